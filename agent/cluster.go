@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/kubeconfig"
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/version"
+	"github.com/tender-edge/tender/store"
+)
+
+// ownCluster is the name under which the store knows the box's own cluster.
+const ownCluster = "default"
+
+// engine is what a worker needs of *apply.Engine.
+type engine interface {
+	Sync(context.Context, apply.Request) (apply.Result, error)
+	Inspect(context.Context, apply.Owner, []apply.Entry) (apply.Inspection, error)
+}
+
+// cluster is the connection that all workers share.
+type cluster struct {
+	kubeconfig string
+	store      *store.Store
+
+	mu     sync.Mutex
+	config *rest.Config
+	engine *apply.Engine
+}
+
+// connect returns an engine once the API server is ready, and is the right one.
+func (c *cluster) connect(ctx context.Context) (engine, error) {
+	current, server, err := c.load()
+	if err != nil {
+		return nil, problem.New(problem.ClusterUnreachable, err.Error()).WithHint("wait for Kubernetes to start, or set kubeconfig in the config")
+	}
+	uid, err := current.Identify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return current, c.recognise(store.Cluster{Server: server, UID: uid})
+}
+
+// load reads the kubeconfig each time, since k3s renews its certificates in place.
+func (c *cluster) load() (*apply.Engine, string, error) {
+	config, err := kubeconfig.Load(c.kubeconfig)
+	if err != nil {
+		return nil, "", err
+	}
+	config.UserAgent = version.UserAgent()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !reflect.DeepEqual(config, c.config) {
+		fresh, err := apply.New(config)
+		if err != nil {
+			return nil, "", err
+		}
+		c.config, c.engine = config, fresh
+	}
+	return c.engine, config.Host, nil
+}
+
+// recognise accepts a cluster that has moved, or was rebuilt where it stood.
+// Another cluster at another address is somebody's stray kubeconfig.
+func (c *cluster) recognise(found store.Cluster) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known, err := c.store.Cluster(ownCluster)
+	switch {
+	case err != nil || known == found:
+		return err
+	case known.Server != "" && known.Server != found.Server && (known.UID != found.UID || found.UID == ""):
+		return problem.New(problem.WrongCluster, fmt.Sprintf("the state folder belongs to the cluster at %s, and the kubeconfig leads to another at %s", known.Server, found.Server)).
+			WithHint("set kubeconfig to the right one; to tend the other, give it its own stateDir")
+	default:
+		return c.store.SetCluster(ownCluster, found)
+	}
+}

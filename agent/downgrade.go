@@ -1,0 +1,72 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/versions"
+	"github.com/tender-edge/tender/store"
+)
+
+const downgradeHint = "push a newer revision, or set allowDowngrade: true"
+
+// behindError is a registry whose highest tag is below what runs. That is a
+// lagging mirror or a deleted tag, and only a warning.
+type behindError struct{ error }
+
+func (e behindError) Unwrap() error { return e.error }
+
+// hasFloor reports whether a semver bundle must not go below what runs.
+func hasFloor(settings *config.Bundle, running store.Revision) bool {
+	if settings.Semver == "" || (settings.AllowDowngrade != nil && *settings.AllowDowngrade) {
+		return false
+	}
+	within, err := versions.ParseRange(settings.Semver)
+	return err == nil && within.Holds(cmp.Or(running.Tag, running.Version))
+}
+
+// checkTag judges the tag that a range chose, before anything is downloaded.
+func checkTag(settings *config.Bundle, running store.Revision, tag string) error {
+	// The signed version is the floor where there is one, since anyone can add a high tag.
+	if floor := signedVersion(running); hasFloor(settings, running) && versions.Lower(tag, floor) {
+		return behindError{problem.New(problem.Downgrade, fmt.Sprintf("the highest tag in the range is %s, so %s keeps running", tag, floor)).WithHint(downgradeHint)}
+	}
+	return nil
+}
+
+// checkGoingBack judges a verified revision by what was signed into it, so that
+// an old release cannot return under a new tag. retyped says that the url in the
+// config has changed since the last revision was taken.
+func checkGoingBack(settings *config.Bundle, running, offered store.Revision, retyped bool) error {
+	switch {
+	case running.Digest == "" || running.Digest == offered.Digest || settings.Ref.Digest != "":
+		return nil
+	case settings.Semver != "":
+		if hasFloor(settings, running) && versions.Lower(signedVersion(offered), signedVersion(running)) {
+			return downgrade(fmt.Sprintf("it was signed as version %s, and %s runs", offered.Version, running.Version))
+		}
+		return nil
+	case settings.AllowDowngrade == nil || *settings.AllowDowngrade || (retyped && offered.Tag != ""):
+		return nil
+	case offered.Created.IsZero():
+		return downgrade("it has no signed creation time, so it may be older than what runs")
+	case offered.Created.Before(running.Created):
+		return downgrade(fmt.Sprintf("it was made at %s, before what runs (%s)", offered.Created.Format(time.RFC3339), running.Created.Format(time.RFC3339)))
+	default:
+		return nil
+	}
+}
+
+func signedVersion(revision store.Revision) string {
+	if versions.Parse(revision.Version) == nil {
+		return revision.Tag
+	}
+	return revision.Version
+}
+
+func downgrade(message string) error {
+	return problem.New(problem.Downgrade, message).WithHint(downgradeHint)
+}

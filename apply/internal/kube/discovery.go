@@ -1,0 +1,85 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const acceptDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
+	"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json"
+
+// Kind is how the server offers one kind.
+type Kind struct {
+	// Versions are those served, the preferred one first.
+	Versions   []string
+	Resource   string
+	Namespaced bool
+}
+
+// Catalog is the kinds that a cluster served at one moment.
+type Catalog struct {
+	Kinds map[schema.GroupKind]Kind
+	// Silent holds the groups whose aggregated server did not answer. A kind of
+	// theirs that is not listed may still exist.
+	Silent map[string]bool
+}
+
+type discoveryList struct {
+	metav1.TypeMeta
+	Items []struct {
+		Metadata struct{ Name string }
+		Versions []struct {
+			Version   string
+			Freshness string
+			Resources []struct {
+				Resource     string
+				Scope        string
+				ResponseKind struct{ Kind string }
+			}
+		}
+	}
+}
+
+// Discover reads the catalog in two requests. A dead aggregated API does not fail it.
+func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
+	catalog := &Catalog{Kinds: map[schema.GroupKind]Kind{}, Silent: map[string]bool{}}
+	for _, root := range []string{"/api", "/apis"} {
+		body, _, err := c.do(ctx, c.rest.Get().AbsPath(root).SetHeader("Accept", acceptDiscovery))
+		if err != nil {
+			return nil, err
+		}
+		var list discoveryList
+		if err := json.Unmarshal(body, &list); err != nil {
+			return nil, fmt.Errorf("read %s: %w", root, err)
+		}
+		if list.Kind != "APIGroupDiscoveryList" {
+			return nil, errors.New("the API server has no aggregated discovery, which came with Kubernetes 1.27")
+		}
+		catalog.add(list)
+	}
+	return catalog, nil
+}
+
+func (c *Catalog) add(list discoveryList) {
+	for _, group := range list.Items {
+		for _, version := range group.Versions {
+			if version.Freshness == "Stale" {
+				c.Silent[group.Metadata.Name] = true
+			}
+			for _, resource := range version.Resources {
+				key := schema.GroupKind{Group: group.Metadata.Name, Kind: resource.ResponseKind.Kind}
+				kind, known := c.Kinds[key]
+				if !known {
+					kind = Kind{Resource: resource.Resource, Namespaced: resource.Scope == "Namespaced"}
+				}
+				kind.Versions = append(kind.Versions, version.Version)
+				c.Kinds[key] = kind
+			}
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package kube
+
+import (
+	"net/http"
+	"strings"
+)
+
+// Fault is what an error of the API server means for the caller.
+type Fault int
+
+// The faults.
+const (
+	// None is no error.
+	None Fault = iota
+	// Down means that no request can work now: no answer, or no login.
+	Down
+	// Busy means that this request may work later.
+	Busy
+	// Invalid means that the object itself is wrong.
+	Invalid
+	// Denied means that an admission webhook, policy or quota said no.
+	Denied
+	// Forbidden means that RBAC said no.
+	Forbidden
+	// Absent means that the object, its Namespace or its kind is not there.
+	Absent
+	// Conflict means that a precondition did not hold.
+	Conflict
+)
+
+// Classify says what an error means. Status codes alone do not: a mistyped
+// field is a 500, and a webhook may deny with any code.
+func Classify(err error) Fault {
+	if err == nil {
+		return None
+	}
+	code := statusCode(err)
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	switch {
+	case code == 0, code == http.StatusUnauthorized:
+		return Down
+	case says("denied the request"), says("denied request"):
+		return Denied
+	case says("failed calling webhook"), says("does not support dry run"), says("because it is being terminated"),
+		says("custom resource definition is terminating"):
+		return Busy
+	case says("failed to create typed patch object"), says("request is too large"):
+		return Invalid
+	}
+	switch code {
+	case http.StatusForbidden:
+		if says(" cannot ") || says("attempting to grant RBAC") {
+			return Forbidden
+		}
+		return Denied
+	case http.StatusNotFound:
+		return Absent
+	case http.StatusConflict:
+		return Conflict
+	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge,
+		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
+		return Invalid
+	default:
+		return Busy
+	}
+}

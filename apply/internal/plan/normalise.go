@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+)
+
+// A manifest saved from a cluster has these, and the server refuses some.
+var serverMetadata = []string{
+	"uid", "resourceVersion", "generation", "managedFields", "selfLink",
+	"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+}
+
+// normalise removes what would make server-side apply fail or misbehave.
+func (o *Object) normalise(u *unstructured.Unstructured) error {
+	for _, field := range serverMetadata {
+		unstructured.RemoveNestedField(u.Object, "metadata", field)
+	}
+	u.SetNamespace("")
+	// A custom kind with no status subresource may really store what it is sent.
+	if isBuiltIn(o.Group) {
+		delete(u.Object, "status")
+	}
+	switch o.GroupKind().String() {
+	case "Secret":
+		return o.normaliseSecret(u)
+	case "Job.batch":
+		o.RunOnce = field(u, "spec", "ttlSecondsAfterFinished") != nil
+	case "ClusterRole.rbac.authorization.k8s.io":
+		// A controller fills these in, and each apply would wipe them.
+		if u.Object["aggregationRule"] != nil {
+			delete(u.Object, "rules")
+		}
+	case "CustomResourceDefinition.apiextensions.k8s.io":
+		o.Defines = definition(u)
+		dropBlankCA(field(u, "spec", "conversion", "webhook", "clientConfig"))
+	case "APIService.apiregistration.k8s.io":
+		o.Serves, _ = field(u, "spec", "group").(string)
+		dropBlankCA(u.Object["spec"])
+	case "ValidatingWebhookConfiguration.admissionregistration.k8s.io", "MutatingWebhookConfiguration.admissionregistration.k8s.io":
+		for _, webhook := range mappings(u.Object["webhooks"]) {
+			dropBlankCA(webhook["clientConfig"])
+		}
+	}
+	return nil
+}
+
+// dropBlankCA keeps a placeholder from overwriting an injected certificate.
+func dropBlankCA(holder any) {
+	fields, _ := holder.(map[string]any)
+	encoded, _ := fields["caBundle"].(string)
+	if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil && strings.TrimSpace(string(decoded)) == "" {
+		delete(fields, "caBundle")
+	}
+}
+
+func definition(u *unstructured.Unstructured) *Definition {
+	text := func(path ...string) string {
+		value, _ := field(u, path...).(string)
+		return value
+	}
+	d := &Definition{
+		GroupKind: schema.GroupKind{Group: text("spec", "group"), Kind: text("spec", "names", "kind")},
+		Kind:      kube.Kind{Resource: text("spec", "names", "plural"), Namespaced: text("spec", "scope") == "Namespaced"},
+	}
+	for _, version := range mappings(field(u, "spec", "versions")) {
+		if name, ok := version["name"].(string); ok && version["served"] == true {
+			d.Kind.Versions = append(d.Kind.Versions, name)
+		}
+	}
+	return d
+}
+
+func field(u *unstructured.Unstructured, path ...string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(u.Object, path...)
+	return value
+}
+
+func mappings(list any) []map[string]any {
+	items, _ := list.([]any)
+	var all []map[string]any
+	for _, item := range items {
+		if fields, ok := item.(map[string]any); ok {
+			all = append(all, fields)
+		}
+	}
+	return all
+}

@@ -1,0 +1,175 @@
+// Package plan decides what manifests and annotations mean. It is pure, and
+// the only reader of annotations.
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// Object is a manifest that is ready to send.
+type Object struct {
+	// Ref lacks its Resource, and may have the wrong Namespace, until Resolve.
+	kube.Ref
+	Origin string
+	// Body bears our marks and no namespace, which the address supplies.
+	Body []byte
+	// Content is a hash of Body.
+	Content string
+	// RunOnce is a Job that deletes itself when done, and must not come back.
+	RunOnce bool
+	// Defines is set for a CRD.
+	Defines *Definition
+	// Serves is the group of an APIService.
+	Serves string
+
+	secrets []string
+}
+
+// Definition is the kind that a CRD adds.
+type Definition struct {
+	GroupKind schema.GroupKind
+	Kind      kube.Kind
+}
+
+// Parse reads one manifest. It returns nil for one that is never applied.
+func Parse(origin string, data []byte, owner Owner) (*Object, *problem.Problem) {
+	var fields map[string]any
+	if kjson.Unmarshal(data, &fields) != nil || fields == nil {
+		return nil, problem.New(problem.InvalidManifest, origin+": not a JSON object")
+	}
+	u := &unstructured.Unstructured{Object: fields}
+	o := &Object{Origin: origin}
+	err := o.read(u, owner)
+	if errors.Is(err, errNeverApplied) {
+		return nil, nil
+	}
+	if err == nil {
+		return o, nil
+	}
+	p := problem.From(err, problem.InvalidManifest)
+	p.Message = origin + ": " + p.Message
+	if o.Name != "" {
+		p.About(o.ID)
+	}
+	return nil, p
+}
+
+var errNeverApplied = errors.New("never applied")
+
+func (o *Object) read(u *unstructured.Unstructured, owner Owner) error {
+	if err := o.identify(u); err != nil {
+		return err
+	}
+	labels, err := textMap(u, "metadata", "labels")
+	if err != nil {
+		return err
+	}
+	annotations, err := textMap(u, "metadata", "annotations")
+	if err != nil {
+		return err
+	}
+	if err := o.readOptions(marks{labels, annotations}); err != nil {
+		return err
+	}
+	if err := o.normalise(u); err != nil {
+		return err
+	}
+	labels[BundleLabel], annotations[OwnerAnnotation] = owner.Bundle, owner.String()
+	u.SetLabels(labels)
+	u.SetAnnotations(annotations)
+	return o.seal(u)
+}
+
+var apiVersionPattern = regexp.MustCompile(`^([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*$`)
+
+func (o *Object) identify(u *unstructured.Unstructured) error {
+	if !apiVersionPattern.MatchString(u.GetAPIVersion()) || u.GetKind() == "" {
+		return invalid("apiVersion or kind is missing or malformed", "write them as in `apiVersion: apps/v1` and `kind: Deployment`")
+	}
+	gvk := u.GroupVersionKind()
+	o.Group, o.Version, o.Kind = gvk.Group, gvk.Version, gvk.Kind
+	var err error
+	if o.Namespace, err = pathSegment(u, "namespace"); err != nil {
+		return err
+	}
+	if o.Name, err = pathSegment(u, "name"); err != nil || o.Name != "" {
+		return err
+	}
+	if u.GetGenerateName() != "" {
+		return invalid("the "+o.Kind+" has metadata.generateName and no name", "an object needs a fixed name to be found again")
+	}
+	return invalid("the "+o.Kind+" has no metadata.name", "check its spelling and indentation")
+}
+
+// pathSegment reads a metadata field that becomes part of an address.
+func pathSegment(u *unstructured.Unstructured, field string) (string, error) {
+	value, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", field)
+	text, ok := value.(string)
+	switch {
+	case !ok && value != nil:
+		return "", invalid("metadata."+field+" is not text", "put quotes around it")
+	case text == "." || text == ".." || strings.ContainsAny(text, "/%"):
+		return "", invalid(fmt.Sprintf("metadata.%s %q is not a legal name", field, text), "it may not be . or .., nor hold / or %")
+	default:
+		return text, nil
+	}
+}
+
+// textMap reads a mapping of strings. Its errors never quote a value.
+func textMap(u *unstructured.Unstructured, path ...string) (map[string]string, error) {
+	value, _, _ := unstructured.NestedFieldNoCopy(u.Object, path...)
+	fields, ok := value.(map[string]any)
+	if !ok && value != nil {
+		return nil, invalid(strings.Join(path, ".")+" is not a mapping", "write it as key: value lines")
+	}
+	texts := make(map[string]string, len(fields)+1)
+	for key, value := range fields {
+		if texts[key], ok = value.(string); !ok && value != nil {
+			return nil, invalid(fmt.Sprintf("%s.%s is not text", strings.Join(path, "."), key), "put quotes around the value")
+		}
+	}
+	return texts, nil
+}
+
+func (o *Object) seal(u *unstructured.Unstructured) error {
+	body, err := json.Marshal(u.Object)
+	if err != nil {
+		return err
+	}
+	o.Body = escapeForYAML(body)
+	sum := sha256.Sum256(o.Body)
+	o.Content = hex.EncodeToString(sum[:16])
+	return nil
+}
+
+// escapeForYAML escapes the characters that JSON allows raw and YAML does not,
+// since the server reads an apply's body as YAML.
+func escapeForYAML(body []byte) []byte {
+	safe := make([]byte, 0, len(body))
+	for _, r := range string(body) {
+		if (r >= 0x7f && r <= 0x9f) || r == 0xfeff || r == 0xfffe || r == 0xffff {
+			safe = fmt.Appendf(safe, `\u%04x`, r)
+		} else {
+			safe = utf8.AppendRune(safe, r)
+		}
+	}
+	return safe
+}
+
+func invalid(message, hint string) error {
+	return problem.New(problem.InvalidManifest, message).WithHint(hint)
+}

@@ -1,0 +1,46 @@
+package plan
+
+import "github.com/tender-edge/tender/apply/internal/kube"
+
+// Our marks. Neither changes with the revision, so a new revision rewrites
+// only the objects that differ.
+const (
+	BundleLabel = "tender/bundle"
+	// OwnerAnnotation is cli-utils' key, so that its tools and ours respect each other.
+	OwnerAnnotation = "config.k8s.io/owning-inventory"
+)
+
+// Owner is the bundle that objects are applied for.
+type Owner struct {
+	Site, Bundle string
+}
+
+func (o Owner) String() string { return o.Site + "/" + o.Bundle }
+
+// Selector matches the objects that may be the owner's.
+func (o Owner) Selector() string { return BundleLabel + "=" + o.Bundle }
+
+// Marked reports whether tender applied the object with the mark. The mark
+// alone proves nothing: controllers copy annotations to their children.
+func Marked(live *kube.Live, mark string) bool {
+	return mark != "" && live.Annotations[OwnerAnnotation] == mark && live.Fields != ""
+}
+
+// Claimant describes who has the object in an inventory, or returns "".
+func Claimant(live *kube.Live) string {
+	mark, labels, annotations := live.Annotations[OwnerAnnotation], live.Labels, live.Annotations
+	switch {
+	case Marked(live, mark):
+		return "the tender bundle " + mark
+	case mark != "" && labels[BundleLabel] == "":
+		return "the inventory " + mark
+	case labels["kustomize.toolkit.fluxcd.io/name"] != "":
+		return "the Flux Kustomization " + labels["kustomize.toolkit.fluxcd.io/name"]
+	case annotations["argocd.argoproj.io/tracking-id"] != "", labels["argocd.argoproj.io/instance"] != "":
+		return "Argo CD"
+	case annotations["meta.helm.sh/release-name"] != "":
+		return "the Helm release " + annotations["meta.helm.sh/release-name"]
+	default:
+		return ""
+	}
+}

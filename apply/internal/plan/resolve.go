@@ -1,0 +1,70 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// Resolver gives objects their address, from the cluster's kinds and from the
+// CRDs among the objects themselves.
+type Resolver struct {
+	catalog   *kube.Catalog
+	defined   map[schema.GroupKind]kube.Kind
+	namespace string
+}
+
+// NewResolver returns a Resolver that puts objects with no namespace in namespace.
+func NewResolver(catalog *kube.Catalog, objects []*Object, namespace string) *Resolver {
+	r := &Resolver{catalog: catalog, defined: map[schema.GroupKind]kube.Kind{}, namespace: namespace}
+	for _, o := range objects {
+		if o.Defines != nil {
+			r.defined[o.Defines.GroupKind] = o.Defines.Kind
+		}
+	}
+	return r
+}
+
+// Resolve completes o's address and identity.
+func (r *Resolver) Resolve(o *Object) *problem.Problem {
+	kind, known := r.defined[o.GroupKind()]
+	if !known {
+		kind, known = r.catalog.Kinds[o.GroupKind()]
+	}
+	if !known {
+		return problem.New(problem.UnknownKind, fmt.Sprintf("%s: the cluster has no kind %s", o.Origin, o.GroupKind())).About(o.ID).
+			WithHint("check apiVersion and kind, or install its CRD first")
+	}
+	// The server drops the namespace of a cluster-scoped object; with it, one
+	// object would have two identities.
+	if o.Namespace = cmp.Or(o.Namespace, r.namespace); !kind.Namespaced {
+		o.Namespace = ""
+	}
+	o.Resource = kind.Resource
+	if !slices.Contains(kind.Versions, o.Version) {
+		return problem.New(problem.UnknownKind, fmt.Sprintf("%s: the cluster does not serve %s as %s", o.Origin, o.GroupKind(), o.Version)).About(o.ID).
+			WithHint("it serves: " + strings.Join(kind.Versions, ", "))
+	}
+	return nil
+}
+
+// Duplicates reports each object that is defined more than once.
+func Duplicates(objects []*Object) []*problem.Problem {
+	var problems []*problem.Problem
+	first := make(map[kube.ID]*Object, len(objects))
+	for _, o := range objects {
+		if earlier := first[o.ID]; earlier != nil {
+			problems = append(problems, problem.New(problem.DuplicateObject, fmt.Sprintf("defined twice, in %s and in %s", earlier.Origin, o.Origin)).
+				About(o.ID).WithHint("keep one of them"))
+			continue
+		}
+		first[o.ID] = o
+	}
+	return problems
+}

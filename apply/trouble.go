@@ -1,0 +1,87 @@
+package apply
+
+import (
+	"context"
+	"strings"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+const maxMessage = 1000
+
+// trouble is why one object could not be handled.
+type trouble struct {
+	fault   kube.Fault
+	problem *Problem
+}
+
+// passing reports whether waiting alone may cure it.
+func (t *trouble) passing() bool { return t.fault == kube.Busy || t.fault == kube.Conflict }
+
+// note keeps the server's answer about one object as its trouble. It returns an
+// error only when the whole sync must stop.
+func (it *item) note(ctx context.Context, err error) error {
+	fault := kube.Classify(err)
+	switch fault {
+	case kube.None:
+		it.trouble = nil
+		return nil
+	case kube.Down:
+		return unreachable(ctx, err)
+	}
+	message := err.Error()
+	if it.object != nil {
+		message = it.object.Origin + ": " + it.object.Mask(message)
+	}
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
+	}
+	it.trouble = &trouble{fault, explain(fault, message).About(it.entry.ID())}
+	return nil
+}
+
+func explain(fault kube.Fault, message string) *Problem {
+	switch {
+	case fault == kube.Invalid && isImmutable(message):
+		return problem.New(problem.InvalidObject, message).WithHint("this field cannot change; give the object a new name, or delete it by hand")
+	case fault == kube.Invalid:
+		return problem.New(problem.InvalidObject, message).WithHint("correct the manifest and push a new revision")
+	case fault == kube.Denied:
+		return problem.New(problem.InvalidObject, message).WithHint("change the manifest, or the policy or quota that denies it")
+	case fault == kube.Forbidden:
+		return problem.New(problem.Forbidden, message).WithHint("give that user the right, or leave the object out")
+	default:
+		return problem.New(problem.ApplyFailed, message)
+	}
+}
+
+// isImmutable knows the many wordings of one cause.
+func isImmutable(message string) bool {
+	for _, words := range []string{"immutable", "cannot change", "may not change", "updates to statefulset spec for fields other than"} {
+		if strings.Contains(message, words) {
+			return true
+		}
+	}
+	return false
+}
+
+func troubled(it *item) bool { return it.trouble != nil }
+
+// stop reports the items in trouble, and returns their error: Transient if all
+// of it may pass, else of the given class. It returns nil when there are none.
+func (r *run) stop(class Class, items []*item) error {
+	var lasting, passing []*Problem
+	for _, it := range filter(items, troubled) {
+		r.report(it, Errored, it.trouble.problem.Message)
+		if it.trouble.passing() {
+			passing = append(passing, it.trouble.problem)
+		} else {
+			lasting = append(lasting, it.trouble.problem)
+		}
+	}
+	if len(lasting) == 0 {
+		class = Transient
+	}
+	return failure(class, append(lasting, passing...))
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/internal/text"
+)
+
+// command is a row of the table from which help and docs/commands.md are made.
+type command struct {
+	name, args       string
+	minArgs, maxArgs int
+	group            group
+	summary          string
+	about            string
+	examples         string
+	// define adds the flags, and returns the function that uses their values.
+	define func(*pflag.FlagSet) runner
+}
+
+type runner func(ctx context.Context, c *console, args []string) error
+
+type group string
+
+const (
+	onBox    group = "On the box"
+	inCI     group = "To publish"
+	anywhere group = "Anywhere"
+)
+
+func commands() []command {
+	return []command{
+		runCommand(), statusCommand(), historyCommand(), syncCommand(),
+		keygenCommand(), pushCommand(),
+		versionCommand(), helpCommand(),
+	}
+}
+
+func findCommand(name string) (command, error) {
+	name = cmp.Or(map[string]string{"-h": "help", "--help": "help", "--version": "version"}[name], name)
+	var names []string
+	for _, cmd := range commands() {
+		if cmd.name == name {
+			return cmd, nil
+		}
+		names = append(names, cmd.name)
+	}
+	hint := "`tender help` lists the commands; flags come after the command"
+	if near := text.Nearest(name, names); near != "" {
+		hint = fmt.Sprintf("did you mean %q?", near)
+	}
+	return command{}, usageError(fmt.Sprintf("there is no command %q; hint: %s", name, hint))
+}
+
+func (cmd command) flags() (*pflag.FlagSet, runner) {
+	flags := pflag.NewFlagSet(cmd.name, pflag.ContinueOnError)
+	flags.SortFlags = false
+	return flags, cmd.define(flags)
+}
+
+func (cmd command) misuse(message string) error {
+	return usageError(fmt.Sprintf("%s; hint: usage is `%s`; see `tender help %s`", message, cmd.synopsis(), cmd.name))
+}
+
+// configFlag returns a function that gives the config file once flags are parsed.
+func configFlag(flags *pflag.FlagSet) func() string {
+	file := flags.StringP("config", "c", "", "the config `file` (default $TENDER_CONFIG, or "+config.DefaultFile+")")
+	return func() string { return cmp.Or(*file, os.Getenv("TENDER_CONFIG"), config.DefaultFile) }
+}
+
+// format is the value of --output.
+type format string
+
+const (
+	asText format = "text"
+	asJSON format = "json"
+)
+
+func outputFlag(flags *pflag.FlagSet) *format {
+	value := asText
+	flags.VarP(&value, "output", "o", "the `format`: text or json")
+	return &value
+}
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if *f = format(value); *f != asText && *f != asJSON {
+		return errors.New("use text or json")
+	}
+	return nil
+}
+
+// output is a type that a command prints.
+type output interface {
+	status.Site | status.History | status.Run | pushed | build
+}
+
+// show prints value as JSON, or has forPeople print it.
+func show[T output](c *console, f format, value T, forPeople func()) error {
+	if f != asJSON {
+		forPeople()
+		return nil
+	}
+	encoder := json.NewEncoder(c.out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tender-edge/tender/internal/term"
+)
+
+func helpCommand() command {
+	return command{
+		name: "help", args: "[COMMAND]", maxArgs: 1, group: anywhere,
+		summary:  "List the commands, or explain one",
+		examples: "tender help push",
+		define: func(*pflag.FlagSet) runner {
+			return func(_ context.Context, c *console, args []string) error {
+				if len(args) == 0 {
+					printOverview(c.out)
+					return nil
+				}
+				cmd, err := findCommand(args[0])
+				if err == nil {
+					cmd.printHelp(c.out)
+				}
+				return err
+			}
+		},
+	}
+}
+
+const overviewExamples = `tender keygen
+tender push ./manifests oci://registry.example.com/apps/pos:stable --key cosign.key
+tender run --config /etc/tender/config.yaml
+tender status`
+
+func printOverview(p term.Printer) {
+	p.Line("tender pulls signed bundles from a registry and keeps them applied to a Kubernetes")
+	p.Line("cluster, online or not.")
+	var last group
+	for _, cmd := range commands() {
+		if cmd.group != last {
+			last = cmd.group
+			p.Line("\n", p.Paint(term.Bold, string(last)+":"))
+		}
+		p.Line(fmt.Sprintf("  %-9s %s", cmd.name, cmd.summary))
+	}
+	section(p, "Examples", indent(overviewExamples))
+	p.Line("\n`tender help COMMAND` shows a command's flags and examples.")
+}
+
+func (cmd command) synopsis() string {
+	parts := []string{"tender", cmd.name}
+	if cmd.args != "" {
+		parts = append(parts, cmd.args)
+	}
+	if flags, _ := cmd.flags(); flags.HasFlags() {
+		parts = append(parts, "[flags]")
+	}
+	return strings.Join(parts, " ")
+}
+
+func (cmd command) printHelp(p term.Printer) {
+	p.Line(cmd.summary, ".")
+	section(p, "Usage", indent(cmd.synopsis()))
+	if cmd.about != "" {
+		p.Line("\n", cmd.about)
+	}
+	flags, _ := cmd.flags()
+	section(p, "Flags", strings.TrimRight(flags.FlagUsagesWrapped(100), "\n"))
+	section(p, "Examples", indent(cmd.examples))
+}
+
+func section(p term.Printer, title, body string) {
+	if body != "" {
+		p.Line("\n", p.Paint(term.Bold, title+":"), "\n", body)
+	}
+}
+
+func indent(text string) string { return "  " + strings.ReplaceAll(text, "\n", "\n  ") }

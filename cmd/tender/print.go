@@ -1,0 +1,130 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/internal/term"
+)
+
+// styles colours states, health, outcomes and actions.
+var styles = map[string]term.Style{
+	"running": term.Green, "Synced": term.Green, "Healthy": term.Green, "Succeeded": term.Green,
+	"Pending": term.Yellow, "Syncing": term.Yellow, "Progressing": term.Yellow, "Orphaned": term.Yellow,
+	"Interrupted": term.Yellow, "held": term.Yellow, "deleting": term.Yellow,
+	"stopped": term.Red, "Refused": term.Red, "Failed": term.Red, "Degraded": term.Red, "failed": term.Red,
+	"Unknown": term.Dim, "unchanged": term.Dim,
+}
+
+func styled[S ~string](word S) term.Cell {
+	return term.Cell{Text: string(word), Style: styles[string(word)]}
+}
+
+func plain(text string) term.Cell { return term.Cell{Text: text} }
+
+func printSite(p term.Printer, site status.Site, detailed bool) {
+	p.Line("Site ", p.Paint(term.Bold, site.Site), ", daemon ", p.Paint(styles[string(site.Daemon)], string(site.Daemon)))
+	printProblems(p, "", site.Problems)
+	p.Line()
+	if detailed {
+		printBundle(p, site.Bundles[0])
+	} else {
+		printBundles(p, site)
+	}
+}
+
+func printBundles(p term.Printer, site status.Site) {
+	if len(site.Bundles) == 0 {
+		p.Line("No bundles are configured.")
+		return
+	}
+	now := time.Now()
+	var rows [][]term.Cell
+	for _, b := range site.Bundles {
+		wanted := "-"
+		if b.Running == nil || b.Wanted == nil || b.Wanted.Digest != b.Running.Digest {
+			wanted = shortRevision(b.Wanted)
+		}
+		rows = append(rows, []term.Cell{
+			plain(b.Name), styled(b.State), styled(b.Health), plain(shortRevision(b.Running)), plain(wanted),
+			plain(strconv.Itoa(b.Objects)), plain(term.Ago(b.CheckedAt, now)), plain(term.Ago(b.LastContact, now)),
+		})
+	}
+	p.Table([]string{"NAME", "STATE", "HEALTH", "RUNNING", "WANTED", "OBJECTS", "CHECKED", "CONTACT"}, rows)
+	for _, b := range site.Bundles {
+		if b.Progress != nil {
+			p.Line("\n", term.Safe(b.Name+": "+describeProgress(*b.Progress)))
+		}
+		printProblems(p, b.Name+": ", b.Problems)
+	}
+}
+
+func printBundle(p term.Printer, b status.Bundle) {
+	now := time.Now()
+	field(p, "Name", plain(b.Name))
+	field(p, "URL", plain(b.URL))
+	field(p, "State", styled(b.State))
+	if b.Progress != nil {
+		field(p, "Doing", plain(describeProgress(*b.Progress)))
+	}
+	field(p, "Health", styled(b.Health))
+	field(p, "Checked", plain(term.Ago(b.CheckedAt, now)))
+	field(p, "Objects", plain(strconv.Itoa(b.Objects)))
+	field(p, "Contact", plain(term.Ago(b.LastContact, now)))
+	printRevision(p, "Running", b.Running, now)
+	if b.Running == nil || (b.Wanted != nil && b.Wanted.Digest != b.Running.Digest) {
+		printRevision(p, "Wanted", b.Wanted, now)
+	}
+	printProblems(p, "", b.Problems)
+	printProblems(p, "", b.NotReady)
+}
+
+func printRevision(p term.Printer, title string, r *status.Revision, now time.Time) {
+	if r == nil {
+		return
+	}
+	field(p, title, plain(r.Digest))
+	field(p, "  version", plain(r.Version))
+	field(p, "  source", plain(strings.TrimSpace(r.Source+" "+r.Revision)))
+	field(p, "  signer", plain(r.Signer))
+	if !r.AppliedAt.IsZero() {
+		field(p, "  applied", plain(term.Ago(r.AppliedAt, now)))
+	}
+}
+
+func field(p term.Printer, title string, value term.Cell) {
+	if value.Text != "" {
+		p.Line(fmt.Sprintf("%-11s", title+":"), p.Paint(value.Style, value.Text))
+	}
+}
+
+func printProblems(p term.Printer, prefix string, problems []status.Problem) {
+	if len(problems) > 0 {
+		p.Line()
+	}
+	for _, problem := range problems {
+		text := problem.Message
+		if problem.Object != "" {
+			text = problem.Object + ": " + text
+		}
+		p.Line(term.Safe(prefix), p.Paint(term.Yellow, problem.Code), ": ", term.Safe(text))
+		if problem.Hint != "" {
+			p.Line("  ", p.Paint(term.Dim, "hint: "+problem.Hint))
+		}
+	}
+}
+
+func shortRevision(r *status.Revision) string {
+	if r == nil {
+		return "-"
+	}
+	return cmp.Or(r.Version, shortDigest(r.Digest))
+}
+
+func shortDigest(digest string) string {
+	return fmt.Sprintf("%.12s", strings.TrimPrefix(digest, "sha256:"))
+}

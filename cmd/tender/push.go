@@ -1,0 +1,198 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/folder"
+	"github.com/tender-edge/tender/internal/keys"
+	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/term"
+	"github.com/tender-edge/tender/internal/version"
+	"github.com/tender-edge/tender/internal/versions"
+	"github.com/tender-edge/tender/source"
+)
+
+type pushed struct {
+	Reference string `json:"reference"`
+	Digest    string `json:"digest"`
+	Tag       string `json:"tag,omitempty"`
+	Objects   int    `json:"objects"`
+}
+
+type pushOptions struct {
+	keys, paths, annotations []string
+	unsigned                 bool
+	metadata                 source.Metadata
+	registry                 source.Registry
+	output                   *format
+}
+
+func pushCommand() command {
+	return command{
+		name: "push", args: "DIR|FILE|- oci://REF", minArgs: 2, maxArgs: 2, group: inCI,
+		summary: "Check, pack, push and sign a bundle, and tag it last",
+		about: `It refuses what every site would refuse, and prints REPOSITORY@DIGEST. It leaves out .git, signing
+keys, and what .sourceignore files list. With no tag in REF, it moves none.
+
+The same content gives the same digest when the time is fixed: by SOURCE_DATE_EPOCH, or else by
+the Git commit. The registry login is that of "docker login".`,
+		examples: `tender push ./manifests oci://registry.example.com/apps/pos:1.8.0 --key cosign.key
+helm template ./chart | tender push - oci://registry.example.com/apps/pos:stable --key env://KEY
+tender push . oci://registry.example.com/apps/pos:stable --key cosign.key --path sites/north`,
+		define: func(flags *pflag.FlagSet) runner {
+			o := &pushOptions{}
+			flags.StringArrayVar(&o.keys, "key", nil, "a private `key`: a cosign or PKCS#8 file, or env://NAME; repeat it for several signatures")
+			flags.BoolVar(&o.unsigned, "unsigned", false, "do not sign; for signing afterwards with cosign and a KMS")
+			flags.StringArrayVarP(&o.annotations, "annotation", "a", nil, "a `key=value` to sign, for a site's signedAnnotations; may be repeated")
+			flags.StringArrayVar(&o.paths, "path", nil, "check only this `folder`, as a site's path would; all is still packed; may be repeated")
+			flags.StringVar(&o.metadata.Name, "name", "", "the `name` to sign (default the last element of the repository)")
+			flags.StringVar(&o.metadata.Version, "version", "", "the `version` to record (default the tag, if it is like 1.2.3)")
+			flags.StringVar(&o.metadata.Source, "source", "", "the `url` of the sources (default Git's origin)")
+			flags.StringVar(&o.metadata.Revision, "revision", "", "the `commit` of the sources (default Git's HEAD)")
+			flags.BoolVar(&o.metadata.AllowMassPrune, "allow-mass-prune", false, "let this revision delete more than a site's maxPrune")
+			flags.BoolVar(&o.registry.PlainHTTP, "plain-http", false, "use no TLS; a loopback registry does not need this")
+			flags.StringVar(&o.registry.CAFile, "ca-file", "", "a PEM `file` with the registry's CA")
+			flags.StringVar(&o.registry.CertFile, "cert-file", "", "a PEM `file` with a client certificate")
+			flags.StringVar(&o.registry.KeyFile, "key-file", "", "a PEM `file` with that certificate's key")
+			o.output = outputFlag(flags)
+			return o.run
+		},
+	}
+}
+
+func (o *pushOptions) run(ctx context.Context, c *console, args []string) error {
+	ref, err := source.ParseRef(args[1])
+	if err != nil {
+		return usageError(err.Error())
+	}
+	var bundle source.Bundle
+	if bundle.SignedAnnotations, err = o.checkFlags(ref); err != nil {
+		return err
+	}
+	if bundle.Metadata, err = o.describe(ctx, args[0], ref); err != nil {
+		return err
+	}
+	if bundle.Files, err = folder.Read(args[0], c.in); err != nil {
+		return err
+	}
+	if err := o.loadKeys(ctx, c, &bundle); err != nil {
+		return err
+	}
+	objects, err := o.check(c, bundle.Files)
+	if err != nil {
+		return err
+	}
+	c.progress.Show("pushing to " + ref.Host)
+	client := source.NewClient(source.Options{Registries: map[string]source.Registry{ref.Host: o.registry}, UserAgent: version.UserAgent()})
+	ref, err = client.Push(ctx, ref, bundle)
+	if c.progress.Show(""); err != nil {
+		return err
+	}
+	result := pushed{ref.Host + "/" + ref.Repository + "@" + ref.Digest, ref.Digest, ref.Tag, objects}
+	return show(c, *o.output, result, func() { c.out.Line(result.Reference) })
+}
+
+// checkFlags returns the annotations to sign.
+func (o *pushOptions) checkFlags(ref source.Ref) (map[string]string, error) {
+	switch {
+	case len(o.keys) == 0 && !o.unsigned:
+		return nil, usageError("a bundle needs a signature; hint: pass --key cosign.key (`tender keygen` makes one), or --unsigned to sign it with cosign afterwards")
+	case o.unsigned && len(o.keys)+len(o.annotations) > 0:
+		return nil, usageError("--unsigned cannot go with --key or --annotation")
+	case ref.Digest != "":
+		return nil, usageError("cannot push to a digest, since the content decides it; hint: give a tag")
+	case (o.registry.CertFile == "") != (o.registry.KeyFile == ""):
+		return nil, usageError("--cert-file and --key-file go together")
+	}
+	annotations := map[string]string{}
+	for _, pair := range o.annotations {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, usageError(fmt.Sprintf("the annotation %q is not key=value", pair))
+		}
+		annotations[key] = value
+	}
+	return annotations, nil
+}
+
+func (o *pushOptions) describe(ctx context.Context, from string, ref source.Ref) (source.Metadata, error) {
+	m, commit := o.metadata, folder.CommitOf(ctx, from)
+	m.Name = cmp.Or(m.Name, path.Base(ref.Repository))
+	m.Source = cmp.Or(folder.WithoutCredentials(m.Source), commit.Remote)
+	m.Revision = cmp.Or(m.Revision, commit.ID)
+	if m.Version == "" && versions.Parse(ref.Tag) != nil {
+		m.Version = strings.Replace(ref.Tag, "_", "+", 1)
+	}
+	m.Created = cmp.Or(commit.Time, time.Now())
+	if epoch := os.Getenv("SOURCE_DATE_EPOCH"); epoch != "" {
+		seconds, err := strconv.ParseUint(epoch, 10, 36)
+		if err != nil {
+			return m, usageError(fmt.Sprintf("SOURCE_DATE_EPOCH is %q; hint: it must be whole seconds since 1970", epoch))
+		}
+		m.Created = time.Unix(int64(seconds), 0)
+	}
+	return m, nil
+}
+
+// loadKeys reads the signing keys, and makes sure that none is published.
+func (o *pushOptions) loadKeys(ctx context.Context, c *console, bundle *source.Bundle) error {
+	var texts [][]byte
+	for _, where := range o.keys {
+		text, err := keys.ReadPrivate(where)
+		if err != nil {
+			return fmt.Errorf("--key: %w", err)
+		}
+		key, err := keys.ParsePrivate(text, func() ([]byte, error) { return c.password(ctx, "Password for "+term.Safe(where)+": ") })
+		if err != nil {
+			return fmt.Errorf("%s: %w", where, err)
+		}
+		texts, bundle.Keys = append(texts, bytes.TrimSpace(text)), append(bundle.Keys, key)
+	}
+	for _, name := range slices.Sorted(maps.Keys(bundle.Files)) {
+		content := bytes.TrimSpace(bundle.Files[name])
+		if keys.IsSigningKey(content) || slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Equal(text, content) }) {
+			delete(bundle.Files, name)
+			c.err.Line("Left out the signing key ", term.Safe(name), ".")
+		}
+	}
+	return nil
+}
+
+// check returns the number of objects at the paths.
+func (o *pushOptions) check(c *console, files map[string][]byte) (objects int, err error) {
+	paths := o.paths
+	if len(paths) == 0 {
+		paths = []string{"."}
+	}
+	for _, root := range paths {
+		out, err := render.Check(files, path.Clean("./"+root))
+		if refusal, ok := errors.AsType[*apply.Error](err); ok {
+			for _, p := range refusal.Problems[1:] {
+				c.report(p)
+			}
+			err = refusal.Problems[0]
+		}
+		if err != nil {
+			return 0, err
+		}
+		if n := len(out.Skipped); n > 0 {
+			c.err.Line(fmt.Sprintf("Packed, but not read as manifests (%d): ", n), term.Safe(strings.Join(out.Skipped[:min(n, 20)], ", ")))
+		}
+		objects += len(out.Manifests)
+	}
+	return objects, nil
+}

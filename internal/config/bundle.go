@@ -1,0 +1,198 @@
+package config
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/versions"
+	"github.com/tender-edge/tender/source"
+)
+
+// Bundle is the settings of one bundle.
+type Bundle struct {
+	Name   string
+	Ref    source.Ref
+	Semver string
+
+	Keys               []File
+	MinSignatures      int
+	SignedAnnotations  map[string]string
+	SignedName         string
+	InsecureSkipVerify bool
+	// AllowDowngrade is nil when the kind of source decides.
+	AllowDowngrade *bool
+
+	Interval, ResyncInterval time.Duration
+
+	Path, Namespace string
+	CreateNamespace bool
+	InventoryPolicy apply.Policy
+
+	Wait    bool
+	Timeout time.Duration
+
+	Prune            bool
+	PruneTimeout     time.Duration
+	PrunePropagation metav1.DeletionPropagation
+	MaxPrune         apply.Limit
+
+	Keep int
+
+	where string
+}
+
+func defaultBundle() Bundle {
+	return Bundle{
+		MinSignatures: 1, Interval: 5 * time.Minute, ResyncInterval: 12 * time.Hour,
+		Path: ".", Namespace: metav1.NamespaceDefault, Wait: true, Timeout: 5 * time.Minute,
+		Prune: true, PruneTimeout: 2 * time.Minute, PrunePropagation: metav1.DeletePropagationBackground,
+		MaxPrune: apply.Limit{Max: 50, Percent: true}, Keep: 5,
+	}
+}
+
+var labelPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+
+const labelRule = "up to 63 lower-case letters, digits and dashes, with no dash at either end"
+
+func (d *decoder) bundleFields(b *Bundle) fields {
+	return fields{
+		"name":               d.matching(&b.Name, labelPattern, labelRule),
+		"url":                d.ref(&b.Ref),
+		"semver":             d.semver(&b.Semver),
+		"keys":               d.files(&b.Keys),
+		"minSignatures":      d.count(&b.MinSignatures),
+		"signedAnnotations":  d.textMap(&b.SignedAnnotations),
+		"signedName":         d.text(&b.SignedName),
+		"insecureSkipVerify": d.boolean(&b.InsecureSkipVerify),
+		"allowDowngrade": func(key string, value *yaml.Node) error {
+			b.AllowDowngrade = new(bool)
+			return d.boolean(b.AllowDowngrade)(key, value)
+		},
+		"interval":        d.duration(&b.Interval),
+		"resyncInterval":  d.duration(&b.ResyncInterval),
+		"path":            d.innerPath(&b.Path),
+		"namespace":       d.matching(&b.Namespace, labelPattern, labelRule),
+		"createNamespace": d.boolean(&b.CreateNamespace),
+		"inventoryPolicy": oneOf(d, &b.InventoryPolicy, map[string]apply.Policy{
+			"adopt_if_no_inventory": apply.AdoptIfNoInventory, "must_match": apply.MustMatch, "adopt_all": apply.AdoptAll,
+		}),
+		"wait":         d.boolean(&b.Wait),
+		"timeout":      d.duration(&b.Timeout),
+		"prune":        d.boolean(&b.Prune),
+		"pruneTimeout": d.duration(&b.PruneTimeout),
+		"prunePropagation": oneOf(d, &b.PrunePropagation, map[string]metav1.DeletionPropagation{
+			"background": metav1.DeletePropagationBackground, "foreground": metav1.DeletePropagationForeground, "orphan": metav1.DeletePropagationOrphan,
+		}),
+		"maxPrune": d.limit(&b.MaxPrune),
+		"keep":     d.count(&b.Keep),
+	}
+}
+
+func (d *decoder) bundles(c *draft) ([]Bundle, error) {
+	base := defaultBundle()
+	base.Keys = c.keys
+	if c.defaults != nil {
+		if err := d.mapping("defaults", c.defaults, d.bundleFields(&base)); err != nil {
+			return nil, err
+		}
+	}
+	if c.bundles != nil && !isNull(c.bundles) && c.bundles.Kind != yaml.SequenceNode {
+		return nil, d.fail(c.bundles, "bundles must be a list", `start each bundle with a dash, as in "- name: pos"`)
+	}
+	var all []Bundle
+	first := map[string]int{}
+	for _, node := range items(c.bundles) {
+		b := base
+		b.where = d.where(node.Line)
+		if err := d.mapping("a bundle", node, d.bundleFields(&b)); err != nil {
+			return nil, err
+		}
+		if err := b.finish(); err != nil {
+			return nil, err
+		}
+		if line, taken := first[b.Name]; taken {
+			return nil, d.fail(node, fmt.Sprintf("the bundle on line %d is also named %s", line, b.Name), "give each its own name")
+		}
+		first[b.Name] = node.Line
+		all = append(all, b)
+	}
+	return all, nil
+}
+
+func (b *Bundle) finish() error {
+	located := b.Ref.Tag != "" || b.Ref.Digest != ""
+	switch {
+	case b.Name == "":
+		return &Error{b.where, "the bundle has no name", "add one, as in name: pos"}
+	case b.Ref.Host == "":
+		return b.fail("has no url", "add one, as in url: oci://registry.example.com/apps/pos:stable")
+	case located && b.Semver != "":
+		return b.fail("has both semver and a tag or digest in its url", "remove one of them")
+	case !located && b.Semver == "":
+		return b.fail("has no tag in its url", "add :TAG or @DIGEST to the url, or set semver")
+	case len(b.Keys) == 0 && !b.InsecureSkipVerify:
+		return b.fail("has no keys to verify it with", "list a public key under keys; `tender keygen` makes one")
+	}
+	if b.SignedName == "" {
+		b.SignedName = path.Base(b.Ref.Repository)
+	}
+	return nil
+}
+
+func (b *Bundle) fail(message, hint string) error {
+	return &Error{b.where, "the bundle " + b.Name + " " + message, hint}
+}
+
+// ref does not quote a bad address, which may hold a password.
+func (d *decoder) ref(place *source.Ref) setter {
+	return func(key string, value *yaml.Node) error {
+		var url string
+		err := d.text(&url)(key, value)
+		if err != nil {
+			return err
+		}
+		if *place, err = source.ParseRef(url); err != nil {
+			return d.fail(value, key+": "+err.Error(), "")
+		}
+		return nil
+	}
+}
+
+func (d *decoder) semver(place *string) setter {
+	return d.scalar(func(value string) string {
+		*place = value
+		if _, err := versions.ParseRange(value); err != nil {
+			return `a range in quotes, such as "1.x" or ">=1.2.0 <2.0.0"`
+		}
+		return ""
+	})
+}
+
+func (d *decoder) innerPath(place *string) setter {
+	return d.scalar(func(value string) string {
+		if *place = path.Clean("./" + strings.ReplaceAll(value, `\`, "/")); !fs.ValidPath(*place) {
+			return "a folder inside the bundle"
+		}
+		return ""
+	})
+}
+
+func (d *decoder) limit(place *apply.Limit) setter {
+	return d.scalar(func(value string) string {
+		number, percent := strings.CutSuffix(value, "%")
+		n, err := strconv.Atoi(strings.TrimSpace(number))
+		if *place = (apply.Limit{Max: n, Percent: percent}); err != nil || n < 0 || (percent && n > 100) {
+			return "a count such as 200, or a share such as 50%"
+		}
+		return ""
+	})
+}

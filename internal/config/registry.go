@@ -1,0 +1,52 @@
+package config
+
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tender-edge/tender/source"
+)
+
+func (d *decoder) registries(c *Config) setter {
+	return func(what string, node *yaml.Node) error {
+		return d.pairs(what, node, 0, func(key, value *yaml.Node) error {
+			ref, err := source.ParseRef("oci://" + key.Value + "/x")
+			if err != nil || strings.Contains(key.Value, "/") {
+				return d.fail(key, "a key under registries must be a host, with its port if the url has one", "write it as registry.example.com:5000, with no scheme or path")
+			}
+			var r source.Registry
+			if err := d.mapping("the registry "+ref.Host, value, d.registryFields(c, &r)); err != nil {
+				return err
+			}
+			switch {
+			case (r.CertFile == "") != (r.KeyFile == ""):
+				return d.fail(key, "certFile and keyFile go together", "set both")
+			case (r.Username == "") != (r.PasswordFile == ""):
+				return d.fail(key, "username and passwordFile go together", "set both")
+			case r.PlainHTTP && (r.CAFile != "" || r.CertFile != ""):
+				return d.fail(key, "plainHTTP turns TLS off, so caFile and certFile would do nothing", "remove plainHTTP, or the certificates")
+			}
+			c.Registries[ref.Host] = r
+			return nil
+		})
+	}
+}
+
+func (d *decoder) registryFields(c *Config, r *source.Registry) fields {
+	file := func(place *string) setter {
+		return func(key string, value *yaml.Node) error {
+			err := d.path(place)(key, value)
+			c.files = append(c.files, File{Path: *place, Where: d.where(value.Line)})
+			return err
+		}
+	}
+	return fields{
+		"plainHTTP":    d.boolean(&r.PlainHTTP),
+		"caFile":       file(&r.CAFile),
+		"certFile":     file(&r.CertFile),
+		"keyFile":      file(&r.KeyFile),
+		"username":     d.text(&r.Username),
+		"passwordFile": file(&r.PasswordFile),
+	}
+}

@@ -1,0 +1,142 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// scalar hands parse the value as typed, so 0421 and 1.10 stay what they are.
+// parse returns what was expected when the value is not that.
+func (d *decoder) scalar(parse func(string) (expected string)) setter {
+	return func(key string, value *yaml.Node) error {
+		switch {
+		case value.Kind != yaml.ScalarNode:
+			return d.fail(value, key+" must be one value, not a list or mapping", "")
+		case isNull(value) || strings.TrimSpace(value.Value) == "":
+			return d.fail(value, key+" has no value", "give it one, or remove the line")
+		}
+		if expected := parse(strings.TrimSpace(value.Value)); expected != "" {
+			return d.fail(value, fmt.Sprintf("%s cannot be %.80q", key, value.Value), "use "+expected)
+		}
+		return nil
+	}
+}
+
+func (d *decoder) text(place *string) setter {
+	return d.scalar(func(value string) string {
+		*place = value
+		return ""
+	})
+}
+
+func (d *decoder) matching(place *string, pattern *regexp.Regexp, expected string) setter {
+	return d.scalar(func(value string) string {
+		if *place = value; !pattern.MatchString(value) {
+			return expected
+		}
+		return ""
+	})
+}
+
+func oneOf[T comparable](d *decoder, place *T, choices map[string]T) setter {
+	return d.scalar(func(value string) string {
+		var ok bool
+		if *place, ok = choices[strings.ToLower(value)]; !ok {
+			return "one of " + strings.Join(slices.Sorted(maps.Keys(choices)), ", ")
+		}
+		return ""
+	})
+}
+
+func (d *decoder) boolean(place *bool) setter {
+	return d.scalar(func(value string) string {
+		switch strings.ToLower(value) {
+		case "true", "yes", "on":
+			*place = true
+		case "false", "no", "off":
+			*place = false
+		default:
+			return "true or false"
+		}
+		return ""
+	})
+}
+
+func (d *decoder) count(place *int) setter {
+	return d.scalar(func(value string) string {
+		n, err := strconv.ParseInt(value, 10, 16)
+		if *place = int(n); err != nil || n < 1 {
+			return "a whole number, 1 or more"
+		}
+		return ""
+	})
+}
+
+const shortestDuration = 100 * time.Millisecond
+
+func (d *decoder) duration(place *time.Duration) setter {
+	return d.scalar(func(value string) string {
+		var err error
+		if *place, err = time.ParseDuration(value); err != nil || *place < shortestDuration {
+			return "a time with its unit, such as 30s, 5m or 24h, of 100ms or more"
+		}
+		return ""
+	})
+}
+
+func (d *decoder) path(place *string) setter {
+	return d.scalar(func(value string) string {
+		*place = d.absolute(value)
+		return ""
+	})
+}
+
+func (d *decoder) absolute(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(d.dir, path)
+}
+
+func (d *decoder) files(place *[]File) setter {
+	return func(key string, value *yaml.Node) error {
+		*place = nil
+		for _, item := range items(value) {
+			if item = resolve(item); strings.Contains(item.Value, "-----BEGIN") {
+				return d.fail(item, key+" holds the text of a key", "save the public key in a file, and name the file")
+			}
+			file := File{Where: d.where(item.Line)}
+			if err := d.path(&file.Path)(key, item); err != nil {
+				return err
+			}
+			*place = append(*place, file)
+		}
+		return nil
+	}
+}
+
+func (d *decoder) textMap(place *map[string]string) setter {
+	return func(what string, node *yaml.Node) error {
+		*place = map[string]string{}
+		return d.pairs(what, node, 0, func(key, value *yaml.Node) error {
+			var text string
+			err := d.text(&text)(what+"."+key.Value, value)
+			(*place)[key.Value] = text
+			return err
+		})
+	}
+}

@@ -1,0 +1,107 @@
+// Package keys reads and writes signing keys in the files that cosign uses.
+package keys
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/text"
+)
+
+const minRSABits = 2048
+
+// LoadPublic reads the PEM public keys in a file, or in the *.pub and *.pem
+// files of a folder.
+func LoadPublic(path string) ([]crypto.PublicKey, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return loadPublicFile(path)
+	}
+	files, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var all []crypto.PublicKey
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), ".") || !slices.Contains([]string{".pub", ".pem"}, filepath.Ext(file.Name())) {
+			continue
+		}
+		keys, err := loadPublicFile(filepath.Join(path, file.Name()))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, keys...)
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("the folder %s holds no *.pub or *.pem file", path)
+	}
+	return all, nil
+}
+
+func loadPublicFile(path string) ([]crypto.PublicKey, error) {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	rest, bad := text.Decode(raw)
+	if bad != nil {
+		return nil, fmt.Errorf("%s is not a PEM file", path)
+	}
+	var keys []crypto.PublicKey
+	for {
+		var block *pem.Block
+		if block, rest = pem.Decode(rest); block == nil {
+			break
+		}
+		key, err := parsePublic(block)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		keys = append(keys, key)
+	}
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("%s holds no \"BEGIN PUBLIC KEY\" block", path)
+	}
+	return keys, nil
+}
+
+func parsePublic(block *pem.Block) (crypto.PublicKey, error) {
+	if strings.Contains(block.Type, "PRIVATE") {
+		return nil, errors.New("this is a private key, which does not belong on a box; use the .pub file")
+	}
+	if block.Type != "PUBLIC KEY" {
+		return nil, fmt.Errorf("found a %q block, not a PUBLIC KEY", block.Type)
+	}
+	key, err := x509.ParsePKIXPublicKey(block.Bytes)
+	if err != nil {
+		return nil, fmt.Errorf("the public key is damaged: %w", err)
+	}
+	return key, checkAlgorithm(key)
+}
+
+func checkAlgorithm(key crypto.PublicKey) error {
+	switch key := key.(type) {
+	case *ecdsa.PublicKey, ed25519.PublicKey:
+		return nil
+	case *rsa.PublicKey:
+		if bits := key.N.BitLen(); bits < minRSABits {
+			return fmt.Errorf("an RSA key of %d bits is too weak; use %d or more", bits, minRSABits)
+		}
+		return nil
+	default:
+		return errors.New("the key is not ECDSA, RSA or Ed25519")
+	}
+}

@@ -1,0 +1,51 @@
+package problem
+
+// The source gave no revision. What is stored keeps running.
+const (
+	SourceUnreachable = "SourceUnreachable"
+	SourceDenied      = "SourceDenied"
+	SourceNotFound    = "SourceNotFound"
+)
+
+// The source offers a revision that must not be taken.
+const (
+	Unsigned        = "Unsigned"
+	Untrusted       = "Untrusted"
+	WrongName       = "WrongName"
+	DigestMismatch  = "DigestMismatch"
+	InvalidArtifact = "InvalidArtifact"
+	Downgrade       = "Downgrade"
+)
+
+// A verified revision cannot be applied.
+const (
+	InvalidManifest   = "InvalidManifest"
+	EmptyBundle       = "EmptyBundle"
+	DuplicateObject   = "DuplicateObject"
+	UnknownKind       = "UnknownKind"
+	MissingNamespace  = "MissingNamespace"
+	OwnershipConflict = "OwnershipConflict"
+	InvalidObject     = "InvalidObject"
+	Forbidden         = "Forbidden"
+	ApplyFailed       = "ApplyFailed"
+	Unhealthy         = "Unhealthy"
+)
+
+// The box or its cluster is at fault, not the revision.
+const (
+	ClusterUnreachable = "ClusterUnreachable"
+	WrongCluster       = "WrongCluster"
+	InvalidConfig      = "InvalidConfig"
+	StoreFailed        = "StoreFailed"
+	InternalError      = "InternalError"
+)
+
+// Warnings: the bundle is in sync, but a person should know.
+const (
+	NotReady     = "NotReady"
+	PruneHeld    = "PruneHeld"
+	PrunePending = "PrunePending"
+	PruneFailed  = "PruneFailed"
+	Unverified   = "Unverified"
+	Orphaned     = "Orphaned"
+)

@@ -1,0 +1,60 @@
+// Package problem is the one shape in which tender tells a person that
+// something is wrong: a stable code, the thing, the cause and the way out.
+package problem
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Problem is an error that a person can act on.
+type Problem struct {
+	// Code is stable across releases; docs/status.md lists the values.
+	Code string
+	// Object is "Kind/namespace/name" when one Kubernetes object is at fault.
+	Object  string
+	Message string
+	Hint    string
+}
+
+// New returns a Problem with the given code and cause.
+func New(code, message string) *Problem {
+	return &Problem{Code: code, Message: message}
+}
+
+// WithHint adds the way out.
+func (p *Problem) WithHint(hint string) *Problem {
+	p.Hint = hint
+	return p
+}
+
+// About names the Kubernetes object at fault.
+func (p *Problem) About(object fmt.Stringer) *Problem {
+	p.Object = object.String()
+	return p
+}
+
+func (p *Problem) Error() string {
+	text := p.Message
+	if p.Object != "" {
+		text = p.Object + ": " + text
+	}
+	if p.Hint != "" {
+		text += "; hint: " + p.Hint
+	}
+	return text
+}
+
+// From returns the Problem in err's chain, or makes one with the fallback code.
+func From(err error, fallback string) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	return New(fallback, err.Error())
+}
+
+// Is reports whether err's chain holds a Problem with the code.
+func Is(err error, code string) bool {
+	p, ok := errors.AsType[*Problem](err)
+	return ok && p.Code == code
+}

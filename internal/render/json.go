@@ -1,0 +1,99 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tender-edge/tender/internal/text"
+)
+
+func looksLikeJSON(data []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{"))
+}
+
+// isJSONStream tells JSON from YAML that starts with a flow mapping.
+func isJSONStream(data []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+// jsonStream reads JSON into YAML nodes, so that both get the same checks. The
+// YAML parser itself refuses some legal JSON: surrogate pairs, and one object
+// after another.
+func jsonStream(data []byte) stream {
+	r := &jsonReader{data: data, decoder: json.NewDecoder(bytes.NewReader(data)), line: 1}
+	r.decoder.UseNumber()
+	return func() (*yaml.Node, *text.Error) {
+		if len(bytes.TrimSpace(data[r.decoder.InputOffset():])) == 0 {
+			return nil, nil
+		}
+		return r.node(0)
+	}
+}
+
+type jsonReader struct {
+	data    []byte
+	decoder *json.Decoder
+	offset  int64
+	line    int
+}
+
+func (r *jsonReader) token() (json.Token, *text.Error) {
+	token, err := r.decoder.Token()
+	end := r.decoder.InputOffset()
+	r.line += bytes.Count(r.data[r.offset:end], []byte("\n"))
+	r.offset = end
+	if err != nil {
+		// The library's message quotes the file, which may hold secrets.
+		return nil, &text.Error{Line: r.line, Message: "invalid JSON", Hint: "look for a missing or trailing comma, a comment, or an end that was cut off"}
+	}
+	return token, nil
+}
+
+func (r *jsonReader) node(depth int) (*yaml.Node, *text.Error) {
+	token, bad := r.token()
+	if bad != nil {
+		return nil, bad
+	}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
+	switch token := token.(type) {
+	case json.Delim:
+		return node, r.children(node, token, depth)
+	case string:
+		node.Value, node.Tag, node.Style = token, "!!str", yaml.DoubleQuotedStyle
+	case json.Number:
+		node.Value = token.String()
+	case bool:
+		node.Value = strconv.FormatBool(token)
+	}
+	return node, nil
+}
+
+func (r *jsonReader) children(node *yaml.Node, open json.Delim, depth int) *text.Error {
+	if depth > maxDepth {
+		return tooDeep(node)
+	}
+	node.Kind = yaml.MappingNode
+	if open == '[' {
+		node.Kind = yaml.SequenceNode
+	}
+	for r.decoder.More() {
+		child, bad := r.node(depth + 1)
+		if bad != nil {
+			return bad
+		}
+		node.Content = append(node.Content, child)
+	}
+	_, bad := r.token()
+	return bad
+}

@@ -1,0 +1,81 @@
+package render
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/tender-edge/tender/apply"
+)
+
+const notManifestHint = "check the spelling; a file that is not a manifest belongs in .sourceignore, or outside the bundle's path"
+
+// eachObject calls fn for the document, or for each item if it is a list.
+func eachObject(d document, fn func(document) error) error {
+	kind, _ := d.fields["kind"].(string)
+	if !isList(d, kind) || isEncrypted(d) {
+		return fn(d)
+	}
+	value, present := d.fields["items"]
+	items, ok := value.([]any)
+	if !present || (!ok && value != nil) {
+		return invalid(fmt.Sprintf("%s: the %s has no list of items", d.origin, kind), "check the spelling and indentation of items")
+	}
+	for i, value := range items {
+		item := document{origin: fmt.Sprintf("%s (item %d)", d.origin, i+1)}
+		if item.fields, ok = value.(map[string]any); !ok {
+			return invalid(item.origin+": the item is not a Kubernetes object", "check its indentation")
+		}
+		// The API server leaves both out of the items of a typed list.
+		if item.fields["kind"] == nil && item.fields["apiVersion"] == nil && kind != "List" {
+			item.fields["kind"], item.fields["apiVersion"] = strings.TrimSuffix(kind, "List"), d.fields["apiVersion"]
+		}
+		if err := eachObject(item, fn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isList tells a list from an object whose kind merely ends in List: such an
+// object has a name, and no items of the kind before "List".
+func isList(d document, kind string) bool {
+	itemKind, ok := strings.CutSuffix(kind, "List")
+	if !ok || itemKind == "" {
+		return ok
+	}
+	if d.metadata("name") == "" {
+		_, hasItems := d.fields["items"]
+		return hasItems
+	}
+	items, _ := d.fields["items"].([]any)
+	if len(items) == 0 {
+		return false
+	}
+	first, _ := items[0].(map[string]any)
+	return first["kind"] == itemKind && first["apiVersion"] != nil
+}
+
+func (d document) text(key string) string {
+	value, _ := d.fields[key].(string)
+	return value
+}
+
+func (d document) metadata(key string) string {
+	metadata, _ := d.fields["metadata"].(map[string]any)
+	return document{fields: metadata}.text(key)
+}
+
+func toManifest(d document, finish func(document) (document, error)) (apply.Manifest, error) {
+	for _, key := range []string{"apiVersion", "kind"} {
+		if d.text(key) == "" {
+			return apply.Manifest{}, invalid(fmt.Sprintf("%s: the document has no %s", d.origin, key), notManifestHint)
+		}
+	}
+	d, err := finish(d)
+	if err != nil {
+		return apply.Manifest{}, err
+	}
+	data, err := json.Marshal(d.fields)
+	return apply.Manifest{Origin: d.origin, JSON: data}, err
+}

@@ -1,0 +1,166 @@
+package render
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tender-edge/tender/internal/text"
+)
+
+const (
+	maxDepth = 200
+	// maxAliasBytes bounds what aliases may add to a whole bundle.
+	maxAliasBytes = 32 << 20
+	bytesPerNode  = 32
+)
+
+// kubectl reads YAML 1.1, where all of these are booleans.
+var booleans = map[string]bool{
+	"y": true, "Y": true, "yes": true, "Yes": true, "YES": true, "on": true, "On": true, "ON": true,
+	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
+}
+
+// budget turns YAML nodes into JSON values, and bounds the growth by aliases.
+type budget struct {
+	left    int
+	inAlias int
+}
+
+func newBudget() *budget { return &budget{left: maxAliasBytes} }
+
+func (b *budget) value(node *yaml.Node, depth int) (any, *text.Error) {
+	if depth > maxDepth {
+		return nil, tooDeep(node)
+	}
+	if b.inAlias > 0 {
+		if b.left -= bytesPerNode + len(node.Value); b.left < 0 {
+			return nil, &text.Error{Line: node.Line, Message: fmt.Sprintf("aliases expand to more than %d MiB", maxAliasBytes>>20), Hint: "do not nest aliases so deeply"}
+		}
+	}
+	switch node.Kind {
+	case yaml.AliasNode:
+		b.inAlias++
+		defer func() { b.inAlias-- }()
+		return b.value(node.Alias, depth+1)
+	case yaml.MappingNode:
+		return b.mapping(node, depth)
+	case yaml.SequenceNode:
+		list := make([]any, len(node.Content))
+		for i, item := range node.Content {
+			var bad *text.Error
+			if list[i], bad = b.value(item, depth+1); bad != nil {
+				return nil, bad
+			}
+		}
+		return list, nil
+	default:
+		return scalar(node)
+	}
+}
+
+func (b *budget) mapping(node *yaml.Node, depth int) (map[string]any, *text.Error) {
+	fields := make(map[string]any, len(node.Content)/2)
+	var merges []*yaml.Node
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		keyNode, valueNode := node.Content[i], node.Content[i+1]
+		if keyNode.Tag == "!!merge" {
+			merges = append(merges, valueNode)
+			continue
+		}
+		key, bad := b.key(keyNode, depth)
+		if bad != nil {
+			return nil, bad
+		}
+		if _, repeated := fields[key]; repeated {
+			return nil, repeatedKey(keyNode, key, depth)
+		}
+		if fields[key], bad = b.value(valueNode, depth+1); bad != nil {
+			return nil, bad
+		}
+	}
+	for _, merge := range merges {
+		if bad := b.merge(fields, merge, depth); bad != nil {
+			return nil, bad
+		}
+	}
+	return fields, nil
+}
+
+// merge follows the YAML rule: a mapping's own keys win, then earlier sources.
+func (b *budget) merge(fields map[string]any, node *yaml.Node, depth int) *text.Error {
+	value, bad := b.value(node, depth+1)
+	if bad != nil {
+		return bad
+	}
+	sources, several := value.([]any)
+	if !several {
+		sources = []any{value}
+	}
+	for _, source := range sources {
+		more, ok := source.(map[string]any)
+		if !ok {
+			return &text.Error{Line: node.Line, Message: "the merge key << needs a mapping or a list of mappings"}
+		}
+		for key, value := range more {
+			if _, taken := fields[key]; !taken {
+				fields[key] = value
+			}
+		}
+	}
+	return nil
+}
+
+func (b *budget) key(node *yaml.Node, depth int) (string, *text.Error) {
+	value, bad := b.value(node, depth+1)
+	if bad != nil {
+		return "", bad
+	}
+	switch value := value.(type) {
+	case string:
+		return value, nil
+	case bool, int, int64, uint64:
+		return fmt.Sprint(value), nil
+	case float64:
+		return strconv.FormatFloat(value, 'g', -1, 32), nil
+	default:
+		return "", &text.Error{Line: node.Line, Message: "a key is empty, a list or a mapping", Hint: "put quotes around a value that starts with {{, and render templates before pushing"}
+	}
+}
+
+// scalar gives a value the meaning that kubectl gives it.
+func scalar(node *yaml.Node) (any, *text.Error) {
+	tag := node.ShortTag()
+	if value, ok := booleans[node.Value]; ok && (node.Style == 0 || tag == "!!bool") {
+		return value, nil
+	}
+	switch tag {
+	case "!!null":
+		return nil, nil
+	case "!!bool", "!!int", "!!float", "!!binary":
+	default:
+		return node.Value, nil
+	}
+	var value any
+	if node.Decode(&value) != nil {
+		return nil, &text.Error{Line: node.Line, Message: "the value is not a valid " + tag}
+	}
+	if number, ok := value.(float64); ok && (math.IsInf(number, 0) || math.IsNaN(number)) {
+		return nil, &text.Error{Line: node.Line, Message: "Kubernetes has no infinite numbers and no NaN", Hint: "put quotes around the value"}
+	}
+	return value, nil
+}
+
+func repeatedKey(node *yaml.Node, key string, depth int) *text.Error {
+	hint := "keep one of them"
+	if depth == 0 {
+		hint = "put a --- line between two objects"
+	}
+	return &text.Error{Line: node.Line, Message: fmt.Sprintf("the key %.80q is repeated", key), Hint: hint}
+}
+
+func tooDeep(node *yaml.Node) *text.Error {
+	return &text.Error{Line: node.Line, Message: fmt.Sprintf("values are nested more than %d deep", maxDepth), Hint: "look for an alias inside its own anchor"}
+}

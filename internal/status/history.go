@@ -1,0 +1,102 @@
+package status
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tender-edge/tender/store"
+)
+
+// History is a bundle's runs, newest first.
+type History struct {
+	Name string `json:"name"`
+	Runs []Run  `json:"runs"`
+}
+
+// Run is one pass that changed the cluster, or tried to.
+type Run struct {
+	ID         uint64         `json:"id"`
+	Kind       string         `json:"kind"`
+	Digest     string         `json:"digest"`
+	Version    string         `json:"version,omitempty"`
+	StartedAt  time.Time      `json:"startedAt"`
+	FinishedAt time.Time      `json:"finishedAt"`
+	Outcome    string         `json:"outcome"`
+	Counts     map[string]int `json:"counts"`
+	Problems   []Problem      `json:"problems"`
+	// Skipped and Objects are filled in only when one run is asked for.
+	Skipped []string `json:"skippedFiles,omitempty"`
+	Objects []Result `json:"objects,omitempty"`
+}
+
+// Result is what a run did to one object.
+type Result struct {
+	Object   string   `json:"object"`
+	Action   string   `json:"action"`
+	Message  string   `json:"message,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// History returns the runs that are kept of a bundle.
+func (r Reader) History(name string) (History, error) {
+	history := History{Name: name, Runs: []Run{}}
+	err := r.view(name, func(tx *store.Tx) error {
+		runs, err := tx.Runs()
+		for _, run := range runs {
+			history.Runs = append(history.Runs, describeRun(run))
+		}
+		return err
+	})
+	return history, err
+}
+
+// Run returns one run with its per-object results.
+func (r Reader) Run(name string, id uint64) (Run, error) {
+	var run Run
+	err := r.view(name, func(tx *store.Tx) error {
+		stored, results, err := tx.Run(id)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		run = describeRun(stored)
+		run.Skipped = stored.Skipped
+		for _, result := range results {
+			run.Objects = append(run.Objects, Result(result))
+		}
+		return err
+	})
+	if err == nil && run.ID == 0 {
+		err = UsageError(fmt.Sprintf("%s has no run %d; hint: `tender history %s` lists those that are kept", name, id, name))
+	}
+	return run, err
+}
+
+func (r Reader) view(name string, fn func(*store.Tx) error) error {
+	names, err := r.names()
+	switch {
+	case err != nil:
+		return err
+	case !slices.Contains(names, name):
+		return UnknownBundle(name, names)
+	case r.Store == nil:
+		return nil
+	default:
+		return r.Store.View(name, fn)
+	}
+}
+
+func describeRun(stored store.Run) Run {
+	run := Run{
+		ID: stored.ID, Kind: stored.Kind, Digest: stored.Digest, Version: stored.Version, Outcome: stored.Outcome,
+		StartedAt: stored.StartedAt, FinishedAt: stored.FinishedAt, Counts: stored.Counts, Problems: []Problem{},
+	}
+	if run.Counts == nil {
+		run.Counts = map[string]int{}
+	}
+	for _, p := range stored.Problems {
+		run.Problems = append(run.Problems, Problem(p))
+	}
+	return run
+}

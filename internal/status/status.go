@@ -1,0 +1,158 @@
+// Package status derives what tender shows from what it stores. The JSON names
+// here are a promise to users; docs/status.md describes them.
+package status
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// Site is the status of one box.
+type Site struct {
+	Site     string    `json:"site"`
+	Daemon   Daemon    `json:"daemon"`
+	Problems []Problem `json:"problems"`
+	Channels []Channel `json:"channels"`
+	Bundles  []Bundle  `json:"bundles"`
+}
+
+// Daemon says whether a process is tending the box.
+type Daemon string
+
+// The states of the daemon.
+const (
+	Running Daemon = "running"
+	Stopped Daemon = "stopped"
+)
+
+// Channel is the status of a channel that the site follows.
+type Channel struct {
+	URL string `json:"url"`
+}
+
+// Bundle is the status of one bundle.
+type Bundle struct {
+	Name        string       `json:"name"`
+	URL         string       `json:"url"`
+	State       State        `json:"state"`
+	Health      apply.Health `json:"health"`
+	CheckedAt   time.Time    `json:"checkedAt,omitzero"`
+	Objects     int          `json:"objects"`
+	Running     *Revision    `json:"running,omitempty"`
+	Wanted      *Revision    `json:"wanted,omitempty"`
+	LastContact time.Time    `json:"lastContact,omitzero"`
+	Progress    *Progress    `json:"progress,omitempty"`
+	Problems    []Problem    `json:"problems"`
+	// NotReady are the objects that are on their way, which is no problem yet.
+	NotReady []Problem `json:"notReady,omitempty"`
+}
+
+// State is where a bundle stands against its wanted revision.
+type State string
+
+// The states.
+const (
+	Pending  State = "Pending"
+	Syncing  State = "Syncing"
+	Synced   State = "Synced"
+	Refused  State = "Refused"
+	Failed   State = "Failed"
+	Orphaned State = "Orphaned"
+)
+
+// Revision is one artifact.
+type Revision struct {
+	Digest    string    `json:"digest"`
+	Version   string    `json:"version,omitempty"`
+	Signer    string    `json:"signer,omitempty"`
+	Source    string    `json:"source,omitempty"`
+	Revision  string    `json:"revision,omitempty"`
+	CreatedAt time.Time `json:"createdAt,omitzero"`
+	AppliedAt time.Time `json:"appliedAt,omitzero"`
+}
+
+// Problem is a fault or a warning.
+type Problem struct {
+	Code    string    `json:"code"`
+	Object  string    `json:"object,omitempty"`
+	Message string    `json:"message"`
+	Hint    string    `json:"hint,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+}
+
+// Progress is how far a pull or an apply has come.
+type Progress struct {
+	Phase Phase `json:"phase"`
+	Done  int64 `json:"done"`
+	Total int64 `json:"total"`
+}
+
+// Phase is what a bundle is busy with.
+type Phase string
+
+// Pulling counts bytes; the others count objects.
+const (
+	Pulling  Phase = "pulling"
+	Applying Phase = "applying"
+	Checking Phase = "checking"
+	Pruning  Phase = "pruning"
+)
+
+// Verdict sums a site up for an exit code.
+type Verdict int
+
+// The verdicts, from best to worst.
+const (
+	// InSync is every configured bundle as it should be.
+	InSync Verdict = iota
+	// Offline is InSync on what is stored, with a source that gave no answer.
+	Offline
+	// OutOfSync is anything else.
+	OutOfSync
+)
+
+// Verdict returns the worst verdict of the site's bundles.
+func (s Site) Verdict() Verdict {
+	worst := InSync
+	for _, b := range s.Bundles {
+		worst = max(worst, b.verdict())
+	}
+	return worst
+}
+
+func (b Bundle) verdict() Verdict {
+	switch {
+	case b.State == Orphaned:
+		return InSync
+	case b.State != Synced, b.Health == apply.Degraded,
+		b.has(problem.ClusterUnreachable, problem.WrongCluster, problem.ApplyFailed, problem.InvalidConfig, problem.StoreFailed, problem.InternalError):
+		return OutOfSync
+	case b.has(problem.SourceUnreachable, problem.SourceDenied, problem.SourceNotFound):
+		return Offline
+	default:
+		return InSync
+	}
+}
+
+func (b Bundle) has(codes ...string) bool {
+	return slices.ContainsFunc(b.Problems, func(p Problem) bool { return slices.Contains(codes, p.Code) })
+}
+
+// Only returns the site with one bundle, or with all for an empty name.
+func (s Site) Only(name string) (Site, error) {
+	if name == "" {
+		return s, nil
+	}
+	var names []string
+	for _, b := range s.Bundles {
+		if b.Name == name {
+			s.Bundles = []Bundle{b}
+			return s, nil
+		}
+		names = append(names, b.Name)
+	}
+	return s, UnknownBundle(name, names)
+}

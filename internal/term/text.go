@@ -1,0 +1,98 @@
+// Package term prints for people: tables, colour and a progress line.
+//
+// Text from a bundle, a registry or a cluster stays text: nothing here passes
+// a control character on to the terminal.
+package term
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// Style is an ANSI colour or weight.
+type Style string
+
+// The styles.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+)
+
+// Printer writes to one stream.
+type Printer struct {
+	io.Writer
+	colour bool
+}
+
+// NewPrinter uses colour on a terminal, unless NO_COLOR is set.
+func NewPrinter(out io.Writer) Printer {
+	return Printer{out, isTerminal(out) && os.Getenv("NO_COLOR") == ""}
+}
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// Paint returns text made safe, in a style.
+func (p Printer) Paint(style Style, text string) string {
+	if text = Safe(text); !p.colour || style == Plain {
+		return text
+	}
+	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
+}
+
+// Line writes parts as they are, and a newline. Untrusted parts come from Paint or Safe.
+func (p Printer) Line(parts ...string) {
+	_, _ = io.WriteString(p, strings.Join(parts, "")+"\n") // there is nowhere left to report to
+}
+
+// Safe writes control and direction-changing characters as escapes.
+func Safe(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+// Ago words a past time. One in the future, from a wrong clock, is shown as it is.
+func Ago(then, now time.Time) string {
+	switch age := now.Sub(then); {
+	case then.IsZero():
+		return "never"
+	case age < -time.Minute:
+		return then.Format(time.RFC3339)
+	case age < time.Minute:
+		return fmt.Sprintf("%ds ago", max(age/time.Second, 0))
+	case age < 2*time.Hour:
+		return fmt.Sprintf("%dm ago", age/time.Minute)
+	case age < 48*time.Hour:
+		return fmt.Sprintf("%dh ago", age/time.Hour)
+	default:
+		return fmt.Sprintf("%dd ago", age/(24*time.Hour))
+	}
+}
+
+// Size words a number of bytes.
+func Size(bytes int64) string {
+	if bytes < 1e6 {
+		return fmt.Sprintf("%.1f kB", float64(bytes)/1e3)
+	}
+	return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
+}

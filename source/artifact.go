@@ -1,0 +1,174 @@
+package source
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/fluxcd/pkg/oci"
+
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/source/internal/cosign"
+	"github.com/tender-edge/tender/source/internal/registry"
+	"github.com/tender-edge/tender/source/internal/unpack"
+)
+
+// Manifest annotations. The signature covers them through the digest.
+const (
+	nameAnnotation      = "tender/name"
+	massPruneAnnotation = "tender/allow-mass-prune"
+	versionAnnotation   = "org.opencontainers.image.version"
+)
+
+// Metadata is what a publisher says of an artifact. Any field may be empty.
+type Metadata struct {
+	// Name binds the artifact to one purpose; see Policy.Name.
+	Name    string
+	Version string
+	// Source and Revision are the repository and commit that it was built from.
+	Source   string
+	Revision string
+	Created  time.Time
+	// AllowMassPrune lets it delete more than a site's maxPrune.
+	AllowMassPrune bool
+}
+
+func (m Metadata) annotations() map[string]string {
+	flux := oci.Metadata{
+		Created: m.Created.UTC().Format(time.RFC3339), Source: m.Source, Revision: m.Revision,
+		Annotations: map[string]string{nameAnnotation: m.Name, versionAnnotation: m.Version},
+	}
+	if m.AllowMassPrune {
+		flux.Annotations[massPruneAnnotation] = "true"
+	}
+	all := flux.ToAnnotations()
+	for key, value := range all {
+		if value == "" {
+			delete(all, key)
+		}
+	}
+	return all
+}
+
+// Artifact is content that passed a Policy, and whose blobs are all in Blobs.
+type Artifact struct {
+	digest     string
+	manifest   registry.Manifest
+	signatures []cosign.Signature
+	signers    []string
+	blobs      Blobs
+}
+
+// Load verifies an artifact that Fetch stored earlier, with no network.
+// signatures is what its Signatures method returned.
+func Load(blobs Blobs, digest string, signatures []byte, policy Policy) (*Artifact, error) {
+	raw, err := readBlob(blobs, digest)
+	if err != nil {
+		return nil, err
+	}
+	a := &Artifact{digest: digest, blobs: blobs}
+	a.manifest, _ = registry.ParseManifest(raw)
+	if len(signatures) > 0 {
+		if err := json.Unmarshal(signatures, &a.signatures); err != nil {
+			return nil, fmt.Errorf("the stored signatures of %s are damaged: %w", digest, err)
+		}
+	}
+	if err := a.verify(policy); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *Artifact) verify(policy Policy) error {
+	var err error
+	if a.signers, err = policy.signers(a.digest, a.signatures); err != nil {
+		return err
+	}
+	if err := policy.checkName(a.Metadata().Name); err != nil {
+		return err
+	}
+	return checkLayers(a.manifest)
+}
+
+func checkLayers(manifest registry.Manifest) error {
+	if len(manifest.Manifests) > 0 {
+		return problem.New(problem.InvalidArtifact, "it is an index of images, not a bundle").WithHint("point the url at a bundle of manifests")
+	}
+	room := int64(unpack.MaxBytes)
+	for i, layer := range manifest.Layers {
+		if !registry.IsDigest(layer.Digest) || layer.Size < 0 {
+			return problem.New(problem.InvalidArtifact, fmt.Sprintf("layer %d has no SHA-256 digest or no size", i+1))
+		}
+		if room -= layer.Size; room < 0 {
+			return problem.New(problem.InvalidArtifact, fmt.Sprintf("its layers are larger than %d MiB", unpack.MaxBytes>>20)).
+				WithHint("check that the url is a bundle and not an image, or split the bundle")
+		}
+	}
+	return nil
+}
+
+// Digest returns the digest of the artifact's manifest.
+func (a *Artifact) Digest() string { return a.digest }
+
+// Signers returns the fingerprints of the trusted keys that signed it: the
+// SHA-256 of each key's DER form. It is empty under InsecureSkipVerify.
+func (a *Artifact) Signers() []string { return slices.Clone(a.signers) }
+
+// Signatures returns, as JSON, every signature that was found, for Load. Those
+// of unknown keys are among them, since the keys may change while offline.
+func (a *Artifact) Signatures() []byte {
+	data, _ := json.Marshal(a.signatures) // strings and bytes always encode
+	return data
+}
+
+// Blobs returns the digests of its manifest and layers.
+func (a *Artifact) Blobs() []string {
+	digests := []string{a.digest}
+	for _, layer := range a.manifest.Layers {
+		digests = append(digests, layer.Digest)
+	}
+	return digests
+}
+
+// Metadata returns what the publisher said of it.
+func (a *Artifact) Metadata() Metadata {
+	all := a.manifest.Annotations
+	flux := oci.MetadataFromAnnotations(all)
+	created, _ := time.Parse(time.RFC3339, flux.Created) // an unreadable time is no time
+	return Metadata{
+		Name: all[nameAnnotation], Version: all[versionAnnotation], Source: flux.Source, Revision: flux.Revision,
+		Created: created.UTC(), AllowMassPrune: all[massPruneAnnotation] == "true",
+	}
+}
+
+// Files returns the content by slash-separated path. It hashes each layer to
+// its end first, and unpacks those very bytes.
+func (a *Artifact) Files() (map[string][]byte, error) {
+	layers := make([]unpack.Layer, len(a.manifest.Layers))
+	for i, layer := range a.manifest.Layers {
+		content, err := readBlob(a.blobs, layer.Digest)
+		if err != nil {
+			return nil, err
+		}
+		layers[i] = unpack.Layer{Descriptor: layer, Content: content}
+	}
+	return unpack.Files(layers)
+}
+
+func readBlob(blobs Blobs, digest string) ([]byte, error) {
+	file, err := blobs.Open(digest)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, unpack.MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if registry.Digest(data) != digest {
+		return nil, fmt.Errorf("the stored blob %s does not match its digest", file.Name())
+	}
+	return data, nil
+}

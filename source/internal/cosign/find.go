@@ -1,0 +1,143 @@
+package cosign
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/source/internal/registry"
+)
+
+const (
+	simpleSigningLayer  = "application/vnd.dev.cosign.simplesigning.v1+json"
+	signatureAnnotation = "dev.cosignproject.cosign/signature"
+	bundleLayerPrefix   = "application/vnd.dev.sigstore.bundle"
+
+	// These bound what a registry can make a site download and store.
+	maxSignatures   = 64
+	maxPayloadBytes = 64 << 10
+)
+
+// Find returns the signatures that the registry holds for a manifest, from both
+// layouts. With an error it still returns those it got, which may be enough.
+func Find(ctx context.Context, repository *registry.Repository, digest string) ([]Signature, error) {
+	f := &finder{repository: repository, digest: digest}
+	f.oldLayout(ctx)
+	f.newLayout(ctx)
+	return f.found, f.err
+}
+
+type finder struct {
+	repository *registry.Repository
+	digest     string
+	found      []Signature
+	err        error
+}
+
+func fallbackTag(digest string) string  { return strings.Replace(digest, ":", "-", 1) }
+func signatureTag(digest string) string { return fallbackTag(digest) + ".sig" }
+
+// ok notes an error. Something that is absent is no error, but something that
+// could not be asked for must never pass for "unsigned".
+func (f *finder) ok(err error) bool {
+	if !problem.Is(err, problem.SourceNotFound) {
+		f.err = cmp.Or(f.err, err)
+	}
+	return err == nil
+}
+
+func (f *finder) oldLayout(ctx context.Context) {
+	manifest, _, err := f.repository.Manifest(ctx, signatureTag(f.digest))
+	if !f.ok(err) {
+		return
+	}
+	payloads := map[string][]byte{}
+	for _, layer := range newest(manifest.Layers) {
+		value, err := base64.StdEncoding.DecodeString(layer.Annotations[signatureAnnotation])
+		if err != nil || layer.MediaType != simpleSigningLayer {
+			continue
+		}
+		if payloads[layer.Digest] == nil {
+			if payloads[layer.Digest], err = f.payload(ctx, layer); f.gaveUp(err) {
+				return
+			}
+		}
+		if payload := payloads[layer.Digest]; payload != nil {
+			f.found = append(f.found, Signature{Payload: payload, Value: value})
+		}
+	}
+}
+
+func (f *finder) newLayout(ctx context.Context) {
+	referrers, err := f.repository.Referrers(ctx, f.digest)
+	f.ok(err)
+	// Signatures made before a registry gained the API stay under the tag.
+	if index, _, err := f.repository.Manifest(ctx, fallbackTag(f.digest)); f.ok(err) {
+		referrers = append(referrers, index.Manifests...)
+	}
+	seen := map[string]bool{}
+	// cosign lists its bundles under a wrong artifact type, so each referrer is
+	// judged by its own manifest.
+	for _, referrer := range newest(referrers) {
+		if seen[referrer.Digest] || !registry.IsDigest(referrer.Digest) {
+			continue
+		}
+		seen[referrer.Digest] = true
+		if f.gaveUp(f.bundle(ctx, referrer.Digest)) {
+			return
+		}
+	}
+}
+
+// gaveUp reports whether the link is down, so that the rest need not be tried.
+func (f *finder) gaveUp(err error) bool {
+	return !f.ok(err) && problem.Is(err, problem.SourceUnreachable)
+}
+
+func (f *finder) bundle(ctx context.Context, digest string) error {
+	manifest, _, err := f.repository.Manifest(ctx, digest)
+	if err != nil || len(manifest.Layers) != 1 || !strings.HasPrefix(manifest.Layers[0].MediaType, bundleLayerPrefix) {
+		return err
+	}
+	data, err := f.payload(ctx, manifest.Layers[0])
+	f.found = append(f.found, parseBundle(data)...)
+	return err
+}
+
+func (f *finder) payload(ctx context.Context, layer registry.Descriptor) ([]byte, error) {
+	if layer.Size > maxPayloadBytes || !registry.IsDigest(layer.Digest) {
+		return nil, nil
+	}
+	data, err := f.repository.SmallBlob(ctx, layer.Digest)
+	if len(data) > maxPayloadBytes {
+		return nil, nil
+	}
+	return data, err
+}
+
+func parseBundle(data []byte) []Signature {
+	var bundle struct {
+		Envelope struct {
+			PayloadType string `json:"payloadType"`
+			Payload     []byte `json:"payload"`
+			Signatures  []struct {
+				Value []byte `json:"sig"`
+			} `json:"signatures"`
+		} `json:"dsseEnvelope"`
+	}
+	// A Sigstore bundle has exactly one signature.
+	if json.Unmarshal(data, &bundle) != nil || bundle.Envelope.PayloadType == "" || len(bundle.Envelope.Signatures) != 1 {
+		return nil
+	}
+	envelope := bundle.Envelope
+	return []Signature{{PayloadType: envelope.PayloadType, Payload: envelope.Payload, Value: envelope.Signatures[0].Value}}
+}
+
+// newest bounds a list to which signers append.
+func newest(all []registry.Descriptor) []registry.Descriptor {
+	return slices.Clone(all[max(0, len(all)-maxSignatures):])
+}

@@ -1,0 +1,108 @@
+package registry
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+const portalHint = "a captive portal or proxy may be answering in its place"
+
+// statusError lets this package tell answers apart that share a problem code.
+type statusError struct {
+	status  int
+	problem *problem.Problem
+}
+
+func (e *statusError) Error() string { return e.problem.Error() }
+func (e *statusError) Unwrap() error { return e.problem }
+
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*statusError](err); ok {
+		return e.status
+	}
+	return 0
+}
+
+// Explain turns the error of a request into a Problem.
+func (r *Repository) Explain(err error) error {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		return p
+	}
+	if errors.Is(err, context.Canceled) {
+		return context.Canceled
+	}
+	if answer, ok := errors.AsType[*transport.Error](err); ok {
+		return statusProblem(r.String(), answer.StatusCode, diagnosis(answer.Errors))
+	}
+	// A url.Error quotes the address, and a redirect's address holds a signature.
+	for {
+		wrapped, ok := errors.AsType[*url.Error](err)
+		if !ok {
+			break
+		}
+		err = wrapped.Err
+	}
+	return problem.New(problem.SourceUnreachable, fmt.Sprintf("cannot reach %s: %v", r.host.name, err)).WithHint(networkHint(err))
+}
+
+func networkHint(err error) string {
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return "for a private CA, set caFile under registries in the config, or pass --ca-file"
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return "check this machine's clock"
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+		return "the registry does not speak TLS; to allow that, set plainHTTP under registries in the config, or pass --plain-http"
+	}
+	if isTLSAlert(err) {
+		return "if the registry wants a client certificate, set certFile and keyFile under registries in the config"
+	}
+	return "check the address, the link and any proxy settings"
+}
+
+func (r *Repository) refusal(resp *http.Response) error {
+	var body struct{ Errors []transport.Diagnostic }
+	// The body only adds detail, and is often absent.
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 16<<10)).Decode(&body)
+	return &statusError{resp.StatusCode, statusProblem(r.String(), resp.StatusCode, diagnosis(body.Errors))}
+}
+
+func diagnosis(all []transport.Diagnostic) string {
+	if len(all) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.200s", strings.ToLower(strings.ReplaceAll(string(all[0].Code), "_", " ")))
+}
+
+func statusProblem(who string, status int, detail string) *problem.Problem {
+	message := fmt.Sprintf("%s answered %d %s", who, status, http.StatusText(status))
+	if detail != "" {
+		message += " (" + detail + ")"
+	}
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return problem.New(problem.SourceDenied, message).
+			WithHint("check the repository's name and the login: `docker login`, or username and passwordFile under registries in the config")
+	case http.StatusNotFound:
+		return problem.New(problem.SourceNotFound, message).WithHint("check the repository and tag, and that the push has ended")
+	default:
+		return problem.New(problem.SourceUnreachable, message)
+	}
+}
+
+func (r *Repository) notARegistry(what string) error {
+	return problem.New(problem.SourceUnreachable, fmt.Sprintf("%s answered with something that is not %s", r, what)).WithHint(portalHint)
+}

@@ -1,0 +1,69 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+const maxPages = 200
+
+var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next\b`)
+
+// Tags lists the repository's tags.
+func (r *Repository) Tags(ctx context.Context) ([]string, error) {
+	var all []string
+	err := r.pages(ctx, r.url("tags", "list"), func(data []byte) error {
+		var page struct{ Tags []string }
+		if json.Unmarshal(data, &page) != nil {
+			return r.notARegistry("a list of tags")
+		}
+		all = append(all, page.Tags...)
+		return nil
+	})
+	return all, err
+}
+
+// Referrers lists what the referrers API says refers to digest. A registry
+// without that API says so in many ways, and all of them give an empty list.
+func (r *Repository) Referrers(ctx context.Context, digest string) ([]Descriptor, error) {
+	var all []Descriptor
+	err := r.pages(ctx, r.url("referrers", digest), func(data []byte) error {
+		page, _ := ParseManifest(data)
+		all = append(all, page.Manifests...)
+		return nil
+	})
+	switch status := statusOf(err); {
+	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+		return nil, err
+	case status/100 == 4, status == http.StatusNotImplemented:
+		return nil, nil
+	}
+	return all, err
+}
+
+func (r *Repository) pages(ctx context.Context, target *url.URL, each func([]byte) error) error {
+	for range maxPages {
+		data, header, err := r.document(ctx, target, nil)
+		if err != nil {
+			return err
+		}
+		if err := each(data); err != nil {
+			return err
+		}
+		link := nextLink.FindStringSubmatch(header.Get("Link"))
+		if link == nil {
+			return nil
+		}
+		if target, err = target.Parse(link[1]); err != nil {
+			return r.notARegistry("a link to the next page")
+		}
+	}
+	return problem.New(problem.SourceUnreachable, fmt.Sprintf("a list of %s goes on for more than %d pages", r, maxPages)).
+		WithHint("delete old tags, or follow one tag")
+}

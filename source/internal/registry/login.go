@@ -1,0 +1,167 @@
+package registry
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/text"
+)
+
+// login answers a registry's challenges. go-containerregistry has its own, but
+// that pings before each session, keeps a token that was answered with 403,
+// and refuses a token service on a private address, which is where ours are.
+type login struct {
+	host    *Host
+	path    string
+	scope   string
+	session atomic.Pointer[session]
+}
+
+// session is the answer to a challenge.
+type session struct {
+	challenge     challenge
+	authorization string
+	expires       time.Time // zero for never
+}
+
+type challenge struct {
+	scheme, realm, service string
+}
+
+func (l *login) RoundTrip(req *http.Request) (*http.Response, error) {
+	// Credentials go to the registry alone, never to where it redirects.
+	if req.URL.Host != l.host.name {
+		return l.host.retrying.RoundTrip(req)
+	}
+	current := l.session.Load()
+	if current != nil && !current.expires.IsZero() && time.Now().After(current.expires) {
+		return l.answer(req, current.challenge)
+	}
+	resp, err := l.send(req, current)
+	if err != nil {
+		return nil, err
+	}
+	next, ok := challengeIn(resp, current)
+	if !ok || (req.Body != nil && req.Body != http.NoBody && req.GetBody == nil) {
+		return resp, nil
+	}
+	drain(resp)
+	if req.GetBody != nil {
+		req = req.Clone(req.Context())
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	return l.answer(req, next)
+}
+
+func (l *login) send(req *http.Request, s *session) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	if s != nil && s.authorization != "" {
+		req.Header.Set("Authorization", s.authorization)
+	}
+	return l.host.retrying.RoundTrip(req)
+}
+
+// answer logs in with freshly read credentials, then sends req.
+func (l *login) answer(req *http.Request, c challenge) (*http.Response, error) {
+	l.session.Store(nil)
+	secret, err := l.credentials(req)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{challenge: c, authorization: basic(secret)}
+	if c.scheme == "bearer" {
+		if s, err = l.fetchToken(req.Context(), c, secret); err != nil {
+			return nil, err
+		}
+	}
+	l.session.Store(s)
+	return l.send(req, s)
+}
+
+func (l *login) credentials(req *http.Request) (*authn.AuthConfig, error) {
+	if config := l.host.config; config.Username != "" {
+		raw, err := os.ReadFile(config.PasswordFile)
+		if err != nil {
+			return nil, problem.New(problem.InvalidConfig, fmt.Sprintf("registry %s: %v", l.host.name, err))
+		}
+		password, bad := text.Decode(raw)
+		if bad != nil {
+			return nil, problem.New(problem.InvalidConfig, bad.In(config.PasswordFile))
+		}
+		return &authn.AuthConfig{Username: config.Username, Password: strings.TrimRight(string(password), "\n")}, nil
+	}
+	registry, err := name.NewRegistry(l.host.name)
+	if err != nil {
+		return nil, err
+	}
+	found, err := authn.Resolve(req.Context(), authn.DefaultKeychain, registry.Repo(l.path))
+	if err != nil {
+		// The cause may quote the file or the helper's output, and so a password.
+		return nil, problem.New(problem.SourceDenied, "cannot read the credentials for "+l.host.name+" from Docker's config or its credential helper").
+			WithHint("check config.json in $DOCKER_CONFIG or ~/.docker, and that the docker-credential-* program it names is on the PATH")
+	}
+	return authn.Authorization(req.Context(), found)
+}
+
+func basic(secret *authn.AuthConfig) string {
+	if secret.Username == "" && secret.Password == "" {
+		return ""
+	}
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(secret.Username+":"+secret.Password))
+}
+
+var challengeParameter = regexp.MustCompile(`(?i)\b(realm|service)\s*=\s*(?:"([^"]*)"|([^\s,]+))`)
+
+// challengeIn returns what to answer, if resp asks for a new login.
+func challengeIn(resp *http.Response, current *session) (challenge, bool) {
+	switch resp.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusBadRequest:
+	default:
+		return challenge{}, false
+	}
+	var best challenge
+	for _, header := range resp.Header.Values("WWW-Authenticate") {
+		if c := parseChallenge(header); c.scheme == "bearer" || (c.scheme == "basic" && best.scheme == "") {
+			best = c
+		}
+	}
+	// Some registries answer an expired token with 400 or 403, and no challenge.
+	if best.scheme == "" && current != nil {
+		best = current.challenge
+	}
+	return best, best.scheme != ""
+}
+
+func parseChallenge(header string) challenge {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(header), " ")
+	c := challenge{scheme: strings.ToLower(scheme)}
+	for _, match := range challengeParameter.FindAllStringSubmatch(rest, -1) {
+		field := &c.service
+		if strings.EqualFold(match[1], "realm") {
+			field = &c.realm
+		}
+		if *field == "" {
+			*field = match[2] + match[3]
+		}
+	}
+	return c
+}
+
+// drain lets the connection be used again.
+func drain(resp *http.Response) {
+	_, _ = io.CopyN(io.Discard, resp.Body, 16<<10)
+	_ = resp.Body.Close()
+}

@@ -1,0 +1,114 @@
+package registry
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// MaxManifestBytes is the size that the distribution spec asks everyone to accept.
+const MaxManifestBytes = 4 << 20
+
+var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+var acceptManifests = http.Header{"Accept": {
+	"application/vnd.oci.image.manifest.v1+json,application/vnd.oci.image.index.v1+json," +
+		"application/vnd.docker.distribution.manifest.v2+json,application/vnd.docker.distribution.manifest.list.v2+json",
+}}
+
+// Manifest holds the fields that tender reads of an image manifest or an index.
+type Manifest struct {
+	SchemaVersion int               `json:"schemaVersion"`
+	Config        Descriptor        `json:"config"`
+	Layers        []Descriptor      `json:"layers"`
+	Manifests     []Descriptor      `json:"manifests"`
+	Annotations   map[string]string `json:"annotations"`
+}
+
+// Descriptor points to a blob or a manifest.
+type Descriptor struct {
+	MediaType   string            `json:"mediaType"`
+	Digest      string            `json:"digest"`
+	Size        int64             `json:"size"`
+	Annotations map[string]string `json:"annotations"`
+}
+
+// IsDigest reports whether text is a SHA-256 digest in its one legal spelling.
+func IsDigest(text string) bool { return digestPattern.MatchString(text) }
+
+// Digest returns the SHA-256 digest of data.
+func Digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
+
+// ParseManifest reads a manifest or an index, and reports whether data is one.
+func ParseManifest(data []byte) (Manifest, bool) {
+	var m Manifest
+	return m, json.Unmarshal(data, &m) == nil && m.SchemaVersion > 0
+}
+
+// Resolve returns the digest that a tag points to, with one request where the
+// registry allows it.
+func (r *Repository) Resolve(ctx context.Context, tag string) (string, error) {
+	resp, err := r.request(ctx, http.MethodHead, r.url("manifests", tag), acceptManifests)
+	if err == nil {
+		defer resp.Body.Close()
+		if digest := resp.Header.Get("Docker-Content-Digest"); IsDigest(digest) {
+			return digest, nil
+		}
+	} else if statusOf(err) != http.StatusMethodNotAllowed {
+		return "", err
+	}
+	_, raw, err := r.Manifest(ctx, tag)
+	if err != nil {
+		return "", err
+	}
+	return Digest(raw), nil
+}
+
+// Manifest fetches a manifest by tag, or by digest and then checks the digest.
+func (r *Repository) Manifest(ctx context.Context, reference string) (Manifest, []byte, error) {
+	raw, _, err := r.document(ctx, r.url("manifests", reference), acceptManifests)
+	if err != nil {
+		return Manifest{}, nil, err
+	}
+	m, ok := ParseManifest(raw)
+	if !ok {
+		return m, nil, r.notARegistry("a manifest")
+	}
+	if IsDigest(reference) && Digest(raw) != reference {
+		return m, nil, r.mismatch("manifest", reference)
+	}
+	return m, raw, nil
+}
+
+// document reads a small response whole.
+func (r *Repository) document(ctx context.Context, target *url.URL, header http.Header) ([]byte, http.Header, error) {
+	for try := 0; ; try++ {
+		resp, err := r.request(ctx, http.MethodGet, target, header)
+		if err != nil {
+			return nil, nil, err
+		}
+		data, err := io.ReadAll(io.LimitReader(resp.Body, MaxManifestBytes+1))
+		_ = resp.Body.Close()
+		switch {
+		case len(data) > MaxManifestBytes:
+			return nil, nil, problem.New(problem.InvalidArtifact, fmt.Sprintf("%s sent a document of more than %d MiB", r, MaxManifestBytes>>20))
+		case err == nil:
+			return data, resp.Header, nil
+		}
+		if err := r.afterCut(ctx, err, try); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+func (r *Repository) mismatch(what, digest string) error {
+	return problem.New(problem.DigestMismatch, fmt.Sprintf("the %s that %s sent does not match its digest %s", what, r, digest)).
+		WithHint("the registry or a cache in front of it holds altered or damaged content; repair it, or push a new revision")
+}

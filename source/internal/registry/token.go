@@ -1,0 +1,84 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+const (
+	// The token protocol's default, and its minimum.
+	tokenLife = 60 * time.Second
+	// tokenMargin lets a request that starts on an old token still arrive in time.
+	tokenMargin   = 10 * time.Second
+	maxTokenBytes = 1 << 20
+)
+
+// fetchToken trades credentials for a bearer token at the challenge's realm.
+func (l *login) fetchToken(ctx context.Context, c challenge, secret *authn.AuthConfig) (*session, error) {
+	if secret.RegistryToken != "" {
+		return &session{challenge: c, authorization: "Bearer " + secret.RegistryToken}, nil
+	}
+	req, err := l.tokenRequest(ctx, c, secret)
+	if err != nil {
+		return nil, problem.New(problem.SourceUnreachable, l.host.name+" names a token service whose address is not valid")
+	}
+	resp, err := (&http.Client{Transport: l.host.retrying}).Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return nil, statusProblem("the token service of "+l.host.name, resp.StatusCode, "")
+	}
+	var answer struct {
+		Token       string `json:"token"`
+		AccessToken string `json:"access_token"`
+		ExpiresIn   int32  `json:"expires_in"`
+	}
+	err = json.NewDecoder(io.LimitReader(resp.Body, maxTokenBytes)).Decode(&answer)
+	token := cmp.Or(answer.Token, answer.AccessToken)
+	if err != nil || token == "" {
+		return nil, problem.New(problem.SourceUnreachable, fmt.Sprintf("the token service of %s sent no token", l.host.name)).WithHint(portalHint)
+	}
+	life := max(time.Duration(answer.ExpiresIn)*time.Second, tokenLife)
+	return &session{challenge: c, authorization: "Bearer " + token, expires: time.Now().Add(life - tokenMargin)}, nil
+}
+
+func (l *login) tokenRequest(ctx context.Context, c challenge, secret *authn.AuthConfig) (*http.Request, error) {
+	realm, err := url.ParseRequestURI(c.realm)
+	if err != nil {
+		return nil, err
+	}
+	form := realm.Query()
+	form.Set("scope", l.scope)
+	if c.service != "" {
+		form.Set("service", c.service)
+	}
+	if secret.IdentityToken != "" {
+		form.Set("grant_type", "refresh_token")
+		form.Set("refresh_token", secret.IdentityToken)
+		form.Set("client_id", "tender")
+		req, err := http.NewRequestWithContext(ctx, http.MethodPost, realm.String(), strings.NewReader(form.Encode()))
+		if err == nil {
+			req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		}
+		return req, err
+	}
+	realm.RawQuery = form.Encode()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, realm.String(), nil)
+	if header := basic(secret); err == nil && header != "" {
+		req.Header.Set("Authorization", header)
+	}
+	return req, err
+}

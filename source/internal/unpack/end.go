@@ -1,0 +1,42 @@
+package unpack
+
+import (
+	"errors"
+	"io"
+)
+
+// endWatch tells a whole archive from one that was cut between two files.
+// archive/tar ends both with io.EOF, and the missing files would be pruned.
+type endWatch struct {
+	stream io.Reader
+	ranDry bool
+}
+
+func (w *endWatch) Read(p []byte) (int, error) {
+	n, err := w.stream.Read(p)
+	if errors.Is(err, io.EOF) && n < len(p) {
+		w.ranDry = true
+	}
+	return n, err
+}
+
+// finish is called at the archive's end. Reading the rest checks gzip's own
+// checksum, and shows whether a second archive was joined to the first.
+func (w *endWatch) finish() error {
+	if w.ranDry {
+		return errors.New("it was cut short")
+	}
+	_, err := io.Copy(onlyPadding{}, w.stream)
+	return err
+}
+
+type onlyPadding struct{}
+
+func (onlyPadding) Write(p []byte) (int, error) {
+	for _, b := range p {
+		if b != 0 {
+			return 0, errors.New("data follows its end")
+		}
+	}
+	return len(p), nil
+}

@@ -1,0 +1,172 @@
+// Package unpack turns an artifact's layers into files in memory. Nothing
+// touches the disk, so no entry can land outside the bundle.
+package unpack
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/source/internal/registry"
+)
+
+// Limits on one artifact, over all its layers.
+const (
+	MaxBytes = 100 << 20
+	MaxFiles = 50_000
+)
+
+const (
+	titleAnnotation  = "org.opencontainers.image.title"
+	folderAnnotation = "io.deis.oras.content.unpack"
+	tarBlock         = 512
+)
+
+// Layer is a verified layer.
+type Layer struct {
+	registry.Descriptor
+	Content []byte
+}
+
+// Files returns the content of every file, by clean slash-separated path.
+func Files(layers []Layer) (map[string][]byte, error) {
+	u := &unpacker{files: map[string][]byte{}, room: MaxBytes}
+	for i, layer := range layers {
+		if err := u.layer(i, layer); err != nil {
+			if _, explained := errors.AsType[*problem.Problem](err); !explained {
+				err = invalid(fmt.Sprintf("layer %d is not a readable archive: %v", i+1, err), "pack and push the bundle again")
+			}
+			return nil, err
+		}
+	}
+	if len(layers) == 1 && layers[0].Annotations[folderAnnotation] == "true" {
+		return below(u.files, layers[0].Annotations[titleAnnotation]), nil
+	}
+	return u.files, nil
+}
+
+// below removes the top folder that oras adds.
+func below(files map[string][]byte, folder string) map[string][]byte {
+	prefix := path.Clean(folder) + "/"
+	inner := make(map[string][]byte, len(files))
+	for name, content := range files {
+		rest, ok := strings.CutPrefix(name, prefix)
+		if !ok {
+			return files
+		}
+		inner[rest] = content
+	}
+	return inner
+}
+
+type unpacker struct {
+	files map[string][]byte
+	room  int64
+}
+
+// layer goes by the content, since oras calls both raw files and gzip "tar".
+func (u *unpacker) layer(index int, layer Layer) error {
+	var stream io.Reader = bytes.NewReader(layer.Content)
+	title := layer.Annotations[titleAnnotation]
+	zipped := bytes.HasPrefix(layer.Content, []byte{0x1f, 0x8b})
+	if zipped {
+		zip, err := gzip.NewReader(stream)
+		if err != nil {
+			return err
+		}
+		stream = zip
+	}
+	// Headers and padding count too, or they could inflate without end.
+	buffered := bufio.NewReader(io.LimitReader(stream, MaxBytes+4*tarBlock*MaxFiles))
+	head, _ := buffered.Peek(tarBlock)
+	switch {
+	case isTar(head):
+		return u.archive(buffered)
+	case title != "" && (!zipped || !isArchiveName(title)):
+		return u.add(title, int64(len(layer.Content)), bytes.NewReader(layer.Content))
+	case !zipped && !strings.Contains(layer.MediaType, "tar"):
+		// Flux's "static" layer is one file with no name.
+		return u.add(fmt.Sprintf("layer-%d.yaml", index+1), int64(len(layer.Content)), buffered)
+	default:
+		return errors.New("it is neither a tar archive nor a named file")
+	}
+}
+
+func isTar(head []byte) bool {
+	if len(head) < tarBlock {
+		return false
+	}
+	empty := !slices.ContainsFunc(head, func(b byte) bool { return b != 0 })
+	return empty || bytes.HasPrefix(head[257:], []byte("ustar\x00")) || bytes.HasPrefix(head[257:], []byte("ustar  \x00"))
+}
+
+func isArchiveName(name string) bool {
+	return strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tgz")
+}
+
+func (u *unpacker) archive(stream io.Reader) error {
+	counted := &endWatch{stream: stream}
+	archive := tar.NewReader(counted)
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return counted.finish()
+		}
+		if err != nil {
+			return err
+		}
+		switch header.Typeflag {
+		case tar.TypeReg:
+			err = u.add(header.Name, header.Size, archive)
+		case tar.TypeDir:
+			_, err = cleanName(header.Name)
+		case tar.TypeXGlobalHeader:
+		default:
+			// To skip a link would drop its manifests, and so prune their objects.
+			err = invalid(fmt.Sprintf("the entry %q is a link or a special file", header.Name),
+				"pack the content in its place: `tender push` and `tar --dereference --hard-dereference` do")
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (u *unpacker) add(rawName string, size int64, content io.Reader) error {
+	name, err := cleanName(rawName)
+	if err != nil {
+		return err
+	}
+	if u.room -= size; u.room < 0 || len(u.files) >= MaxFiles {
+		return invalid(fmt.Sprintf("the bundle unpacks to more than %d MiB or %d files", MaxBytes>>20, MaxFiles), "split it, or leave out what sites do not need")
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(content, data); err != nil {
+		return err
+	}
+	if earlier, ok := u.files[name]; ok && !bytes.Equal(earlier, data) {
+		return invalid(fmt.Sprintf("the bundle holds %q twice, with different content", name), "pack each file once")
+	}
+	u.files[name] = data
+	return nil
+}
+
+func cleanName(name string) (string, error) {
+	slashed := strings.ReplaceAll(name, `\`, "/")
+	if path.IsAbs(slashed) || slices.Contains(strings.Split(slashed, "/"), "..") {
+		return "", invalid(fmt.Sprintf("the entry %q leaves the bundle's folder", name), "pack from inside the folder, with relative paths")
+	}
+	return path.Clean(slashed), nil
+}
+
+func invalid(message, hint string) error {
+	return problem.New(problem.InvalidArtifact, message).WithHint(hint)
+}

@@ -1,0 +1,97 @@
+package source
+
+import (
+	"crypto"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/source/internal/cosign"
+)
+
+// Policy says what makes an artifact trusted. The zero value trusts nothing.
+type Policy struct {
+	// Keys are *ecdsa.PublicKey, *rsa.PublicKey or ed25519.PublicKey values.
+	Keys []crypto.PublicKey
+	// MinSignatures is how many different keys must have signed. Default: 1.
+	MinSignatures int
+	// SignedAnnotations must be in a signature for it to count.
+	SignedAnnotations map[string]string
+	// Name, if set, refuses an artifact that was published under another name.
+	// An artifact that bears no name passes.
+	Name string
+	// InsecureSkipVerify asks for no signature. Digests are still checked.
+	InsecureSkipVerify bool
+}
+
+// signers returns the fingerprints of the trusted keys that signed digest.
+func (p Policy) signers(digest string, signatures []cosign.Signature) ([]string, error) {
+	if p.InsecureSkipVerify {
+		return nil, nil
+	}
+	var signers []string
+	var nearMiss *Error
+	for _, key := range p.Keys {
+		fingerprint, err := cosign.Fingerprint(key)
+		if err != nil {
+			return nil, err
+		}
+		for _, signature := range signatures {
+			if !signature.SignedBy(key) {
+				continue
+			}
+			if flaw := p.flaw(digest, signature); flaw != nil {
+				nearMiss = flaw
+			} else if !slices.Contains(signers, fingerprint) {
+				signers = append(signers, fingerprint)
+			}
+		}
+	}
+	need := max(p.MinSignatures, 1)
+	switch {
+	case len(signers) >= need:
+		return signers, nil
+	case len(signers) > 0:
+		return nil, untrusted(fmt.Sprintf("it is signed by %d of the %d trusted keys that minSignatures asks for", len(signers), need), "have it signed with another trusted key")
+	case nearMiss != nil:
+		return nil, nearMiss
+	case len(signatures) > 0:
+		return nil, untrusted("it is signed, but not by a trusted key", "sign it with a key that this site lists under keys, or add the signer's public key there")
+	default:
+		return nil, problem.New(problem.Unsigned, "it is not signed").WithHint("publish it with `tender push --key`, or sign it with `cosign sign --key`")
+	}
+}
+
+// flaw says why something that a trusted key signed does not vouch for digest.
+func (p Policy) flaw(digest string, signature cosign.Signature) *Error {
+	const signIt = "sign this digest with `cosign sign --key`"
+	claim, ok := signature.Claim()
+	switch {
+	case !ok:
+		return untrusted("what the trusted key signed is not a cosign signature", signIt)
+	case claim.Attestation != "":
+		return untrusted(fmt.Sprintf("the trusted key made only an attestation (%.100q), which is not a signature", claim.Attestation), signIt)
+	case claim.Digest != digest:
+		return untrusted(fmt.Sprintf("the signature is for another artifact, %.80q", claim.Digest), signIt)
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.SignedAnnotations)) {
+		want := p.SignedAnnotations[key]
+		if got, ok := claim.Annotations[key]; !ok || got != want {
+			return untrusted(fmt.Sprintf("the signature lacks the annotation %s=%s", key, want), fmt.Sprintf("sign it with `-a %s=%s`", key, want))
+		}
+	}
+	return nil
+}
+
+func (p Policy) checkName(name string) error {
+	if p.Name == "" || name == "" || name == p.Name {
+		return nil
+	}
+	return problem.New(problem.WrongName, fmt.Sprintf("it was signed under the name %.100q, not %q", name, p.Name)).
+		WithHint("if it was copied here on purpose, set signedName in the bundle's config")
+}
+
+func untrusted(message, hint string) *Error {
+	return problem.New(problem.Untrusted, message).WithHint(hint)
+}

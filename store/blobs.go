@@ -1,0 +1,81 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+const draftSuffix = ".part"
+
+var digestPattern = regexp.MustCompile(`^sha256:([0-9a-f]{64})$`)
+
+// Blobs is a folder of files named by digest. It makes them durable; whoever
+// writes or reads one checks its content against the digest.
+type Blobs struct {
+	dir string
+}
+
+func (b *Blobs) folder() string { return filepath.Join(b.dir, "sha256") }
+
+func (b *Blobs) path(digest string) (string, error) {
+	parts := digestPattern.FindStringSubmatch(digest)
+	if parts == nil {
+		return "", fmt.Errorf("%q is not a SHA-256 digest", digest)
+	}
+	return filepath.Join(b.folder(), parts[1]), nil
+}
+
+// Open opens a committed blob. The error is fs.ErrNotExist if there is none.
+func (b *Blobs) Open(digest string) (*os.File, error) {
+	path, err := b.path(digest)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
+
+// Draft opens the unfinished file of a blob for reading and writing, with
+// whatever an earlier download left in it.
+func (b *Blobs) Draft(digest string) (*os.File, error) {
+	path, err := b.path(digest)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(b.folder(), 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path+draftSuffix, os.O_RDWR|os.O_CREATE, 0o600)
+}
+
+// Commit turns a draft into the blob. Once it returns, a power cut cannot lose it.
+func (b *Blobs) Commit(digest string) error {
+	path, err := b.path(digest)
+	if err != nil {
+		return err
+	}
+	if err := syncPath(path + draftSuffix); err != nil {
+		return err
+	}
+	if err := os.Rename(path+draftSuffix, path); err != nil {
+		return err
+	}
+	// The two folders may be as new as the file.
+	return errors.Join(syncPath(b.folder()), syncPath(b.dir), syncPath(filepath.Dir(b.dir)))
+}
+
+func (b *Blobs) removeExcept(used map[string]bool) error {
+	files, err := os.ReadDir(b.folder())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		if !used["sha256:"+file.Name()] {
+			err = errors.Join(err, os.Remove(filepath.Join(b.folder(), file.Name())))
+		}
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package store
+
+import "encoding/json"
+
+// Entry is one object that a bundle may have put in the cluster. Its fields
+// mirror apply.Entry, which explains them; this copy fixes the stored format.
+type Entry struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Version   string `json:"version"`
+	Resource  string `json:"resource"`
+
+	UID        string `json:"uid,omitempty"`
+	Owner      string `json:"owner,omitempty"`
+	Content    string `json:"content,omitempty"`
+	Fields     string `json:"fields,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
+
+	RunOnce   bool `json:"runOnce,omitempty"`
+	New       bool `json:"new,omitempty"`
+	Stale     bool `json:"stale,omitempty"`
+	HeldAmong int  `json:"heldAmong,omitempty"`
+}
+
+func (tx *Tx) inventory() table { return table{tx, "inventory"} }
+
+// Inventory returns the bundle's entries.
+func (tx *Tx) Inventory() ([]Entry, error) {
+	return loadAll[Entry](tx.inventory())
+}
+
+// SetInventory replaces the bundle's entries, writing only those that differ.
+func (tx *Tx) SetInventory(entries []Entry) error {
+	keep := make(map[string]bool, len(entries))
+	for _, e := range entries {
+		// A JSON list keeps the parts apart whatever characters a name holds.
+		key, err := json.Marshal([]string{e.Group, e.Kind, e.Namespace, e.Name})
+		if err != nil {
+			return err
+		}
+		keep[string(key)] = true
+		if err := save(tx.inventory(), key, e); err != nil {
+			return err
+		}
+	}
+	var gone []string
+	err := tx.inventory().each(func(key, _ []byte) error {
+		if !keep[string(key)] {
+			gone = append(gone, string(key))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, key := range gone {
+		if err := tx.inventory().delete([]byte(key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package store
+
+import "errors"
+
+// runsPerRevision leaves room for the retries and repairs of each kept revision.
+const runsPerRevision = 4
+
+// Trim bounds the bundle's records and reports whether a revision went.
+//
+// It keeps keep revisions: first those that the state names, which stay even
+// when they are more, then the newest. It keeps 4×keep runs of each kind, so
+// that repairs cannot push updates out of the history.
+func (tx *Tx) Trim(keep int) (bool, error) {
+	dropped, err := tx.trimRevisions(keep)
+	if err != nil {
+		return false, err
+	}
+	return dropped, tx.trimRuns(keep * runsPerRevision)
+}
+
+func (tx *Tx) trimRevisions(keep int) (dropped bool, err error) {
+	state, err := tx.State()
+	if err != nil {
+		return false, err
+	}
+	all, err := tx.Revisions()
+	if err != nil {
+		return false, err
+	}
+	pinned := map[string]bool{state.Wanted.Digest: true, state.Good.Release.Digest: true, state.Attempt.Release.Digest: true}
+	delete(pinned, "")
+	room := keep - len(pinned)
+	for _, r := range all {
+		if pinned[r.Digest] {
+			continue
+		}
+		if room--; room >= 0 {
+			continue
+		}
+		if err := tx.revisions().delete([]byte(r.Digest)); err != nil {
+			return false, err
+		}
+		dropped = true
+	}
+	return dropped, nil
+}
+
+func (tx *Tx) trimRuns(keep int) error {
+	runs, err := tx.Runs()
+	if err != nil {
+		return err
+	}
+	seen := map[string]int{}
+	for _, run := range runs {
+		if seen[run.Kind]++; seen[run.Kind] <= keep {
+			continue
+		}
+		if err := errors.Join(tx.runs().delete(runKey(run.ID)), tx.results().delete(runKey(run.ID))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Sweep removes the blobs that no revision names, and unfinished downloads.
+// The caller must not be between writing a blob and recording its revision.
+func (s *Store) Sweep() error {
+	names, err := s.Bundles()
+	if err != nil {
+		return err
+	}
+	used := map[string]bool{}
+	for _, name := range names {
+		err := s.View(name, func(tx *Tx) error {
+			revisions, err := tx.Revisions()
+			for _, r := range revisions {
+				for _, digest := range r.Blobs {
+					used[digest] = true
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.blobs.removeExcept(used)
+}
