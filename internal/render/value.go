@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -124,7 +125,8 @@ func (b *budget) key(node *yaml.Node, depth int) (string, *text.Error) {
 	case bool, int, int64, uint64:
 		return fmt.Sprint(value), nil
 	case float64:
-		return strconv.FormatFloat(value, 'g', -1, 32), nil
+		// kubectl words such a key as a 32-bit float.
+		return strings.NewReplacer("+Inf", ".inf", "-Inf", "-.inf").Replace(strconv.FormatFloat(value, 'g', -1, 32)), nil
 	default:
 		return "", &text.Error{Line: node.Line, Message: "a key is empty, a list or a mapping", Hint: "put quotes around a value that starts with {{, and render templates before pushing"}
 	}

@@ -63,7 +63,7 @@ func Parse(origin string, data []byte, owner Owner) (*Object, *problem.Problem) 
 	p := problem.From(err, problem.InvalidManifest)
 	p.Message = origin + ": " + p.Message
 	if o.Name != "" {
-		p.About(o.ID)
+		p.Object = o.String()
 	}
 	return nil, p
 }

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/rig"
+	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/source"
+)
+
+// faultyEngine injects what a real engine does not do on demand. e2e runs the real one.
+type faultyEngine func(context.Context, apply.Request) error
+
+func (f faultyEngine) Sync(ctx context.Context, req apply.Request) (apply.Result, error) {
+	for _, step := range []apply.Step{apply.Begun, apply.Written, apply.Succeeded, apply.Finished} {
+		if err := req.Save(apply.Checkpoint{Step: step}); err != nil {
+			return apply.Result{}, err
+		}
+		if step != apply.Written {
+			continue
+		}
+		if err := f(ctx, req); err != nil {
+			return apply.Result{}, err
+		}
+	}
+	return apply.Result{Health: apply.Healthy}, nil
+}
+
+func (faultyEngine) Inspect(context.Context, apply.Owner, []apply.Entry) (apply.Inspection, error) {
+	return apply.Inspection{Health: apply.Healthy}, nil
+}
+
+// startAgent runs a worker for each bundle, and returns a function that publishes to all of them.
+func startAgent(t *testing.T, engines map[string]faultyEngine) (*agent, func(name string)) {
+	t.Helper()
+	registry := rig.EmbeddedRegistry()
+	t.Cleanup(registry.Close)
+	ref := source.Ref{Host: registry.Listener.Addr().String(), Repository: "app", Tag: "stable"}
+	text := fmt.Sprintf("stateDir: state\ndefaults: {url: %q, insecureSkipVerify: true}\nbundles:\n", ref)
+	for name := range engines {
+		text += "- name: " + name + "\n"
+	}
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+	a, err := open(t.Context(), Options{ConfigFile: file}, false)
+	require.NoError(t, err)
+	var group sync.WaitGroup
+	for _, b := range a.bundles {
+		b.worker.connect = func(context.Context) (engine, error) { return engines[b.settings.Name], nil }
+		group.Go(func() { b.worker.loop(t.Context()) })
+	}
+	t.Cleanup(func() {
+		group.Wait()
+		a.close()
+	})
+	return a, func(name string) {
+		files := map[string][]byte{name + ".yaml": []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")}
+		_, err := source.NewClient(source.Options{}).Push(t.Context(), ref, source.Bundle{Files: files})
+		require.NoError(t, err)
+	}
+}
+
+func TestAPanickingOrHangingBundleStopsNoOther(t *testing.T) {
+	a, publish := startAgent(t, map[string]faultyEngine{
+		"panics": func(context.Context, apply.Request) error { panic("injected") },
+		"hangs":  func(ctx context.Context, _ apply.Request) error { <-ctx.Done(); return ctx.Err() },
+		"works":  func(context.Context, apply.Request) error { return nil },
+	})
+	publish("v1")
+	for _, b := range a.bundles {
+		require.True(t, b.fetcher.poll(t.Context()))
+	}
+	site, err := a.Sync(t.Context(), "panics")
+	require.NoError(t, err)
+	require.Equal(t, problem.InternalError, site.Bundles[0].Problems[0].Code)
+	require.Equal(t, status.OutOfSync, site.Verdict())
+
+	site, err = a.Sync(t.Context(), "works")
+	require.NoError(t, err)
+	require.Equal(t, status.Synced, site.Bundles[0].State)
+}
+
+func TestH4ANewerRevisionCancelsTheWait(t *testing.T) {
+	waiting := make(chan struct{}, 1)
+	a, publish := startAgent(t, map[string]faultyEngine{"pos": func(ctx context.Context, req apply.Request) error {
+		if req.Manifests[0].Origin != "broken.yaml:1" {
+			return nil
+		}
+		waiting <- struct{}{}
+		<-ctx.Done()
+		return ctx.Err()
+	}})
+	publish("broken")
+	require.True(t, a.bundles[0].fetcher.poll(t.Context()))
+	<-waiting
+	publish("mended")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	site, err := a.Sync(ctx, "")
+	require.NoError(t, err)
+	require.Equal(t, status.Synced, site.Bundles[0].State)
+}
+
+func Example() {
+	site, err := RunOnce(context.Background(), Options{ConfigFile: "/etc/tender/config.yaml", Log: os.Stderr}, "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, b := range site.Bundles {
+		fmt.Println(b.Name, b.State, b.Health)
+	}
+}

@@ -1,0 +1,285 @@
+package apply_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/rig"
+)
+
+var (
+	cluster *rig.Cluster
+	objects rig.Objects
+	benches atomic.Int32
+)
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "apply-")
+	if err == nil {
+		cluster, err = rig.StartCluster(dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer os.RemoveAll(dir)
+	defer cluster.Stop()
+	objects = cluster.Objects()
+	m.Run()
+}
+
+// bench is one bundle, with a user and a Namespace of its own. In documents and
+// object names, $NS stands for that Namespace.
+type bench struct {
+	*testing.T
+	apply.Request
+	ns     string
+	user   rig.User
+	engine *apply.Engine
+	result apply.Result
+	// seen is how many of the user's writes have been accounted for.
+	seen int
+}
+
+func newBench(t *testing.T) *bench {
+	t.Helper()
+	t.Parallel()
+	return benchIn(t, fmt.Sprint("t", benches.Add(1)), "")
+}
+
+// sibling returns another bundle in the same Namespace.
+func (b *bench) sibling(suffix string) *bench { return benchIn(b.T, b.ns, suffix) }
+
+func benchIn(t *testing.T, ns, suffix string) *bench {
+	t.Helper()
+	b := &bench{T: t, ns: ns}
+	b.as(cluster.NewAgent())
+	b.Request = apply.Request{
+		Owner: apply.Owner{Site: "site", Bundle: ns + suffix}, Namespace: ns, Prune: true, PruneTimeout: time.Second,
+		Save: func(c apply.Checkpoint) error {
+			b.Inventory = c.Inventory
+			return nil
+		},
+	}
+	if suffix == "" {
+		b.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
+	}
+	return b
+}
+
+func (b *bench) as(user rig.User) {
+	var err error
+	b.user, b.seen = user, 0
+	b.engine, err = apply.New(user.Config())
+	require.NoError(b, err)
+}
+
+func (b *bench) expand(text string) string { return strings.ReplaceAll(text, "$NS", b.ns) }
+
+func (b *bench) manifests(documents []string) []apply.Manifest {
+	var all []apply.Manifest
+	for i, document := range documents {
+		data, err := yaml.YAMLToJSON([]byte(b.expand(document)))
+		require.NoError(b, err, document)
+		all = append(all, apply.Manifest{Origin: fmt.Sprint("doc", i+1), JSON: data})
+	}
+	return all
+}
+
+func (b *bench) try(documents ...string) (err error) {
+	b.Manifests = b.manifests(documents)
+	b.result, err = b.engine.Sync(b.Context(), b.Request)
+	return err
+}
+
+func (b *bench) sync(documents ...string) {
+	b.Helper()
+	require.NoError(b, b.try(documents...))
+}
+
+// fails asserts the class and words of a sync's error, and returns its problems.
+func (b *bench) fails(class apply.Class, words string, documents ...string) []*apply.Problem {
+	b.Helper()
+	err := b.try(documents...)
+	require.ErrorContains(b, err, b.expand(words))
+	failure, ok := errors.AsType[*apply.Error](err)
+	require.True(b, ok, err)
+	require.Equal(b, class, failure.Class, err)
+	return failure.Problems
+}
+
+// refuses asserts that a sync is Invalid, and wrote nothing.
+func (b *bench) refuses(words string, documents ...string) {
+	b.Helper()
+	b.writes()
+	before := b.Inventory
+	b.fails(apply.Invalid, words, documents...)
+	require.Empty(b, b.writes())
+	require.Equal(b, before, b.Inventory)
+}
+
+// writes returns the writes since the last call, as "verb name".
+func (b *bench) writes() []string {
+	all, err := b.user.Writes()
+	require.NoError(b, err)
+	var fresh []string
+	for _, r := range all[b.seen:] {
+		path, _, _ := strings.Cut(r.URI, "?")
+		fresh = append(fresh, r.Verb+" "+path[strings.LastIndex(path, "/")+1:])
+	}
+	b.seen = len(all)
+	return fresh
+}
+
+func (b *bench) outcome(id string) apply.Outcome {
+	for _, o := range b.result.Objects {
+		if o.Object.String() == b.expand(id) {
+			return o
+		}
+	}
+	return apply.Outcome{}
+}
+
+func (b *bench) did(action apply.Action, ids ...string) {
+	b.Helper()
+	for _, id := range ids {
+		require.Equal(b, action, b.outcome(id).Action, "%s: %s", id, b.outcome(id).Message)
+	}
+}
+
+func (b *bench) recorded(id string) bool {
+	for _, entry := range b.Inventory {
+		if entry.ID().String() == b.expand(id) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *bench) get(id string) *unstructured.Unstructured {
+	b.Helper()
+	object, err := objects.Get(b.Context(), b.expand(id))
+	require.NoError(b, err)
+	return object
+}
+
+// value returns a field, given by its dotted path, as text.
+func (b *bench) value(id, path string) string {
+	b.Helper()
+	object := b.get(id)
+	require.NotNil(b, object, id)
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
+	return fmt.Sprint(value)
+}
+
+func (b *bench) alive(ids ...string) {
+	b.Helper()
+	for _, id := range ids {
+		require.Equal(b, "<nil>", b.value(id, "metadata.deletionTimestamp"), id)
+	}
+}
+
+func (b *bench) gone(ids ...string) {
+	b.Helper()
+	for _, id := range ids {
+		require.Nil(b, b.get(id), id)
+	}
+}
+
+func (b *bench) create(document string) {
+	b.Helper()
+	require.NoError(b, objects.Create(b.Context(), "somebody", b.expand(document)))
+}
+
+func (b *bench) patch(manager, id, patch string, subresource ...string) {
+	b.Helper()
+	require.NoError(b, objects.Patch(b.Context(), manager, b.expand(id), b.expand(patch), subresource...))
+}
+
+func (b *bench) remove(id string) {
+	b.Helper()
+	require.NoError(b, objects.Delete(b.Context(), b.expand(id)))
+}
+
+func (b *bench) eventually(try func() error) {
+	b.Helper()
+	require.NoError(b, rig.Until(b.Context(), time.Minute, try))
+}
+
+func configMap(name, value string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: $NS}, data: {v: %q}}", name, value)
+}
+
+func configMaps(prefix string, count int) []string {
+	var all []string
+	for i := range count {
+		all = append(all, configMap(fmt.Sprint(prefix, i), "1"))
+	}
+	return all
+}
+
+// annotated adds annotations, written as YAML pairs, to a document of this file.
+func annotated(document, pairs string) string {
+	return strings.Replace(document, "metadata: {", "metadata: {annotations: {"+pairs+"}, ", 1)
+}
+
+func deployment(name, spec, container string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {%[2]s
+  selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{%[3]s name: main, image: app}]}}}}`, name, spec, container)
+}
+
+func job(name, spec string) string {
+	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s}, spec: {%s
+  template: {spec: {restartPolicy: Never, containers: [{name: main, image: task}]}}}}`, name, spec)
+}
+
+func service(name, spec string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {%s}}", name, spec)
+}
+
+// widgetCRD defines the kind Widget in a group of the bench's own.
+func widgetCRD(properties string) string {
+	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$NS.example.com}, spec: {
+  group: $NS.example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
+  subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, properties: {
+  status: {type: object, x-kubernetes-preserve-unknown-fields: true}, spec: {type: object, properties: {` + properties + `}}}}}}]}}`
+}
+
+func widget(name, spec string) string {
+	return fmt.Sprintf("{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: %s, namespace: $NS}, spec: {%s}}", name, spec)
+}
+
+const (
+	widgets  = "CustomResourceDefinition/widgets.$NS.example.com"
+	widgetAt = "Widget.$NS.example.com/$NS/"
+)
+
+// webhook guards the Namespace's ConfigMaps with a Service that does not exist, so nothing is dialled.
+func webhook(policy, clientConfig string) string {
+	return `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{
+  name: check.example.com, admissionReviewVersions: [v1], sideEffects: None, failurePolicy: ` + policy + `,
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, clientConfig: {` + clientConfig + ` service: {namespace: $NS, name: absent}},
+  rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [configmaps]}]}]}`
+}
+
+// awaitWebhook waits until the server calls the webhook.
+func (b *bench) awaitWebhook() {
+	probes := 0
+	b.eventually(func() error {
+		probes++
+		if objects.Create(b.Context(), "probe", b.expand(configMap(fmt.Sprint("probe", probes), ""))) == nil {
+			return errors.New("the webhook is not called yet")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,238 @@
+package apply_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+var stays = configMap("stays", "1")
+
+func (b *bench) holds(count int) {
+	b.Helper()
+	require.Len(b, b.result.Warnings, count)
+	for _, warning := range b.result.Warnings {
+		require.Equal(b, problem.PruneHeld, warning.Code, warning)
+	}
+}
+
+func TestP19DeletesComeLastAndBackwards(t *testing.T) {
+	b := newBench(t)
+	b.sync(widgetCRD(""), configMap("settings", "1"), deployment("operator", "", ""), widget("instance", ""), webhook("Ignore", ""))
+	b.writes()
+	b.sync(widgetCRD(""), stays)
+	require.Equal(t, []string{"patch stays", "delete " + b.ns, "delete instance", "delete operator", "delete settings"}, b.writes())
+	require.Len(t, b.Inventory, 2)
+}
+
+func TestP7NothingIsPrunedAfterAFailedApply(t *testing.T) {
+	b := newBench(t)
+	b.sync(service("old", "clusterIP: None"))
+	b.Mode = apply.Install // no dry run, so the fault shows only when writing
+	b.fails(apply.Failed, "Service/$NS/new", service("new", "ports: [{port: 99999}]"), deployment("later", "", ""))
+	b.alive("Service/$NS/old")
+	b.gone("Deployment/$NS/later")
+	require.True(t, b.recorded("Service/$NS/old"))
+}
+
+func TestP1MassDeletesAreHeldUntilAllowed(t *testing.T) {
+	b := newBench(t)
+	b.sync(configMaps("old", 25)...)
+	renamed := configMaps("new", 30)
+	for range 2 { // the second pass must not count the new objects either
+		b.sync(renamed...)
+		b.holds(1)
+		b.alive("ConfigMap/$NS/old0")
+	}
+	b.MaxPrune = &apply.Limit{Max: 100, Percent: true}
+	b.sync(renamed...)
+	require.Len(t, b.Inventory, 30)
+
+	b.MaxPrune = &apply.Limit{Max: 3}
+	b.sync(renamed[:26]...)
+	b.holds(1)
+	b.MaxPrune = nil // a share never holds 20 or fewer
+	b.sync(renamed[:10]...)
+	require.Len(t, b.Inventory, 10)
+}
+
+func TestP5P6PreciousKindsAreHeld(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, widgetCRD(""), "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-b}}",
+		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
+		"{apiVersion: v1, kind: PersistentVolume, metadata: {name: $NS}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /x}}}")
+	b.sync(stays)
+	b.holds(4)
+	b.alive(widgets, "Namespace/$NS-b", "PersistentVolumeClaim/$NS/data", "PersistentVolume/$NS")
+
+	b.patch("kubectl-annotate", widgets, "{metadata: {annotations: {tender/prune: enabled}}}")
+	b.eventually(func() error {
+		if b.sync(stays); b.recorded(widgets) {
+			return errors.New("the CRD is still recorded")
+		}
+		return nil
+	})
+	b.gone(widgets)
+}
+
+func TestP4WhatTheBundleStillNeedsIsNeverDeleted(t *testing.T) {
+	b := newBench(t)
+	const enabled = "tender/prune: enabled"
+	b.sync(annotated("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}", enabled), annotated(widgetCRD(""), enabled), widget("w", ""))
+	b.sync(widget("w", ""))
+	b.holds(2)
+	b.alive("Namespace/$NS", widgets)
+}
+
+func TestMarksThatKeepAnObject(t *testing.T) {
+	b := newBench(t)
+	var documents []string
+	for i, mark := range []string{
+		"tender/prune: disabled", "kustomize.toolkit.fluxcd.io/prune: Disabled", "cli-utils.sigs.k8s.io/on-remove: keep",
+		"client.lifecycle.config.k8s.io/deletion: detach", "helm.sh/resource-policy: keep", "argocd.argoproj.io/sync-options: 'Validate=false, Prune=false'",
+	} {
+		documents = append(documents, annotated(configMap(fmt.Sprint("c", i), "1"), mark))
+	}
+	b.sync(append(documents, stays, annotated(configMap("confirm", "1"), "argocd.argoproj.io/sync-options: Prune=confirm"), configMap("typo", "1"))...)
+	b.patch("kubectl-annotate", "ConfigMap/$NS/typo", "{metadata: {annotations: {tender/prune: 'false'}}}")
+	b.sync(stays)
+	for i := range documents {
+		id := fmt.Sprint("ConfigMap/$NS/c", i)
+		b.did(apply.Released, id)
+		require.Empty(t, b.get(id).GetLabels())
+		require.Equal(t, "1", b.value(id, "data.v"))
+	}
+	b.did(apply.Held, "ConfigMap/$NS/confirm", "ConfigMap/$NS/typo")
+}
+
+func TestP11P12P21Identity(t *testing.T) {
+	b := newBench(t)
+	autoscaler := func(version string) string {
+		return "{apiVersion: autoscaling/" + version + ", kind: HorizontalPodAutoscaler, metadata: {name: a}, spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}}}"
+	}
+	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'system:a_b@$NS c?d'%s}}"
+	b.sync(autoscaler("v1"), fmt.Sprintf(role, ", namespace: stray"))
+	b.writes()
+	b.sync(autoscaler("v2"), fmt.Sprintf(role, ""))
+	require.Equal(t, []string{"patch a"}, b.writes())
+	b.sync(stays)
+	b.gone("ClusterRole/system:a_b@$NS c?d", "HorizontalPodAutoscaler/$NS/a")
+}
+
+func TestP11OneObjectInTwoGroups(t *testing.T) {
+	b := newBench(t)
+	const event = `{apiVersion: %s, kind: Event, metadata: {name: e}, eventTime: "2026-01-01T00:00:00.000000Z", action: a, reason: r, type: Normal,
+  reportingInstance: i, %s: example.com/c, %s: {namespace: $NS}}`
+	b.sync(fmt.Sprintf(event, "v1", "reportingComponent", "involvedObject"))
+	b.sync(fmt.Sprintf(event, "events.k8s.io/v1", "reportingController", "regarding"))
+	b.alive("Event/$NS/e")
+	require.Len(t, b.Inventory, 1)
+}
+
+func TestP13LookAlikesSurvive(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, configMap("replaced", "1"), configMap("taken", "1"))
+	copied := func(name string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", namespace: $NS, labels: {tender/bundle: $NS}, annotations: {config.k8s.io/owning-inventory: site/$NS}}}"
+	}
+	b.remove("ConfigMap/$NS/replaced")
+	b.create(copied("replaced"))
+	b.create(copied("child"))
+	// Recorded just before a crash, never written, and then made by somebody else.
+	b.create(copied("unwritten"))
+	b.Inventory = append(b.Inventory, apply.Entry{Kind: "ConfigMap", Namespace: b.ns, Name: "unwritten", Version: "v1", Resource: "configmaps"})
+	other := b.sibling("-other")
+	other.Policy = apply.AdoptAll
+	other.sync(configMap("taken", "1"))
+
+	b.sync(stays)
+	b.alive("ConfigMap/$NS/replaced", "ConfigMap/$NS/child", "ConfigMap/$NS/unwritten", "ConfigMap/$NS/taken")
+	require.Len(t, b.Inventory, 1)
+}
+
+func TestAnObjectThatChangesJustBeforeItsDeleteIsJudgedAgain(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, deployment("first", "", ""), configMap("replaced", "1"), configMap("protected", "1"), configMap("touched", "1"))
+	b.OnEvent = func(e apply.Event) {
+		if e.Action == apply.Deleted && e.Object.Name == "first" {
+			b.remove("ConfigMap/$NS/replaced")
+			b.create(configMap("replaced", "theirs"))
+			b.patch("kubectl-annotate", "ConfigMap/$NS/protected", "{metadata: {annotations: {tender/prune: disabled}}}")
+			b.patch("operator", "ConfigMap/$NS/touched", "{metadata: {annotations: {a: b}}}")
+		}
+	}
+	b.sync(stays)
+	b.alive("ConfigMap/$NS/replaced", "ConfigMap/$NS/protected")
+	b.gone("ConfigMap/$NS/touched")
+}
+
+func TestP14P19AnEntryStaysUntilItsObjectIsSeenToBeGone(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, service("stuck", "clusterIP: None"), configMap("refused", "1"))
+	b.patch("operator", "Service/$NS/stuck", "{metadata: {finalizers: [example.com/hold]}}")
+	b.create(webhook("Fail", ""))
+	b.awaitWebhook()
+	b.sync(stays)
+	b.did(apply.Deleting, "Service/$NS/stuck")
+	b.did(apply.Errored, "ConfigMap/$NS/refused")
+	require.Len(t, b.Inventory, 3)
+	require.Contains(t, fmt.Sprint(b.result.Warnings), "example.com/hold")
+	require.Equal(t, "[example.com/hold]", b.value("Service/$NS/stuck", "metadata.finalizers"))
+
+	b.patch("operator", "Service/$NS/stuck", "{metadata: {finalizers: null}}")
+	b.remove("ValidatingWebhookConfiguration/$NS")
+	b.eventually(func() error {
+		if b.sync(stays); len(b.Inventory) > 1 {
+			return errors.New("stale entries remain")
+		}
+		return nil
+	})
+}
+
+func TestP17P18KindsThatCannotBeAsked(t *testing.T) {
+	b := newBench(t)
+	dead := `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.$NS.example.com}, spec: {
+  group: dead.$NS.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 10, service: {namespace: $NS, name: absent}}}`
+	b.sync(stays, dead, configMap("dropped", "1"))
+	entry := func(group, name string) apply.Entry {
+		return apply.Entry{Group: b.expand(group), Kind: "Thing", Name: name, Version: "v1", Resource: "things", UID: "1"}
+	}
+	b.eventually(func() error {
+		err := b.try(stays, dead, configMap("dropped", "1"), "{apiVersion: dead.$NS.example.com/v1, kind: Thing, metadata: {name: a}}")
+		if failure, ok := errors.AsType[*apply.Error](err); !ok || failure.Class != apply.Transient {
+			return fmt.Errorf("a silent group must not refuse a revision: %w", err)
+		}
+		return nil
+	})
+	b.Inventory = append(b.Inventory, entry("dead.$NS.example.com", "unknown"), entry("removed.$NS.example.com", "removed"))
+	b.sync(stays, dead)
+	b.gone("ConfigMap/$NS/dropped")
+	require.True(t, b.recorded("Thing/unknown"))
+	require.False(t, b.recorded("Thing/removed"))
+	b.sync(stays)
+}
+
+func TestP20SystemNamespacesAreNeverDeleted(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, annotated("{apiVersion: v1, kind: Namespace, metadata: {name: kube-node-lease}}", "tender/prune: enabled"))
+	b.sync(stays)
+	require.False(t, slices.ContainsFunc(b.writes(), func(w string) bool { return strings.HasPrefix(w, "delete") }))
+}
+
+func TestWithPruningOffStaleObjectsStayRecorded(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, configMap("stale", "1"))
+	b.Prune = false
+	b.sync(stays)
+	b.alive("ConfigMap/$NS/stale")
+	b.Prune = true
+	b.sync(stays)
+	b.gone("ConfigMap/$NS/stale")
+}

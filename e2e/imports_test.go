@@ -1,0 +1,51 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/internal/rig"
+)
+
+const module = "github.com/tender-edge/tender/"
+
+func dependencies(t *testing.T, pattern string) []string {
+	t.Helper()
+	cmd := exec.Command("go", "list", "-deps", pattern)
+	cmd.Dir = rig.Root()
+	out, err := cmd.Output()
+	require.NoError(t, err)
+	return strings.Fields(string(out))
+}
+
+func forbid(t *testing.T, pattern string, prefixes ...string) {
+	t.Helper()
+	for _, dependency := range dependencies(t, pattern) {
+		for _, prefix := range prefixes {
+			require.False(t, strings.HasPrefix(dependency+"/", prefix+"/"), "%s must not import %s", pattern, dependency)
+		}
+	}
+}
+
+func TestTheLibrariesStandAlone(t *testing.T) {
+	forbid(t, "./source/...", module+"apply", module+"store", module+"agent", "k8s.io")
+	forbid(t, "./apply/...", module+"source", module+"store", module+"agent")
+	forbid(t, "./store/...", module+"source", module+"apply", module+"agent", "k8s.io")
+}
+
+// The typed scheme alone would double the binary and the idle memory.
+func TestTheBinaryStaysSmall(t *testing.T) {
+	forbid(t, "./cmd/tender", "k8s.io/client-go/kubernetes", "k8s.io/client-go/discovery", "k8s.io/kubectl", "k8s.io/cli-runtime",
+		"sigs.k8s.io/controller-runtime", "testing", module+"internal/rig")
+	require.Subset(t, dependencies(t, "./cmd/tender"), []string{
+		"k8s.io/client-go/rest", "sigs.k8s.io/cli-utils/pkg/kstatus/status", "github.com/fluxcd/pkg/oci",
+		"github.com/hashicorp/go-retryablehttp", "github.com/spf13/pflag", "go.etcd.io/bbolt",
+	})
+	info, err := os.Stat(binary)
+	require.NoError(t, err)
+	require.Less(t, info.Size(), int64(20<<20))
+}

@@ -1,0 +1,241 @@
+// Package e2e drives the built binary against a real API server and registry.
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/internal/keys"
+	"github.com/tender-edge/tender/internal/rig"
+	"github.com/tender-edge/tender/internal/status"
+)
+
+var (
+	binary, privateKey, publicKey string
+	cluster                       *rig.Cluster
+	registry                      *rig.Registry
+	boxes                         atomic.Int32
+)
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "e2e-")
+	if err == nil {
+		err = setUp(dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer os.RemoveAll(dir)
+	defer cluster.Stop()
+	defer registry.Stop()
+	m.Run()
+}
+
+func setUp(dir string) (err error) {
+	if binary, err = rig.BuildTender(dir); err != nil {
+		return err
+	}
+	if registry, err = rig.StartRegistry(filepath.Join(dir, "registry"), rig.RegistryOptions{}); err != nil {
+		return err
+	}
+	if cluster, err = rig.StartCluster(filepath.Join(dir, "cluster")); err != nil {
+		return err
+	}
+	private, public, err := keys.Generate(nil)
+	privateKey, publicKey = filepath.Join(dir, "cosign.key"), filepath.Join(dir, "cosign.pub")
+	return errors.Join(err, os.WriteFile(privateKey, private, 0o600), os.WriteFile(publicKey, public, 0o600))
+}
+
+// box is one site with one bundle. The bundle, its repository and its Namespace
+// share a name, for which $NS stands in documents and object names.
+type box struct {
+	testing.TB
+	name, dir, url string
+	user           rig.User
+	objects        rig.Objects
+	daemon         *rig.Process
+}
+
+func newBox(t testing.TB, c *rig.Cluster, r *rig.Registry, settings string) *box {
+	t.Helper()
+	name := fmt.Sprint("box", boxes.Add(1))
+	b := &box{TB: t, name: name, dir: t.TempDir(), url: "oci://" + r.Host + "/" + name + ":stable", user: c.NewAgent(), objects: c.Objects()}
+	b.configure(settings)
+	t.Cleanup(func() {
+		if b.daemon.Stop(os.Kill); t.Failed() && b.daemon != nil {
+			t.Log(b.daemon.Log())
+		}
+	})
+	return b
+}
+
+func (b *box) path(name string) string   { return filepath.Join(b.dir, name) }
+func (b *box) expand(text string) string { return strings.ReplaceAll(text, "$NS", b.name) }
+
+// configure writes the config, with the bundle's settings as YAML pairs.
+func (b *box) configure(settings string) {
+	kubeconfig, err := b.user.Kubeconfig()
+	require.NoError(b, err)
+	text := fmt.Sprintf("site: test\nstateDir: state\nkubeconfig: %s\nkeys: [%s]\ndefaults: {namespace: $NS, createNamespace: true}\nbundles:\n- {name: $NS, url: %q, %s}\n",
+		kubeconfig, publicKey, b.url, settings)
+	require.NoError(b, os.WriteFile(b.path("config.yaml"), []byte(b.expand(text)), 0o600))
+}
+
+func (b *box) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(binary, args...)
+	cmd.Dir, cmd.Env = b.dir, []string{"HOME=" + b.dir, "COSIGN_PASSWORD=", "TENDER_CONFIG=config.yaml"}
+	return cmd
+}
+
+// run asserts the exit code, and returns both streams.
+func (b *box) run(code int, args ...string) string {
+	b.Helper()
+	cmd := b.command(args...)
+	out, _ := cmd.CombinedOutput()
+	require.Equal(b, code, cmd.ProcessState.ExitCode(), "tender %v:\n%s", args, out)
+	return string(out)
+}
+
+func (b *box) push(version string, documents ...string) {
+	b.Helper()
+	b.pushWith([]string{"--version", version}, documents...)
+}
+
+func (b *box) pushWith(flags []string, documents ...string) {
+	b.Helper()
+	cmd := b.command(append([]string{"push", "-", b.url, "--key", privateKey}, flags...)...)
+	cmd.Stdin = strings.NewReader(b.expand(strings.Join(documents, "\n---\n")))
+	out, err := cmd.CombinedOutput()
+	require.NoError(b, err, "%s", out)
+}
+
+func (b *box) start() {
+	b.Helper()
+	var err error
+	b.daemon, err = rig.Start(b.command("run"), b.path("tender.log"))
+	require.NoError(b, err)
+	b.eventually(func() error { return is("the daemon", b.site().Daemon, status.Running) })
+}
+
+func (b *box) site() (site status.Site) {
+	b.Helper()
+	require.NoError(b, json.Unmarshal([]byte(b.run(0, "status", "-o", "json")), &site))
+	return site
+}
+
+func (b *box) bundle() status.Bundle { return b.site().Bundles[0] }
+
+func (b *box) history() []status.Run {
+	var history status.History
+	require.NoError(b, json.Unmarshal([]byte(b.run(0, "history", b.name, "-o", "json")), &history))
+	return history.Runs
+}
+
+func (b *box) eventually(try func() error) {
+	b.Helper()
+	require.NoError(b, rig.Until(b.Context(), 2*time.Minute, try))
+}
+
+func is[T comparable](what string, got, want T) error {
+	if got != want {
+		return fmt.Errorf("%s is %v, not %v", what, got, want)
+	}
+	return nil
+}
+
+// await waits for the bundle's state and running version.
+func (b *box) await(state status.State, version string) (found status.Bundle) {
+	b.Helper()
+	b.eventually(func() error {
+		found = b.bundle()
+		running := ""
+		if found.Running != nil {
+			running = found.Running.Version
+		}
+		if err := errors.Join(is("the state", found.State, state), is("the version", running, version)); err != nil {
+			return fmt.Errorf("%w: %v", err, found.Problems)
+		}
+		return nil
+	})
+	return found
+}
+
+func (b *box) awaitProblem(code string) {
+	b.Helper()
+	b.eventually(func() error {
+		out := b.run(0, "status")
+		return is("the problem in\n"+out, strings.Contains(out, code), true)
+	})
+}
+
+// uid returns an object's UID, or "" if there is none.
+func (b *box) uid(id string) string {
+	b.Helper()
+	object, err := b.objects.Get(b.Context(), b.expand(id))
+	if require.NoError(b, err); object == nil {
+		return ""
+	}
+	return string(object.GetUID())
+}
+
+func (b *box) awaitObject(id string, exists bool) {
+	b.Helper()
+	b.eventually(func() error { return is(id+" existing", b.uid(id) != "", exists) })
+}
+
+func (b *box) writes() int {
+	writes, err := b.user.Writes()
+	require.NoError(b, err)
+	return len(writes)
+}
+
+func (b *box) storeFile() []byte {
+	data, err := os.ReadFile(b.path("state/tender.db"))
+	require.NoError(b, err)
+	return bytes.Clone(data)
+}
+
+func configMap(name, value string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {v: %q}}", name, value)
+}
+
+func configMaps(prefix string, count int) []string {
+	var all []string
+	for i := range count {
+		all = append(all, configMap(fmt.Sprint(prefix, i), "1"))
+	}
+	return all
+}
+
+func deployment(name, container string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: {terminationGracePeriodSeconds: 0, containers: [{name: main, %[2]s}]}}}}`, name, container)
+}
+
+func ownRegistry(t testing.TB) *rig.Registry {
+	t.Helper()
+	r, err := rig.StartRegistry(t.TempDir(), rig.RegistryOptions{})
+	require.NoError(t, err)
+	t.Cleanup(r.Stop)
+	return r
+}
+
+func ownCluster(t testing.TB) *rig.Cluster {
+	t.Helper()
+	c, err := rig.StartCluster(t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(c.Stop)
+	return c
+}

@@ -1,0 +1,147 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/source"
+)
+
+const least = "keys: [cosign.pub]\nbundles:\n  - name: pos\n    url: oci://registry.example.com/apps/pos:stable\n"
+
+func write(t *testing.T, text string) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+	return file
+}
+
+func TestDefaults(t *testing.T) {
+	file := write(t, least)
+	c, err := Load(file)
+	require.NoError(t, err)
+	host, _ := os.Hostname()
+	require.Equal(t, []string{host, "/var/lib/tender"}, []string{c.Site, c.StateDir})
+	b := c.Bundles[0]
+	require.Equal(t, filepath.Join(filepath.Dir(file), "cosign.pub"), b.Keys[0].Path)
+	require.Equal(t, "pos", b.SignedName)
+	require.Equal(t, []time.Duration{5 * time.Minute, 12 * time.Hour}, []time.Duration{b.Interval, b.ResyncInterval})
+	require.True(t, b.Wait && b.Prune && !b.InsecureSkipVerify)
+	require.Equal(t, apply.Limit{Max: 50, Percent: true}, b.MaxPrune)
+}
+
+func TestValuesStayAsTypedAndLaterOnesWin(t *testing.T) {
+	c, err := Load(write(t, "\uFEFF---\r\n"+strings.ReplaceAll(`site: 0421
+bundles:
+  - &base {name: a, url: "oci://r.example/a", semver: 1.10, wait: No, signedAnnotations: {tier: 010}}
+  - {keep: 9, <<: *base, name: b, keys: /own.pub, maxPrune: 7}
+defaults: {keep: 2, interval: 1m}
+keys: /top.pub
+registries:
+  R.example:5000: {plainHTTP: true}
+---
+`, "\n", "\r\n")))
+	require.NoError(t, err)
+	a, b := c.Bundles[0], c.Bundles[1]
+	require.Equal(t, []string{"0421", "1.10", "010"}, []string{c.Site, a.Semver, b.SignedAnnotations["tier"]})
+	require.Equal(t, []int{2, 9}, []int{a.Keep, b.Keep})
+	require.Equal(t, []string{"/top.pub", "/own.pub"}, []string{a.Keys[0].Path, b.Keys[0].Path})
+	require.Equal(t, time.Minute, b.Interval)
+	require.Equal(t, apply.Limit{Max: 7}, b.MaxPrune)
+	require.False(t, b.Wait)
+	require.Equal(t, map[string]source.Registry{"r.example:5000": {PlainHTTP: true}}, c.Registries)
+}
+
+func TestMistakesNameTheirLine(t *testing.T) {
+	url := func(u string) string { return "keys: k\nbundles:\n- name: a\n  url: " + u }
+	for _, c := range [][2]string{
+		{least + "    intervall: 1m", `:5: unknown key "intervall" in a bundle; hint: did you mean "interval"?`},
+		{least + "state_dir: /x", `:5: unknown key "state_dir" in the config; hint: did you mean "stateDir"?`},
+		{least + "interval: 1m", ":5: unknown key \"interval\" in the config; hint: interval belongs to a bundle"},
+		{least + "    interval: 5", `:5: interval cannot be "5"; hint: use a time with its unit`},
+		{least + "    interval: -1m", ":5: interval cannot be"},
+		{least + "    prune: maybe", ":5: prune cannot be"},
+		{least + "    prune:", ":5: prune has no value"},
+		{least + "    keep: 0", ":5: keep cannot be"},
+		{least + "    maxPrune: 150%", ":5: maxPrune cannot be"},
+		{least + "    path: ../x", ":5: path cannot be"},
+		{least + "    inventoryPolicy: all", "use one of adopt_all, adopt_if_no_inventory, must_match"},
+		{least + "    name: other", `:5: "name" is set twice; the first is on line 3`},
+		{least + "    semver: 1.x", ":3: the bundle pos has both semver and a tag"},
+		{least + "    semver: newest", ":5: semver cannot be"},
+		{least + "  - {name: pos, url: 'oci://r.example/a:1'}", ":5: the bundle on line 3 is also named pos"},
+		{least + "  - {name: Pos}", ":5: name cannot be"},
+		{least + "  - {name: b}", ":5: the bundle b has no url"},
+		{least + "---\nsite: x", ":6: a second YAML document"},
+		{least + "\tsite: x", ": invalid YAML"},
+		{least + "registries:\n  https://r.example: {}", ":6: a key under registries must be a host"},
+		{least + "registries:\n  r.example: {username: me}", ":6: username and passwordFile go together"},
+		{least + "registries:\n  r.example: {password: hunter2}", "passwordFile"},
+		{"bundles:\n- {name: a, url: 'oci://r.example/a:1'}", ":2: the bundle a has no keys"},
+		{"bundles:\n  name: a", ":2: bundles must be a list"},
+		{url("r.example/a:1"), ":4: url: the address must start with oci://"},
+		{url("oci://r.example/a"), ":3: the bundle a has no tag"},
+		{url("oci://r.example/Apps:1"), `:4: url: "Apps" is not a repository`},
+		{url("oci://r.example/a@sha256:abc"), ":4: url: a digest is"},
+		{url("oci://me:hunter2@r.example/a:1"), ":4: url: an @"},
+		{url("oci://me:hunter2@shared.example/a:1"), ":4: url: "},
+		{"# nothing", ": the config is empty"},
+	} {
+		file := write(t, c[0])
+		_, err := Load(file)
+		require.ErrorContains(t, err, c[1], c[0])
+		require.ErrorContains(t, err, file)
+		require.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestMissingKeyFileNamesItsLine(t *testing.T) {
+	c, err := Load(write(t, "site: a\n"+least))
+	require.NoError(t, err)
+	require.ErrorContains(t, c.CheckFiles(), "config.yaml:2: cannot use the key")
+}
+
+func TestStateDirOfABrokenConfig(t *testing.T) {
+	file := write(t, "bundles: [\nstateDir: state # here\n\tbroken")
+	require.Equal(t, filepath.Join(filepath.Dir(file), "state"), StateDir(file))
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("..", "..", path))
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestReferenceListsExactlyTheKeys(t *testing.T) {
+	d := &decoder{}
+	var known, listed []string
+	for _, set := range []fields{d.topFields(&draft{}), d.bundleFields(&Bundle{}), d.registryFields(&Config{}, &source.Registry{})} {
+		for key := range set {
+			known = append(known, key)
+		}
+	}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|").FindAllStringSubmatch(read(t, "docs/config.md"), -1) {
+		listed = append(listed, row[1])
+	}
+	require.ElementsMatch(t, known, listed)
+}
+
+func TestPublishedConfigsLoad(t *testing.T) {
+	configs := []string{read(t, "packaging/config.yaml")}
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "README.md")+read(t, "docs/config.md"), -1) {
+		configs = append(configs, block[1])
+	}
+	require.Greater(t, len(configs), 2)
+	for _, text := range configs {
+		_, err := Load(write(t, text))
+		require.NoError(t, err, text)
+	}
+}

@@ -1,0 +1,80 @@
+// Demo shows tender at work on a real control plane, and cleans up after itself.
+// Run it with `make demo`. It fails if anything that it shows does not happen.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	s := &stage{}
+	defer s.clear()
+	for _, scene := range []struct {
+		title string
+		play  func(context.Context) error
+	}{
+		{"Start etcd, kube-apiserver and a registry, all on loopback", s.build},
+		{"Make a key, and publish a signed bundle", s.publish},
+		{"Run the daemon", s.startDaemon},
+		{"Publish a revision that drops the summer offer", s.update},
+		{"Stop the registry, and delete an object by hand", s.goOffline},
+		{"Stop everything and clean up", s.stopDaemon},
+	} {
+		fmt.Printf("\n== %s\n", scene.title)
+		if err := scene.play(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stage) publish(ctx context.Context) error {
+	if err := s.tender(ctx, "keygen"); err != nil {
+		return err
+	}
+	return s.push(ctx, "v1", "1.0.0")
+}
+
+func (s *stage) update(ctx context.Context) error {
+	return inOrder(
+		func() error { return s.push(ctx, "v2", "1.1.0") },
+		func() error { return s.tender(ctx, "sync") },
+		func() error { return s.tender(ctx, "history", "shop", "2") },
+		func() error { return s.expect(ctx, "ConfigMap/shop/summer-offer", false, "was pruned") },
+	)
+}
+
+func (s *stage) goOffline(ctx context.Context) error {
+	const prices = "ConfigMap/shop/prices"
+	s.registry.Close()
+	fmt.Println("Deleting", prices)
+	return inOrder(
+		func() error { return s.cluster.Objects().Delete(ctx, prices) },
+		func() error { return s.expect(ctx, prices, true, "is back, from the store") },
+		func() error { return s.awaitStatus(ctx, "SourceUnreachable") },
+		func() error { return s.tender(ctx, "history", "shop") },
+	)
+}
+
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

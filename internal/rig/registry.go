@@ -1,0 +1,106 @@
+package rig
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/google/go-containerregistry/pkg/registry"
+	"golang.org/x/crypto/bcrypt"
+)
+
+// Registry is the real Distribution registry. It has no referrers API.
+type Registry struct {
+	// Host is its address.
+	Host string
+	// Storage is the folder of its blobs and tags.
+	Storage string
+	dir     string
+	process *Process
+}
+
+// RegistryOptions make a Registry private. The zero value is open, plain HTTP.
+type RegistryOptions struct {
+	// Server turns TLS on, and Client then asks for that client certificate.
+	Server, Client     Certificate
+	Username, Password string
+}
+
+// StartRegistry starts a registry that keeps its files in dir.
+func StartRegistry(dir string, options RegistryOptions) (*Registry, error) {
+	host, err := freeAddress()
+	if err != nil {
+		return nil, err
+	}
+	r := &Registry{Host: host, Storage: filepath.Join(dir, "storage"), dir: dir}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := r.configure(options); err != nil {
+		return nil, err
+	}
+	return r, r.Start()
+}
+
+func (r *Registry) configure(options RegistryOptions) error {
+	config := fmt.Sprintf("version: 0.1\nlog: {level: error}\nstorage: {filesystem: {rootdirectory: %q}, delete: {enabled: true}}\nhttp:\n  addr: %q\n", r.Storage, r.Host)
+	if options.Server.CertFile != "" {
+		config += fmt.Sprintf("  tls:\n    certificate: %q\n    key: %q\n", options.Server.CertFile, options.Server.KeyFile)
+	}
+	if options.Client.CertFile != "" {
+		config += fmt.Sprintf("    clientcas: [%q]\n", options.Client.CertFile)
+	}
+	if options.Username != "" {
+		hash, err := bcrypt.GenerateFromPassword([]byte(options.Password), bcrypt.MinCost)
+		if err != nil {
+			return err
+		}
+		file := filepath.Join(r.dir, "htpasswd")
+		if err := os.WriteFile(file, fmt.Appendf(nil, "%s:%s\n", options.Username, hash), 0o600); err != nil {
+			return err
+		}
+		config += fmt.Sprintf("auth: {htpasswd: {realm: rig, path: %q}}\n", file)
+	}
+	return os.WriteFile(filepath.Join(r.dir, "registry.yaml"), []byte(config), 0o600)
+}
+
+// Start starts the registry again after Stop, at the same address.
+func (r *Registry) Start() error {
+	path, err := Program("docker-registry")
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(path, "serve", filepath.Join(r.dir, "registry.yaml"))
+	// It reads REGISTRY_* variables as config, and version 3 exports traces by default.
+	cmd.Env = []string{"OTEL_TRACES_EXPORTER=none"}
+	if r.process, err = Start(cmd, filepath.Join(r.dir, "registry.log")); err != nil {
+		return err
+	}
+	return r.process.await(func() error {
+		conn, err := net.Dial("tcp", r.Host)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+}
+
+// Stop kills the registry. Its content stays.
+func (r *Registry) Stop() { r.process.Stop(os.Kill) }
+
+// BlobFile returns where the registry keeps a blob, for tests that alter it.
+func (r *Registry) BlobFile(digest string) string {
+	hex := digest[len("sha256:"):]
+	return filepath.Join(r.Storage, "docker/registry/v2/blobs/sha256", hex[:2], hex, "data")
+}
+
+// EmbeddedRegistry starts go-containerregistry's in-memory registry, which has
+// the referrers API and needs no program.
+func EmbeddedRegistry() *httptest.Server {
+	return httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithReferrersSupport(true)))
+}

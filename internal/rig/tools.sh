@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Links the real programs that the tests and the demo run into .tools/bin.
+#   tools.sh NAME...
+# Each comes from the first of: KUBEBUILDER_ASSETS or the PATH; conda-forge, by
+# micromamba, mamba or conda; setup-envtest or `go install`.
+set -euo pipefail
+tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools
+kubernetes=1.34.3
+mkdir -p "$tools/bin"
+
+# describe sets how to get the program $1: its file name, conda package, Go
+# package, and a pattern for its version where that matters.
+describe() {
+  file=$1 conda='' go='' version='' flag=''
+  case $1 in
+    etcd) conda=etcd go=envtest ;;
+    kube-apiserver) conda=kubernetes-server=$kubernetes go=envtest ;;
+    kube-controller-manager | kube-scheduler | kubelet) conda=kubernetes-server=$kubernetes ;;
+    kubectl) conda=kubernetes-client=$kubernetes go=envtest version='v1\.3[3-9]\.' flag=--client ;;
+    cosign2) file=cosign conda=cosign=2.6.0 go=github.com/sigstore/cosign/v2/cmd/cosign@v2.6.0 version='v?2\.[6-9]\.' ;;
+    cosign3) file=cosign conda=cosign=3.0.4 go=github.com/sigstore/cosign/v3/cmd/cosign@v3.0.4 version='v?3\.0\.' ;;
+    oras) conda=oras go=oras.land/oras/cmd/oras@v1.2.2 ;;
+    crane) conda=crane go=github.com/google/go-containerregistry/cmd/crane@v0.22.1 ;;
+    docker-registry) go=github.com/distribution/distribution/v3/cmd/registry@v3.1.1 ;;
+    golangci-lint) conda=golangci-lint=2.12.2 go=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 version='version v?2\.1[2-9]\.' ;;
+    *) echo "tools.sh: unknown program $1" >&2 && exit 2 ;;
+  esac
+}
+
+from_machine() {
+  found=$(PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH command -v "$file") || return
+  [[ $found != "$tools"/* ]] || return
+  [[ -z $version ]] || [[ $("$found" version $flag 2>&1) =~ (Version:\ +|has\ )$version ]]
+}
+
+from_conda() {
+  local manager prefix=$tools/conda/${conda//=/-}
+  [[ -n $conda ]] && manager=$(command -v micromamba || command -v mamba || command -v conda) || return
+  found=$prefix/bin/$file
+  [[ -x $found ]] && return
+  echo "installing $conda from conda-forge" >&2
+  "$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$conda" >&2 && [[ -x $found ]]
+}
+
+from_go() {
+  local package=${go%@*}
+  [[ -n $go ]] || return
+  echo "installing $file with Go" >&2
+  if [[ $go == envtest ]]; then
+    found=$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3 use "${kubernetes%.*}.x" --bin-dir "$tools/envtest" -p path)/$file
+  else
+    found=$tools/go/$1/${package##*/}
+    GOBIN=$tools/go/$1 go install "$go"
+  fi
+  [[ -x $found ]]
+}
+
+for name; do
+  describe "$name"
+  [[ -x $tools/bin/$name ]] && continue
+  if from_machine || from_conda || from_go "$name"; then
+    ln -sfn "$found" "$tools/bin/$name"
+  else
+    echo "tools.sh: cannot get $name; put $file on the PATH, or install micromamba" >&2
+    exit 1
+  fi
+done
