@@ -12,11 +12,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/control"
+	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/internal/version"
 	"github.com/tender-edge/tender/source"
@@ -33,7 +35,7 @@ type Options struct {
 	ConfigFile string
 	// Log gets the log, in the level and format of the config. Default: none.
 	Log io.Writer
-	// OnReady, if set, is called once the store is open and status can be asked.
+	// OnReady, if set, is called once the store is open and commands are answered.
 	OnReady func()
 }
 
@@ -55,36 +57,49 @@ func Run(ctx context.Context, options Options) error {
 		group.Go(func() { b.worker.loop(ctx) })
 	}
 	<-ctx.Done()
-	close(a.stopping)
 	group.Wait()
 	a.log.Info("stopped")
 	return nil
 }
 
-// RunOnce polls and applies or repairs one bundle, or all for an empty name.
-// How that went is in the Status; the error is for a pass that could not be made.
-func RunOnce(ctx context.Context, options Options, name string) (Status, error) {
+// RunOnce polls and applies or repairs every bundle. How that went is in the
+// Status; the error is for a pass that could not be made.
+func RunOnce(ctx context.Context, options Options) (Status, error) {
 	a, err := open(ctx, options, true)
 	if err != nil {
 		return Status{}, err
 	}
 	defer a.close()
-	site, err := a.forEach(ctx, name, func(b *bundle) {
-		b.fetcher.poll(ctx)
-		b.worker.settle(ctx, time.Time{})
-	})
-	site.Daemon = status.Stopped
-	return site, err
+	return a.Steer(ctx, control.Order{Verb: control.Sync})
+}
+
+// Attend answers the tender command while fn runs, and does nothing unasked.
+// It is how those commands work when no daemon runs.
+func Attend(ctx context.Context, options Options, fn func()) error {
+	a, err := open(ctx, options, true)
+	if err != nil {
+		return err
+	}
+	defer a.close()
+	fn()
+	return nil
 }
 
 // agent is an open box.
 type agent struct {
 	status.Reader
-	log      *slog.Logger
-	once     bool
+	// life ends when the agent is closed.
+	life context.Context
+	log  *slog.Logger
+	// attended is set when a person or a script waits, and no loop runs.
+	attended bool
 	bundles  []*bundle
-	stopping chan struct{}
-	unlisten func()
+	cluster  *cluster
+	sweeper  *sweeper
+	// claiming lets one bundle at a time put new objects on record.
+	claiming   sync.Mutex
+	orphanTurn chan struct{}
+	stop       func()
 }
 
 // bundle is the two halves of one bundle's loop, and the state that they share.
@@ -94,7 +109,7 @@ type bundle struct {
 	worker  *worker
 }
 
-func open(ctx context.Context, options Options, once bool) (*agent, error) {
+func open(ctx context.Context, options Options, attended bool) (*agent, error) {
 	cfg, err := config.Load(cmp.Or(options.ConfigFile, config.DefaultFile))
 	if err != nil {
 		return nil, err
@@ -109,12 +124,9 @@ func open(ctx context.Context, options Options, once bool) (*agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &agent{log: newLogger(options.Log, cfg), once: once, stopping: make(chan struct{})}
+	a := &agent{log: newLogger(options.Log, cfg), attended: attended, orphanTurn: make(chan struct{}, 1)}
 	a.Reader = status.Reader{Config: cfg, Store: db, Live: a.live}
-	if err = a.addBundles(); err == nil {
-		a.unlisten, err = control.Serve(cfg.StateDir, a)
-	}
-	if err != nil {
+	if err := a.start(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	if options.OnReady != nil {
@@ -135,27 +147,34 @@ func newLogger(out io.Writer, cfg *config.Config) *slog.Logger {
 	}
 }
 
-func (a *agent) addBundles() error {
+func (a *agent) start(ctx context.Context) error {
 	options := source.Options{Registries: a.Config.Registries, UserAgent: version.UserAgent()}
-	if a.once {
+	if a.attended {
 		options.Patience = briefPatience
 	}
 	sources := source.NewClient(options)
-	cluster := &cluster{kubeconfig: a.Config.Kubeconfig, store: a.Store}
-	sweeper := newSweeper(a.Store, a.log)
+	a.cluster, a.sweeper = &cluster{kubeconfig: a.Config.Kubeconfig, store: a.Store}, newSweeper(a.Store, a.log)
 	for i := range a.Config.Bundles {
 		l, err := openLedger(a.Store, &a.Config.Bundles[i], a.log)
 		if err != nil {
 			return err
 		}
-		w := newWorker(l, a.Config.Site, cluster.connect, sweeper)
-		a.bundles = append(a.bundles, &bundle{ledger: l, worker: w, fetcher: newFetcher(l, sources, sweeper, w.wake)})
+		a.bundles = append(a.bundles, &bundle{ledger: l, worker: newWorker(a, l), fetcher: newFetcher(a, l, sources)})
 	}
-	return nil
+	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	endLife := func() { end(errors.New("the daemon stopped before it was done")) }
+	context.AfterFunc(ctx, endLife)
+	a.life = life
+	unlisten, err := control.Serve(life, a.Config.StateDir, a)
+	a.stop = func() {
+		endLife()
+		unlisten()
+	}
+	return err
 }
 
 func (a *agent) close() {
-	a.unlisten()
+	a.stop()
 	for _, b := range a.bundles {
 		b.flush()
 	}
@@ -164,51 +183,52 @@ func (a *agent) close() {
 	}
 }
 
+func (a *agent) bundle(name string) *bundle {
+	if i := slices.IndexFunc(a.bundles, func(b *bundle) bool { return b.settings.Name == name }); i >= 0 {
+		return a.bundles[i]
+	}
+	return nil
+}
+
+func (a *agent) state(name string) store.State { return a.bundle(name).current() }
+
 func (a *agent) live(name string) (store.State, *status.Progress) {
+	b := a.bundle(name)
+	return b.current(), cmp.Or(b.worker.progress.Load(), b.fetcher.progress.Load())
+}
+
+func (a *agent) pokeDependents(name string) {
+	for _, b := range a.bundles {
+		if slices.Contains(b.settings.DependsOn, name) {
+			b.worker.poke()
+		}
+	}
+}
+
+// announce tells of a bundle's new revision, which may give up what another was refused for.
+func (a *agent) announce(name string) {
 	for _, b := range a.bundles {
 		if b.settings.Name == name {
-			return b.current(), cmp.Or(b.worker.progress.Load(), b.fetcher.progress.Load())
+			b.worker.wake()
+		} else if slices.ContainsFunc(b.current().Rejected.Problems, func(p store.Problem) bool { return p.Code == problem.OwnershipConflict }) {
+			b.worker.fresh.Store(true)
+			b.worker.poke()
 		}
 	}
-	return store.State{}, nil
 }
 
-// Sync serves `tender sync`.
-func (a *agent) Sync(ctx context.Context, name string) (status.Site, error) {
-	if a.once {
-		return status.Site{}, errors.New("a single pass is under way in another process; hint: try again when it has ended")
+// Site serves `status`.
+func (a *agent) Site() (status.Site, error) {
+	site, err := a.Reader.Site()
+	if a.attended {
+		site.Daemon = status.Stopped
+	} else if changed, bad := a.Config.Changed(); bad != nil {
+		p := problemsOf(bad)[0]
+		site.Problems = append(site.Problems, status.Problem{Code: p.Code, Message: p.Message + "; the daemon runs on the config that it started with", Hint: p.Hint})
+	} else if changed {
+		site.Problems = append(site.Problems, status.Problem{
+			Code: problem.ConfigChanged, Message: "the config has been edited, and the daemon runs on the one that it started with", Hint: "restart the daemon",
+		})
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() {
-		select {
-		case <-a.stopping:
-			cancel(errors.New("the daemon stopped before the sync had ended"))
-		case <-ctx.Done():
-		}
-	}()
-	asked := time.Now()
-	return a.forEach(ctx, name, func(b *bundle) {
-		b.fetcher.poll(ctx)
-		b.worker.await(ctx, asked)
-	})
-}
-
-// forEach runs fn on the named bundle or on all, side by side, and returns their status.
-func (a *agent) forEach(ctx context.Context, name string, fn func(*bundle)) (status.Site, error) {
-	var group sync.WaitGroup
-	for _, b := range a.bundles {
-		if name == "" || name == b.settings.Name {
-			group.Go(func() { fn(b) })
-		}
-	}
-	group.Wait()
-	if ctx.Err() != nil {
-		return status.Site{}, context.Cause(ctx)
-	}
-	site, err := a.Site()
-	if err != nil {
-		return site, err
-	}
-	return site.Only(name)
+	return site, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/control"
 	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/rig"
 	"github.com/tender-edge/tender/internal/status"
@@ -37,9 +38,21 @@ func (f faultyEngine) Sync(ctx context.Context, req apply.Request) (apply.Result
 	return apply.Result{Health: apply.Healthy}, nil
 }
 
-func (faultyEngine) Inspect(context.Context, apply.Owner, []apply.Entry) (apply.Inspection, error) {
+// syncOnly gives a faultyEngine the rest of the interface. These tests do not diff or delete.
+type syncOnly struct {
+	*apply.Engine
+	sync faultyEngine
+}
+
+func (s *syncOnly) Sync(ctx context.Context, req apply.Request) (apply.Result, error) {
+	return s.sync.Sync(ctx, req)
+}
+
+func (*syncOnly) Inspect(context.Context, apply.Request) (apply.Inspection, error) {
 	return apply.Inspection{Health: apply.Healthy}, nil
 }
+
+func (*syncOnly) Watch(context.Context, apply.Request, func()) error { return nil }
 
 // startAgent runs a worker for each bundle, and returns a function that publishes to all of them.
 func startAgent(t *testing.T, engines map[string]faultyEngine) (*agent, func(name string)) {
@@ -57,7 +70,8 @@ func startAgent(t *testing.T, engines map[string]faultyEngine) (*agent, func(nam
 	require.NoError(t, err)
 	var group sync.WaitGroup
 	for _, b := range a.bundles {
-		b.worker.connect = func(context.Context) (engine, error) { return engines[b.settings.Name], nil }
+		faulty := &syncOnly{sync: engines[b.settings.Name]}
+		b.worker.connect = func(context.Context) (engine, error) { return faulty, nil }
 		group.Go(func() { b.worker.loop(t.Context()) })
 	}
 	t.Cleanup(func() {
@@ -79,14 +93,14 @@ func TestAPanickingOrHangingBundleStopsNoOther(t *testing.T) {
 	})
 	publish("v1")
 	for _, b := range a.bundles {
-		require.True(t, b.fetcher.poll(t.Context()))
+		require.True(t, b.fetcher.poll(t.Context(), time.Now()))
 	}
-	site, err := a.Sync(t.Context(), "panics")
+	site, err := a.Steer(t.Context(), control.Order{Verb: control.Sync, Name: "panics"})
 	require.NoError(t, err)
 	require.Equal(t, problem.InternalError, site.Bundles[0].Problems[0].Code)
 	require.Equal(t, status.OutOfSync, site.Verdict())
 
-	site, err = a.Sync(t.Context(), "works")
+	site, err = a.Steer(t.Context(), control.Order{Verb: control.Sync, Name: "works"})
 	require.NoError(t, err)
 	require.Equal(t, status.Synced, site.Bundles[0].State)
 }
@@ -102,18 +116,18 @@ func TestH4ANewerRevisionCancelsTheWait(t *testing.T) {
 		return ctx.Err()
 	}})
 	publish("broken")
-	require.True(t, a.bundles[0].fetcher.poll(t.Context()))
+	require.True(t, a.bundles[0].fetcher.poll(t.Context(), time.Now()))
 	<-waiting
 	publish("mended")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	site, err := a.Sync(ctx, "")
+	site, err := a.Steer(ctx, control.Order{Verb: control.Sync})
 	require.NoError(t, err)
 	require.Equal(t, status.Synced, site.Bundles[0].State)
 }
 
 func Example() {
-	site, err := RunOnce(context.Background(), Options{ConfigFile: "/etc/tender/config.yaml", Log: os.Stderr}, "")
+	site, err := RunOnce(context.Background(), Options{ConfigFile: "/etc/tender/config.yaml", Log: os.Stderr})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -21,7 +21,10 @@ const ownCluster = "default"
 // engine is what a worker needs of *apply.Engine.
 type engine interface {
 	Sync(context.Context, apply.Request) (apply.Result, error)
-	Inspect(context.Context, apply.Owner, []apply.Entry) (apply.Inspection, error)
+	Diff(context.Context, apply.Request) ([]apply.Change, error)
+	Delete(context.Context, apply.Request, apply.Removal) (apply.Result, error)
+	Inspect(context.Context, apply.Request) (apply.Inspection, error)
+	Watch(context.Context, apply.Request, func()) error
 }
 
 // cluster is the connection that all workers share.

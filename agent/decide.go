@@ -3,6 +3,7 @@ package agent
 import (
 	"time"
 
+	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -13,11 +14,18 @@ const (
 	idle verb = iota
 	// roll makes a release the good one: check, apply, await health, prune.
 	roll
+	// rollBack puts the good release back in place.
+	rollBack
 	// repair makes a full pass over the good release.
 	repair
 	// inspect looks at health and drift, with no rendering and no write.
 	inspect
+	// rehearse records what roll would do.
+	rehearse
 )
+
+// gateRecheck bounds a wait for a time of day, since the clock may be set meanwhile.
+const gateRecheck = time.Minute
 
 type action struct {
 	verb    verb
@@ -31,6 +39,9 @@ type situation struct {
 	state store.State
 	// wanted is zero until the configured source has given a revision.
 	wanted store.Release
+	dryRun bool
+	// gate is what a new revision must wait for, or nil.
+	gate *status.Wait
 	// outageEnds holds everything back after the cluster could not be used.
 	outageEnds time.Time
 	// retryAt is when a release that did not get in may be tried again.
@@ -44,7 +55,7 @@ func decide(s situation, now time.Time) action {
 		return action{wake: s.outageEnds}
 	}
 	var next action
-	for _, candidate := range candidates(s) {
+	for _, candidate := range candidates(s, now) {
 		if !now.Before(candidate.wake) {
 			return action{verb: candidate.verb, release: candidate.release}
 		}
@@ -55,22 +66,60 @@ func decide(s situation, now time.Time) action {
 	return next
 }
 
+var none store.Release
+
 // candidates lists what there is to do, the most urgent first, each with its time.
-func candidates(s situation) []action {
-	var none store.Release
-	good, attempt := s.state.Good.Release, s.state.Attempt.Release
+func candidates(s situation, now time.Time) []action {
+	good, attempt := s.state.Good.Release, s.state.Attempt
+	if s.dryRun {
+		return rehearsal(s)
+	}
 	var all []action
-	// After an attempt the cluster holds a mix, so even the good release has work to do.
-	if s.wanted != none && (s.wanted != good || attempt != none) {
+	switch {
+	case !s.hasNews():
+	case s.gate == nil:
 		all = append(all, action{roll, s.wanted, s.retryAt[s.wanted]})
+	case s.gate.Until.After(now):
+		// A gate holds new revisions only: all that follows goes on.
+		all = append(all, action{wake: now.Add(min(s.gate.Until.Sub(now), gateRecheck))})
+	default:
+		all = append(all, action{wake: now.Add(gateRecheck)})
 	}
 	switch {
-	case attempt != none && attempt != s.wanted:
-		// What is wanted cannot start, so what has started is finished.
-		all = append(all, action{roll, attempt, s.retryAt[attempt]})
-	case attempt == none && good != none:
-		// A refused release wrote nothing, so the good one is still looked after.
-		all = append(all, action{repair, good, s.repairAt}, action{inspect, good, s.inspectAt})
+	case attempt.Rollback:
+		all = append(all, action{rollBack, attempt.Release, s.retryAt[attempt.Release]})
+	case attempt.Release != none:
+		// The cluster holds a mix, which repairing the good release would fight.
+		all = append(all, action{roll, attempt.Release, s.retryAt[attempt.Release]})
+	case good != none:
+		all = append(all, action{repair, good, s.repairAt})
+	default:
+		return all
 	}
-	return all
+	return append(all, action{inspect, none, s.inspectAt})
+}
+
+// hasNews reports whether the wanted release has yet to start, and may.
+func (s situation) hasNews() bool {
+	attempt, rejected := s.state.Attempt, s.state.Rejected
+	switch {
+	case s.wanted == none, s.wanted == attempt.Release:
+		return false
+	case s.wanted == rejected.Release && (rejected.Reason.Final() || attempt.Rollback):
+		return false
+	default:
+		// After an attempt, even the good release has work to do.
+		return s.wanted != s.state.Good.Release || attempt.Release != none
+	}
+}
+
+func rehearsal(s situation) []action {
+	switch s.wanted {
+	case none:
+		return nil
+	case s.state.Rehearsed:
+		return []action{{rehearse, s.wanted, s.repairAt}}
+	default:
+		return []action{{rehearse, s.wanted, s.retryAt[s.wanted]}}
+	}
 }

@@ -2,7 +2,9 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tender-edge/tender/internal/config"
@@ -18,6 +20,11 @@ const downgradeHint = "push a newer revision, or set allowDowngrade: true"
 type behindError struct{ error }
 
 func (e behindError) Unwrap() error { return e.error }
+
+func isBehind(err error) bool {
+	_, behind := errors.AsType[behindError](err)
+	return behind
+}
 
 // hasFloor reports whether a semver bundle must not go below what runs.
 func hasFloor(settings *config.Bundle, running store.Revision) bool {
@@ -58,6 +65,26 @@ func checkGoingBack(settings *config.Bundle, running, offered store.Revision, re
 	default:
 		return nil
 	}
+}
+
+// checkForwardOnly refuses a revision from before a forward-only one that has
+// been applied, or begun. A typed digest and allowDowngrade: true overrule it.
+func (l *ledger) checkForwardOnly(state store.State, offered store.Revision) error {
+	if l.settings.Ref.Digest != "" || (l.settings.AllowDowngrade != nil && *l.settings.AllowDowngrade) {
+		return nil
+	}
+	chain := slices.Concat([]store.Running{{Release: state.Attempt.Release, ForwardOnly: state.Attempt.ForwardOnly}, state.Good}, state.Past)
+	i := slices.IndexFunc(chain, func(r store.Running) bool { return r.ForwardOnly })
+	isOffered := func(r store.Running) bool { return r.Release.Digest == offered.Digest }
+	if i < 0 || slices.ContainsFunc(chain[:i+1], isOffered) {
+		return nil
+	}
+	floor, _ := l.revision(chain[i].Release.Digest) // once it is dropped, only the chain tells
+	older := !offered.Created.IsZero() && offered.Created.Before(floor.Created)
+	if older || slices.ContainsFunc(chain[i+1:], isOffered) || versions.Lower(signedVersion(offered), signedVersion(floor)) {
+		return downgrade("it is from before a revision that was pushed with --forward-only")
+	}
+	return nil
 }
 
 func signedVersion(revision store.Revision) string {

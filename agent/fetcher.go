@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -22,21 +21,31 @@ const firstPollRetry = 5 * time.Second
 // fetcher sets a bundle's Wanted from its source.
 type fetcher struct {
 	*ledger
+	agent    *agent
 	sources  *source.Client
-	sweeper  *sweeper
-	onNews   func()
 	turn     chan struct{} // held for a poll
+	last     atomic.Pointer[polled]
 	progress atomic.Pointer[status.Progress]
 }
 
-func newFetcher(l *ledger, sources *source.Client, sweeper *sweeper, onNews func()) *fetcher {
-	return &fetcher{ledger: l, sources: sources, sweeper: sweeper, onNews: onNews, turn: make(chan struct{}, 1)}
+// polled is the last poll that got an answer or gave up.
+type polled struct {
+	asked time.Time
+	ok    bool
 }
+
+func newFetcher(a *agent, l *ledger, sources *source.Client) *fetcher {
+	f := &fetcher{ledger: l, agent: a, sources: sources, turn: make(chan struct{}, 1)}
+	f.last.Store(&polled{})
+	return f
+}
+
+func (f *fetcher) lastAsked() time.Time { return f.last.Load().asked }
 
 func (f *fetcher) loop(ctx context.Context) {
 	var next timer
 	for {
-		if f.poll(ctx) {
+		if f.poll(ctx, time.Now()) {
 			next.after(f.settings.Interval)
 		} else {
 			next.backOff(firstPollRetry, f.settings.Interval)
@@ -47,28 +56,49 @@ func (f *fetcher) loop(ctx context.Context) {
 	}
 }
 
-// poll looks at the source once, records the outcome, and reports success.
+// poll looks at the source, unless that was done since asked, and reports success.
 // Nothing is remembered against a digest: what is unsigned now may be signed later.
-func (f *fetcher) poll(ctx context.Context) bool {
+func (f *fetcher) poll(ctx context.Context, asked time.Time) bool {
 	select {
 	case f.turn <- struct{}{}:
 		defer func() { <-f.turn }()
 	case <-ctx.Done():
 		return false
 	}
-	defer f.sweeper.pause()()
-	defer f.progress.Store(nil)
+	before := f.last.Load()
+	if !before.asked.Before(asked) {
+		return before.ok
+	}
+	defer f.agent.sweeper.pause()()
+	f.last.Store(&polled{asked: asked})
 	var ref source.Ref
 	err := contain(f.log, func() (err error) {
 		if ref, err = f.sources.Resolve(ctx, f.settings.Ref, f.settings.Semver); err != nil {
 			return err
 		}
-		return f.take(ctx, ref)
+		revision, news, err := f.obtain(ctx, ref)
+		if err != nil || !news {
+			return err
+		}
+		return f.accept(ctx, revision, asked)
 	})
-	if ctx.Err() == nil {
-		f.note(func(state *store.State) { f.record(&state.Poll, ref, err) })
+	if ctx.Err() != nil {
+		f.last.Store(before)
+		return false
 	}
+	f.last.Store(&polled{asked, err == nil})
+	f.note(func(state *store.State) { f.record(&state.Poll, ref, err) })
 	return err == nil
+}
+
+// peek returns what the source offers, and records nothing. The caller holds sweeping off.
+func (f *fetcher) peek(ctx context.Context) (store.Revision, error) {
+	ref, err := f.sources.Resolve(ctx, f.settings.Ref, f.settings.Semver)
+	if err != nil {
+		return store.Revision{}, err
+	}
+	revision, _, err := f.obtain(ctx, ref)
+	return revision, err
 }
 
 var refusals = []string{
@@ -81,51 +111,54 @@ func (f *fetcher) record(poll *store.Poll, ref source.Ref, err error) {
 		f.log.Info("the source is in order again")
 	}
 	poll.Refused = ""
-	_, behind := errors.AsType[behindError](err)
+	behind := isBehind(err)
 	refused := err != nil && !behind && ref.Digest != "" && slices.Contains(refusals, found[0].Code)
 	if refused {
 		poll.Refused = ref.Digest
 		found[0].Message = fmt.Sprintf("%.19s is refused: %s", ref.Digest, found[0].Message)
 	}
-	if err == nil || refused || behind {
+	// A digest that is already stored needs no contact.
+	if (err == nil && f.settings.Ref.Digest == "") || refused || behind {
 		poll.LastContact = now()
 	}
 	update(f.log, &poll.Problems, "no new revision", found)
 }
 
-// take makes the revision at ref the wanted one.
-func (f *fetcher) take(ctx context.Context, ref source.Ref) error {
+func (f *fetcher) wanting(digest string) store.Wanted {
+	return store.Wanted{Digest: digest, URL: f.settings.Ref.String(), Semver: f.settings.Semver}
+}
+
+// obtain returns the revision at ref, verified and in the blobs, and whether the store must hear of it.
+func (f *fetcher) obtain(ctx context.Context, ref source.Ref) (revision store.Revision, news bool, err error) {
+	defer f.progress.Store(nil)
 	policy, err := f.settings.Policy()
 	if err != nil {
-		return err
+		return revision, false, err
 	}
-	state := f.current()
-	wanted := store.Wanted{Digest: ref.Digest, URL: f.settings.Ref.String(), Semver: f.settings.Semver}
+	state, wanted := f.current(), f.wanting(ref.Digest)
 	known, _ := f.revision(ref.Digest) // what cannot be read is fetched
 	artifact, err := source.Load(f.store.Blobs(), ref.Digest, known.Signatures, policy)
 	intact := err == nil && known.Digest != "" && !damaged(state)
 	if intact && state.Wanted == wanted && slices.Equal(known.Signers, artifact.Signers()) {
-		return nil
+		return known, false, nil
 	}
 	running, _ := f.revision(state.Good.Release.Digest)
 	if err := checkTag(f.settings, running, ref.Tag); err != nil {
-		return err
+		return revision, false, err
 	}
 	if !intact {
 		artifact, err = f.sources.Fetch(ctx, ref, policy, f.store.Blobs(), func(done, total int64) {
 			f.progress.Store(&status.Progress{Phase: status.Pulling, Done: done, Total: total})
 		})
 		if err != nil {
-			return err
+			return revision, false, err
 		}
+		f.note(func(state *store.State) { state.Poll.LastContact = now() })
 	}
-	revision := describeArtifact(artifact, ref.Tag)
-	if state.Wanted != wanted {
-		if err := checkGoingBack(f.settings, running, revision, state.Wanted.URL != wanted.URL); err != nil {
-			return err
-		}
+	if revision = describeArtifact(artifact, ref.Tag); state.Wanted != wanted {
+		err = cmp.Or(checkGoingBack(f.settings, running, revision, state.Wanted.URL != wanted.URL), f.checkForwardOnly(state, revision))
 	}
-	return f.accept(wanted, revision)
+	return revision, true, err
 }
 
 // damaged reports whether the worker could not read something from the store.
@@ -134,17 +167,21 @@ func damaged(state store.State) bool {
 		func(p store.Problem) bool { return p.Code == problem.StoreFailed })
 }
 
-func (f *fetcher) accept(wanted store.Wanted, revision store.Revision) error {
+func (f *fetcher) accept(ctx context.Context, revision store.Revision, asked time.Time) error {
+	// What it depends on was published first, and must not be found second.
+	for _, name := range f.settings.DependsOn {
+		f.agent.bundle(name).fetcher.poll(ctx, asked)
+	}
 	err := f.commit(func(tx *store.Tx, state *store.State) error {
-		state.Wanted = wanted
+		state.Wanted = f.wanting(revision.Digest)
 		return tx.PutRevision(revision)
 	})
 	if err != nil {
 		return err
 	}
 	f.log.Info("fetched", "digest", revision.Digest, "version", revision.Version)
-	f.sweeper.request() // for downloads that this one has overtaken
-	f.onNews()
+	f.agent.sweeper.request() // for downloads that this one has overtaken
+	f.agent.announce(f.settings.Name)
 	return nil
 }
 

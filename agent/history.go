@@ -11,67 +11,82 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-var runKinds = map[apply.Mode]string{apply.Install: "install", apply.Update: "update", apply.Repair: "repair"}
+var runKinds = map[apply.Mode]string{apply.Install: "install", apply.Update: "update", apply.Repair: "repair", apply.Rollback: "rollback"}
 
-var writes = []apply.Action{apply.Created, apply.Updated, apply.Adopted, apply.Repaired, apply.Deleted, apply.Released}
+var writes = []apply.Action{apply.Created, apply.Updated, apply.Adopted, apply.Repaired, apply.Recreated, apply.Ran, apply.Deleted, apply.Released}
 
 const maxSkipped = 100
 
+// entry is a run on its way into the history.
+type entry struct {
+	store.Run
+	results []store.Result
+	wrote   bool
+}
+
+func newEntry(kind, outcome string, started time.Time, result apply.Result, err error) *entry {
+	e := &entry{Run: store.Run{Kind: kind, Outcome: outcome, StartedAt: started.UTC().Truncate(time.Second), FinishedAt: now(), Counts: map[string]int{}}}
+	if !errors.Is(err, context.Canceled) {
+		e.Problems = renew(nil, slices.Concat(problemsOf(err), result.Warnings))
+	}
+	for _, o := range result.Objects {
+		e.results = append(e.results, describeOutcome(o))
+		e.Counts[string(o.Action)]++
+		e.wrote = e.wrote || slices.Contains(writes, o.Action)
+	}
+	return e
+}
+
+func describeOutcome(o apply.Outcome) store.Result {
+	return store.Result{Object: o.Object.String(), Action: string(o.Action), Message: o.Message, Warnings: o.Warnings}
+}
+
 // remember adds the pass to the history, unless it would tell nothing new.
 func (p *pass) remember(outcome string, result apply.Result, err error) {
-	run := store.Run{
-		Kind: runKinds[p.mode], Digest: p.release.Digest, Version: p.revision.Version, Outcome: outcome,
-		StartedAt: p.started.UTC().Truncate(time.Second), FinishedAt: now(), Counts: map[string]int{},
-		Skipped: p.skipped[:min(len(p.skipped), maxSkipped)],
+	e := newEntry(runKinds[p.mode], outcome, p.started, result, err)
+	e.Digest, e.Version, e.Skipped = p.release.Digest, p.revision.Version, p.content.Skipped[:min(len(p.content.Skipped), maxSkipped)]
+	if p.verb == rehearse {
+		e.Kind, e.wrote = "dry-run", false
 	}
-	if !errors.Is(err, context.Canceled) {
-		run.Problems = renew(nil, slices.Concat(problemsOf(err), result.Warnings))
-	}
-	results := make([]store.Result, len(result.Objects))
-	wrote := false
-	for i, o := range result.Objects {
-		results[i] = store.Result{Object: o.Object.String(), Action: string(o.Action), Message: o.Message, Warnings: o.Warnings}
-		run.Counts[string(o.Action)]++
-		wrote = wrote || slices.Contains(writes, o.Action)
-	}
-	quiet := outcome == interrupted || (outcome == succeeded && p.mode == apply.Repair)
-	if quiet && !wrote {
+	if quiet := outcome == interrupted || (outcome == succeeded && p.verb == repair); quiet && !e.wrote {
 		return
 	}
-	stored := p.store.Update(p.settings.Name, func(tx *store.Tx) error {
-		past, err := tx.Runs()
-		if err != nil || (!wrote && repeats(run, past)) {
-			return err
-		}
-		_, err = tx.AddRun(run, results)
-		return err
-	})
-	if stored != nil {
-		p.log.Error("cannot record the run", "error", stored)
-	}
-	if outcome == succeeded {
-		p.logSuccess(run)
+	if p.addRun(e, !e.wrote && (outcome != succeeded || p.verb == rehearse)) && outcome == succeeded {
+		p.logSuccess(e.Run)
 	}
 }
 
-// repeats reports whether a failure is the last run of its kind over again.
+// addRun reports whether the run was news.
+func (l *ledger) addRun(e *entry, unlessRepeated bool) (added bool) {
+	err := l.store.Update(l.settings.Name, func(tx *store.Tx) error {
+		past, err := tx.Runs()
+		if added = err == nil && (!unlessRepeated || !repeats(e.Run, past)); added {
+			_, err = tx.AddRun(e.Run, e.results)
+		}
+		return err
+	})
+	if err != nil {
+		l.log.Error("cannot record the run", "error", err)
+	}
+	return added
+}
+
+// repeats reports whether a run is the last one of its kind over again.
 func repeats(run store.Run, past []store.Run) bool {
 	i := slices.IndexFunc(past, func(r store.Run) bool { return r.Kind == run.Kind })
-	return i >= 0 && run.Outcome != succeeded && past[i].Digest == run.Digest && past[i].Outcome == run.Outcome &&
-		slices.Equal(identities(past[i].Problems), identities(run.Problems))
+	return i >= 0 && past[i].Digest == run.Digest && past[i].Outcome == run.Outcome &&
+		slices.Equal(identities(past[i].Problems), identities(run.Problems)) && (run.Outcome != succeeded || maps.Equal(past[i].Counts, run.Counts))
 }
+
+var successWords = map[verb]string{roll: "applied", rollBack: "rolled back", repair: "repaired", rehearse: "dry run"}
 
 func (p *pass) logSuccess(run store.Run) {
 	log := p.log.With("digest", run.Digest, "version", run.Version, "took", time.Since(p.started).Round(time.Millisecond).String())
 	for _, action := range slices.Sorted(maps.Keys(run.Counts)) {
 		log = log.With(action, run.Counts[action])
 	}
-	if p.mode == apply.Repair {
-		log.Info("repaired")
-		return
-	}
-	if len(run.Skipped) > 0 {
+	if len(run.Skipped) > 0 && p.verb == roll {
 		log = log.With("skippedFiles", run.Skipped)
 	}
-	log.Info("applied")
+	log.Info(successWords[p.verb])
 }

@@ -3,47 +3,48 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/problem"
-	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/status"
-	"github.com/tender-edge/tender/source"
 	"github.com/tender-edge/tender/store"
 )
 
-// pass is one roll or repair of a release.
+// pass is one sync of a release.
 type pass struct {
 	*worker
-	release  store.Release
+	action
 	mode     apply.Mode
 	started  time.Time
 	revision store.Revision
-	skipped  []string
+	content  content
+	peers    *peers
 	phase    status.Phase
 }
 
 // pass renders and syncs a release, and records how that went. It returns an
 // error only for what was not the release's doing.
 func (w *worker) pass(ctx context.Context, engine engine, next action) error {
-	p := &pass{worker: w, release: next.release, mode: apply.Update, started: time.Now(), phase: status.Applying}
+	p := &pass{worker: w, action: next, mode: w.forwardMode(), started: time.Now(), phase: status.Applying}
 	switch {
-	case next.verb == repair:
+	case next.verb == rollBack:
+		p.mode = apply.Rollback
+	case next.verb == repair, next.verb == rehearse && next.release == w.current().Good.Release:
 		p.mode = apply.Repair
-	case w.current().Good.Release.Digest == "":
-		p.mode = apply.Install
 	}
+	p.peers = w.agent.peersOf(w, next.verb == roll)
 	var result apply.Result
 	// A release that panics is backed off by itself, while the good one is still repaired.
 	err := contain(w.log, func() error {
-		request, err := p.request()
+		request, err := p.prepare(ctx)
 		if err == nil {
 			result, err = engine.Sync(ctx, request)
 		}
 		return err
 	})
-	outcome := outcomeOf(ctx, err)
+	outcome := p.outcomeOf(ctx, err)
 	p.remember(outcome, result, err)
 	if ctx.Err() != nil || problem.Is(err, problem.ClusterUnreachable) {
 		return err
@@ -52,97 +53,66 @@ func (w *worker) pass(ctx context.Context, engine engine, next action) error {
 	return nil
 }
 
-func (p *pass) request() (apply.Request, error) {
-	artifact, err := p.load()
-	if err != nil {
-		return apply.Request{}, err
-	}
-	files, err := artifact.Files()
-	if err != nil {
-		return apply.Request{}, err
-	}
-	rendered, err := render.Render(files, p.release.Path)
-	if p.skipped = rendered.Skipped; err != nil {
-		return apply.Request{}, err
-	}
-	inventory, err := p.inventory()
-	s := p.settings
-	limit := s.MaxPrune
-	if artifact.Metadata().AllowMassPrune {
-		limit = apply.Limit{Max: 100, Percent: true}
-	}
-	return apply.Request{
-		Owner: p.owner, Mode: p.mode, Manifests: rendered.Manifests, Inventory: inventory, Save: p.save, OnEvent: p.onEvent,
-		Namespace: p.release.Namespace, CreateNamespace: s.CreateNamespace, Policy: s.InventoryPolicy, Wait: s.Wait, Timeout: s.Timeout,
-		Prune: s.Prune, PruneTimeout: s.PruneTimeout, PrunePropagation: s.PrunePropagation, MaxPrune: &limit,
-	}, err
-}
-
-// load verifies a stored revision under today's keys before it may start. What
-// already runs was verified then, and is repaired even if its key is withdrawn.
-func (p *pass) load() (artifact *source.Artifact, err error) {
+func (p *pass) prepare(ctx context.Context) (request apply.Request, err error) {
 	if p.revision, err = p.worker.revision(p.release.Digest); err != nil {
-		return nil, err
+		return request, err
 	}
-	policy := source.Policy{InsecureSkipVerify: true}
-	if p.mode != apply.Repair {
-		if policy, err = p.settings.Policy(); err != nil {
-			return nil, err
-		}
+	if p.content, err = p.render(p.revision, p.release, p.mode == apply.Repair); err != nil {
+		return request, err
 	}
-	return source.Load(p.store.Blobs(), p.release.Digest, p.revision.Signatures, policy)
-}
-
-func (w *worker) inventory() (inventory []apply.Entry, err error) {
-	err = w.view(func(tx *store.Tx) error {
-		stored, err := tx.Inventory()
-		for _, entry := range stored {
-			inventory = append(inventory, apply.Entry(entry))
-		}
-		return err
-	})
-	return inventory, err
+	request, err = p.request(p.release, p.content, p.mode)
+	request.Peers, request.OnEvent = p.peers, p.onEvent
+	request.Save = func(checkpoint apply.Checkpoint) error { return p.save(ctx, checkpoint) }
+	if p.verb == rehearse {
+		request.DryRun = p.settings.DryRun
+	}
+	return request, err
 }
 
 // save commits the inventory together with the step of the release that it belongs to.
-func (p *pass) save(checkpoint apply.Checkpoint) error {
-	entries := make([]store.Entry, len(checkpoint.Inventory))
-	objects := 0
-	for i, entry := range checkpoint.Inventory {
-		if entries[i] = store.Entry(entry); !entry.Stale {
-			objects++
+func (p *pass) save(ctx context.Context, checkpoint apply.Checkpoint) error {
+	if checkpoint.Step == apply.Begun && p.verb == roll {
+		p.agent.claiming.Lock()
+		defer p.agent.claiming.Unlock()
+		if err := p.peers.checkClaims(ctx, checkpoint.Inventory); err != nil {
+			return err
 		}
 	}
-	p.enter(checkpoint.Step, objects)
-	return p.commit(func(tx *store.Tx, state *store.State) error {
-		state.Check.Objects, state.Check.Outage = objects, nil
-		if p.mode != apply.Repair {
-			p.advance(state, checkpoint.Step)
-		}
-		return tx.SetInventory(entries)
+	err := p.commit(func(tx *store.Tx, state *store.State) (err error) {
+		p.advance(state, checkpoint)
+		state.Check.Outage = nil
+		_, state.Check.Objects, err = writeInventory(tx, checkpoint.Inventory)
+		return err
 	})
-}
-
-func (p *pass) advance(state *store.State, step apply.Step) {
-	switch {
-	case step == apply.Begun && state.Attempt.Release != p.release:
-		state.Attempt, state.Rejected = store.Verdict{Release: p.release}, store.Verdict{}
-		state.Check = store.Check{At: now(), Objects: state.Check.Objects, Health: string(apply.Progressing)}
-	case step == apply.Succeeded:
-		state.Good, state.Attempt = store.Running{Release: p.release, AppliedAt: now()}, store.Verdict{}
-	}
-}
-
-func (p *pass) enter(step apply.Step, objects int) {
-	switch step {
+	switch checkpoint.Step {
 	case apply.Written:
-		p.phase = status.Checking
+		p.progress.Store(&status.Progress{Phase: status.Checking})
 	case apply.Succeeded:
 		p.phase = status.Pruning
-	default:
-		return
+		p.progress.Store(nil)
+		if err == nil {
+			p.agent.relieveOrphans(checkpoint.Inventory)
+		}
 	}
-	p.progress.Store(&status.Progress{Phase: p.phase, Done: int64(objects), Total: int64(objects)})
+	return err
+}
+
+func (p *pass) advance(state *store.State, checkpoint apply.Checkpoint) {
+	switch step := checkpoint.Step; {
+	case step == apply.Begun && p.verb == roll && state.Attempt.Release != p.release:
+		// What an overtaken attempt did is still in the cluster.
+		forwardOnly := state.Attempt.ForwardOnly || p.content.metadata.ForwardOnly
+		state.Attempt, state.Rejected = store.Attempt{Release: p.release, ForwardOnly: forwardOnly}, store.Rejection{}
+		state.Check = store.Check{At: now(), Health: string(apply.Progressing)}
+	case step == apply.Succeeded && p.verb == roll:
+		if good := state.Good; good.Release != none && good.Release != p.release {
+			state.Past = slices.Concat([]store.Running{good}, state.Past[:min(len(state.Past), p.settings.Keep-1)])
+		}
+		state.Good = store.Running{Release: p.release, AppliedAt: now(), Receipt: checkpoint.Receipt, ForwardOnly: state.Attempt.ForwardOnly}
+		state.Attempt = store.Attempt{}
+	case step == apply.Succeeded && p.verb == rollBack:
+		state.Good.AppliedAt, state.Attempt = now(), store.Attempt{}
+	}
 }
 
 func (p *pass) onEvent(event apply.Event) {
@@ -157,63 +127,28 @@ const (
 	succeeded   = "Succeeded"
 	refused     = "Refused"
 	failed      = "Failed"
+	stalled     = "Stalled"
 	interrupted = "Interrupted"
 )
 
-func outcomeOf(ctx context.Context, err error) string {
+var classOutcomes = map[apply.Class]string{apply.Transient: interrupted, apply.Invalid: refused, apply.Failed: failed, apply.Stalled: stalled}
+
+func (p *pass) outcomeOf(ctx context.Context, err error) string {
 	if err == nil {
 		return succeeded
 	}
+	outcome := interrupted
 	if e, ok := errors.AsType[*apply.Error](err); ok {
-		return map[apply.Class]string{apply.Transient: interrupted, apply.Invalid: refused, apply.Failed: failed}[e.Class]
-	}
-	if p, ok := errors.AsType[*problem.Problem](err); ok && ctx.Err() == nil && p.Code != problem.InternalError {
-		return refused // by verifying, unpacking or rendering
-	}
-	return interrupted
-}
-
-// conclude puts a pass's outcome in the state, and sets the timers.
-func (p *pass) conclude(outcome string, result apply.Result, err error) {
-	p.schedule(result, err)
-	p.note(func(state *store.State) {
-		if result.Health != "" {
-			p.setHealth(&state.Check, result.Health, result.Unhealthy)
-		}
-		switch {
-		case err == nil:
-			state.Check.Unrepaired = nil
-			update(p.log, &state.Check.Warnings, "not pruned", result.Warnings)
-		case p.release == state.Good.Release && state.Attempt.Release.Digest == "":
-			update(p.log, &state.Check.Unrepaired, "cannot repair", problemsOf(err))
-		case p.release == state.Attempt.Release:
-			state.Attempt.Failed = outcome != interrupted
-			update(p.log, &state.Attempt.Problems, "the revision is not in place", problemsOf(err))
-		default:
-			if state.Rejected.Release != p.release {
-				state.Rejected = store.Verdict{Release: p.release}
-			}
-			state.Rejected.Failed = outcome != interrupted
-			update(p.log, &state.Rejected.Problems, "the revision was not started", problemsOf(err))
-		}
-	})
-}
-
-func (p *pass) schedule(result apply.Result, err error) {
-	unpruned := false
-	for _, warning := range result.Warnings {
-		unpruned = unpruned || warning.Code == problem.PruneFailed
+		outcome = classOutcomes[e.Class]
+	} else if e, ok := errors.AsType[*problem.Problem](err); ok && e.Code != problem.InternalError {
+		outcome = refused // by verifying, unpacking or rendering
 	}
 	switch {
-	case err != nil && p.mode != apply.Repair:
-		retry := p.retries[p.release]
-		retry.backOff(firstRetry, longestRetry)
-		p.retries[p.release] = retry
-	case err != nil || unpruned:
-		p.repair.backOff(firstRetry, min(p.settings.ResyncInterval, longestRetry))
+	case ctx.Err() != nil:
+		return interrupted
+	case outcome == refused && p.current().Attempt.Release == p.release && p.verb != rehearse:
+		return failed // an earlier try has written
 	default:
-		p.repair.after(p.settings.ResyncInterval)
-		// A pass that began before `tender sync` may have missed what prompted it.
-		p.repair.set = p.started
+		return outcome
 	}
 }

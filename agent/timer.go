@@ -35,6 +35,13 @@ func (t *timer) expedite(asked time.Time) {
 	}
 }
 
+// advance makes the timer due once pause has passed since it was set.
+func (t *timer) advance(pause time.Duration) {
+	if soon := t.set.Add(pause); soon.Before(t.due) {
+		t.due = soon
+	}
+}
+
 // jitter spreads a fleet by a tenth each way, even boxes cloned from one image.
 func jitter(d time.Duration) time.Duration {
 	return d - d/10 + rand.N(d/5+1)

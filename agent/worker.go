@@ -14,127 +14,178 @@ import (
 
 const (
 	firstRetry       = 5 * time.Second
-	longestRetry     = 10 * time.Minute
 	firstOutageRetry = 500 * time.Millisecond
 	// The API server is on the same box, so asking often costs nothing.
 	longestOutageRetry = 5 * time.Second
 )
 
-// worker carries out what decide says. Only its own goroutine touches the timers.
+// worker carries out what decide says, in its own loop or for a command.
 type worker struct {
 	*ledger
-	owner   apply.Owner
+	agent   *agent
 	connect func(context.Context) (engine, error)
-	sweeper *sweeper
 
-	news     chan struct{}
-	asks     chan ask
 	progress atomic.Pointer[status.Progress]
+	poked    chan struct{}
+	// fresh says that the back-offs are about a state that has passed, and stirred that health may have changed.
+	fresh, stirred atomic.Bool
+	// urgent counts the commands that wait for the turn and may cut in.
+	urgent atomic.Int32
+	cancel atomic.Pointer[context.CancelFunc]
 
+	// turn is held by whoever works; it guards all that follows.
+	turn                    chan struct{}
 	outage, repair, inspect timer
 	retries                 map[store.Release]timer
+	watcher                 watcher
 }
 
-// ask is a wish for a pass that begins after a moment.
-type ask struct {
-	after time.Time
-	done  chan struct{}
+// manner is how one stretch of work differs from the daemon's own.
+type manner struct {
+	// patience is how long to wait for the API server.
+	patience time.Duration
+	noWindow bool
 }
 
-func newWorker(l *ledger, site string, connect func(context.Context) (engine, error), sweeper *sweeper) *worker {
+func newWorker(a *agent, l *ledger) *worker {
 	return &worker{
-		ledger: l, owner: apply.Owner{Site: site, Bundle: l.settings.Name}, connect: connect, sweeper: sweeper,
-		news: make(chan struct{}, 1), asks: make(chan ask), retries: map[store.Release]timer{},
+		ledger: l, agent: a, connect: a.cluster.connect,
+		poked: make(chan struct{}, 1), turn: make(chan struct{}, 1), retries: map[store.Release]timer{},
+	}
+}
+
+// poke has the loop decide again.
+func (w *worker) poke() {
+	select {
+	case w.poked <- struct{}{}:
+	default:
 	}
 }
 
 // wake tells the worker that Wanted has changed. What it is doing is cancelled,
 // so that a broken revision cannot hold back the one that mends it.
 func (w *worker) wake() {
-	select {
-	case w.news <- struct{}{}:
-	default:
+	w.fresh.Store(true)
+	w.interrupt()
+	w.poke()
+}
+
+func (w *worker) interrupt() {
+	if cancel := w.cancel.Load(); cancel != nil {
+		(*cancel)()
 	}
 }
 
-// await returns when the worker has done all that was due at asked.
-func (w *worker) await(ctx context.Context, asked time.Time) {
-	done := make(chan struct{})
+// inTurn runs fn alone, unless ctx ends first.
+func (w *worker) inTurn(ctx context.Context, fn func() error) error {
 	select {
-	case w.asks <- ask{asked, done}:
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+		return fn()
 	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
+}
+
+// cutIn is inTurn for a command that must not wait for a health gate.
+func (w *worker) cutIn(ctx context.Context, fn func() error) error {
+	w.urgent.Add(1)
+	w.interrupt()
+	waiting := true
+	defer func() {
+		if waiting {
+			w.urgent.Add(-1)
+		}
+		w.poke()
+	}()
+	return w.inTurn(ctx, func() error {
+		waiting = false
+		w.urgent.Add(-1)
+		return fn()
+	})
 }
 
 func (w *worker) loop(ctx context.Context) {
 	for ctx.Err() == nil {
-		w.work(ctx, 0)
+		var next action
+		_ = w.inTurn(ctx, func() error {
+			w.work(ctx, manner{})
+			if next = decide(w.situation(manner{}), time.Now()); next.verb != idle {
+				next.wake = time.Now()
+			}
+			return nil
+		})
 		select {
-		case <-alarm(w.nextWake()):
-		case <-w.news:
-			w.heard()
-		case a := <-w.asks:
-			w.settle(ctx, a.after)
-			close(a.done)
+		case <-alarm(next.wake):
+		case <-w.poked:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// settle does now what back-offs and intervals would put off.
-func (w *worker) settle(ctx context.Context, asked time.Time) {
-	w.outage.due = time.Time{}
-	w.repair.expedite(asked)
-	for release, retry := range w.retries {
-		retry.expedite(asked)
-		w.retries[release] = retry
-	}
-	w.work(ctx, briefPatience)
+// settle does now what back-offs and intervals would put off, unless that has been done since asked.
+func (w *worker) settle(ctx context.Context, asked time.Time, noWindow bool) {
+	defer w.poke()
+	_ = w.inTurn(ctx, func() error { // the caller looks at ctx
+		w.outage.due = time.Time{}
+		w.repair.expedite(asked)
+		for release, retry := range w.retries {
+			retry.expedite(asked)
+			w.retries[release] = retry
+		}
+		w.work(ctx, manner{briefPatience, noWindow})
+		return nil
+	})
 }
 
 // work does all that is due. It decides at one fixed time, so that it ends even
 // when two actions each take longer than the other's back-off.
-func (w *worker) work(ctx context.Context, patience time.Duration) {
-	for start := time.Now(); ctx.Err() == nil; {
-		select {
-		case <-w.news:
-			w.heard()
-		default:
-		}
-		w.trim()
-		next := decide(w.situation(), start)
-		if next.verb == idle {
-			return
-		}
-		w.carryOut(ctx, next, patience)
+func (w *worker) work(ctx context.Context, m manner) {
+	start := time.Now()
+	for more := true; more && ctx.Err() == nil; {
+		more = w.workOnce(ctx, m, start)
 	}
 }
 
-// heard forgets the back-offs, which were about what the store held before.
-func (w *worker) heard() {
-	clear(w.retries)
-	if w.repair.failures > 0 {
-		w.repair = timer{}
+func (w *worker) workOnce(ctx context.Context, m manner, at time.Time) bool {
+	// In place before anything is read, so that no news is missed.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w.cancel.Store(&cancel)
+	if w.urgent.Load() > 0 {
+		return false
 	}
-}
-
-func (w *worker) nextWake() time.Time {
-	next := decide(w.situation(), time.Now())
+	w.catchUp()
+	next := decide(w.situation(m), at)
 	if next.verb != idle {
-		return time.Now()
+		w.carryOut(ctx, next, m.patience)
+		w.agent.pokeDependents(w.settings.Name)
 	}
-	return next.wake
+	return next.verb != idle
 }
 
-func (w *worker) situation() situation {
+// catchUp takes in what others have told the worker.
+func (w *worker) catchUp() {
+	if w.fresh.Swap(false) {
+		clear(w.retries)
+		if w.repair.failures > 0 {
+			w.repair = timer{}
+		}
+	}
+	if w.stirred.Swap(false) {
+		w.inspect.advance(inspectPause)
+	}
+	w.trim()
+}
+
+func (w *worker) situation(m manner) situation {
 	state := w.current()
 	s := situation{
-		state: state, wanted: status.WantedRelease(w.settings, state), retryAt: map[store.Release]time.Time{},
-		outageEnds: w.outage.due, repairAt: w.repair.due, inspectAt: w.inspect.due,
+		state: state, wanted: status.WantedRelease(w.settings, state), dryRun: w.settings.DryRun != apply.NoDryRun,
+		retryAt: map[store.Release]time.Time{}, outageEnds: w.outage.due, repairAt: w.repair.due, inspectAt: w.inspect.due,
+	}
+	if s.hasNews() {
+		s.gate = status.Gates{Config: w.agent.Config, State: w.agent.state, Now: time.Now(), NoWindow: m.noWindow}.Wait(w.settings)
 	}
 	for release, retry := range w.retries {
 		s.retryAt[release] = retry.due
@@ -144,8 +195,6 @@ func (w *worker) situation() situation {
 
 // carryOut does one action, and always moves a timer or the state.
 func (w *worker) carryOut(ctx context.Context, next action, patience time.Duration) {
-	ctx, stop := w.untilNews(ctx)
-	defer stop()
 	defer w.progress.Store(nil)
 	err := contain(w.log, func() error {
 		engine, err := w.reach(ctx, patience)
@@ -157,6 +206,7 @@ func (w *worker) carryOut(ctx context.Context, next action, patience time.Durati
 		}
 		// An idle daemon should not sit on the heap that rendering needed.
 		defer debug.FreeOSMemory()
+		defer w.keepWatching(engine)
 		return w.pass(ctx, engine, next)
 	})
 	switch {
@@ -169,12 +219,17 @@ func (w *worker) carryOut(ctx context.Context, next action, patience time.Durati
 	}
 }
 
+// longestRetry follows the interval, since retries are also what repairs drift meanwhile.
+func (w *worker) longestRetry() time.Duration {
+	return min(max(w.settings.Interval, 30*time.Second), 10*time.Minute)
+}
+
 // interrupted records an error that says nothing about the release.
 func (w *worker) interrupted(err error) {
 	if problem.Is(err, problem.ClusterUnreachable) {
 		w.outage.backOff(firstOutageRetry, longestOutageRetry)
 	} else {
-		w.outage.backOff(firstRetry, min(w.settings.Interval, longestRetry))
+		w.outage.backOff(firstRetry, w.longestRetry())
 	}
 	// Health is unknown from here on, so it is looked at as soon as can be.
 	w.inspect = timer{}
@@ -182,25 +237,6 @@ func (w *worker) interrupted(err error) {
 		state.Check.Health, state.Check.Unhealthy = string(apply.Unknown), nil
 		update(w.log, &state.Check.Outage, "cannot work", problemsOf(err))
 	})
-}
-
-// untilNews returns a context that ends when Wanted changes.
-func (w *worker) untilNews(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		select {
-		case <-w.news:
-			w.wake() // for work to find
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() {
-		cancel()
-		<-ended
-	}
 }
 
 // reach waits for the API server, for the time of patience at most.
@@ -217,36 +253,6 @@ func (w *worker) reach(ctx context.Context, patience time.Duration) (engine, err
 	}
 }
 
-// look refreshes health, and has drift repaired.
-func (w *worker) look(ctx context.Context, engine engine) error {
-	inventory, err := w.inventory()
-	if err != nil {
-		return err
-	}
-	found, err := engine.Inspect(ctx, w.owner, inventory)
-	if err != nil {
-		return err
-	}
-	w.note(func(state *store.State) { w.setHealth(&state.Check, found.Health, found.Unhealthy) })
-	if found.Changed && w.repair.failures == 0 {
-		w.repair = timer{}
-	}
-	return nil
-}
-
-// setHealth records a verdict, and looks again sooner while it is not a good one.
-func (w *worker) setHealth(check *store.Check, health apply.Health, unhealthy []*apply.Problem) {
-	if health == apply.Degraded && check.Health != string(health) {
-		w.log.Warn("degraded", "error", unhealthy[0].Error())
-	}
-	check.At, check.Health, check.Unhealthy = now(), string(health), renew(check.Unhealthy, unhealthy)
-	if health == apply.Healthy {
-		w.inspect.after(w.settings.Interval)
-	} else {
-		w.inspect.backOff(firstRetry, w.settings.Interval)
-	}
-}
-
 // trim is the worker's job, since only it knows that no action is using a revision.
 func (w *worker) trim() {
 	var dropped bool
@@ -257,6 +263,6 @@ func (w *worker) trim() {
 	if err != nil {
 		w.log.Warn("cannot drop old revisions", "error", err)
 	} else if dropped {
-		w.sweeper.request()
+		w.agent.sweeper.request()
 	}
 }

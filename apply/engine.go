@@ -1,11 +1,12 @@
 // Package apply puts a set of objects in a Kubernetes cluster and keeps it there.
 //
 // Engine.Sync sends what changed or drifted, in parallel and in dependency
-// order, waits for health, and prunes last. It stores nothing itself: the caller
+// order, runs hooks, waits for health, and prunes last. It stores nothing itself: the caller
 // keeps the inventory, and is asked to save it before the first write.
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,11 +14,10 @@ import (
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
-	"github.com/tender-edge/tender/internal/problem"
 )
 
 // Engine works on one cluster. It is safe for concurrent use, as long as no two
-// calls have the same Owner.
+// calls that write have the same Owner.
 type Engine struct {
 	client *kube.Client
 }
@@ -56,37 +56,37 @@ func (e *Engine) Identify(ctx context.Context) (string, error) {
 //
 // Cancelling ctx stops it at any point, and the same request resumes it.
 func (e *Engine) Sync(ctx context.Context, req Request) (Result, error) {
-	if err := req.check(); err != nil {
+	r, err := e.newRun(req)
+	if err != nil {
 		return Result{}, err
 	}
-	r := newRun(e.client, req.withDefaults())
-	err := r.sync(ctx)
+	// This order is what keeps a failure from becoming a loss. The first three write nothing.
+	err = r.do(ctx, r.plan, r.survey, r.preflight, r.roll, r.prune)
 	return r.result(), err
 }
 
 // Validate returns the *Error that Sync would give for manifests on any cluster.
 func Validate(manifests []Manifest) error {
-	objects, err := parse(manifests, Owner{})
-	if err != nil {
-		return err
-	}
-	return failure(Invalid, plan.Duplicates(objects))
-}
-
-func parse(manifests []Manifest, owner Owner) ([]*plan.Object, error) {
-	var objects []*plan.Object
-	var problems []*Problem
-	for _, manifest := range manifests {
-		object, p := plan.Parse(manifest.Origin, manifest.JSON, plan.Owner(owner))
-		if p != nil {
-			problems = append(problems, p)
-		} else if object != nil {
-			objects = append(objects, object)
+	for _, install := range []bool{true, false} {
+		objects, _, err := parse(manifests, plan.Occasion{Install: install})
+		if err == nil {
+			err = arrange(objects, false)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if len(objects)+len(problems) == 0 {
-		problems = append(problems, problem.New(problem.EmptyBundle, "there are no objects to apply").
-			WithHint("an empty set would prune everything; check the step that builds the bundle"))
+	return nil
+}
+
+// IDs returns the ordinary objects that manifests define, with no cluster at
+// hand: one that names no namespace gets namespace, even if its kind has none.
+func IDs(manifests []Manifest, namespace string) ([]ID, error) {
+	objects, _, err := parse(manifests, plan.Occasion{})
+	var ids []ID
+	for _, o := range filter(objects, isOrdinary) {
+		o.Namespace = cmp.Or(o.Namespace, namespace)
+		ids = append(ids, ID(o.ID))
 	}
-	return objects, failure(Invalid, problems)
+	return ids, err
 }

@@ -1,7 +1,10 @@
 package apply
 
 import (
+	"context"
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
@@ -26,38 +29,88 @@ const (
 	remove                 // it is deleted
 )
 
-// guards decide, with no I/O, whether a stale object may be deleted.
+// guards decide whether a stale object may be deleted. They never write.
 type guards struct {
 	*run
 	applied map[string]bool // UIDs of the wanted objects
-	// holding has the Namespaces and CRDs that wanted objects depend on.
+	// holding has the Namespaces and CRDs of objects that stay.
 	holding map[kube.ID]bool
+	// outgoing has the stale objects that are still there.
+	outgoing map[kube.ID]bool
+	// vital has what the syncing user needs, to go on syncing.
+	vital map[kube.ID]bool
 }
 
+// newGuards returns those for an object that holds no others; see withHolders.
 func (r *run) newGuards() *guards {
-	g := &guards{run: r, applied: map[string]bool{}, holding: map[kube.ID]bool{}}
-	for _, it := range r.wanted {
+	return &guards{run: r, applied: map[string]bool{}, holding: map[kube.ID]bool{}, outgoing: map[kube.ID]bool{}, vital: map[kube.ID]bool{}}
+}
+
+// withHolders adds what the guards need to judge any stale object.
+func (g *guards) withHolders(ctx context.Context) (*guards, error) {
+	for _, it := range g.wanted {
 		g.applied[it.entry.UID] = true
 		g.hold(it)
 	}
+	for _, it := range g.stale {
+		g.outgoing[it.ref().ID] = it.live != nil || troubled(it)
+	}
+	if err := g.findVital(ctx); err != nil {
+		return nil, err
+	}
 	// What is spared must not go down with its Namespace or CRD either.
-	for _, it := range r.stale {
-		if it.live == nil {
-			continue
-		}
-		if protection, _ := plan.Protect(it.live); protection != plan.Unprotected {
+	for _, it := range g.stale {
+		if f := g.judge(ctx, it); (f.kind == keep && f.action != Deleting) || f.kind == unmark || (f.kind == forget && it.live != nil) {
 			g.hold(it)
 		}
 	}
-	return g
+	return g, nil
+}
+
+func homes(it *item) []kube.ID {
+	return []kube.ID{kube.NamespaceRef(it.entry.Namespace).ID, it.ref().DefinitionRef().ID}
 }
 
 func (g *guards) hold(it *item) {
-	g.holding[kube.NamespaceRef(it.entry.Namespace).ID] = true
-	g.holding[it.ref().DefinitionRef().ID] = true
+	for _, home := range homes(it) {
+		g.holding[home] = true
+	}
 }
 
-func (g *guards) judge(it *item) fate {
+// findVital finds the syncing user's own account, Namespace, bindings and roles.
+func (g *guards) findVital(ctx context.Context) error {
+	concerned := func(it *item) bool {
+		return it.entry.Group == "rbac.authorization.k8s.io" || it.entry.Kind == "ServiceAccount" || it.entry.Kind == "Namespace"
+	}
+	if !slices.ContainsFunc(g.stale, concerned) {
+		return nil
+	}
+	for _, client := range slices.CompactFunc([]*kube.Client{g.root, g.client}, func(a, b *kube.Client) bool { return a.User == b.User }) {
+		user, err := client.WhoAmI(ctx)
+		if kube.Classify(err) == kube.Down {
+			return unreachable(ctx, err)
+		}
+		if err != nil || slices.Contains(user.Groups, "system:masters") {
+			continue
+		}
+		if account, ok := user.Account(); ok {
+			g.vital[account], g.vital[kube.NamespaceRef(account.Namespace).ID] = true, true
+		}
+		for _, it := range filter(slices.Concat(g.wanted, g.stale), func(it *item) bool { return it.entry.Kind == "RoleBinding" || it.entry.Kind == "ClusterRoleBinding" }) {
+			role, grants, err := g.root.Grants(ctx, it.ref(), user)
+			if kube.Classify(err) == kube.Down {
+				return unreachable(ctx, err)
+			}
+			if grants {
+				g.vital[it.ref().ID], g.vital[role] = true, true
+			}
+		}
+	}
+	return nil
+}
+
+// judge first asks whether the object is ours at all, then whether it may go.
+func (g *guards) judge(ctx context.Context, it *item) fate {
 	live := it.live
 	switch {
 	case troubled(it):
@@ -66,28 +119,62 @@ func (g *guards) judge(it *item) fate {
 		return fate{kind: forget, action: Released, reason: "it was already gone"}
 	case it.entry.UID != "" && live.UID != it.entry.UID:
 		return fate{kind: forget, action: Released, reason: "somebody has made another object of that name"}
+	case !g.ours(it) && g.owner.MarkedBy(live) != "":
+		return fate{kind: forget, action: Released, reason: "it has moved to " + plan.Claimant(live)}
 	case !g.ours(it):
 		return fate{kind: forget, action: Released, reason: "it no longer bears this bundle's mark"}
 	case g.applied[live.UID]:
 		return fate{kind: forget, action: Released, reason: "it is wanted under another API group"}
 	case live.Terminating:
 		return pendingFate(live)
-	case !g.Prune:
-		return fate{kind: keep, action: Held, reason: "pruning is off"}
+	case it.entry.Adopted:
+		return g.abandon(it, "it was adopted by a revision that never became good")
 	}
-	protection, why := plan.Protect(live)
+	if g.Peers != nil {
+		if peer := g.Peers.Needs(ctx, it.entry.ID()); peer != "" {
+			return heldFate("the bundle "+peer+" needs it", "nothing needs doing if that bundle is to take it over")
+		}
+	}
+	return g.judgeOwn(it)
+}
+
+func (g *guards) judgeOwn(it *item) fate {
+	confirmed := g.removal != nil
+	confirm := "`tender prune " + g.Owner.Bundle + "` deletes it; the annotation tender/prune=disabled keeps it for good"
+	protection, why := plan.Protect(it.live, confirmed && g.removal.All)
 	switch {
+	case !g.Prune && !confirmed:
+		return fate{kind: keep, action: Held, reason: "pruning is off"}
 	case protection == plan.Abandon:
-		return fate{kind: unmark, action: Released, reason: why}
-	case g.holding[live.ID]:
-		return heldFate("objects of the bundle still depend on it", "put it back in the bundle")
+		return g.abandon(it, why)
+	case g.vital[it.ref().ID]:
+		return heldFate("tender itself needs it to work in this cluster", "delete it by hand, once tender has other rights")
+	case g.holding[it.ref().ID]:
+		return heldFate("objects that stay depend on it", "put it back in the bundle, or annotate it with tender/prune=disabled to keep it for good")
 	case protection == plan.Never:
 		return heldFate(why, "remove that label or annotation to have it deleted")
-	case protection == plan.Confirm:
-		return heldFate(why, "annotate it with tender/prune=enabled to have it deleted, or tender/prune=disabled to keep it")
+	case confirmed && g.removal.Only != nil && !slices.Contains(g.removal.Only, it.entry.ID()):
+		return heldFate("it was not among those confirmed", confirm)
+	case protection == plan.Precious && confirmed && !g.removal.Data:
+		return heldFate(why, "add --delete-data to delete it")
+	case confirmed:
+		return fate{kind: remove}
+	case protection != plan.Unprotected:
+		return heldFate(why, confirm)
+	case it.entry.Found:
+		return heldFate("it was found by its marks, after the inventory was lost", confirm)
 	default:
 		return fate{kind: remove}
 	}
+}
+
+// abandon gives an object up. While its Namespace or CRD may still be deleted
+// it stays on record, since nothing else would hold that back on the next pass.
+func (g *guards) abandon(it *item, why string) fate {
+	if slices.ContainsFunc(homes(it), func(home kube.ID) bool { return g.outgoing[home] }) {
+		return fate{kind: keep, action: Held, reason: why}
+	}
+	return fate{kind: unmark, action: Released, reason: why}
 }
 
 func heldFate(why, hint string) fate {
@@ -102,24 +189,21 @@ func failedFate(it *item) fate {
 	return fate{kind: keep, action: Errored, reason: "not deleted: " + it.trouble.problem.Message, code: problem.PruneFailed}
 }
 
-// holdMassPrune holds all of doomed if they exceed MaxPrune.
-func (r *run) holdMassPrune(doomed []*item) bool {
-	// The share is of what ran before. Counting this sync's new objects, now or on
-	// a later pass, would let a revision that renames everything through.
-	among := len(r.stale) + len(filter(r.wanted, func(it *item) bool { return !it.entry.New }))
-	for _, it := range doomed {
-		if it.entry.HeldAmong > 0 {
-			among = min(among, it.entry.HeldAmong)
-		}
+// limit returns those of doomed that MaxPrune lets through, and holds the rest.
+// What a failed sync made was never running, and is not counted.
+func (r *run) limit(doomed []*item) []*item {
+	counted := filter(doomed, func(it *item) bool { return !it.entry.New })
+	among := math.MaxInt32
+	for _, it := range counted {
+		among = min(among, it.entry.Among)
 	}
-	if !r.MaxPrune.exceeded(len(doomed), among) {
-		return false
+	if r.removal != nil || !r.MaxPrune.exceeded(len(counted), among) {
+		return doomed
 	}
-	for _, it := range doomed {
-		it.entry.HeldAmong = among
+	for _, it := range counted {
 		r.report(it, Held, "not deleted: above maxPrune")
 	}
-	r.warn(problem.New(problem.PruneHeld, fmt.Sprintf("%d objects were not deleted, since that is above maxPrune (%s)", len(doomed), r.MaxPrune)).
-		WithHint("if that is meant, push with --allow-mass-prune, or raise maxPrune"))
-	return true
+	r.warn(problem.New(problem.PruneHeld, fmt.Sprintf("%d objects were not deleted, since that is above maxPrune (%s)", len(counted), r.MaxPrune)).
+		WithHint("if that is meant, run `tender prune " + r.Owner.Bundle + "`, or push with --allow-mass-prune"))
+	return filter(doomed, func(it *item) bool { return it.entry.New && !plan.IsPrecious(it.ref().ID) })
 }

@@ -36,14 +36,44 @@ type Entry struct {
 	Fields     string
 	Generation int64
 
-	// RunOnce is a Job that deletes itself, and is not made again when it has.
-	RunOnce bool
-	// New is an object that a sync added which has not yet finished.
-	New bool
+	// Wave and Level are its place in the order, which deletes go through backwards.
+	Wave, Level int
+	// HasStatus is a kind on which a controller should report.
+	HasStatus bool
+	// Ignored is an object whose drift is not repaired, at its own wish.
+	Ignored bool
+	// Autoscaled is a workload whose replicas are left to an autoscaler.
+	Autoscaled bool
+	// Pinned is an object that a rollback left as it was, and that repairs leave too.
+	Pinned bool
+
+	// These hold until the sync that set them, or a later one, has ended well.
+	//
+	// New is an object that it added, and Adopted one that existed before.
+	New, Adopted bool
+	// Unproven is an object that it wrote.
+	Unproven bool
+	// Excused is an object that was unhealthy before it began, and that it did not write.
+	Excused bool
+	// Replicas is a workload's count before it began to set one.
+	Replicas int64
+
 	// Stale is an object that is no longer wanted, and not known to be gone.
 	Stale bool
-	// HeldAmong is the size of the inventory when MaxPrune first held it back.
-	HeldAmong int
+	// Among is how many objects were running when a sync that dropped it succeeded.
+	Among int
+	// Found is a stale object that was found by its marks, after the inventory was lost.
+	Found bool
+
+	// RunOnce is a Job that deletes itself, and is not made again when it has.
+	RunOnce bool
+	// Done and Failed are how it, or a hook, was seen to end.
+	Done, Failed bool
+	// Hook objects are never pruned. Run and Phase say when one was last made, and
+	// Passed is the set of phases of that run in which it succeeded.
+	Hook          bool
+	Run           string
+	Phase, Passed int
 }
 
 // ID returns the entry's identity.
@@ -57,6 +87,8 @@ func (e Entry) ref() kube.Ref {
 type Checkpoint struct {
 	Step      Step
 	Inventory []Entry
+	// Receipt stands for this sync. From Succeeded on, it is the next one's Previous.
+	Receipt string
 }
 
 // Step names a checkpoint. A later release may add steps.
@@ -66,7 +98,7 @@ type Step int
 const (
 	// Begun comes before the first write. The inventory holds old and new objects.
 	Begun Step = iota
-	// Written comes after the applies, also when they failed or were cancelled.
+	// Written comes before each hook and after each wave, also when that failed or was cancelled.
 	Written
 	// Succeeded comes when all is applied and healthy, before the first delete.
 	Succeeded

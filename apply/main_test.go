@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -67,7 +68,9 @@ func benchIn(t *testing.T, ns, suffix string) *bench {
 	b.Request = apply.Request{
 		Owner: apply.Owner{Site: "site", Bundle: ns + suffix}, Namespace: ns, Prune: true, PruneTimeout: time.Second,
 		Save: func(c apply.Checkpoint) error {
-			b.Inventory = c.Inventory
+			if b.Inventory = c.Inventory; c.Step == apply.Succeeded {
+				b.Previous = c.Receipt
+			}
 			return nil
 		},
 	}
@@ -279,6 +282,34 @@ func (b *bench) awaitWebhook() {
 		probes++
 		if objects.Create(b.Context(), "probe", b.expand(configMap(fmt.Sprint("probe", probes), ""))) == nil {
 			return errors.New("the webhook is not called yet")
+		}
+		return nil
+	})
+}
+
+func (b *bench) requests() int {
+	all, err := b.user.Requests()
+	require.NoError(b, err)
+	return len(all)
+}
+
+func (b *bench) awaitRequests(count int) {
+	b.Helper()
+	b.eventually(func() error {
+		if b.requests() < count {
+			return errors.New("too few requests so far")
+		}
+		return nil
+	})
+}
+
+// awaitWatches waits until the bundle's user has begun so many watches.
+func (b *bench) awaitWatches(count int) {
+	b.Helper()
+	b.eventually(func() error {
+		all, err := b.user.Requests()
+		if len(slices.DeleteFunc(all, func(r rig.Request) bool { return r.Verb != "watch" })) < count {
+			return errors.Join(err, errors.New("too few watches so far"))
 		}
 		return nil
 	})

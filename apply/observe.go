@@ -18,7 +18,8 @@ func observe(ctx context.Context, client *kube.Client, selector string, items []
 	kinds := map[kube.Ref]*batch{}
 	var batches []*batch
 	for _, it := range items {
-		it.live, it.trouble = nil, nil
+		it.see(nil)
+		it.trouble = nil
 		key := it.ref()
 		key.Namespace, key.Name = "", ""
 		if kinds[key] == nil {
@@ -38,8 +39,8 @@ func observe(ctx context.Context, client *kube.Client, selector string, items []
 }
 
 func (it *item) refresh(ctx context.Context, client *kube.Client) error {
-	var err error
-	it.live, err = client.Get(ctx, it.ref(), kube.WithHealth)
+	live, err := client.Get(ctx, it.ref(), kube.WithHealth)
+	it.see(live)
 	return it.note(ctx, err)
 }
 
@@ -81,7 +82,7 @@ func (b *batch) match(ctx context.Context, selector string, depth kube.Depth) (b
 	}
 	err := b.client.List(ctx, scope, selector, depth, func(live *kube.Live) {
 		if it := byID[live.ID]; it != nil {
-			it.live = live
+			it.see(live)
 		}
 	})
 	if kube.Classify(err) == kube.Down {

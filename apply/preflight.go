@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,8 +22,8 @@ var ruleKinds = []string{"Namespace", "ResourceQuota", "LimitRange"}
 
 func (r *run) changes() changes {
 	c := changes{kinds: map[schema.GroupKind]bool{}}
-	for _, it := range r.wanted {
-		if it.intent == "" {
+	for _, it := range slices.Concat(r.wanted, r.hooks) {
+		if it.intent == "" && it.object.Hook == nil {
 			continue
 		}
 		if it.object.Defines != nil {
@@ -59,16 +60,15 @@ func (c changes) certain(it *item) bool {
 
 // preflight dry-runs the writes of an update.
 func (r *run) preflight(ctx context.Context) error {
-	if r.Mode != Update {
+	if r.DryRun == ClientDryRun || (r.Mode != Update && r.DryRun != ServerDryRun) {
 		return nil
 	}
 	coming := r.changes()
-	checked := filter(r.wanted, func(it *item) bool {
-		return needsWrite(it) && !coming.kinds[it.ref().GroupKind()] && (it.live == nil || !it.live.Terminating)
+	checked := filter(slices.Concat(filter(r.wanted, needsWrite), r.hooks), func(it *item) bool {
+		return addressed(it) && !coming.kinds[it.ref().GroupKind()] && (it.live == nil || !it.live.Terminating)
 	})
 	err := inParallel(ctx, checked, func(ctx context.Context, it *item) error {
-		_, _, err := r.client.DryRun(ctx, it.ref(), it.object.Body)
-		if err := it.note(ctx, err); err != nil {
+		if err := it.note(ctx, r.tryOut(ctx, it)); err != nil {
 			return err
 		}
 		if troubled(it) && !coming.certain(it) {
@@ -80,4 +80,26 @@ func (r *run) preflight(ctx context.Context) error {
 		return err
 	}
 	return r.stop(Invalid, checked)
+}
+
+// tryOut returns what the server has against the item's write, unless that has a remedy.
+func (r *run) tryOut(ctx context.Context, it *item) error {
+	if it.object.Hook != nil && it.live != nil {
+		return r.client.ProveCreate(ctx, it.payload()) // the one before it is deleted first
+	}
+	_, warnings, err := r.client.DryRun(ctx, it.payload())
+	if r.DryRun != NoDryRun {
+		it.outcome.Warnings = it.masked(warnings)
+	}
+	if err == nil {
+		return nil
+	}
+	fix := r.remedyFor(ctx, it, err)
+	if fix == nil {
+		return err
+	}
+	if r.DryRun != NoDryRun {
+		it.intent = cmp.Or(fix.action, it.intent)
+	}
+	return nil
 }

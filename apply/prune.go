@@ -17,29 +17,43 @@ const deleteTries = 5
 
 // prune deletes the stale objects that every guard lets through.
 func (r *run) prune(ctx context.Context) error {
+	// MaxPrune's share is of what ran before. Counting this sync's new objects, now
+	// or on a later pass, would let a revision that renames everything through.
+	among := len(filter(slices.Concat(r.wanted, r.stale), func(it *item) bool { return !it.entry.New }))
+	for _, it := range r.all() {
+		e := &it.entry
+		if e.Unproven, e.Excused, e.Replicas = false, false, 0; e.Stale {
+			e.Among = cmp.Or(e.Among, among)
+		} else {
+			e.New, e.Adopted = false, false
+		}
+	}
 	if err := r.checkpoint(Succeeded); err != nil {
 		return err
 	}
 	err := r.pruneStale(ctx)
 	if err == nil {
-		for _, it := range slices.Concat(r.wanted, r.stale) {
-			it.entry.New = false
-		}
+		err = r.forgetGoneHooks(ctx)
 	}
 	return cmp.Or(r.checkpoint(Finished), err)
 }
 
 func (r *run) pruneStale(ctx context.Context) error {
-	if len(r.stale) == 0 {
+	// Some may have been deleted to make way.
+	remaining := filter(r.stale, func(it *item) bool { return !it.forgotten })
+	if len(remaining) == 0 {
 		return nil
 	}
-	if err := r.lookAtStale(ctx); err != nil {
+	if err := r.lookAtStale(ctx, remaining); err != nil {
 		return err
 	}
-	g := r.newGuards()
+	g, err := r.newGuards().withHolders(ctx)
+	if err != nil {
+		return err
+	}
 	var doomed []*item
-	for _, it := range r.stale {
-		deletable, err := r.settle(ctx, it, g.judge(it))
+	for _, it := range remaining {
+		deletable, err := r.settle(ctx, it, g.judge(ctx, it))
 		if err != nil {
 			return err
 		}
@@ -47,17 +61,44 @@ func (r *run) pruneStale(ctx context.Context) error {
 			doomed = append(doomed, it)
 		}
 	}
-	if r.holdMassPrune(doomed) {
+	return r.deleteInOrder(ctx, r.limit(doomed), g)
+}
+
+// deleteOrder is the order of applying, backwards.
+func deleteOrder(a, b *item) int {
+	last := func(it *item) int {
+		// A Namespace or a CRD goes after all that is in it, whatever their waves.
+		if plan.StageOf(it.ref().ID) == plan.Definitions {
+			return 2
+		} else if plan.PrunedLast(it.live) {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(cmp.Compare(last(a), last(b)), cmp.Compare(b.entry.Wave, a.entry.Wave), cmp.Compare(b.entry.Level, a.entry.Level),
+		cmp.Compare(plan.StageOf(b.ref().ID), plan.StageOf(a.ref().ID)))
+}
+
+func (r *run) deleteInOrder(ctx context.Context, doomed []*item, g *guards) error {
+	slices.SortStableFunc(doomed, deleteOrder)
+	if r.DryRun != NoDryRun {
+		for _, it := range doomed {
+			r.report(it, Deleted, r.collateral(ctx, it))
+		}
 		return nil
 	}
-	deadline := time.Now().Add(r.PruneTimeout)
-	for stage := plan.Stages - 1; stage >= 0; stage-- {
-		items := filter(doomed, func(it *item) bool { return plan.StageOf(it.ref().ID) == stage })
-		if err := inParallel(ctx, items, func(ctx context.Context, it *item) error { return r.delete(ctx, it, g) }); err != nil {
+	for deadline := time.Now().Add(r.PruneTimeout); len(doomed) > 0; {
+		together := filter(doomed, func(it *item) bool { return deleteOrder(doomed[0], it) == 0 })
+		doomed = doomed[len(together):]
+		if err := inParallel(ctx, together, func(ctx context.Context, it *item) error { return r.delete(ctx, it, g) }); err != nil {
 			return err
 		}
-		if err := r.awaitGone(ctx, items, time.Until(deadline)); err != nil {
+		if err := r.awaitGone(ctx, together, time.Until(deadline)); err != nil {
 			return err
+		}
+		// One that was spared at the last moment must not go with its Namespace.
+		for _, it := range filter(together, func(it *item) bool { return it.intent != Deleted && it.live != nil }) {
+			g.hold(it)
 		}
 	}
 	return nil
@@ -65,17 +106,13 @@ func (r *run) pruneStale(ctx context.Context) error {
 
 // lookAtStale observes the stale items. An absent one leaves the inventory for
 // good, so a 404 counts only where the kind is served, or surely no longer exists.
-func (r *run) lookAtStale(ctx context.Context) error {
-	if err := r.client.Ready(ctx); err != nil {
-		return unreachable(ctx, err)
-	}
-	var err error
+func (r *run) lookAtStale(ctx context.Context, stale []*item) error {
 	// The sync may have changed the versions that a CRD serves.
-	if r.catalog, err = r.client.Discover(ctx); err != nil {
-		return unreachable(ctx, err)
+	if err := r.discover(ctx); err != nil {
+		return err
 	}
 	var served []*item
-	for _, it := range r.stale {
+	for _, it := range stale {
 		kind, known := r.catalog.Kinds[it.ref().GroupKind()]
 		if !known {
 			if err := r.confirmKindGone(ctx, it); err != nil {
@@ -88,11 +125,11 @@ func (r *run) lookAtStale(ctx context.Context) error {
 		}
 		served = append(served, it)
 	}
-	return observe(ctx, r.client, r.owner.Selector(), served)
+	return r.observe(ctx, served)
 }
 
 func (r *run) confirmKindGone(ctx context.Context, it *item) error {
-	definition, err := r.client.Get(ctx, it.ref().DefinitionRef(), kube.MetadataOnly)
+	definition, err := r.root.Get(ctx, it.ref().DefinitionRef(), kube.MetadataOnly)
 	if kube.Classify(err) == kube.Down {
 		return unreachable(ctx, err)
 	}
@@ -108,6 +145,9 @@ func (r *run) settle(ctx context.Context, it *item, f fate) (deletable bool, err
 	case remove:
 		return true, nil
 	case unmark:
+		if r.DryRun != NoDryRun {
+			break
+		}
 		if err := it.note(ctx, r.client.Unmark(ctx, it.ref(), it.live, plan.BundleLabel, plan.OwnerAnnotation)); err != nil {
 			return false, err
 		}
@@ -129,6 +169,9 @@ func (r *run) settle(ctx context.Context, it *item, f fate) (deletable bool, err
 // delete deletes the object as it was judged, or judges it again.
 func (r *run) delete(ctx context.Context, it *item, g *guards) error {
 	for try := 1; ; try++ {
+		if deletable, err := r.settle(ctx, it, g.judge(ctx, it)); !deletable {
+			return err
+		}
 		if err := it.note(ctx, r.client.Delete(ctx, it.ref(), it.live, r.PrunePropagation)); err != nil {
 			return err
 		}
@@ -142,9 +185,6 @@ func (r *run) delete(ctx context.Context, it *item, g *guards) error {
 				return err
 			}
 		}
-		if deletable, err := r.settle(ctx, it, g.judge(it)); !deletable {
-			return err
-		}
 	}
 }
 
@@ -156,7 +196,7 @@ func (r *run) awaitGone(ctx context.Context, items []*item, budget time.Duration
 		it.entry.UID = it.live.UID
 	}
 	err := until(ctx, budget, func() (bool, error) {
-		if err := observe(ctx, r.client, r.owner.Selector(), going); err != nil {
+		if err := r.observe(ctx, going); err != nil {
 			return false, err
 		}
 		for _, it := range going {

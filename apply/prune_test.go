@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -235,4 +236,83 @@ func TestWithPruningOffStaleObjectsStayRecorded(t *testing.T) {
 	b.Prune = true
 	b.sync(stays)
 	b.gone("ConfigMap/$NS/stale")
+}
+
+func (b *bench) delete(removal apply.Removal) {
+	b.Helper()
+	var err error
+	b.result, err = b.engine.Delete(b.Context(), b.Request, removal)
+	require.NoError(b, err)
+}
+
+func TestP6AConfirmedDeleteFirstSaysWhatGoesWithIt(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, widgetCRD(""), configMap("later", "1"))
+	b.create(widget("theirs", ""))
+	b.sync(stays, configMap("later", "1"))
+	b.DryRun = apply.ClientDryRun
+	b.delete(apply.Removal{Data: true})
+	require.Contains(t, b.outcome(widgets).Message, "whoever made them: 1")
+	shown := []apply.ID{b.outcome(widgets).Object}
+
+	b.DryRun, b.Prune = apply.NoDryRun, false
+	b.sync(stays)
+	b.PruneTimeout = time.Minute
+	b.delete(apply.Removal{Data: true, Only: shown})
+	b.gone(widgets)
+	b.alive("ConfigMap/$NS/later", "ConfigMap/$NS/stays")
+}
+
+func TestAKeptObjectHoldsItsNamespaceOnEveryPass(t *testing.T) {
+	b := newBench(t)
+	outside := "{apiVersion: v1, kind: ConfigMap, metadata: {name: $NS, namespace: default}}"
+	b.sync(outside, annotated("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}", "tender/prune: enabled"), annotated(stays, "tender/prune: disabled"))
+	for range 3 {
+		b.sync(outside)
+	}
+	b.delete(apply.Removal{All: true, Data: true})
+	b.alive("Namespace/$NS", "ConfigMap/$NS/stays")
+}
+
+func TestP16ALostInventoryIsRebuiltAndDeletesNothingUnasked(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, service("leftover", "clusterIP: None"))
+	b.Inventory = nil
+	for range 2 {
+		b.sync(stays)
+		b.holds(1)
+		b.alive("Service/$NS/leftover")
+	}
+	b.delete(apply.Removal{})
+	b.gone("Service/$NS/leftover")
+}
+
+func TestP20TheSyncingAccountKeepsItsOwnRights(t *testing.T) {
+	b := newBench(t)
+	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: deployer}, "
+	b.sync(stays, configMap("dropped", "1"), "{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}",
+		rbac+"kind: Role, rules: [{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]}",
+		rbac+"kind: RoleBinding, roleRef: {kind: Role, name: deployer}, subjects: [{kind: ServiceAccount, name: deployer}]}")
+	b.As = "system:serviceaccount:" + b.ns + ":deployer"
+	b.eventually(func() error { return b.try(stays) })
+	b.holds(3)
+	b.gone("ConfigMap/$NS/dropped")
+	b.refuses(`User "`+b.As+`" cannot`, stays, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: default}}")
+}
+
+func TestAnObjectWhoseKindHasGoneIsNeitherStaleNorHealthy(t *testing.T) {
+	b := newBench(t)
+	b.create(widgetCRD(""))
+	documents := []string{stays, strings.Replace(widget("w", ""), ", namespace: $NS", "", 1)}
+	b.eventually(func() error { return b.try(documents...) })
+	b.remove(widgets)
+	b.Mode = apply.Repair
+	b.eventually(func() error {
+		if err := b.try(documents...); !problem.Is(err, problem.UnknownKind) {
+			return fmt.Errorf("the kind is still known: %w", err)
+		}
+		return nil
+	})
+	require.Equal(t, apply.Degraded, b.result.Health)
+	require.False(t, slices.ContainsFunc(b.Inventory, func(e apply.Entry) bool { return e.Stale }))
 }

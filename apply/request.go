@@ -2,6 +2,7 @@ package apply
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -17,21 +18,33 @@ type Request struct {
 	Manifests []Manifest
 	// Inventory is what Save got last, or nil the first time.
 	Inventory []Entry
+	// Previous is the Receipt of the sync that put the running objects in place.
+	Previous string
 	// Save must make the checkpoint durable before it returns. An error stops the sync.
 	Save func(Checkpoint) error
 	// OnEvent, if set, hears of each object as it goes. Calls do not overlap.
 	OnEvent func(Event)
+	// DryRun reports what would happen. It changes nothing, and does not call Save.
+	DryRun DryRun
 
+	// As is a user to impersonate, such as system:serviceaccount:shop:deployer.
+	As string
 	// Namespace is for objects that name none. Default: "default".
 	Namespace string
 	// CreateNamespace makes Namespace if it is missing. It is never pruned.
 	CreateNamespace bool
 	Policy          Policy
+	// Peers, if set, lets objects move between the bundles of a site.
+	Peers Peers
 
-	// Wait holds the sync, and so pruning, until every object is healthy.
+	// Wait holds the sync, and so pruning, until every object is healthy. Hooks,
+	// waves and depends-on are waited for in any case.
 	Wait bool
-	// Timeout bounds that wait. Default: 5 minutes.
+	// Timeout bounds each wait. Default: 5 minutes.
 	Timeout time.Duration
+	// HealthyFor is how long new or changed workloads must stay healthy.
+	HealthyFor   time.Duration
+	HealthChecks []HealthCheck
 
 	// Prune deletes what is in the inventory and no longer wanted.
 	Prune bool
@@ -42,6 +55,53 @@ type Request struct {
 	// MaxPrune holds back a sync's deletes when they are more. Default: 50%.
 	MaxPrune *Limit
 }
+
+// DryRun says how far a rehearsal goes.
+type DryRun int
+
+// The kinds of dry run.
+const (
+	NoDryRun DryRun = iota
+	// ClientDryRun only reads from the cluster.
+	ClientDryRun
+	// ServerDryRun also has the API server check each write.
+	ServerDryRun
+)
+
+// HealthCheck says when the objects of a kind are healthy, in place of the
+// built-in rules. With both Condition and Field, both must hold.
+type HealthCheck struct {
+	// Group may be empty, for any group.
+	Group, Kind string
+	// Condition must be True. FailedCondition being True fails the sync at once.
+	Condition, FailedCondition string
+	// Field is a dotted path, such as status.phase. Its value must be one of
+	// Healthy, and one of Failed fails the sync at once.
+	Field           string
+	Healthy, Failed []string
+}
+
+// Peers answers for the other bundles of the owner's site. Calls may overlap.
+type Peers interface {
+	// Needs returns another bundle that wants the object, or that has objects in
+	// it if it is a Namespace or a CRD. It returns "" if there is none.
+	Needs(ctx context.Context, id ID) string
+	// Stance says what a bundle, which may be the owner's, thinks of an object.
+	Stance(ctx context.Context, bundle string, id ID) Stance
+}
+
+// Stance is whether a bundle still wants an object.
+type Stance int
+
+// The stances.
+const (
+	// Stranger is a bundle that is not known here.
+	Stranger Stance = iota
+	// Keeps is never overruled, not even by AdoptAll, since the two would fight.
+	Keeps
+	// Yields lets any policy take the object over in place.
+	Yields
+)
 
 // Owner names whose objects these are. It is written on each as SITE/BUNDLE.
 type Owner struct {
@@ -64,10 +124,16 @@ const (
 	Update Mode = iota
 	// Install has nothing to protect, and skips the dry run.
 	Install
-	// Repair sends manifests that were applied before. It does not wait for
-	// health, and an object that fails does not hold up the others.
+	// Repair sends manifests that were applied before. It runs no hooks, waits for
+	// nothing, and an object that fails does not hold up the others.
 	Repair
+	// Rollback is a Repair to manifests that ran before the last sync. It leaves
+	// CRDs and Jobs as they are, and lets go of what a failed sync adopted.
+	Rollback
 )
+
+// forward reports whether the manifests are new to the cluster.
+func (m Mode) forward() bool { return m == Update || m == Install }
 
 // Policy says which existing objects a sync may take as its own.
 type Policy int
@@ -95,7 +161,7 @@ func (l Limit) exceeded(count, among int) bool {
 	if !l.Percent {
 		return count > l.Max
 	}
-	return l.Max < 100 && count > smallPrune && count*100 > l.Max*among
+	return l.Max < 100 && count > smallPrune && int64(count)*100 > int64(l.Max)*int64(among)
 }
 
 func (l Limit) String() string {
@@ -106,14 +172,10 @@ func (l Limit) String() string {
 }
 
 func (req Request) check() error {
-	switch {
-	case req.Owner.Site == "" || len(validation.IsDNS1123Label(req.Owner.Bundle)) > 0:
+	if req.Owner.Site == "" || len(validation.IsDNS1123Label(req.Owner.Bundle)) > 0 {
 		return errors.New("apply: Owner needs a Site, and a Bundle that is a DNS label")
-	case req.Save == nil:
-		return errors.New("apply: Save is required, or objects could be left with no record")
-	default:
-		return nil
 	}
+	return nil
 }
 
 func (req Request) withDefaults() Request {

@@ -14,13 +14,13 @@ type Problem = problem.Problem
 
 // Result is what a sync did.
 type Result struct {
-	// Objects has the last Outcome of each object that the sync got to.
+	// Objects has the last Outcome of each object.
 	Objects []Outcome
 	// Health is empty if the sync ended before it could tell.
 	Health Health
 	// Unhealthy names the objects behind a Health other than Healthy.
 	Unhealthy []*Problem
-	// Warnings are deletes that were held back, refused, or have not ended.
+	// Warnings are what a person should know, such as deletes that were held back.
 	Warnings []*Problem
 }
 
@@ -50,8 +50,14 @@ const (
 	Adopted   Action = "adopted"
 	Repaired  Action = "repaired"
 	Unchanged Action = "unchanged"
-	Errored   Action = "failed"
-	Deleted   Action = "deleted"
+	// Skipped is an object that was left alone; the Message says why.
+	Skipped Action = "skipped"
+	// Recreated is an object that was deleted and made again, at its own wish.
+	Recreated Action = "recreated"
+	// Ran is a hook that succeeded.
+	Ran     Action = "ran"
+	Errored Action = "failed"
+	Deleted Action = "deleted"
 	// Deleting is an object that was deleted and has not gone yet.
 	Deleting Action = "deleting"
 	// Held is an unwanted object that stays, in the cluster and in the inventory.
@@ -93,6 +99,8 @@ const (
 	Invalid
 	// Failed means that objects may have been written, and nothing was pruned.
 	Failed
+	// Stalled is Failed for want of images that may yet arrive.
+	Stalled
 )
 
 func (e *Error) Error() string {

@@ -3,9 +3,11 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
+	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
 )
@@ -13,49 +15,86 @@ import (
 // item is one object through one sync. One goroutine has it at a time.
 type item struct {
 	entry Entry
-	// object is nil for a stale item.
+	// object is nil for an item that is only in the inventory. For a hook it is
+	// that of the phase at hand, and phases has them all.
 	object *plan.Object
+	phases []*plan.Object
+	// unresolved is set while the cluster lacks its kind.
+	unresolved bool
+
 	// live is the object as last seen, or nil.
 	live *kube.Live
+	// finding is what its pods or its storage class add to its health.
+	finding *finding
 	// intent is the action that a write would be; empty when none is needed.
 	intent Action
+	// excuse says why it is skipped.
+	excuse string
 	// trouble is why the last step on it failed.
 	trouble *trouble
-	// forgotten items leave the inventory.
+	// forgotten items are not in the inventory.
 	forgotten bool
 	outcome   Outcome
 }
 
 func (it *item) ref() kube.Ref { return it.entry.ref() }
 
-// run is the state of one sync.
+// see takes in the object as it is now, and remembers how a Job that cleans itself up ended.
+func (it *item) see(live *kube.Live) {
+	it.live, it.finding = live, nil
+	if live != nil && it.entry.RunOnce && live.UID == it.entry.UID && live.Health.Ended {
+		it.entry.Done, it.entry.Failed = live.Health.State == health.Healthy, live.Health.State != health.Healthy
+	}
+}
+
+// run is the state of one call to the Engine.
 type run struct {
 	Request
-	client  *kube.Client
-	owner   plan.Owner
-	catalog *kube.Catalog
+	// client acts as the request's user, and root as the Engine's own.
+	client, root *kube.Client
+	owner        plan.Owner
+	catalog      *kube.Catalog
+	monitor      *monitor
 
+	// wanted are the ordinary objects, and stale the recorded ones that are not among them.
 	wanted, stale []*item
+	// hooks are to run in this sync, and spent are the other recorded hooks.
+	hooks, spent []*item
+	// id names the run for its hooks.
+	id, receipt string
+	// removal is set for Delete.
+	removal *Removal
+
 	// needsNamespace is set when CreateNamespace has work to do.
 	needsNamespace bool
 	// judged is set once every wanted item has a verdict.
 	judged bool
 
+	evicting sync.Mutex // guards the stale items during writes
 	mu       sync.Mutex // guards the rest, and OnEvent
 	done     int
 	warnings []*Problem
 }
 
-func newRun(client *kube.Client, req Request) *run {
-	return &run{Request: req, client: client, owner: plan.Owner(req.Owner)}
+func (e *Engine) newRun(req Request) (*run, error) {
+	if err := req.check(); err != nil {
+		return nil, err
+	}
+	client := *e.client
+	client.User = req.As
+	for _, check := range req.HealthChecks {
+		client.Rules = append(client.Rules, health.Rule(check))
+	}
+	r := &run{Request: req.withDefaults(), client: &client, root: e.client, owner: plan.Owner(req.Owner)}
+	r.monitor = newMonitor(r.client, r.owner.Selector())
+	return r, nil
 }
 
-// sync is the order that keeps a failure from becoming a loss.
-func (r *run) sync(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{
-		r.plan, r.survey, r.preflight, // these three write nothing
-		r.write, r.awaitHealth, r.prune,
-	} {
+func (r *run) do(ctx context.Context, steps ...func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer r.monitor.wait()
+	defer cancel()
+	for _, step := range steps {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -66,14 +105,26 @@ func (r *run) sync(ctx context.Context) error {
 	return nil
 }
 
+func (r *run) observe(ctx context.Context, items []*item) error {
+	return observe(ctx, r.client, r.owner.Selector(), items)
+}
+
+func (r *run) all() []*item { return slices.Concat(r.wanted, r.hooks, r.stale, r.spent) }
+
 func (r *run) checkpoint(step Step) error {
-	inventory := make([]Entry, 0, len(r.wanted)+len(r.stale))
-	for _, it := range slices.Concat(r.wanted, r.stale) {
+	if r.DryRun != NoDryRun {
+		return nil
+	}
+	if r.Save == nil {
+		return errors.New("apply: Save is required, or objects could be left with no record")
+	}
+	checkpoint := Checkpoint{Step: step, Receipt: r.receipt}
+	for _, it := range r.all() {
 		if !it.forgotten {
-			inventory = append(inventory, it.entry)
+			checkpoint.Inventory = append(checkpoint.Inventory, it.entry)
 		}
 	}
-	return r.Save(Checkpoint{Step: step, Inventory: inventory})
+	return r.Save(checkpoint)
 }
 
 func (r *run) report(it *item, action Action, message string, warnings ...string) {
@@ -82,9 +133,9 @@ func (r *run) report(it *item, action Action, message string, warnings ...string
 	if it.outcome.Action == "" {
 		r.done++
 	}
-	it.outcome = Outcome{Object: it.entry.ID(), Action: action, Message: message, Warnings: warnings}
+	it.outcome = Outcome{Object: it.entry.ID(), Action: action, Message: message, Warnings: append(it.outcome.Warnings, warnings...)}
 	if r.OnEvent != nil {
-		r.OnEvent(Event{Outcome: it.outcome, Done: r.done, Total: len(r.wanted) + len(r.stale)})
+		r.OnEvent(Event{Outcome: it.outcome, Done: r.done, Total: max(r.done, len(r.wanted)+len(r.hooks)+len(r.stale))})
 	}
 }
 
@@ -96,9 +147,11 @@ func (r *run) warn(p *Problem) {
 
 func (r *run) result() Result {
 	var result Result
-	for _, it := range slices.Concat(r.wanted, r.stale) {
+	for _, it := range r.all() {
 		if it.outcome.Action != "" {
 			result.Objects = append(result.Objects, it.outcome)
+		} else if it.object != nil {
+			result.Objects = append(result.Objects, Outcome{Object: it.entry.ID(), Action: Skipped, Message: "its turn did not come"})
 		}
 	}
 	if r.judged {

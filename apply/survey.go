@@ -10,94 +10,48 @@ import (
 	"github.com/tender-edge/tender/internal/problem"
 )
 
-// plan turns the manifests and the inventory into wanted and stale items.
-func (r *run) plan(ctx context.Context) error {
-	objects, err := parse(r.Manifests, r.Owner)
-	if err != nil {
-		return err
-	}
-	if err := r.client.Ready(ctx); err != nil {
-		return unreachable(ctx, err)
-	}
-	if r.catalog, err = r.client.Discover(ctx); err != nil {
-		return unreachable(ctx, err)
-	}
-	recorded := make(map[ID]Entry, len(r.Inventory))
-	for _, entry := range r.Inventory {
-		recorded[entry.ID()] = entry
-	}
-	resolver := plan.NewResolver(r.catalog, objects, r.Namespace)
-	for _, object := range objects {
-		r.wanted = append(r.wanted, r.newItem(object, resolver, recorded))
-	}
-	if err := failure(Invalid, plan.Duplicates(objects)); err != nil {
-		return err
-	}
-	for _, entry := range recorded {
-		entry.Stale = true
-		r.stale = append(r.stale, &item{entry: entry})
-	}
-	slices.SortFunc(r.stale, func(a, b *item) int { return compareIDs(a.entry.ID(), b.entry.ID()) })
-	return nil
-}
+func addressed(it *item) bool  { return !it.unresolved }
+func untroubled(it *item) bool { return it.trouble == nil }
+func needsWrite(it *item) bool { return it.intent != "" && it.trouble == nil }
 
-// newItem takes the object's entry out of recorded, if it has one.
-func (r *run) newItem(object *plan.Object, resolver *plan.Resolver, recorded map[ID]Entry) *item {
-	it := &item{object: object}
-	if p := resolver.Resolve(object); p != nil {
-		it.trouble = &trouble{kube.Absent, p}
-		if r.catalog.Silent[object.Group] {
-			it.trouble.fault = kube.Busy
+// survey finds what each object needs, and refuses what must not be written.
+func (r *run) survey(ctx context.Context) error {
+	if r.waits() {
+		// A Job may end and clean itself up before anything else would look at it.
+		r.monitor.follow(ctx, filter(slices.Concat(r.wanted, r.hooks), func(it *item) bool { return addressed(it) && it.entry.Kind == "Job" }))
+	}
+	for _, step := range []func(context.Context) error{
+		func(ctx context.Context) error { return r.decideAll(ctx, filter(r.wanted, addressed)) },
+		r.surveyHooks, r.findAutoscalers, r.findLeftovers, r.checkNamespaces,
+	} {
+		if err := step(ctx); err != nil {
+			return err
 		}
 	}
-	id := ID(object.ID)
-	entry, known := recorded[id]
-	delete(recorded, id)
-	if !known {
-		entry = Entry{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, New: true}
-		// What has no address cannot have been written, and needs no record.
-		it.forgotten = it.trouble != nil
-	}
-	if it.trouble == nil {
-		entry.Version, entry.Resource = object.Version, object.Resource
-	}
-	entry.Stale, entry.HeldAmong, entry.RunOnce = false, 0, object.RunOnce
-	it.entry = entry
-	return it
-}
-
-// survey finds what each wanted object needs, and refuses what must not be written.
-func (r *run) survey(ctx context.Context) error {
-	if err := r.look(ctx, filter(r.wanted, func(it *item) bool { return !troubled(it) })); err != nil {
-		return err
-	}
-	if err := inParallel(ctx, filter(r.wanted, func(it *item) bool { return !troubled(it) }), r.decide); err != nil {
-		return err
-	}
-	if err := r.checkNamespaces(ctx); err != nil {
-		return err
-	}
-	if r.Mode == Repair {
+	if !r.Mode.forward() {
 		return nil
 	}
-	return r.stop(Invalid, r.wanted)
+	return r.stop(Invalid, slices.Concat(r.wanted, r.hooks))
+}
+
+func (r *run) decideAll(ctx context.Context, items []*item) error {
+	if err := r.look(ctx, items); err != nil {
+		return err
+	}
+	return inParallel(ctx, filter(items, untroubled), r.decide)
 }
 
 // look observes items through a version that the server has now: the wanted
 // one may come only with a CRD of this very sync.
 func (r *run) look(ctx context.Context, items []*item) error {
-	probes := make(map[*item]*item, len(items))
-	var all []*item
 	for _, it := range items {
-		probe := &item{entry: it.entry, object: it.object}
 		if kind, ok := r.catalog.Kinds[it.ref().GroupKind()]; ok && !slices.Contains(kind.Versions, it.entry.Version) {
-			probe.entry.Version = kind.Versions[0]
+			it.entry.Version = kind.Versions[0]
 		}
-		probes[it], all = probe, append(all, probe)
 	}
-	err := observe(ctx, r.client, r.owner.Selector(), all)
-	for it, probe := range probes {
-		it.live, it.trouble = probe.live, probe.trouble
+	err := r.observe(ctx, items)
+	for _, it := range items {
+		it.address()
 	}
 	return err
 }
@@ -109,16 +63,22 @@ func (r *run) ours(it *item) bool {
 }
 
 func (r *run) decide(ctx context.Context, it *item) error {
+	if it.excuse = r.whyLeftAlone(it); it.excuse != "" {
+		if it.entry.New && it.entry.UID == "" && (it.live == nil || !r.ours(it)) {
+			it.forgotten = true
+		}
+		return nil
+	}
 	entry, live := it.entry, it.live
 	same := entry.Content == it.object.Content
 	switch {
-	case it.ranOnce() && same:
-	case live == nil && same:
+	case it.cleanedUp() && same && !r.mustRunAgain(it):
+	case live == nil && same && !entry.RunOnce:
 		it.intent = Repaired
 	case live == nil:
 		it.intent = Created
 	case !r.ours(it):
-		r.adopt(it)
+		r.adopt(ctx, it)
 	case live.Terminating:
 		it.intent = Created
 	case !same:
@@ -131,15 +91,62 @@ func (r *run) decide(ctx context.Context, it *item) error {
 	return nil
 }
 
-// ranOnce reports whether the item is a Job that did its work and is cleaned up.
-func (it *item) ranOnce() bool {
+// whyLeftAlone returns why an object is not written whatever state it is in, or "".
+func (r *run) whyLeftAlone(it *item) string {
+	o, live := it.object, it.live
+	differs := it.entry.Content != o.Content
+	switch {
+	case o.Ignored || (live != nil && plan.Ignored(live)):
+		if differs {
+			it.entry.Content = "" // so that it shows as changed once it is ours to write again
+		}
+		return "reconciling is turned off for it"
+	case o.CreateOnly && live != nil:
+		return "it is only ever created"
+	case r.Mode == Rollback && differs && (o.RunOnce || (live != nil && r.ours(it) && (o.Defines != nil || live.Health.Task && o.Kind == "Job"))):
+		r.pin(it)
+		return notRolledBack(it)
+	case it.entry.Pinned && differs && (live != nil || o.RunOnce):
+		r.pin(it)
+		return notRolledBack(it)
+	default:
+		return ""
+	}
+}
+
+func notRolledBack(it *item) string {
+	switch it.entry.Kind {
+	case "Job":
+		return "not rolled back: a rollback runs no Job again"
+	case "CustomResourceDefinition":
+		return "not rolled back: an older CRD could strand what is stored under the newer"
+	default:
+		return "not rolled back: the server does not allow it"
+	}
+}
+
+func (r *run) pin(it *item) {
+	it.entry.Pinned = true
+	r.warn(problem.New(problem.NotRolledBack, notRolledBack(it)).About(it.entry.ID()).WithHint("the next revision applies it as usual"))
+}
+
+// cleanedUp reports whether the item is a Job that was made and has deleted itself.
+func (it *item) cleanedUp() bool {
 	return it.entry.RunOnce && it.entry.UID != "" && (it.live == nil || it.live.Terminating)
+}
+
+// mustRunAgain reports whether a Job is gone that the health gate never saw succeed.
+func (r *run) mustRunAgain(it *item) bool {
+	return r.Mode.forward() && r.Wait && it.entry.Unproven && !it.entry.Done
 }
 
 // probeDrift handles a spec that changed while our fields stayed ours. That is
 // an autoscaler as a rule, but may be a reordered list; a dry run tells.
 func (r *run) probeDrift(ctx context.Context, it *item) error {
-	would, _, err := r.client.DryRun(ctx, it.ref(), it.object.Body)
+	if r.DryRun == ClientDryRun {
+		return nil
+	}
+	would, _, err := r.client.DryRun(ctx, it.payload())
 	switch {
 	case kube.Classify(err) == kube.Down:
 		return unreachable(ctx, err)
@@ -151,38 +158,23 @@ func (r *run) probeDrift(ctx context.Context, it *item) error {
 	return nil
 }
 
-// adopt decides on an object that exists without our mark.
-func (r *run) adopt(it *item) {
-	claimant := plan.Claimant(it.live)
-	switch {
-	case claimant == "" && it.live.UID == it.entry.UID:
-		it.intent = Repaired // somebody removed the mark
-	case r.Policy == AdoptAll, r.Policy == AdoptIfNoInventory && claimant == "":
-		it.intent = Adopted
-	case claimant == "":
-		it.refuse(problem.OwnershipConflict, "it exists already, and inventoryPolicy is must_match", "delete it, or set inventoryPolicy: adopt_if_no_inventory")
-	default:
-		it.refuse(problem.OwnershipConflict, "it belongs to "+claimant, "leave it out of one of the two; to take it over, stop its owner and set inventoryPolicy: adopt_all")
-	}
-}
-
 func (it *item) refuse(code, message, hint string) {
 	it.trouble = &trouble{kube.Invalid, problem.New(code, message).About(it.entry.ID()).WithHint(hint)}
 }
 
 // checkNamespaces refuses objects whose Namespace neither exists nor is coming.
 func (r *run) checkNamespaces(ctx context.Context) error {
-	settled := map[string]bool{"": true}
-	for _, it := range r.wanted {
+	items, settled := slices.Concat(r.wanted, r.hooks), map[string]bool{"": true}
+	for _, it := range items {
 		if it.ref().ID == kube.NamespaceRef(it.entry.Name).ID {
 			settled[it.entry.Name] = true
 		} else if it.live != nil {
 			settled[it.entry.Namespace] = true
 		}
 	}
-	for _, it := range filter(r.wanted, needsWrite) {
+	for _, it := range items {
 		name := it.entry.Namespace
-		if settled[name] {
+		if settled[name] || troubled(it) || (it.intent == "" && it.object.Hook == nil && addressed(it)) {
 			continue
 		}
 		settled[name] = true
@@ -193,12 +185,10 @@ func (r *run) checkNamespaces(ctx context.Context) error {
 		case err != nil, live != nil: // one who may not read Namespaces finds out by writing
 		case r.CreateNamespace && name == r.Namespace:
 			r.needsNamespace = true
-		default:
+		case addressed(it):
 			it.refuse(problem.MissingNamespace, fmt.Sprintf("%s: the Namespace %s does not exist", it.object.Origin, name),
 				"add the Namespace to the bundle, or set namespace and createNamespace: true")
 		}
 	}
 	return nil
 }
-
-func needsWrite(it *item) bool { return it.intent != "" && it.trouble == nil }

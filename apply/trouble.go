@@ -44,7 +44,7 @@ func (it *item) note(ctx context.Context, err error) error {
 func explain(fault kube.Fault, message string) *Problem {
 	switch {
 	case fault == kube.Invalid && isImmutable(message):
-		return problem.New(problem.InvalidObject, message).WithHint("this field cannot change; give the object a new name, or delete it by hand")
+		return problem.New(problem.InvalidObject, message).WithHint("this field cannot change; give the object a new name, or let it be recreated with the annotation kustomize.toolkit.fluxcd.io/force: enabled")
 	case fault == kube.Invalid:
 		return problem.New(problem.InvalidObject, message).WithHint("correct the manifest and push a new revision")
 	case fault == kube.Denied:
@@ -58,7 +58,7 @@ func explain(fault kube.Fault, message string) *Problem {
 
 // isImmutable knows the many wordings of one cause.
 func isImmutable(message string) bool {
-	for _, words := range []string{"immutable", "cannot change", "may not change", "updates to statefulset spec for fields other than"} {
+	for _, words := range []string{"is immutable", "cannot change", "may not change", "updates to statefulset spec for fields other than"} {
 		if strings.Contains(message, words) {
 			return true
 		}

@@ -60,7 +60,7 @@ func TestInspectTellsHealthAsItIsNow(t *testing.T) {
 	b := newBench(t)
 	b.sync(deployment("app", "", ""), stays)
 	health := func() apply.Health {
-		found, err := b.engine.Inspect(t.Context(), b.Owner, b.Inventory)
+		found, err := b.engine.Inspect(t.Context(), b.Request)
 		require.NoError(t, err)
 		return found.Health
 	}
@@ -69,4 +69,112 @@ func TestInspectTellsHealthAsItIsNow(t *testing.T) {
 	require.Equal(t, apply.Healthy, health())
 	b.remove("ConfigMap/$NS/stays")
 	require.Equal(t, apply.Degraded, health())
+}
+
+func TestH1ACustomResourceIsNotHealthyOnItsWordAlone(t *testing.T) {
+	b := newBench(t)
+	b.Wait, b.Timeout = true, 300*time.Millisecond
+	b.sync(widgetCRD("size: {type: integer}"), widget("w", "size: 1"))
+	require.Equal(t, apply.Unknown, b.result.Health)
+
+	b.patch("controller", widgetAt+"w", `{status: {conditions: [{type: Ready, status: "True", observedGeneration: 1}]}}`, "status")
+	b.fails(apply.Failed, "has not seen its latest spec", widgetCRD("size: {type: integer}"), widget("w", "size: 2"))
+	b.sync(widgetCRD("size: {type: integer}"), annotated(widget("w", "size: 2"), "argocd.argoproj.io/ignore-healthcheck: 'true'"))
+	require.Equal(t, apply.Healthy, b.result.Health)
+}
+
+func TestHealthChecks(t *testing.T) {
+	b := newBench(t)
+	b.Wait, b.Timeout = true, 300*time.Millisecond
+	b.HealthChecks = []apply.HealthCheck{{Kind: "Widget", Condition: "Synced", Field: "status.phase", Healthy: []string{"Up"}, Failed: []string{"Broken"}}}
+	documents := []string{widgetCRD(""), widget("w", "")}
+	b.fails(apply.Failed, "status.phase is not set", documents...)
+	b.patch("controller", widgetAt+"w", "{status: {phase: Up}}", "status")
+	b.fails(apply.Failed, "it is not Synced", documents...)
+	b.Timeout = time.Hour
+	b.patch("controller", widgetAt+"w", "{status: {phase: Broken}}", "status")
+	b.fails(apply.Failed, "status.phase is Broken", documents...)
+	b.patch("controller", widgetAt+"w", `{status: {phase: Up, conditions: [{type: Synced, status: "True"}]}}`, "status")
+	b.sync(documents...)
+}
+
+func TestH3AClaimThatWaitsForItsConsumerHoldsNoWave(t *testing.T) {
+	b := newBench(t)
+	b.Timeout = 300 * time.Millisecond
+	revision := func(name, mode string) []string {
+		return []string{
+			"{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS-" + name + "}, provisioner: none, volumeBindingMode: " + mode + "}",
+			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: " + name + "}, spec: {storageClassName: $NS-" + name + ", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
+			inWave("1", configMap("consumer", name)),
+		}
+	}
+	b.sync(revision("late", "WaitForFirstConsumer")...)
+	b.fails(apply.Failed, "it is not bound", revision("eager", "Immediate")...)
+}
+
+func TestAllMustBeHealthyAtOnceAndTheWaitIsAWatch(t *testing.T) {
+	b := newBench(t)
+	b.sync(widgetCRD(""), configMap("old", "1"))
+	b.Wait, b.Timeout = true, time.Hour
+	b.HealthChecks = []apply.HealthCheck{{Kind: "Widget", Field: "status.phase", Healthy: []string{"Up"}, Failed: []string{"Broken"}}}
+	b.OnEvent = func(e apply.Event) {
+		if e.Object.Name == "first" && e.Action == apply.Created {
+			b.patch("controller", widgetAt+"first", "{status: {phase: Up}}", "status")
+		}
+	}
+	done := make(chan error)
+	go func() { done <- b.try(widgetCRD(""), widget("first", ""), widget("second", "")) }()
+	b.awaitWatches(2)
+	before := b.requests()
+	b.patch("controller", widgetAt+"first", "{status: {phase: Broken}}", "status")
+	b.patch("controller", widgetAt+"second", "{status: {phase: Up}}", "status")
+	require.ErrorContains(t, <-done, "first: status.phase is Broken")
+	require.LessOrEqual(t, b.requests()-before, 2)
+	b.alive("ConfigMap/$NS/old")
+}
+
+func TestHealthyForCatchesARelapse(t *testing.T) {
+	b := newBench(t)
+	b.Wait, b.Timeout, b.HealthyFor = true, time.Hour, time.Hour
+	b.sync(configMap("a", "1")) // nothing here can relapse, so nothing waits
+	b.onWrite("Deployment/$NS/app", available)
+	done := make(chan error)
+	go func() { done <- b.try(deployment("app", "", "")) }()
+	b.awaitWatches(2)
+	b.patch("controller", "Deployment/$NS/app", `{status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}}`, "status")
+	require.ErrorContains(t, <-done, "deadline exceeded")
+}
+
+func TestH5WhatWasBrokenBeforeIsNotBlamedOnARevision(t *testing.T) {
+	b := newBench(t)
+	b.sync(deployment("broken", "", ""), configMap("a", "1"))
+	b.Wait, b.Timeout = true, time.Hour
+	b.sync(deployment("broken", "", ""), configMap("a", "2"))
+	require.Equal(t, apply.Progressing, b.result.Health)
+}
+
+func TestAJobThatFailedAndCleanedUpIsNoSuccess(t *testing.T) {
+	b := newBench(t)
+	b.sync(configMap("old", "1"))
+	b.Wait, b.Timeout = true, time.Hour
+	ends := func(status string) {
+		b.OnEvent = func(e apply.Event) {
+			if e.Action == apply.Created {
+				b.patch("controller", "Job/$NS/migrate", status, "status")
+				b.remove("Job/$NS/migrate")
+			}
+		}
+	}
+	migrate := job("migrate", "ttlSecondsAfterFinished: 0,")
+	for range 2 {
+		ends(jobFailed)
+		b.fails(apply.Failed, "the Job failed", migrate)
+		b.alive("ConfigMap/$NS/old")
+	}
+	ends(jobComplete)
+	b.sync(migrate)
+	b.writes()
+	b.sync(migrate)
+	b.wrote("")
+	require.Equal(t, apply.Healthy, b.result.Health)
 }

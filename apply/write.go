@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,63 +13,30 @@ import (
 const (
 	// settleTime is how long a new CRD, role or Namespace may take to count.
 	settleTime = 5 * time.Second
-	// busyTime is how long one sync keeps trying objects that the server cannot take yet.
+	// busyTime is how long one step keeps trying objects that the server cannot take yet.
 	busyTime = 8 * time.Second
+	// maxRemedies is for an object that needs several, one after the other.
+	maxRemedies = 2
 )
 
-// write records what it may touch, applies it, and records how far it got.
-func (r *run) write(ctx context.Context) error {
-	pending := filter(r.wanted, needsWrite)
-	for _, it := range r.wanted {
-		switch {
-		case needsWrite(it):
-			it.expect()
-		case !troubled(it):
-			r.report(it, Unchanged, "")
-		}
-	}
-	if err := r.checkpoint(Begun); err != nil {
-		return err
-	}
-	err := r.writeAll(ctx, pending)
-	if err == nil {
-		err = r.stop(Failed, r.wanted)
-		r.judged = r.Mode == Repair
-	}
-	return cmp.Or(r.checkpoint(Written), err)
-}
-
-// expect makes the entry true whether or not the write lands before a crash.
-func (it *item) expect() {
-	it.entry.Content = ""
-	if it.live == nil || it.live.Terminating || it.live.UID != it.entry.UID {
-		it.entry.UID = ""
-	}
-}
-
-func (r *run) writeAll(ctx context.Context, pending []*item) error {
-	if r.needsNamespace {
-		if err := r.createNamespace(ctx); err != nil {
-			return err
-		}
-	}
-	coming := r.changes()
+// writeStep sends the items of one step, stage by stage.
+func (r *run) writeStep(ctx context.Context, items []*item, coming changes) error {
 	settling := func(it *item) bool {
 		fault := it.trouble.fault
 		return fault == kube.Absent || fault == kube.Denied || (fault == kube.Forbidden && coming.rights) ||
 			(fault == kube.Invalid && coming.kinds[it.ref().GroupKind()])
 	}
 	for stage := range plan.Stages {
-		items := filter(pending, func(it *item) bool { return plan.StageOf(it.ref().ID) == stage })
-		if err := r.sendWhile(ctx, items, settleTime, settling); err != nil {
+		staged := filter(items, func(it *item) bool { return plan.StageOf(it.ref().ID) == stage })
+		if err := r.sendWhile(ctx, staged, settleTime, settling); err != nil {
 			return err
 		}
-		if r.Mode != Repair && slices.ContainsFunc(items, hopeless) {
+		if r.Mode.forward() && slices.ContainsFunc(staged, hopeless) {
 			return nil
 		}
 	}
 	// A webhook that is down may be mended or started by the later stages.
-	return r.sendWhile(ctx, filter(pending, mayPass), busyTime, mayPass)
+	return r.sendWhile(ctx, filter(items, mayPass), busyTime, mayPass)
 }
 
 // mayPass includes denials, since a later stage may create what admission asks
@@ -97,20 +63,75 @@ func (r *run) send(ctx context.Context, it *item) error {
 			return err
 		}
 	}
-	live, warnings, err := r.client.Apply(ctx, it.ref(), it.object.Body)
+	live, warnings, err := r.applyWithRemedies(ctx, it)
+	if r.Mode == Rollback && kube.Classify(err) == kube.Invalid && it.live != nil && plan.IsPrecious(it.ref().ID) {
+		r.pin(it) // a claim that has grown cannot shrink
+		r.report(it, Skipped, notRolledBack(it))
+		return nil
+	}
 	if err := it.note(ctx, err); err != nil || troubled(it) {
 		return err
 	}
-	if it.live = live; it.stillGoing() {
+	if live.UID != it.entry.UID {
+		it.entry.Done, it.entry.Failed = false, false
+	}
+	if it.see(live); it.stillGoing() {
 		return nil
 	}
 	it.entry.UID, it.entry.Owner, it.entry.Content = live.UID, r.owner.String(), it.object.Content
-	it.entry.Fields, it.entry.Generation = live.Fields, live.Generation
+	it.entry.Fields, it.entry.Generation, it.entry.Pinned = live.Fields, live.Generation, false
+	r.report(it, it.intent, "", it.masked(warnings)...)
+	return nil
+}
+
+func (it *item) masked(warnings []string) []string {
 	for i, warning := range warnings {
 		warnings[i] = it.object.Mask(warning)
 	}
-	r.report(it, it.intent, "", warnings...)
-	return nil
+	return warnings
+}
+
+func (r *run) applyWithRemedies(ctx context.Context, it *item) (*kube.Live, []string, error) {
+	if err := r.prepare(ctx, it); err != nil {
+		return nil, nil, err
+	}
+	for remedies := 0; ; remedies++ {
+		live, warnings, err := r.client.Apply(ctx, it.payload())
+		if err == nil || remedies == maxRemedies {
+			return live, warnings, err
+		}
+		fix := r.remedyFor(ctx, it, err)
+		if fix == nil {
+			return nil, nil, err
+		}
+		if err := fix.run(ctx); err != nil {
+			return nil, nil, err
+		}
+		if fix.action != "" {
+			it.intent = fix.action
+		}
+	}
+}
+
+// prepare does what must come before an apply, for it to mean what the manifest means.
+func (r *run) prepare(ctx context.Context, it *item) error {
+	former := func(manager string) bool { return slices.Contains(plan.FormerManagers, manager) }
+	if it.intent == Adopted && it.live != nil && !it.object.Merge && slices.ContainsFunc(it.live.Managers, former) {
+		if err := r.client.TakeOver(ctx, it.ref(), plan.FormerManagers); err != nil {
+			return err
+		}
+		live, err := r.client.Get(ctx, it.ref(), kube.WithHealth)
+		if err != nil {
+			return err
+		}
+		it.see(live)
+	}
+	if it.object.ClaimsHostPort() && it.object.Hook == nil {
+		if err := r.evict(ctx, it, r.blockers(ctx, it)); err != nil {
+			return err
+		}
+	}
+	return r.handOverReplicas(ctx, it)
 }
 
 func (it *item) stillGoing() bool {

@@ -43,7 +43,7 @@ func TestA1A2OnlyWhatChangedOrDriftedIsSent(t *testing.T) {
 	b.patch("autoscaler", "Deployment/$NS/app", "{spec: {replicas: 4}}", "scale")
 	b.sync(documents...)
 	require.Empty(t, b.writes())
-	found, err := b.engine.Inspect(t.Context(), b.Owner, b.Inventory)
+	found, err := b.engine.Inspect(t.Context(), b.Request)
 	require.NoError(t, err)
 	require.False(t, found.Changed)
 
@@ -51,7 +51,7 @@ func TestA1A2OnlyWhatChangedOrDriftedIsSent(t *testing.T) {
 	b.patch("kubectl-label", "ConfigMap/$NS/c2", "{metadata: {labels: null, annotations: null}}")
 	b.patch("kubectl-edit", "Secret/$NS/s", "{data: {a: eA==}}")
 	b.remove("ConfigMap/$NS/c3")
-	found, err = b.engine.Inspect(t.Context(), b.Owner, b.Inventory)
+	found, err = b.engine.Inspect(t.Context(), b.Request)
 	require.NoError(t, err)
 	require.True(t, found.Changed)
 	documents[0] = configMap("c0", "2")
@@ -330,4 +330,11 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func TestA22AMisplacedOrShortSecretValue(t *testing.T) {
+	b := newBench(t)
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, %s}"
+	require.NotContains(t, b.fails(apply.Invalid, ".immutable: expected boolean", fmt.Sprintf(secret, "immutable: {a: hunter2}"))[0].Error(), "hunter2")
+	b.fails(apply.Invalid, `Secret "s" is invalid`, fmt.Sprintf(secret, "type: kubernetes.io/tls, stringData: {a: e}"))
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tender-edge/tender/internal/keys"
 	"github.com/tender-edge/tender/internal/rig"
@@ -238,4 +239,24 @@ func ownCluster(t testing.TB) *rig.Cluster {
 	require.NoError(t, err)
 	t.Cleanup(c.Stop)
 	return c
+}
+
+// value returns a field of an object as text, or "" if there is no such object.
+func (b *box) value(id string, path ...string) string {
+	b.Helper()
+	object, err := b.objects.Get(b.Context(), b.expand(id))
+	if require.NoError(b, err); object == nil {
+		return ""
+	}
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	return fmt.Sprint(value)
+}
+
+// runs returns the history in short, the newest first.
+func (b *box) runs() string {
+	var all []string
+	for _, run := range b.history() {
+		all = append(all, run.Kind+" "+run.Outcome)
+	}
+	return strings.Join(all, ", ")
 }

@@ -19,6 +19,7 @@ import (
 const (
 	nameAnnotation      = "tender/name"
 	massPruneAnnotation = "tender/allow-mass-prune"
+	forwardAnnotation   = "tender/forward-only"
 	versionAnnotation   = "org.opencontainers.image.version"
 )
 
@@ -33,6 +34,8 @@ type Metadata struct {
 	Created  time.Time
 	// AllowMassPrune lets it delete more than a site's maxPrune.
 	AllowMassPrune bool
+	// ForwardOnly marks a release, such as a schema migration, that must not be left backwards.
+	ForwardOnly bool
 }
 
 func (m Metadata) annotations() map[string]string {
@@ -42,6 +45,9 @@ func (m Metadata) annotations() map[string]string {
 	}
 	if m.AllowMassPrune {
 		flux.Annotations[massPruneAnnotation] = "true"
+	}
+	if m.ForwardOnly {
+		flux.Annotations[forwardAnnotation] = "true"
 	}
 	all := flux.ToAnnotations()
 	for key, value := range all {
@@ -139,7 +145,7 @@ func (a *Artifact) Metadata() Metadata {
 	created, _ := time.Parse(time.RFC3339, flux.Created) // an unreadable time is no time
 	return Metadata{
 		Name: all[nameAnnotation], Version: all[versionAnnotation], Source: flux.Source, Revision: flux.Revision,
-		Created: created.UTC(), AllowMassPrune: all[massPruneAnnotation] == "true",
+		Created: created.UTC(), AllowMassPrune: all[massPruneAnnotation] == "true", ForwardOnly: all[forwardAnnotation] == "true",
 	}
 }
 

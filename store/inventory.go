@@ -18,10 +18,30 @@ type Entry struct {
 	Fields     string `json:"fields,omitempty"`
 	Generation int64  `json:"generation,omitempty"`
 
-	RunOnce   bool `json:"runOnce,omitempty"`
-	New       bool `json:"new,omitempty"`
-	Stale     bool `json:"stale,omitempty"`
-	HeldAmong int  `json:"heldAmong,omitempty"`
+	Wave       int  `json:"wave,omitempty"`
+	Level      int  `json:"level,omitempty"`
+	HasStatus  bool `json:"hasStatus,omitempty"`
+	Ignored    bool `json:"ignored,omitempty"`
+	Autoscaled bool `json:"autoscaled,omitempty"`
+	Pinned     bool `json:"pinned,omitempty"`
+
+	New      bool  `json:"new,omitempty"`
+	Adopted  bool  `json:"adopted,omitempty"`
+	Unproven bool  `json:"unproven,omitempty"`
+	Excused  bool  `json:"excused,omitempty"`
+	Replicas int64 `json:"replicas,omitempty"`
+
+	Stale bool `json:"stale,omitempty"`
+	Among int  `json:"among,omitempty"`
+	Found bool `json:"found,omitempty"`
+
+	RunOnce bool   `json:"runOnce,omitempty"`
+	Done    bool   `json:"done,omitempty"`
+	Failed  bool   `json:"failed,omitempty"`
+	Hook    bool   `json:"hook,omitempty"`
+	Run     string `json:"run,omitempty"`
+	Phase   int    `json:"phase,omitempty"`
+	Passed  int    `json:"passed,omitempty"`
 }
 
 func (tx *Tx) inventory() table { return table{tx, "inventory"} }

@@ -11,10 +11,15 @@ type State struct {
 	Wanted Wanted `json:"wanted,omitzero"`
 	// Good is the last release that was applied whole and passed its gate.
 	Good Running `json:"good,omitzero"`
-	// Attempt is a release that may have written to the cluster and is not yet good.
-	Attempt Verdict `json:"attempt,omitzero"`
-	// Rejected is the last release that was refused before any write.
-	Rejected Verdict `json:"rejected,omitzero"`
+	// Past are the good releases before it, the latest first.
+	Past []Running `json:"past,omitempty"`
+	// Attempt is a release that may have written to the cluster and is not yet in place.
+	Attempt Attempt `json:"attempt,omitzero"`
+	// Rejected is the last release that did not get in.
+	Rejected Rejection `json:"rejected,omitzero"`
+	// Rehearsed is the last release that passed a dry run.
+	Rehearsed Release `json:"rehearsed,omitzero"`
+	Hold      Hold    `json:"hold,omitzero"`
 
 	Poll  Poll  `json:"poll,omitzero"`
 	Check Check `json:"check,omitzero"`
@@ -39,14 +44,54 @@ type Wanted struct {
 type Running struct {
 	Release   Release   `json:"release"`
 	AppliedAt time.Time `json:"appliedAt"`
+	// Receipt is the engine's, for the next sync.
+	Receipt string `json:"receipt,omitempty"`
+	// ForwardOnly says that it must not be left for an earlier release.
+	ForwardOnly bool `json:"forwardOnly,omitempty"`
 }
 
-// Verdict is a release with what stands in its way.
-type Verdict struct {
+// Attempt is a release on its way in.
+type Attempt struct {
 	Release Release `json:"release"`
+	// Rollback says that it is the good release, on its way back.
+	Rollback    bool `json:"rollback,omitempty"`
+	ForwardOnly bool `json:"forwardOnly,omitempty"`
 	// Failed is set when the release itself is at fault, and not an outage.
 	Failed   bool      `json:"failed,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Rejection is a release that is not in the cluster, and why.
+type Rejection struct {
+	Release Release `json:"release"`
+	// Reason is empty when only an outage has kept it out.
+	Reason   Reason    `json:"reason,omitempty"`
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Reason is why a release was rejected.
+type Reason string
+
+// The reasons.
+const (
+	// Refused wrote nothing.
+	Refused Reason = "refused"
+	// Failed was rolled back for a fault of its own, and Stalled for want of images.
+	Failed  Reason = "failed"
+	Stalled Reason = "stalled"
+	// ByHand was rolled back, and Removed uninstalled, by a person.
+	ByHand  Reason = "byHand"
+	Removed Reason = "removed"
+)
+
+// Final reports whether the release is tried again only when a person asks.
+func (r Reason) Final() bool { return r == Failed || r == ByHand || r == Removed }
+
+// Hold keeps new revisions from starting.
+type Hold struct {
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until"`
+	Reason string    `json:"reason,omitempty"`
 }
 
 // Poll is the outcome of the last look at the source.

@@ -1,14 +1,19 @@
 package store
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+	"slices"
+)
 
 // runsPerRevision leaves room for the retries and repairs of each kept revision.
 const runsPerRevision = 4
 
 // Trim bounds the bundle's records and reports whether a revision went.
 //
-// It keeps keep revisions: first those that the state names, which stay even
-// when they are more, then the newest. It keeps 4×keep runs of each kind, so
+// It keeps keep revisions: those in use and the rollback target, which stay even
+// when they are more; then earlier good ones; then the newest.
+// It keeps 4×keep runs of each kind, so
 // that repairs cannot push updates out of the history.
 func (tx *Tx) Trim(keep int) (bool, error) {
 	dropped, err := tx.trimRevisions(keep)
@@ -28,8 +33,13 @@ func (tx *Tx) trimRevisions(keep int) (dropped bool, err error) {
 		return false, err
 	}
 	pinned := map[string]bool{state.Wanted.Digest: true, state.Good.Release.Digest: true, state.Attempt.Release.Digest: true}
+	if len(state.Past) > 0 {
+		pinned[state.Past[0].Release.Digest] = true
+	}
 	delete(pinned, "")
 	room := keep - len(pinned)
+	// One that was good can be gone back to, which a refused one cannot.
+	slices.SortStableFunc(all, func(a, b Revision) int { return cmp.Compare(state.distance(a), state.distance(b)) })
 	for _, r := range all {
 		if pinned[r.Digest] {
 			continue
@@ -43,6 +53,14 @@ func (tx *Tx) trimRevisions(keep int) (dropped bool, err error) {
 		dropped = true
 	}
 	return dropped, nil
+}
+
+// distance is a revision's place among the past good ones, or after them.
+func (s State) distance(r Revision) int {
+	if i := slices.IndexFunc(s.Past, func(past Running) bool { return past.Release.Digest == r.Digest }); i >= 0 {
+		return i
+	}
+	return len(s.Past)
 }
 
 func (tx *Tx) trimRuns(keep int) error {

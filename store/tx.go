@@ -54,6 +54,16 @@ func (s *Store) Bundles() ([]string, error) {
 	return names, err
 }
 
+// Forget removes all of the bundle's records.
+func (tx *Tx) Forget() error {
+	bundles := tx.bolt.Bucket(bundlesBucket)
+	if bundles.Bucket(tx.bundle) == nil {
+		return nil
+	}
+	tx.dirty = true
+	return bundles.DeleteBucket(tx.bundle)
+}
+
 // table is one of a bundle's buckets. It is made at its first write.
 type table struct {
 	tx   *Tx

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
+	"os"
 
+	"github.com/tender-edge/tender/agent"
 	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/control"
 	"github.com/tender-edge/tender/internal/status"
@@ -17,6 +21,10 @@ const askTries = 5
 // daemon answers even when the config has been broken since it started.
 func ask[T output](file string, ofDaemon func(control.Client) (T, error), ofStore func(status.Reader) (T, error)) (T, error) {
 	cfg, badConfig := config.Load(file)
+	if _, err := os.Stat(file); err != nil {
+		var none T
+		return none, badConfig // the default state folder may be another box's
+	}
 	client := control.Client{StateDir: config.StateDir(file)}
 	for try := 1; ; try++ {
 		value, err := ofDaemon(client)
@@ -37,4 +45,34 @@ func ask[T output](file string, ofDaemon func(control.Client) (T, error), ofStor
 			return value, err
 		}
 	}
+}
+
+// withDaemon calls fn with a daemon to talk to: the running one, or else this
+// process for as long as fn takes.
+func (c *console) withDaemon(ctx context.Context, file string, fn func(control.Client) error) error {
+	// An order must not reach the daemon of the default state folder by a slip in the path.
+	if _, err := config.Load(file); err != nil && config.StateDir(file) == config.DefaultStateDir && file != config.DefaultFile {
+		return err
+	}
+	client := control.Client{StateDir: config.StateDir(file)}
+	switch _, err := client.Site(ctx); {
+	case err == nil:
+		return fn(client)
+	case !errors.Is(err, control.ErrNoDaemon):
+		_, badConfig := config.Load(file)
+		return cmp.Or(badConfig, err)
+	}
+	var outcome error
+	err := agent.Attend(ctx, agent.Options{ConfigFile: file, Log: c.progress}, func() { outcome = fn(client) })
+	return cmp.Or(err, outcome)
+}
+
+// steer gives an order, shows its progress, and returns the status after it.
+func (c *console) steer(ctx context.Context, file string, order control.Order) (site status.Site, err error) {
+	err = c.withDaemon(ctx, file, func(client control.Client) error {
+		defer c.watchProgress(ctx, client.StateDir)()
+		site, err = client.Steer(ctx, order)
+		return err
+	})
+	return site, err
 }

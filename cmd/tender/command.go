@@ -39,7 +39,8 @@ const (
 
 func commands() []command {
 	return []command{
-		runCommand(), statusCommand(), historyCommand(), syncCommand(),
+		runCommand(), statusCommand(), historyCommand(), diffCommand(), syncCommand(), holdCommand(), resumeCommand(),
+		rollbackCommand(), retryCommand(), pruneCommand(), removeCommand(),
 		keygenCommand(), pushCommand(),
 		versionCommand(), helpCommand(),
 	}
@@ -103,7 +104,7 @@ func (f *format) Set(value string) error {
 
 // output is a type that a command prints.
 type output interface {
-	status.Site | status.History | status.Run | pushed | build
+	status.Site | status.History | status.Run | status.Diff | status.Deletion | pushed | build
 }
 
 // show prints value as JSON, or has forPeople print it.

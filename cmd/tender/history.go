@@ -91,14 +91,17 @@ func printRun(p term.Printer, run status.Run) {
 	field(p, "Took", plain(run.FinishedAt.Sub(run.StartedAt).String()))
 	field(p, "Skipped", plain(strings.Join(run.Skipped, ", ")))
 	printProblems(p, "", run.Problems)
-	if len(run.Objects) == 0 {
-		return
+	if len(run.Objects) > 0 {
+		p.Line()
+		printResults(p, run.Objects)
 	}
+}
+
+func printResults(p term.Printer, results []status.Result) {
 	var rows [][]term.Cell
-	for _, o := range run.Objects {
+	for _, o := range results {
 		note := strings.TrimSpace(o.Message + " " + strings.Join(o.Warnings, "; "))
 		rows = append(rows, []term.Cell{plain(o.Object), styled(o.Action), plain(note)})
 	}
-	p.Line()
 	p.Table([]string{"OBJECT", "ACTION", "NOTE"}, rows)
 }

@@ -76,7 +76,7 @@ func dispatch(ctx context.Context, c *console, args []string) error {
 	return run(ctx, c, flags.Args())
 }
 
-// report prints an error with its hint on a line of its own, and returns the exit code.
+// report prints an error, and returns the exit code.
 func (c *console) report(err error) int {
 	if err == nil {
 		return exitOK
@@ -84,6 +84,16 @@ func (c *console) report(err error) int {
 	if code, ok := errors.AsType[exit](err); ok {
 		return int(code)
 	}
+	c.complain(err)
+	_, badConfig := errors.AsType[*config.Error](err)
+	if _, badUsage := errors.AsType[status.UsageError](err); badUsage || badConfig {
+		return exitUsage
+	}
+	return exitFailure
+}
+
+// complain prints an error, with its hint on a line of its own.
+func (c *console) complain(err error) {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
@@ -92,11 +102,6 @@ func (c *console) report(err error) int {
 	if hint != "" {
 		c.err.Line(c.err.Paint(term.Dim, "hint: "), term.Safe(hint))
 	}
-	_, badConfig := errors.AsType[*config.Error](err)
-	if _, badUsage := errors.AsType[status.UsageError](err); badUsage || badConfig {
-		return exitUsage
-	}
-	return exitFailure
 }
 
 func usageError(message string) error { return status.UsageError(message) }

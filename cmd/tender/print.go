@@ -16,6 +16,7 @@ var styles = map[string]term.Style{
 	"running": term.Green, "Synced": term.Green, "Healthy": term.Green, "Succeeded": term.Green,
 	"Pending": term.Yellow, "Syncing": term.Yellow, "Progressing": term.Yellow, "Orphaned": term.Yellow,
 	"Interrupted": term.Yellow, "held": term.Yellow, "deleting": term.Yellow,
+	"Waiting": term.Yellow, "DryRun": term.Yellow, "Stalled": term.Yellow, "RolledBack": term.Red, "skipped": term.Dim,
 	"stopped": term.Red, "Refused": term.Red, "Failed": term.Red, "Degraded": term.Red, "failed": term.Red,
 	"Unknown": term.Dim, "unchanged": term.Dim,
 }
@@ -59,6 +60,9 @@ func printBundles(p term.Printer, site status.Site) {
 		if b.Progress != nil {
 			p.Line("\n", term.Safe(b.Name+": "+describeProgress(*b.Progress)))
 		}
+		if wait := describeWait(b, now); wait != "" {
+			p.Line("\n", term.Safe(b.Name+": "+wait))
+		}
 		printProblems(p, b.Name+": ", b.Problems)
 	}
 }
@@ -71,6 +75,7 @@ func printBundle(p term.Printer, b status.Bundle) {
 	if b.Progress != nil {
 		field(p, "Doing", plain(describeProgress(*b.Progress)))
 	}
+	field(p, "Schedule", plain(describeWait(b, now)))
 	field(p, "Health", styled(b.Health))
 	field(p, "Checked", plain(term.Ago(b.CheckedAt, now)))
 	field(p, "Objects", plain(strconv.Itoa(b.Objects)))
@@ -81,6 +86,19 @@ func printBundle(p term.Printer, b status.Bundle) {
 	}
 	printProblems(p, "", b.Problems)
 	printProblems(p, "", b.NotReady)
+}
+
+func describeWait(b status.Bundle, now time.Time) string {
+	switch {
+	case b.Waiting != nil && b.Waiting.Until.IsZero():
+		return "waits: " + b.Waiting.Message
+	case b.Waiting != nil:
+		return "waits until " + term.Ahead(b.Waiting.Until, now) + ": " + b.Waiting.Message
+	case b.Hold != nil:
+		return strings.TrimSuffix("on hold until "+term.Ahead(b.Hold.Until, now)+": "+b.Hold.Reason, ": ")
+	default:
+		return ""
+	}
 }
 
 func printRevision(p term.Printer, title string, r *status.Revision, now time.Time) {

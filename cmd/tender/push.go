@@ -64,6 +64,7 @@ tender push . oci://registry.example.com/apps/pos:stable --key cosign.key --path
 			flags.StringVar(&o.metadata.Source, "source", "", "the `url` of the sources (default Git's origin)")
 			flags.StringVar(&o.metadata.Revision, "revision", "", "the `commit` of the sources (default Git's HEAD)")
 			flags.BoolVar(&o.metadata.AllowMassPrune, "allow-mass-prune", false, "let this revision delete more than a site's maxPrune")
+			flags.BoolVar(&o.metadata.ForwardOnly, "forward-only", false, "never roll this revision back, as after a schema migration")
 			flags.BoolVar(&o.registry.PlainHTTP, "plain-http", false, "use no TLS; a loopback registry does not need this")
 			flags.StringVar(&o.registry.CAFile, "ca-file", "", "a PEM `file` with the registry's CA")
 			flags.StringVar(&o.registry.CertFile, "cert-file", "", "a PEM `file` with a client certificate")
@@ -182,7 +183,7 @@ func (o *pushOptions) check(c *console, files map[string][]byte) (objects int, e
 		out, err := render.Check(files, path.Clean("./"+root))
 		if refusal, ok := errors.AsType[*apply.Error](err); ok {
 			for _, p := range refusal.Problems[1:] {
-				c.report(p)
+				c.complain(p)
 			}
 			err = refusal.Problems[0]
 		}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -31,7 +33,7 @@ It gives up on a registry or an API server after about 15 seconds with no progre
 				if !*once {
 					return runDaemon(ctx, c, options)
 				}
-				site, err := agent.RunOnce(ctx, options, "")
+				site, err := agent.RunOnce(ctx, options)
 				stop()
 				return c.showOutcome(*output, site, err)
 			}
@@ -47,6 +49,8 @@ func runDaemon(ctx context.Context, c *console, options agent.Options) error {
 			}
 		}
 	}
+	// A hangup is the usual way to ask for a reload, and must not end the daemon.
+	signal.Ignore(syscall.SIGHUP)
 	options.OnReady = tell(systemd.Ready)
 	defer context.AfterFunc(ctx, tell(systemd.Stopping))()
 	return agent.Run(ctx, options)

@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/pflag"
 
-	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/control"
-	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/status"
 )
 
@@ -34,8 +31,6 @@ and a stopped daemon is 1.`,
 				switch {
 				case err != nil || !*check:
 					return err
-				case len(site.Problems) > 0 && site.Problems[0].Code == problem.InvalidConfig:
-					return exit(exitUsage)
 				case site.Daemon == status.Stopped:
 					return exit(exitFailure)
 				default:
@@ -50,12 +45,6 @@ func readStatus(ctx context.Context, file, name string) (status.Site, error) {
 	site, err := ask(file, func(c control.Client) (status.Site, error) { return c.Site(ctx) }, status.Reader.Site)
 	if err != nil {
 		return site, err
-	}
-	_, err = config.Load(file)
-	if bad, ok := errors.AsType[*config.Error](err); ok {
-		site.Problems = append(site.Problems, status.Problem{
-			Code: problem.InvalidConfig, Message: bad.Where + ": " + bad.Message + "; the daemon runs on the config that it started with", Hint: bad.Hint,
-		})
 	}
 	return site.Only(name)
 }

@@ -2,13 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
+	"slices"
 
 	"github.com/spf13/pflag"
 
-	"github.com/tender-edge/tender/agent"
-	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/control"
+	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/status"
 )
 
@@ -16,24 +15,17 @@ func syncCommand() command {
 	return command{
 		name: "sync", args: "[NAME]", maxArgs: 1, group: onBox,
 		summary: "Poll now, apply or repair, and wait for the outcome",
-		about: `It asks the daemon or, when none runs, makes the pass itself.
+		about: `The bundles that NAME depends on are synced first.
 
-The exit code is 0 when every bundle is Synced and none is Degraded; 3 when that holds, but a
-source gave no answer and what is stored was used; 2 for bad usage or config; and 1 otherwise.`,
-		examples: "tender sync\ntender sync pos -o json",
+The exit code is 0 when every bundle is Synced, DryRun or Waiting, and none is Degraded; 3 when
+that holds, but a source gave no answer and what is stored was used; 2 for bad usage or config;
+and 1 otherwise.`,
+		examples: "tender sync\ntender sync pos --now",
 		define: func(flags *pflag.FlagSet) runner {
 			file, output := configFlag(flags), outputFlag(flags)
+			now := flags.Bool("now", false, "ignore the window; a hold still counts")
 			return func(ctx context.Context, c *console, args []string) error {
-				cfg, err := config.Load(file())
-				if err != nil {
-					return err
-				}
-				stop := c.watchProgress(ctx, cfg.StateDir)
-				site, err := control.Client{StateDir: cfg.StateDir}.Sync(ctx, optional(args, 0))
-				if errors.Is(err, control.ErrNoDaemon) {
-					site, err = agent.RunOnce(ctx, agent.Options{ConfigFile: file(), Log: c.progress}, optional(args, 0))
-				}
-				stop()
+				site, err := c.steer(ctx, file(), control.Order{Verb: control.Sync, Name: optional(args, 0), Now: *now})
 				return c.showOutcome(*output, site, err)
 			}
 		},
@@ -45,13 +37,16 @@ func (c *console) showOutcome(f format, site status.Site, err error) error {
 	if err != nil {
 		return err
 	}
-	if err := show(c, f, site, func() { printBundles(c.out, site) }); err != nil {
+	if err := show(c, f, site, func() { printBundles(c.out, site); printProblems(c.out, "", site.Problems) }); err != nil {
 		return err
 	}
 	return exitFor(site)
 }
 
 func exitFor(site status.Site) error {
+	if slices.ContainsFunc(site.Problems, func(p status.Problem) bool { return p.Code == problem.InvalidConfig }) {
+		return exit(exitUsage)
+	}
 	switch site.Verdict() {
 	case status.InSync:
 		return nil

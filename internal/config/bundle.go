@@ -14,6 +14,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/versions"
+	"github.com/tender-edge/tender/internal/window"
 	"github.com/tender-edge/tender/source"
 )
 
@@ -37,8 +38,16 @@ type Bundle struct {
 	CreateNamespace bool
 	InventoryPolicy apply.Policy
 
-	Wait    bool
-	Timeout time.Duration
+	ServiceAccount string
+	DryRun         apply.DryRun
+
+	Window    window.Window
+	DependsOn []string
+
+	Wait                bool
+	Timeout, HealthyFor time.Duration
+	HealthChecks        []apply.HealthCheck
+	Rollback            bool
 
 	Prune            bool
 	PruneTimeout     time.Duration
@@ -53,10 +62,17 @@ type Bundle struct {
 func defaultBundle() Bundle {
 	return Bundle{
 		MinSignatures: 1, Interval: 5 * time.Minute, ResyncInterval: 12 * time.Hour,
-		Path: ".", Namespace: metav1.NamespaceDefault, Wait: true, Timeout: 5 * time.Minute,
+		Path: ".", Namespace: metav1.NamespaceDefault, Wait: true, Timeout: 5 * time.Minute, HealthyFor: 10 * time.Second, Rollback: true,
 		Prune: true, PruneTimeout: 2 * time.Minute, PrunePropagation: metav1.DeletePropagationBackground,
 		MaxPrune: apply.Limit{Max: 50, Percent: true}, Keep: 5,
 	}
+}
+
+// Unconfigured returns default settings, for a bundle that has left the config.
+func Unconfigured(name string) *Bundle {
+	b := defaultBundle()
+	b.Name = name
+	return &b
 }
 
 var labelPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
@@ -85,10 +101,17 @@ func (d *decoder) bundleFields(b *Bundle) fields {
 		"inventoryPolicy": oneOf(d, &b.InventoryPolicy, map[string]apply.Policy{
 			"adopt_if_no_inventory": apply.AdoptIfNoInventory, "must_match": apply.MustMatch, "adopt_all": apply.AdoptAll,
 		}),
-		"wait":         d.boolean(&b.Wait),
-		"timeout":      d.duration(&b.Timeout),
-		"prune":        d.boolean(&b.Prune),
-		"pruneTimeout": d.duration(&b.PruneTimeout),
+		"wait":           d.boolean(&b.Wait),
+		"timeout":        d.duration(&b.Timeout),
+		"healthyFor":     d.durationFrom(&b.HealthyFor, 0),
+		"healthChecks":   d.healthChecks(&b.HealthChecks),
+		"rollback":       d.boolean(&b.Rollback),
+		"window":         d.window(&b.Window),
+		"dependsOn":      d.texts(&b.DependsOn),
+		"serviceAccount": d.matching(&b.ServiceAccount, accountPattern, "a name in the bundle's namespace, or NAMESPACE/NAME"),
+		"dryRun":         oneOf(d, &b.DryRun, map[string]apply.DryRun{"none": apply.NoDryRun, "client": apply.ClientDryRun, "server": apply.ServerDryRun}),
+		"prune":          d.boolean(&b.Prune),
+		"pruneTimeout":   d.duration(&b.PruneTimeout),
 		"prunePropagation": oneOf(d, &b.PrunePropagation, map[string]metav1.DeletionPropagation{
 			"background": metav1.DeletePropagationBackground, "foreground": metav1.DeletePropagationForeground, "orphan": metav1.DeletePropagationOrphan,
 		}),

@@ -3,6 +3,7 @@ package config
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -36,6 +37,9 @@ type Config struct {
 
 	// files are those of Registries, for CheckFiles.
 	files []File
+	// file and sum say what it was read from.
+	file string
+	sum  [sha256.Size]byte
 }
 
 // Error is a mistake in the configuration.
@@ -67,7 +71,21 @@ func Load(file string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.config(root)
+	c, err := d.config(root)
+	if err != nil {
+		return nil, err
+	}
+	c.file, c.sum = file, sha256.Sum256(raw)
+	return c, nil
+}
+
+// Changed reports whether the file has been edited since it was loaded, and what is wrong with it now.
+func (c *Config) Changed() (bool, error) {
+	if raw, err := os.ReadFile(c.file); err == nil && sha256.Sum256(raw) == c.sum {
+		return false, nil
+	}
+	_, err := Load(c.file)
+	return true, err
 }
 
 func (d *decoder) parse(raw []byte) (*yaml.Node, error) {
@@ -135,7 +153,7 @@ func (d *decoder) config(root *yaml.Node) (*Config, error) {
 	if c.Bundles, err = d.bundles(c); err != nil {
 		return nil, err
 	}
-	return &c.Config, nil
+	return &c.Config, c.checkDependencies()
 }
 
 var stateDirLine = regexp.MustCompile(`(?m)^stateDir\s*:.*$`)

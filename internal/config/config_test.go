@@ -85,6 +85,13 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{least + "registries:\n  r.example: {username: me}", ":6: username and passwordFile go together"},
 		{least + "registries:\n  r.example: {password: hunter2}", "passwordFile"},
 		{"bundles:\n- {name: a, url: 'oci://r.example/a:1'}", ":2: the bundle a has no keys"},
+		{least + "    window: Mon 2-4", `:5: window cannot be "Mon 2-4": it is neither`},
+		{least + "    window: [{cron: '0 2 * * *'}]", ":5: window cannot be"},
+		{least + "    dependsOn: [pso]", `:3: the bundle pos depends on "pso", which is not configured; hint: did you mean "pos"?`},
+		{least + "    dependsOn: b\n  - {name: b, url: 'oci://r.example/b:1', dependsOn: pos}", "depends on itself: pos → b → pos"},
+		{least + "    healthChecks: [{kind: Database, field: status.phase}]", ":5: field and healthy go together"},
+		{least + "    serviceAccount: 'a:b'", ":5: serviceAccount cannot be"},
+		{"bundles:\n  - name: a\n\u00a0   keep:\u00a02\n  - name: b", ":3: invalid YAML: a no-break space"},
 		{"bundles:\n  name: a", ":2: bundles must be a list"},
 		{url("r.example/a:1"), ":4: url: the address must start with oci://"},
 		{url("oci://r.example/a"), ":3: the bundle a has no tag"},
@@ -100,6 +107,21 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		require.ErrorContains(t, err, file)
 		require.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func TestRolloutSettings(t *testing.T) {
+	c, err := Load(write(t, least+`    namespace: shop
+    serviceAccount: deployer
+    healthyFor: 0
+    window: ["Sun 01:00-02:00 UTC", {cron: 0 2 * * *, duration: 1h, timeZone: UTC}]
+    healthChecks: {kind: Database, field: .status.ready, healthy: true}
+`))
+	require.NoError(t, err)
+	b := c.Bundles[0]
+	require.Equal(t, "system:serviceaccount:shop:deployer", b.User())
+	require.Equal(t, "Sun 01:00-02:00 UTC; 0 2 * * * 1h UTC", b.Window.String())
+	require.Equal(t, []apply.HealthCheck{{Kind: "Database", Field: "status.ready", Healthy: []string{"true"}}}, b.HealthChecks)
+	require.Zero(t, b.HealthyFor)
 }
 
 func TestMissingKeyFileNamesItsLine(t *testing.T) {
@@ -123,7 +145,7 @@ func read(t *testing.T, path string) string {
 func TestReferenceListsExactlyTheKeys(t *testing.T) {
 	d := &decoder{}
 	var known, listed []string
-	for _, set := range []fields{d.topFields(&draft{}), d.bundleFields(&Bundle{}), d.registryFields(&Config{}, &source.Registry{})} {
+	for _, set := range []fields{d.topFields(&draft{}), d.bundleFields(&Bundle{}), d.registryFields(&Config{}, &source.Registry{}), d.checkFields(&apply.HealthCheck{})} {
 		for key := range set {
 			known = append(known, key)
 		}

@@ -81,13 +81,16 @@ func (d *decoder) count(place *int) setter {
 	})
 }
 
-const shortestDuration = 100 * time.Millisecond
-
+// duration refuses zero, which would make a loop spin or a wait fail at once.
 func (d *decoder) duration(place *time.Duration) setter {
+	return d.durationFrom(place, 100*time.Millisecond)
+}
+
+func (d *decoder) durationFrom(place *time.Duration, least time.Duration) setter {
 	return d.scalar(func(value string) string {
 		var err error
-		if *place, err = time.ParseDuration(value); err != nil || *place < shortestDuration {
-			return "a time with its unit, such as 30s, 5m or 24h, of 100ms or more"
+		if *place, err = time.ParseDuration(value); err != nil || *place < least {
+			return fmt.Sprintf("a time with its unit, such as 30s, 5m or 24h, of %s or more", least)
 		}
 		return ""
 	})

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,8 +10,6 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -31,33 +30,44 @@ type Client struct {
 
 // Site returns the status of the box.
 func (c Client) Site(ctx context.Context) (status.Site, error) {
-	return call[status.Site](ctx, c, http.MethodGet, "status", nil)
+	return call[status.Site](ctx, c, "status", Order{}, readTimeout)
 }
 
 // History returns a bundle's runs.
 func (c Client) History(ctx context.Context, name string) (status.History, error) {
-	return call[status.History](ctx, c, http.MethodGet, "history", url.Values{"name": {name}})
+	return call[status.History](ctx, c, "history", Order{Name: name}, readTimeout)
 }
 
 // Run returns one run.
 func (c Client) Run(ctx context.Context, name string, id uint64) (status.Run, error) {
-	return call[status.Run](ctx, c, http.MethodGet, "run", url.Values{"name": {name}, "id": {strconv.FormatUint(id, 10)}})
+	return call[status.Run](ctx, c, "run", Order{Name: name, Run: id}, readTimeout)
 }
 
-// Sync waits for a poll and a pass over one bundle, or over all for an empty name.
-func (c Client) Sync(ctx context.Context, name string) (status.Site, error) {
-	return call[status.Site](ctx, c, http.MethodPost, "sync", url.Values{"name": {name}})
+// Steer waits for an order to be carried out, and returns the status after it.
+func (c Client) Steer(ctx context.Context, order Order) (status.Site, error) {
+	return call[status.Site](ctx, c, "steer", order, 0)
 }
 
-func call[A answer](ctx context.Context, c Client, method, route string, query url.Values) (value A, err error) {
-	client := http.Client{Transport: &http.Transport{
+// Delete prunes or removes.
+func (c Client) Delete(ctx context.Context, order Order) (Deletion, error) {
+	return call[Deletion](ctx, c, "delete", order, 0)
+}
+
+// Diff returns what would change.
+func (c Client) Diff(ctx context.Context, order Order) (status.Diff, error) {
+	return call[status.Diff](ctx, c, "diff", order, 0)
+}
+
+func call[A answer](ctx context.Context, c Client, route string, order Order, timeout time.Duration) (value A, err error) {
+	client := http.Client{Timeout: timeout, Transport: &http.Transport{
 		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, c.StateDir) },
 		DisableKeepAlives: true,
 	}}
-	if method == http.MethodGet {
-		client.Timeout = readTimeout
+	question, err := json.Marshal(order)
+	if err != nil {
+		return value, err
 	}
-	req, err := http.NewRequestWithContext(ctx, method, "http://tender/v1/"+route+"?"+query.Encode(), nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://tender/v1/"+route, bytes.NewReader(question))
 	if err != nil {
 		return value, err
 	}

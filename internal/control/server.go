@@ -5,48 +5,89 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
+	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/status"
 )
+
+// Order is a command's arguments. Each verb reads the fields that it has flags for.
+type Order struct {
+	Verb Verb
+	// Name is the bundle, or empty for all.
+	Name   string
+	Run    uint64
+	Now    bool
+	For    time.Duration
+	Reason string
+	To     string
+	DryRun bool
+	Data   bool
+	// Only, unless nil, is what a person has been shown and has agreed to.
+	Only []apply.ID
+}
+
+// Verb is the command that gave an Order.
+type Verb string
+
+// The verbs of Steer, then those of Delete.
+const (
+	Sync     Verb = "sync"
+	Hold     Verb = "hold"
+	Resume   Verb = "resume"
+	Retry    Verb = "retry"
+	Rollback Verb = "rollback"
+	Prune    Verb = "prune"
+	Remove   Verb = "remove"
+)
+
+// Deletion is the answer of Delete.
+type Deletion struct {
+	status.Deletion
+	// Doomed are the objects that were, or would be, deleted.
+	Doomed []apply.ID
+}
 
 // Daemon is what the socket offers.
 type Daemon interface {
 	Site() (status.Site, error)
 	History(name string) (status.History, error)
 	Run(name string, id uint64) (status.Run, error)
-	// Sync polls and makes a pass over one bundle, or over all for an empty name.
-	Sync(ctx context.Context, name string) (status.Site, error)
+	Steer(context.Context, Order) (status.Site, error)
+	Delete(context.Context, Order) (Deletion, error)
+	Diff(context.Context, Order) (status.Diff, error)
 }
 
 // answer is a type that crosses the socket.
 type answer interface {
-	status.Site | status.History | status.Run
+	status.Site | status.History | status.Run | Deletion | status.Diff
 }
 
-// Serve answers on the socket until stop is called.
-func Serve(stateDir string, daemon Daemon) (stop func(), err error) {
+// stopTime lets commands under way, whose context has ended, record how far they got.
+const stopTime = 10 * time.Second
+
+// Serve answers on the socket until stop is called. Commands end with ctx.
+func Serve(ctx context.Context, stateDir string, daemon Daemon) (stop func(), err error) {
 	listener, err := listen(stateDir)
 	if err != nil {
 		return nil, fmt.Errorf("make the control socket in %s: %w", stateDir, err)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /v1/status", handle(func(*http.Request) (status.Site, error) { return daemon.Site() }))
-	mux.Handle("GET /v1/history", handle(func(r *http.Request) (status.History, error) { return daemon.History(r.FormValue("name")) }))
-	mux.Handle("GET /v1/run", handle(func(r *http.Request) (status.Run, error) {
-		id, _ := strconv.ParseUint(r.FormValue("id"), 10, 64) // there is no run 0
-		return daemon.Run(r.FormValue("name"), id)
-	}))
-	mux.Handle("POST /v1/sync", handle(func(r *http.Request) (status.Site, error) { return daemon.Sync(r.Context(), r.FormValue("name")) }))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	mux.Handle("POST /v1/status", handle(func(context.Context, Order) (status.Site, error) { return daemon.Site() }))
+	mux.Handle("POST /v1/history", handle(func(_ context.Context, o Order) (status.History, error) { return daemon.History(o.Name) }))
+	mux.Handle("POST /v1/run", handle(func(_ context.Context, o Order) (status.Run, error) { return daemon.Run(o.Name, o.Run) }))
+	mux.Handle("POST /v1/steer", handle(daemon.Steer))
+	mux.Handle("POST /v1/delete", handle(daemon.Delete))
+	mux.Handle("POST /v1/diff", handle(daemon.Diff))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
 	go server.Serve(listener) //nolint:errcheck // it ends only by stop
 	return func() {
 		_ = os.Remove(filepath.Join(stateDir, socketName))
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		ctx, cancel := context.WithTimeout(context.Background(), stopTime)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {
 			_ = server.Close()
@@ -54,9 +95,14 @@ func Serve(stateDir string, daemon Daemon) (stop func(), err error) {
 	}, nil
 }
 
-func handle[A answer](fn func(*http.Request) (A, error)) http.HandlerFunc {
+func handle[A answer](fn func(context.Context, Order) (A, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		value, err := fn(r)
+		var order Order
+		var value A
+		err := json.NewDecoder(r.Body).Decode(&order)
+		if err == nil {
+			value, err = fn(r.Context(), order)
+		}
 		if _, usage := errors.AsType[status.UsageError](err); usage {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 		} else if err != nil {

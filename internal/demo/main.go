@@ -31,6 +31,7 @@ func run(ctx context.Context) error {
 		{"Make a key, and publish a signed bundle", s.publish},
 		{"Run the daemon", s.startDaemon},
 		{"Publish a revision that drops the summer offer", s.update},
+		{"Publish a revision that never gets healthy", s.badRelease},
 		{"Stop the registry, and delete an object by hand", s.goOffline},
 		{"Stop everything and clean up", s.stopDaemon},
 	} {
@@ -55,6 +56,15 @@ func (s *stage) update(ctx context.Context) error {
 		func() error { return s.tender(ctx, "sync") },
 		func() error { return s.tender(ctx, "history", "shop", "2") },
 		func() error { return s.expect(ctx, "ConfigMap/shop/summer-offer", false, "was pruned") },
+	)
+}
+
+// badRelease adds a Deployment. This control plane has no node, so its pod never starts.
+func (s *stage) badRelease(ctx context.Context) error {
+	return inOrder(
+		func() error { return s.push(ctx, "v3", "1.2.0") },
+		func() error { return s.awaitStatus(ctx, "RolledBack") },
+		func() error { return s.expect(ctx, "Deployment/shop/kiosk", false, "went with the rollback") },
 	)
 }
 

@@ -24,6 +24,7 @@ bundles:
   - name: shop
     url: %s
     interval: 1s
+    timeout: 3s
 `
 
 // stage is the parts that the demo runs on, all in one temporary folder.

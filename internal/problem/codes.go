@@ -28,6 +28,9 @@ const (
 	InvalidObject     = "InvalidObject"
 	Forbidden         = "Forbidden"
 	ApplyFailed       = "ApplyFailed"
+	HookFailed        = "HookFailed"
+	ImageUnavailable  = "ImageUnavailable"
+	RolledBack        = "RolledBack"
 	Unhealthy         = "Unhealthy"
 )
 
@@ -42,10 +45,13 @@ const (
 
 // Warnings: the bundle is in sync, but a person should know.
 const (
-	NotReady     = "NotReady"
-	PruneHeld    = "PruneHeld"
-	PrunePending = "PrunePending"
-	PruneFailed  = "PruneFailed"
-	Unverified   = "Unverified"
-	Orphaned     = "Orphaned"
+	NotReady      = "NotReady"
+	Autoscaled    = "Autoscaled"
+	NotRolledBack = "NotRolledBack"
+	ConfigChanged = "ConfigChanged"
+	PruneHeld     = "PruneHeld"
+	PrunePending  = "PrunePending"
+	PruneFailed   = "PruneFailed"
+	Unverified    = "Unverified"
+	Orphaned      = "Orphaned"
 )

@@ -1,5 +1,5 @@
 // Package rig starts real parts on loopback, for the tests and the demo: etcd,
-// kube-apiserver and registries. tools.sh, beside this file, gets the programs.
+// kube-apiserver, registries and a node. tools.sh, beside this file, gets the programs.
 package rig
 
 import (
@@ -79,6 +79,16 @@ func (p *Process) Stop(signal os.Signal) int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
+// Running reports whether the program has yet to end.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
 // Log returns what the program has written.
 func (p *Process) Log() string {
 	data, _ := os.ReadFile(p.log)
@@ -89,13 +99,10 @@ func (p *Process) Log() string {
 func (p *Process) await(ready func() error) error {
 	var died bool
 	err := Until(context.Background(), startTimeout, func() error {
-		select {
-		case <-p.exited:
-			died = true
+		if died = !p.Running(); died {
 			return nil
-		default:
-			return ready()
 		}
+		return ready()
 	})
 	if died {
 		err = errors.New("it exited")

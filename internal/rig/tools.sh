@@ -55,7 +55,21 @@ from_go() {
   [[ -x $found ]]
 }
 
+# The node's runtime comes from Debian. Only root on cgroup v1 gets here.
+node_packages() {
+  local missing=()
+  for pair in containerd:containerd runc:runc socat:socat ip:iproute2 /usr/lib/cni/bridge:containernetworking-plugins; do
+    PATH=/usr/sbin:/usr/bin:/sbin:/bin command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  [[ -x /bin/busybox ]] && ! ldd /bin/busybox >/dev/null 2>&1 || missing+=(busybox-static)
+  ((${#missing[@]} > 0)) || return 0
+  echo "installing ${missing[*]} with apt-get" >&2
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
 for name; do
+  [[ $name != node-runtime ]] || { node_packages; continue; }
   describe "$name"
   [[ -x $tools/bin/$name ]] && continue
   if from_machine || from_conda || from_go "$name"; then

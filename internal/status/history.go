@@ -42,7 +42,7 @@ type Result struct {
 // History returns the runs that are kept of a bundle.
 func (r Reader) History(name string) (History, error) {
 	history := History{Name: name, Runs: []Run{}}
-	err := r.view(name, func(tx *store.Tx) error {
+	err := r.viewKnown(name, func(tx *store.Tx) error {
 		runs, err := tx.Runs()
 		for _, run := range runs {
 			history.Runs = append(history.Runs, describeRun(run))
@@ -55,7 +55,7 @@ func (r Reader) History(name string) (History, error) {
 // Run returns one run with its per-object results.
 func (r Reader) Run(name string, id uint64) (Run, error) {
 	var run Run
-	err := r.view(name, func(tx *store.Tx) error {
+	err := r.viewKnown(name, func(tx *store.Tx) error {
 		stored, results, err := tx.Run(id)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
@@ -73,17 +73,15 @@ func (r Reader) Run(name string, id uint64) (Run, error) {
 	return run, err
 }
 
-func (r Reader) view(name string, fn func(*store.Tx) error) error {
+func (r Reader) viewKnown(name string, fn func(*store.Tx) error) error {
 	names, err := r.names()
 	switch {
 	case err != nil:
 		return err
 	case !slices.Contains(names, name):
 		return UnknownBundle(name, names)
-	case r.Store == nil:
-		return nil
 	default:
-		return r.Store.View(name, fn)
+		return r.view(name, fn)
 	}
 }
 

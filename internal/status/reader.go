@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/config"
-	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -43,28 +42,31 @@ func (r Reader) Site() (Site, error) {
 	if err != nil {
 		return site, err
 	}
-	for i, name := range names {
-		var settings *config.Bundle
-		if i < len(r.Config.Bundles) {
-			settings = &r.Config.Bundles[i]
-		}
-		b, err := r.bundle(name, settings)
-		if err != nil {
+	states, progress := map[string]store.State{}, map[string]*Progress{}
+	for _, name := range names {
+		if states[name], progress[name], err = r.state(name); err != nil {
 			return site, err
 		}
-		// A name that never put anything in the cluster leaves no orphan.
-		if settings != nil || b.Objects > 0 {
-			site.Bundles = append(site.Bundles, b)
+	}
+	gates := Gates{Config: r.Config, State: func(name string) store.State { return states[name] }, Now: time.Now()}
+	for _, name := range names {
+		b := describeOrphan(name, states[name])
+		if settings := r.Config.Bundle(name); settings != nil {
+			b = describe(settings, states[name], gates)
+		} else if b.Objects == 0 {
+			continue // it has nothing in the cluster
 		}
+		b.Progress = progress[name]
+		if err := r.view(name, func(tx *store.Tx) error { return errors.Join(complete(tx, b.Running), complete(tx, b.Wanted)) }); err != nil {
+			return site, err
+		}
+		site.Bundles = append(site.Bundles, b)
 	}
 	return site, nil
 }
 
 func (r Reader) names() ([]string, error) {
-	var names []string
-	for _, b := range r.Config.Bundles {
-		names = append(names, b.Name)
-	}
+	names := r.Config.Names()
 	if r.Store == nil {
 		return names, nil
 	}
@@ -77,28 +79,23 @@ func (r Reader) names() ([]string, error) {
 	return names, err
 }
 
-func (r Reader) bundle(name string, settings *config.Bundle) (Bundle, error) {
+func (r Reader) view(name string, fn func(*store.Tx) error) error {
 	if r.Store == nil {
-		return describe(name, settings, store.State{}), nil
+		return nil
 	}
-	var state store.State
-	var progress *Progress
-	live := r.Live != nil && settings != nil
-	if live {
+	return r.Store.View(name, fn)
+}
+
+func (r Reader) state(name string) (state store.State, progress *Progress, err error) {
+	if r.Live != nil && r.Config.Bundle(name) != nil {
 		state, progress = r.Live(name)
+		return state, progress, nil
 	}
-	var b Bundle
-	err := r.Store.View(name, func(tx *store.Tx) (err error) {
-		if !live {
-			if state, err = tx.State(); err != nil {
-				return err
-			}
-		}
-		b = describe(name, settings, state)
-		return errors.Join(complete(tx, b.Running), complete(tx, b.Wanted))
+	err = r.view(name, func(tx *store.Tx) error {
+		state, err = tx.State()
+		return err
 	})
-	b.Progress = progress
-	return b, err
+	return state, nil, err
 }
 
 // complete adds what the store knows of a revision. It knows nothing of a refused one.
@@ -116,91 +113,4 @@ func complete(tx *store.Tx, revision *Revision) error {
 		revision.Signer = stored.Signers[0]
 	}
 	return err
-}
-
-// WantedRelease returns the release that a bundle should run, or the zero value.
-// A revision from a source that is no longer configured is never paired with
-// today's path and namespace: they were written for other content.
-func WantedRelease(settings *config.Bundle, state store.State) store.Release {
-	if state.Wanted.URL != settings.Ref.String() || state.Wanted.Semver != settings.Semver {
-		return store.Release{}
-	}
-	return store.Release{Digest: state.Wanted.Digest, Path: settings.Path, Namespace: settings.Namespace}
-}
-
-// describe is pure. settings is nil for a bundle that has left the config.
-func describe(name string, settings *config.Bundle, state store.State) Bundle {
-	b := Bundle{
-		Name: name, URL: state.Wanted.URL, Health: cmp.Or(apply.Health(state.Check.Health), apply.Unknown),
-		CheckedAt: state.Check.At, Objects: state.Check.Objects, LastContact: state.Poll.LastContact, Problems: []Problem{},
-	}
-	if good := state.Good; good.Release.Digest != "" {
-		b.Running = &Revision{Digest: good.Release.Digest, AppliedAt: good.AppliedAt}
-	}
-	if settings == nil {
-		b.State, b.Health = Orphaned, apply.Unknown
-		b.Problems = []Problem{{
-			Code: problem.Orphaned, Message: "it is no longer in the config; its objects stay, and are not looked after",
-			Hint: "put it back in the config, or delete them by their label tender/bundle=" + name,
-		}}
-		return b
-	}
-	b.URL = settings.Ref.String()
-	wanted := WantedRelease(settings, state)
-	if digest := cmp.Or(state.Poll.Refused, wanted.Digest); digest != "" {
-		b.Wanted = &Revision{Digest: digest}
-	}
-	if state.Rejected.Release != wanted {
-		state.Rejected = store.Verdict{}
-	}
-	b.State = stateOf(state, wanted)
-	b.addProblems(state)
-	if settings.InsecureSkipVerify {
-		b.Problems = append(b.Problems, Problem{
-			Code: problem.Unverified, Message: "insecureSkipVerify is set: whoever can write to the registry controls this cluster",
-			Hint: "sign the bundle, and remove the setting",
-		})
-	}
-	return b
-}
-
-func stateOf(state store.State, wanted store.Release) State {
-	attempting := state.Attempt.Release.Digest != ""
-	switch {
-	case state.Attempt.Failed:
-		return Failed
-	case attempting:
-		return Syncing
-	case state.Poll.Refused != "", state.Rejected.Failed:
-		return Refused
-	case wanted.Digest == "":
-		return Pending
-	case wanted != state.Good.Release:
-		return Syncing
-	case slices.ContainsFunc(state.Check.Unrepaired, func(p store.Problem) bool { return p.Code != problem.ApplyFailed }):
-		return Failed
-	default:
-		return Synced
-	}
-}
-
-func (b *Bundle) addProblems(state store.State) {
-	check := state.Check
-	told := map[string]bool{}
-	for _, p := range slices.Concat(check.Outage, state.Poll.Problems, state.Rejected.Problems, state.Attempt.Problems, check.Unrepaired) {
-		b.Problems = append(b.Problems, Problem(p))
-		told[p.Object] = true
-	}
-	for _, p := range check.Unhealthy {
-		switch {
-		case told[p.Object]:
-		case p.Code == problem.NotReady:
-			b.NotReady = append(b.NotReady, Problem(p))
-		default:
-			b.Problems = append(b.Problems, Problem(p))
-		}
-	}
-	for _, p := range check.Warnings {
-		b.Problems = append(b.Problems, Problem(p))
-	}
 }

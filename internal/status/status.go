@@ -44,6 +44,8 @@ type Bundle struct {
 	Running     *Revision    `json:"running,omitempty"`
 	Wanted      *Revision    `json:"wanted,omitempty"`
 	LastContact time.Time    `json:"lastContact,omitzero"`
+	Waiting     *Wait        `json:"waiting,omitempty"`
+	Hold        *Hold        `json:"hold,omitempty"`
 	Progress    *Progress    `json:"progress,omitempty"`
 	Problems    []Problem    `json:"problems"`
 	// NotReady are the objects that are on their way, which is no problem yet.
@@ -55,12 +57,15 @@ type State string
 
 // The states.
 const (
-	Pending  State = "Pending"
-	Syncing  State = "Syncing"
-	Synced   State = "Synced"
-	Refused  State = "Refused"
-	Failed   State = "Failed"
-	Orphaned State = "Orphaned"
+	Pending    State = "Pending"
+	Syncing    State = "Syncing"
+	Synced     State = "Synced"
+	Waiting    State = "Waiting"
+	DryRun     State = "DryRun"
+	RolledBack State = "RolledBack"
+	Refused    State = "Refused"
+	Failed     State = "Failed"
+	Orphaned   State = "Orphaned"
 )
 
 // Revision is one artifact.
@@ -116,6 +121,9 @@ const (
 
 // Verdict returns the worst verdict of the site's bundles.
 func (s Site) Verdict() Verdict {
+	if len(s.Problems) > 0 {
+		return OutOfSync
+	}
 	worst := InSync
 	for _, b := range s.Bundles {
 		worst = max(worst, b.verdict())
@@ -127,7 +135,7 @@ func (b Bundle) verdict() Verdict {
 	switch {
 	case b.State == Orphaned:
 		return InSync
-	case b.State != Synced, b.Health == apply.Degraded,
+	case !slices.Contains([]State{Synced, DryRun, Waiting}, b.State), b.Waiting != nil && b.Waiting.Blocked, b.Health == apply.Degraded,
 		b.has(problem.ClusterUnreachable, problem.WrongCluster, problem.ApplyFailed, problem.InvalidConfig, problem.StoreFailed, problem.InternalError):
 		return OutOfSync
 	case b.has(problem.SourceUnreachable, problem.SourceDenied, problem.SourceNotFound):

@@ -89,6 +89,15 @@ func Ago(then, now time.Time) string {
 	}
 }
 
+// Ahead words a coming time, in the box's own zone.
+func Ahead(then, now time.Time) string {
+	left := then.Sub(now).Round(time.Second).String()
+	if then.Sub(now) >= time.Minute {
+		left = strings.TrimSuffix(then.Sub(now).Round(time.Minute).String(), "0s")
+	}
+	return fmt.Sprintf("%s (in %s)", then.Local().Format("Mon 2 Jan 15:04 MST"), left)
+}
+
 // Size words a number of bytes.
 func Size(bytes int64) string {
 	if bytes < 1e6 {

@@ -9,6 +9,7 @@ import (
 
 var (
 	yamlPosition  = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	noBreakIndent = regexp.MustCompile(`(?m)(^[ -]*|:)\x{00A0}`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 )
 
@@ -30,6 +31,9 @@ func YAMLError(data []byte, err error) *Error {
 	}
 	if countsFromZero(cause) {
 		line++
+	}
+	if at := noBreakIndent.FindIndex(data); at != nil {
+		return &Error{Line: LineAt(data, at[1]), Message: "invalid YAML: a no-break space (U+00A0) stands where a space belongs", Hint: "type the spaces again"}
 	}
 	return &Error{Line: max(line, 1), Message: "invalid YAML: " + cause, Hint: syntaxHint(cause)}
 }

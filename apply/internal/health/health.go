@@ -1,4 +1,4 @@
-// Package health judges whether a live object is doing its job.
+// Package health judges whether a live object is doing its job. It is pure.
 package health
 
 import (
@@ -18,23 +18,62 @@ const (
 	Degraded
 )
 
-// Verdict is a state with its reason.
+// Cause is a reason that callers act on.
+type Cause int
+
+// The causes.
+const (
+	Other Cause = iota
+	// Terminal will not mend by waiting.
+	Terminal
+	// CrashLoop may, if what the container needs is still starting.
+	CrashLoop
+	// ImageMissing is an image that the registry says it does not have.
+	ImageMissing
+	// ImageWait is an image that has not arrived, which says nothing of the release.
+	ImageWait
+	// Starting is a pod whose containers are not made yet; its events say why.
+	Starting
+	// Unbound is a claim that may be waiting for its first consumer.
+	Unbound
+	// NoStatus is a custom resource on which no controller has reported.
+	NoStatus
+)
+
+// Verdict is a state with its reason, and what is needed to look deeper.
 type Verdict struct {
 	State  State
+	Cause  Cause
 	Reason string
+	// Task marks a kind that runs to an end, and Ended that it has.
+	Task, Ended bool
+
+	// HasPods marks a workload whose controller has seen its latest spec.
+	HasPods bool
+	// Revision ties a workload to its newest ReplicaSet or pods.
+	Revision string
+	// Rolls marks a StatefulSet that is meant to replace all its older pods.
+	Rolls bool
+	// Restarts counts those of a pod's containers.
+	Restarts int64
+	// StorageClass is that of an Unbound claim.
+	StorageClass string
 }
 
 // Groups whose kinds are healthy by existing.
 var inertGroups = map[string]bool{
-	"": true, "admissionregistration.k8s.io": true, "autoscaling": true, "certificates.k8s.io": true,
-	"coordination.k8s.io": true, "discovery.k8s.io": true, "flowcontrol.apiserver.k8s.io": true, "networking.k8s.io": true,
-	"node.k8s.io": true, "policy": true, "rbac.authorization.k8s.io": true, "scheduling.k8s.io": true, "storage.k8s.io": true,
+	"": true, "admissionregistration.k8s.io": true, "autoscaling": true, "certificates.k8s.io": true, "coordination.k8s.io": true,
+	"discovery.k8s.io": true, "events.k8s.io": true, "flowcontrol.apiserver.k8s.io": true, "networking.k8s.io": true, "node.k8s.io": true,
+	"policy": true, "rbac.authorization.k8s.io": true, "resource.k8s.io": true, "scheduling.k8s.io": true, "storage.k8s.io": true,
 }
 
 // Applies reports whether a kind's objects must be read whole to be judged.
-func Applies(kind schema.GroupKind) bool {
+func (rules Rules) Applies(kind schema.GroupKind) bool {
+	if _, ruled := rules.find(kind); ruled {
+		return true
+	}
 	switch kind.String() {
-	case "Pod", "PersistentVolumeClaim":
+	case "Pod", "PersistentVolumeClaim", "ReplicationController", "Node":
 		return true
 	case "CronJob.batch":
 		return false
@@ -43,15 +82,43 @@ func Applies(kind schema.GroupKind) bool {
 	}
 }
 
+// CanRelapse reports whether a kind can be healthy now and broken in a few seconds.
+func (rules Rules) CanRelapse(kind schema.GroupKind) bool {
+	switch kind.Kind {
+	case "CustomResourceDefinition", "PersistentVolumeClaim", "Job":
+		return false
+	default:
+		return rules.Applies(kind)
+	}
+}
+
 // Judge returns the verdict on a whole object.
-func Judge(object *unstructured.Unstructured) Verdict {
-	switch object.GroupVersionKind().GroupKind().String() {
+func (rules Rules) Judge(object *unstructured.Unstructured) Verdict {
+	kind := object.GroupVersionKind().GroupKind()
+	if rule, ok := rules.find(kind); ok {
+		return rule.judge(object)
+	}
+	switch kind.String() {
+	case "Pod":
+		return pod(object)
 	case "Job.batch":
 		return job(object)
+	case "Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicationController":
+		return workload(object)
+	case "PersistentVolumeClaim":
+		return claim(object)
+	case "Node":
+		return Rule{Condition: "Ready"}.judge(object)
 	case "APIService.apiregistration.k8s.io":
-		return whenTrue(object, "Available")
-	default:
+		return Rule{Condition: "Available"}.judge(object)
+	case "Workflow.argoproj.io":
+		v := Rule{Field: "status.phase", Healthy: []string{"Succeeded"}, Failed: []string{"Failed", "Error"}}.judge(object)
+		v.Task, v.Ended = true, v.State != Progressing
+		return v
+	case "CustomResourceDefinition.apiextensions.k8s.io":
 		return kstatus(object)
+	default:
+		return custom(object)
 	}
 }
 
@@ -59,47 +126,39 @@ func kstatus(object *unstructured.Unstructured) Verdict {
 	result, err := status.Compute(object)
 	switch {
 	case err != nil:
-		return Verdict{Unknown, "its status cannot be read: " + err.Error()}
+		return Verdict{State: Unknown, Reason: "its status cannot be read: " + err.Error()}
 	case result.Status == status.CurrentStatus:
 		return Verdict{}
 	case result.Status == status.FailedStatus:
-		return Verdict{Degraded, result.Message}
+		return Verdict{State: Degraded, Cause: Terminal, Reason: result.Message}
 	default:
-		return Verdict{Progressing, result.Message}
+		return Verdict{State: Progressing, Reason: result.Message}
 	}
 }
 
-// job waits for the end, where kstatus is content with the start.
-func job(object *unstructured.Unstructured) Verdict {
-	if failed := conditionOf(object, "Failed"); failed.status == "True" {
-		return Verdict{Degraded, "the Job failed: " + failed.message}
+// custom mends two traps of kstatus, which calls a resource Current when it has
+// no status, and when its conditions are about an older spec.
+func custom(object *unstructured.Unstructured) Verdict {
+	if reported, _ := field(object, "status").(map[string]any); len(reported) == 0 {
+		return Verdict{State: Unknown, Cause: NoStatus, Reason: "no controller has reported on it"}
 	}
-	suspended, _, _ := unstructured.NestedBool(object.Object, "spec", "suspend")
-	if suspended || conditionOf(object, "Complete").status == "True" {
-		return Verdict{}
-	}
-	return Verdict{Progressing, "the Job has not completed"}
-}
-
-func whenTrue(object *unstructured.Unstructured, kind string) Verdict {
-	found := conditionOf(object, kind)
-	if found.status == "True" {
-		return Verdict{}
-	}
-	return Verdict{Progressing, "it is not " + kind + ": " + found.message}
-}
-
-type condition struct{ status, message string }
-
-func conditionOf(object *unstructured.Unstructured, kind string) condition {
-	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
-	all, _ := value.([]any)
-	for _, item := range all {
-		if fields, _ := item.(map[string]any); fields["type"] == kind {
-			state, _ := fields["status"].(string)
-			message, _ := fields["message"].(string)
-			return condition{state, message}
+	for _, kind := range []string{"Ready", "Stalled"} {
+		if conditionOf(object, kind).stale {
+			return staleStatus
 		}
 	}
-	return condition{message: "no controller has reported on it"}
+	return kstatus(object)
+}
+
+var staleStatus = Verdict{State: Progressing, Reason: "its controller has not seen its latest spec"}
+
+func claim(object *unstructured.Unstructured) Verdict {
+	switch text(object, "status", "phase") {
+	case "Bound":
+		return Verdict{}
+	case "Lost":
+		return Verdict{State: Degraded, Cause: Terminal, Reason: "it has lost its volume"}
+	default:
+		return Verdict{State: Progressing, Cause: Unbound, Reason: "it is not bound", StorageClass: text(object, "spec", "storageClassName")}
+	}
 }

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
+
+	"github.com/tender-edge/tender/apply/internal/health"
 )
 
 // Manager is the field manager of every write.
@@ -78,6 +80,10 @@ func (r Ref) path() string {
 // Client is a connection to one cluster.
 type Client struct {
 	rest *rest.RESTClient
+	// User, if set, is impersonated.
+	User string
+	// Rules judge the health of what is read.
+	Rules health.Rules
 }
 
 // New returns a Client. It makes no request.
@@ -129,7 +135,7 @@ func (c *Client) do(ctx context.Context, request *rest.Request) (body []byte, wa
 	})
 	defer probe.Stop()
 
-	result := request.Do(ctx)
+	result := c.as(request).Do(ctx)
 	for _, warning := range result.Warnings() {
 		warnings = append(warnings, warning.Text)
 	}
@@ -138,6 +144,17 @@ func (c *Client) do(ctx context.Context, request *rest.Request) (body []byte, wa
 	}
 	body, err = result.Raw()
 	return body, warnings, err
+}
+
+func (c *Client) as(request *rest.Request) *rest.Request {
+	if c.User == "" {
+		return request
+	}
+	return request.SetHeader("Impersonate-User", c.User)
+}
+
+func (c *Client) post(path string, body []byte) *rest.Request {
+	return c.rest.Post().AbsPath(path).Param("fieldManager", Manager).SetHeader("Content-Type", "application/json").Body(body)
 }
 
 func statusCode(err error) int {

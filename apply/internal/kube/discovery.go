@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,6 +20,9 @@ type Kind struct {
 	Versions   []string
 	Resource   string
 	Namespaced bool
+	// HasStatus says that it has a status subresource, so a controller is expected.
+	HasStatus bool
+	Listable  bool
 }
 
 // Catalog is the kinds that a cluster served at one moment.
@@ -28,6 +32,8 @@ type Catalog struct {
 	// theirs that is not listed may still exist.
 	Silent map[string]bool
 }
+
+type subresource struct{ Subresource string }
 
 type discoveryList struct {
 	metav1.TypeMeta
@@ -40,6 +46,8 @@ type discoveryList struct {
 				Resource     string
 				Scope        string
 				ResponseKind struct{ Kind string }
+				Verbs        []string
+				Subresources []subresource
 			}
 		}
 	}
@@ -75,7 +83,10 @@ func (c *Catalog) add(list discoveryList) {
 				key := schema.GroupKind{Group: group.Metadata.Name, Kind: resource.ResponseKind.Kind}
 				kind, known := c.Kinds[key]
 				if !known {
-					kind = Kind{Resource: resource.Resource, Namespaced: resource.Scope == "Namespaced"}
+					kind = Kind{
+						Resource: resource.Resource, Namespaced: resource.Scope == "Namespaced",
+						HasStatus: slices.Contains(resource.Subresources, subresource{"status"}), Listable: slices.Contains(resource.Verbs, "list"),
+					}
 				}
 				kind.Versions = append(kind.Versions, version.Version)
 				c.Kinds[key] = kind

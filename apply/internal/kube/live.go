@@ -29,8 +29,16 @@ type Live struct {
 	// Fields is a hash of our Apply entry in managedFields, or empty with none.
 	// Whoever changes or removes a field that we own changes that entry.
 	Fields string
-	// Health is the verdict, if the object was read whole.
-	Health health.Verdict
+	// OwnsReplicas says that spec.replicas is in that entry.
+	OwnsReplicas bool
+	// Managers are the others who own fields, subresources aside.
+	Managers []string
+	// Controller is the UID of the object that made this one.
+	Controller string
+
+	// Health and Replicas are set if the object was read whole.
+	Health   health.Verdict
+	Replicas *int64
 }
 
 type objectHead struct {
@@ -41,6 +49,7 @@ type objectHead struct {
 		Labels, Annotations                   map[string]string
 		Finalizers                            []string
 		ManagedFields                         []managedEntry
+		OwnerReferences                       []metav1.OwnerReference
 	} `json:"metadata"`
 }
 
@@ -62,7 +71,7 @@ func (e managedEntry) ours() bool {
 type fieldSet map[string]fieldSet
 
 // reduce reads an object of ref's kind. whole says whether it came with its status.
-func reduce(ref Ref, data []byte, whole bool) (*Live, error) {
+func (c *Client) reduce(ref Ref, data []byte, whole bool) (*Live, error) {
 	var head objectHead
 	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, fmt.Errorf("read a %s: %w", ref.Kind, err)
@@ -75,29 +84,37 @@ func reduce(ref Ref, data []byte, whole bool) (*Live, error) {
 		Labels: meta.Labels, Annotations: meta.Annotations, Finalizers: meta.Finalizers,
 		Terminating: meta.DeletionTimestamp != "",
 	}
-	for _, entry := range meta.ManagedFields {
-		if entry.ours() {
-			live.Fields = fingerprint(entry)
+	for _, owner := range meta.OwnerReferences {
+		if owner.Controller != nil && *owner.Controller {
+			live.Controller = string(owner.UID)
 		}
 	}
-	switch {
-	case live.Terminating:
-		live.Health = health.Verdict{State: health.Progressing, Reason: "it is being deleted"}
-	case whole:
-		object := &unstructured.Unstructured{}
-		if err := kjson.Unmarshal(data, &object.Object); err != nil {
-			return nil, fmt.Errorf("read %s: %w", live.ID, err)
+	for _, entry := range meta.ManagedFields {
+		if entry.ours() {
+			live.readOwnEntry(entry)
+		} else if entry.Subresource == "" {
+			live.Managers = append(live.Managers, entry.Manager)
 		}
-		// The items of a list come without their kind.
-		object.SetGroupVersionKind(schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind})
-		live.Health = health.Judge(object)
+	}
+	if !whole {
+		return live, nil
+	}
+	object := &unstructured.Unstructured{}
+	if err := kjson.Unmarshal(data, &object.Object); err != nil {
+		return nil, fmt.Errorf("read %s: %w", live.ID, err)
+	}
+	// The items of a list come without their kind.
+	object.SetGroupVersionKind(schema.GroupVersionKind{Group: ref.Group, Version: ref.Version, Kind: ref.Kind})
+	live.Health = c.Rules.Judge(object)
+	if replicas, found, _ := unstructured.NestedInt64(object.Object, "spec", "replicas"); found {
+		live.Replicas = &replicas
 	}
 	return live, nil
 }
 
-// fingerprint includes the entry's time, which shows an apply that somebody
+// readOwnEntry hashes the entry's time too, which shows an apply that somebody
 // made under our name.
-func fingerprint(entry managedEntry) string {
+func (live *Live) readOwnEntry(entry managedEntry) {
 	// The order of keys differs between a whole object and its metadata alone.
 	canonical := []byte(entry.FieldsV1)
 	var fields fieldSet
@@ -105,5 +122,6 @@ func fingerprint(entry managedEntry) string {
 		canonical, _ = json.Marshal(fields) // nested maps always encode
 	}
 	sum := sha256.Sum256(append(canonical, entry.Time...))
-	return hex.EncodeToString(sum[:12])
+	live.Fields = hex.EncodeToString(sum[:12])
+	_, live.OwnsReplicas = fields["f:spec"]["f:replicas"]
 }

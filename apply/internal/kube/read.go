@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/tender-edge/tender/apply/internal/health"
+	"k8s.io/client-go/rest"
 )
 
 const (
+	acceptWhole        = "application/json"
 	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 	pageSize           = "250"
@@ -25,38 +26,68 @@ const (
 	WithHealth Depth = true
 )
 
-func (d Depth) whole(ref Ref) bool { return bool(d) && health.Applies(ref.GroupKind()) }
+func (c *Client) whole(ref Ref, depth Depth) bool {
+	return bool(depth) && c.Rules.Applies(ref.GroupKind())
+}
 
 func accept(whole bool, partial string) string {
 	if whole {
-		return "application/json"
+		return acceptWhole
 	}
 	return partial
 }
 
 // Get returns one object, or nil if the server says that there is none.
 func (c *Client) Get(ctx context.Context, ref Ref, depth Depth) (*Live, error) {
-	whole := depth.whole(ref)
-	body, _, err := c.do(ctx, c.rest.Get().AbsPath(ref.path()).SetHeader("Accept", accept(whole, acceptMetadata)))
+	whole := c.whole(ref, depth)
+	body, err := c.get(ctx, ref, accept(whole, acceptMetadata))
+	if body == nil {
+		return nil, err
+	}
+	return c.reduce(ref, body, whole)
+}
+
+// Read returns one object's JSON, or nil if there is none.
+func (c *Client) Read(ctx context.Context, ref Ref) ([]byte, error) {
+	return c.get(ctx, ref, acceptWhole)
+}
+
+func (c *Client) get(ctx context.Context, ref Ref, accept string) ([]byte, error) {
+	body, _, err := c.do(ctx, c.rest.Get().AbsPath(ref.path()).SetHeader("Accept", accept))
 	if Classify(err) == Absent {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
+	return body, err
+}
+
+func (c *Client) collection(ref Ref, selector string) *rest.Request {
+	ref.Name = ""
+	request := c.rest.Get().AbsPath(ref.path())
+	if selector != "" {
+		request.Param("labelSelector", selector)
 	}
-	return reduce(ref, body, whole)
+	return request
 }
 
 // List calls each for the objects of ref's kind that match a label selector, in
 // ref's namespace or, with none, in all. It holds one page at a time.
 func (c *Client) List(ctx context.Context, ref Ref, selector string, depth Depth, each func(*Live)) error {
-	ref.Name = ""
-	whole := depth.whole(ref)
-	for next := ""; ; {
-		request := c.rest.Get().AbsPath(ref.path()).Param("limit", pageSize).SetHeader("Accept", accept(whole, acceptMetadataList))
-		if selector != "" {
-			request.Param("labelSelector", selector)
+	whole := c.whole(ref, depth)
+	request := func() *rest.Request {
+		return c.collection(ref, selector).SetHeader("Accept", accept(whole, acceptMetadataList))
+	}
+	return c.pages(ctx, request, func(item []byte) error {
+		live, err := c.reduce(ref, item, whole)
+		if err == nil {
+			each(live)
 		}
+		return err
+	})
+}
+
+func (c *Client) pages(ctx context.Context, newRequest func() *rest.Request, each func([]byte) error) error {
+	for next := ""; ; {
+		request := newRequest().Param("limit", pageSize)
 		if next != "" {
 			request.Param("continue", next)
 		}
@@ -69,14 +100,12 @@ func (c *Client) List(ctx context.Context, ref Ref, selector string, depth Depth
 			Items    []json.RawMessage
 		}
 		if err := json.Unmarshal(body, &page); err != nil {
-			return fmt.Errorf("read a list of %s: %w", ref.Resource, err)
+			return fmt.Errorf("read %s: %w", request.URL().Path, err)
 		}
 		for _, item := range page.Items {
-			live, err := reduce(ref, item, whole)
-			if err != nil {
+			if err := each(item); err != nil {
 				return err
 			}
-			each(live)
 		}
 		if next = page.Metadata.Continue; next == "" {
 			return nil

@@ -6,32 +6,66 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 )
 
-// Apply makes a forced server-side apply, and returns the object as it then is.
-func (c *Client) Apply(ctx context.Context, ref Ref, body []byte) (*Live, []string, error) {
-	return c.apply(ctx, ref, body, false)
+// Payload is an object to send.
+type Payload struct {
+	Ref  Ref
+	Body []byte
+	// Lax turns the server's check for unknown and repeated fields off.
+	Lax bool
 }
 
-// DryRun returns what Apply would, and changes nothing.
-func (c *Client) DryRun(ctx context.Context, ref Ref, body []byte) (*Live, []string, error) {
-	return c.apply(ctx, ref, body, true)
-}
-
-func (c *Client) apply(ctx context.Context, ref Ref, body []byte, dryRun bool) (*Live, []string, error) {
-	whole := Depth(!dryRun).whole(ref)
-	request := c.rest.Patch(types.ApplyYAMLPatchType).AbsPath(ref.path()).Body(body).
-		Param("fieldManager", Manager).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict).
-		SetHeader("Accept", accept(whole, acceptMetadata))
-	if dryRun {
-		request.Param("dryRun", metav1.DryRunAll)
+func (p Payload) validation() string {
+	if p.Lax {
+		return metav1.FieldValidationIgnore
 	}
-	answer, warnings, err := c.do(ctx, request)
+	return metav1.FieldValidationStrict
+}
+
+func (c *Client) applying(p Payload) *rest.Request {
+	return c.rest.Patch(types.ApplyYAMLPatchType).AbsPath(p.Ref.path()).Body(p.Body).
+		Param("fieldManager", Manager).Param("force", "true").Param("fieldValidation", p.validation())
+}
+
+// Apply makes a forced server-side apply, and returns the object as it then is.
+func (c *Client) Apply(ctx context.Context, p Payload) (*Live, []string, error) {
+	whole := c.whole(p.Ref, WithHealth)
+	answer, warnings, err := c.do(ctx, c.applying(p).SetHeader("Accept", accept(whole, acceptMetadata)))
 	if err != nil {
 		return nil, warnings, err
 	}
-	live, err := reduce(ref, answer, whole)
+	live, err := c.reduce(p.Ref, answer, whole)
 	return live, warnings, err
+}
+
+// DryRun returns the metadata that Apply would give, and changes nothing.
+func (c *Client) DryRun(ctx context.Context, p Payload) (*Live, []string, error) {
+	answer, warnings, err := c.do(ctx, c.applying(p).Param("dryRun", metav1.DryRunAll).SetHeader("Accept", acceptMetadata))
+	if err != nil {
+		return nil, warnings, err
+	}
+	live, err := c.reduce(p.Ref, answer, false)
+	return live, warnings, err
+}
+
+// Preview returns the JSON that Apply would give, and changes nothing.
+func (c *Client) Preview(ctx context.Context, p Payload) ([]byte, error) {
+	answer, _, err := c.do(ctx, c.applying(p).Param("dryRun", metav1.DryRunAll).SetHeader("Accept", acceptWhole))
+	return answer, err
+}
+
+// ProveCreate returns nil if the object would be accepted were its name free.
+// The server validates before it looks at the name.
+func (c *Client) ProveCreate(ctx context.Context, p Payload) error {
+	collection := p.Ref
+	collection.Name = ""
+	_, _, err := c.do(ctx, c.post(collection.path(), p.Body).Param("dryRun", metav1.DryRunAll).Param("fieldValidation", p.validation()))
+	if Classify(err) == Conflict {
+		return nil
+	}
+	return err
 }
 
 // CreateNamespace makes a bare Namespace, unless it exists.
@@ -42,20 +76,22 @@ func (c *Client) CreateNamespace(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	request := c.rest.Post().AbsPath(NamespaceRef("").path()).Param("fieldManager", Manager).SetHeader("Content-Type", "application/json")
-	if _, _, err = c.do(ctx, request.Body(body)); Classify(err) == Conflict {
+	if _, _, err = c.do(ctx, c.post(NamespaceRef("").path(), body)); Classify(err) == Conflict {
 		return nil
 	}
 	return err
 }
 
-// Delete deletes the object that was seen, and fails with a Conflict if it has
-// changed or been replaced since.
+// Delete deletes the object that was seen. It fails with a Conflict if that has
+// been replaced or, when seen has a ResourceVersion, changed.
 func (c *Client) Delete(ctx context.Context, ref Ref, seen *Live, propagation metav1.DeletionPropagation) error {
-	uid := types.UID(seen.UID)
+	preconditions := &metav1.Preconditions{UID: new(types.UID(seen.UID))}
+	if seen.ResourceVersion != "" {
+		preconditions.ResourceVersion = &seen.ResourceVersion
+	}
 	body, err := json.Marshal(metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		Preconditions:     &metav1.Preconditions{UID: &uid, ResourceVersion: &seen.ResourceVersion},
+		Preconditions:     preconditions,
 		PropagationPolicy: &propagation,
 	})
 	if err != nil {

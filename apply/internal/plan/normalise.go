@@ -26,7 +26,13 @@ func (o *Object) normalise(u *unstructured.Unstructured) error {
 	if isBuiltIn(o.Group) {
 		delete(u.Object, "status")
 	}
+	o.HasReplicas, o.Claims = field(u, "spec", "replicas") != nil, claims(o.ID, u)
 	switch o.GroupKind().String() {
+	case "HorizontalPodAutoscaler.autoscaling":
+		o.Scales = &kube.ScaleTarget{
+			APIVersion: text(u, "spec", "scaleTargetRef", "apiVersion"),
+			Kind:       text(u, "spec", "scaleTargetRef", "kind"), Name: text(u, "spec", "scaleTargetRef", "name"),
+		}
 	case "Secret":
 		return o.normaliseSecret(u)
 	case "Job.batch":
@@ -40,7 +46,6 @@ func (o *Object) normalise(u *unstructured.Unstructured) error {
 		o.Defines = definition(u)
 		dropBlankCA(field(u, "spec", "conversion", "webhook", "clientConfig"))
 	case "APIService.apiregistration.k8s.io":
-		o.Serves, _ = field(u, "spec", "group").(string)
 		dropBlankCA(u.Object["spec"])
 	case "ValidatingWebhookConfiguration.admissionregistration.k8s.io", "MutatingWebhookConfiguration.admissionregistration.k8s.io":
 		for _, webhook := range mappings(u.Object["webhooks"]) {
@@ -60,20 +65,22 @@ func dropBlankCA(holder any) {
 }
 
 func definition(u *unstructured.Unstructured) *Definition {
-	text := func(path ...string) string {
-		value, _ := field(u, path...).(string)
-		return value
-	}
 	d := &Definition{
-		GroupKind: schema.GroupKind{Group: text("spec", "group"), Kind: text("spec", "names", "kind")},
-		Kind:      kube.Kind{Resource: text("spec", "names", "plural"), Namespaced: text("spec", "scope") == "Namespaced"},
+		GroupKind: schema.GroupKind{Group: text(u, "spec", "group"), Kind: text(u, "spec", "names", "kind")},
+		Kind:      kube.Kind{Resource: text(u, "spec", "names", "plural"), Namespaced: text(u, "spec", "scope") == "Namespaced"},
 	}
 	for _, version := range mappings(field(u, "spec", "versions")) {
 		if name, ok := version["name"].(string); ok && version["served"] == true {
 			d.Kind.Versions = append(d.Kind.Versions, name)
+			d.Kind.HasStatus = d.Kind.HasStatus || field(&unstructured.Unstructured{Object: version}, "subresources", "status") != nil
 		}
 	}
 	return d
+}
+
+func text(u *unstructured.Unstructured, path ...string) string {
+	value, _ := field(u, path...).(string)
+	return value
 }
 
 func field(u *unstructured.Unstructured, path ...string) any {

@@ -3,10 +3,10 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -24,17 +24,25 @@ import (
 type Object struct {
 	// Ref lacks its Resource, and may have the wrong Namespace, until Resolve.
 	kube.Ref
+	Options
 	Origin string
 	// Body bears our marks and no namespace, which the address supplies.
 	Body []byte
 	// Content is a hash of Body.
 	Content string
+	// HasStatus is set by Resolve for a kind on which a controller should report.
+	HasStatus bool
+
 	// RunOnce is a Job that deletes itself when done, and must not come back.
 	RunOnce bool
 	// Defines is set for a CRD.
 	Defines *Definition
-	// Serves is the group of an APIService.
-	Serves string
+	// HasReplicas says that it sets spec.replicas.
+	HasReplicas bool
+	// Scales is the workload of an autoscaler.
+	Scales *kube.ScaleTarget
+	// Claims are the ports, addresses and hosts that only one object can have.
+	Claims []string
 
 	secrets []string
 }
@@ -45,20 +53,27 @@ type Definition struct {
 	Kind      kube.Kind
 }
 
-// Parse reads one manifest. It returns nil for one that is never applied.
-func Parse(origin string, data []byte, owner Owner) (*Object, *problem.Problem) {
+// Occasion is what, beside the manifest, decides the objects that it gives.
+type Occasion struct {
+	Owner Owner
+	// Install chooses between Helm's install and upgrade hooks.
+	Install bool
+	// Run names generated hooks, so that a restart finds them again.
+	Run string
+}
+
+// Parse reads one manifest. It gives no object for local config, and one for
+// each phase of a hook.
+func Parse(origin string, data []byte, occasion Occasion) ([]*Object, *problem.Problem) {
 	var fields map[string]any
 	if kjson.Unmarshal(data, &fields) != nil || fields == nil {
 		return nil, problem.New(problem.InvalidManifest, origin+": not a JSON object")
 	}
 	u := &unstructured.Unstructured{Object: fields}
 	o := &Object{Origin: origin}
-	err := o.read(u, owner)
-	if errors.Is(err, errNeverApplied) {
-		return nil, nil
-	}
+	objects, err := o.read(u, occasion)
 	if err == nil {
-		return o, nil
+		return objects, nil
 	}
 	p := problem.From(err, problem.InvalidManifest)
 	p.Message = origin + ": " + p.Message
@@ -68,30 +83,33 @@ func Parse(origin string, data []byte, owner Owner) (*Object, *problem.Problem) 
 	return nil, p
 }
 
-var errNeverApplied = errors.New("never applied")
-
-func (o *Object) read(u *unstructured.Unstructured, owner Owner) error {
+func (o *Object) read(u *unstructured.Unstructured, occasion Occasion) ([]*Object, error) {
 	if err := o.identify(u); err != nil {
-		return err
+		return nil, err
 	}
 	labels, err := textMap(u, "metadata", "labels")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	annotations, err := textMap(u, "metadata", "annotations")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := o.readOptions(marks{labels, annotations}); err != nil {
-		return err
+	m := marks{labels, annotations}
+	if m.annotations["config.kubernetes.io/local-config"] == "true" {
+		return nil, nil
 	}
-	if err := o.normalise(u); err != nil {
-		return err
+	phases, err := o.readHook(m, occasion.Install)
+	if err := cmp.Or(err, o.readOptions(m), o.checkName(u), o.normalise(u)); err != nil {
+		return nil, err
 	}
-	labels[BundleLabel], annotations[OwnerAnnotation] = owner.Bundle, owner.String()
+	labels[BundleLabel], annotations[OwnerAnnotation] = occasion.Owner.Bundle, occasion.Owner.String()
 	u.SetLabels(labels)
 	u.SetAnnotations(annotations)
-	return o.seal(u)
+	if err := o.seal(u); err != nil || o.Hook == nil {
+		return []*Object{o}, err
+	}
+	return o.perPhase(u, phases, occasion.Run)
 }
 
 var apiVersionPattern = regexp.MustCompile(`^([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*$`)
@@ -106,13 +124,24 @@ func (o *Object) identify(u *unstructured.Unstructured) error {
 	if o.Namespace, err = pathSegment(u, "namespace"); err != nil {
 		return err
 	}
-	if o.Name, err = pathSegment(u, "name"); err != nil || o.Name != "" {
+	o.Name, err = pathSegment(u, "name")
+	return err
+}
+
+func (o *Object) checkName(u *unstructured.Unstructured) error {
+	prefix, err := pathSegment(u, "generateName")
+	switch {
+	case o.Name != "":
+		return nil
+	case err != nil:
 		return err
+	case prefix == "":
+		return invalid("the "+o.Kind+" has no metadata.name", "check its spelling and indentation")
+	case o.Hook == nil:
+		return invalid("the "+o.Kind+" has metadata.generateName and no name", "only a hook can do without a fixed name")
+	default:
+		return nil
 	}
-	if u.GetGenerateName() != "" {
-		return invalid("the "+o.Kind+" has metadata.generateName and no name", "an object needs a fixed name to be found again")
-	}
-	return invalid("the "+o.Kind+" has no metadata.name", "check its spelling and indentation")
 }
 
 // pathSegment reads a metadata field that becomes part of an address.
@@ -154,6 +183,32 @@ func (o *Object) seal(u *unstructured.Unstructured) error {
 	sum := sha256.Sum256(o.Body)
 	o.Content = hex.EncodeToString(sum[:16])
 	return nil
+}
+
+// Payload returns what to send, without the fields of spec that are named.
+func (o *Object) Payload(without ...string) kube.Payload {
+	payload := kube.Payload{Ref: o.Ref, Body: o.Body, Lax: o.Lax}
+	u := &unstructured.Unstructured{}
+	if len(without) == 0 || kjson.Unmarshal(o.Body, &u.Object) != nil {
+		return payload
+	}
+	for _, name := range without {
+		unstructured.RemoveNestedField(u.Object, "spec", name)
+	}
+	body, _ := json.Marshal(u.Object) // it has been encoded before
+	payload.Body = escapeForYAML(body)
+	return payload
+}
+
+// Strategy returns the field that holds a workload's update strategy, and its type.
+func (o *Object) Strategy() (name, kind string) {
+	var head struct {
+		Spec struct{ Strategy, UpdateStrategy struct{ Type string } }
+	}
+	if json.Unmarshal(o.Body, &head) == nil && head.Spec.Strategy.Type != "" {
+		return "strategy", head.Spec.Strategy.Type
+	}
+	return "updateStrategy", head.Spec.UpdateStrategy.Type
 }
 
 // escapeForYAML escapes the characters that JSON allows raw and YAML does not,

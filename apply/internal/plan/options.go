@@ -1,23 +1,53 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
 const (
-	pruneKey = "tender/prune"
-	flux     = "kustomize.toolkit.fluxcd.io/"
-	argo     = "argocd.argoproj.io/"
+	pruneKey     = "tender/prune"
+	flux         = "kustomize.toolkit.fluxcd.io/"
+	argo         = "argocd.argoproj.io/"
+	helm         = "helm.sh/"
+	mutationKey  = "client.lifecycle.config.k8s.io/mutation"
+	dependsOnKey = "config.kubernetes.io/depends-on"
 )
+
+// Options are what an object's annotations ask for.
+type Options struct {
+	// Hook is nil for an ordinary object.
+	Hook *Hook
+	Position
+	dependsOn []kube.ID
+	waved     bool
+
+	// Ignored objects are neither applied nor pruned.
+	Ignored bool
+	// CreateOnly objects are never updated.
+	CreateOnly bool
+	// Force allows deleting it to change a field that cannot change.
+	Force bool
+	// Merge leaves other managers' fields with them.
+	Merge bool
+	// KindComesLater allows a kind that the cluster does not have yet.
+	KindComesLater bool
+	// Lax turns the server's field validation off.
+	Lax bool
+}
 
 // marks are the labels and annotations of a manifest or a live object.
 type marks struct {
 	labels, annotations map[string]string
 }
+
+func marksOf(live *kube.Live) marks { return marks{live.Labels, live.Annotations} }
 
 // says reports whether the label or the annotation has the value, in any case.
 func (m marks) says(key, value string) bool {
@@ -39,73 +69,88 @@ func (m marks) syncOption(option string) bool {
 	return slices.Contains(m.list(argo+"sync-options"), option)
 }
 
-func (o *Object) readOptions(m marks) error {
-	if m.annotations["config.kubernetes.io/local-config"] == "true" {
-		return errNeverApplied
-	}
+func (m marks) ignored() bool {
+	return m.says(flux+"reconcile", "disabled") || m.says(flux+"ssa", "ignore")
+}
+func (m marks) forced() bool { return m.says(flux+"force", "enabled") || m.syncOption("Force=true") }
+
+// Ignored reports whether somebody on site has told us to leave the object alone.
+func Ignored(live *kube.Live) bool { return marksOf(live).ignored() }
+
+// Forced reports whether the live object allows being recreated.
+func Forced(live *kube.Live) bool { return marksOf(live).forced() }
+
+// IgnoresHealth reports whether the object has opted out of health checks.
+func IgnoresHealth(live *kube.Live) bool {
+	return marksOf(live).says(argo+"ignore-healthcheck", "true")
+}
+
+// PrunedLast reports whether the object goes after all others.
+func PrunedLast(live *kube.Live) bool { return marksOf(live).syncOption("PruneLast=true") }
+
+var (
+	onOff     = []string{"enabled", "disabled"}
+	trueFalse = []string{"true", "false"}
+)
+
+// choices are the legal values of the keys that take one word.
+var choices = map[string][]string{
+	pruneKey: onOff, flux + "prune": onOff, flux + "reconcile": onOff, flux + "force": onOff, flux + "substitute": onOff, flux + "decrypt": onOff,
+	flux + "ssa": {"Override", "Merge", "IfNotPresent", "Ignore"}, argo + "ignore-healthcheck": trueFalse,
+	mutationKey: {"ignore"}, "client.lifecycle.config.k8s.io/deletion": {"detach"}, "cli-utils.sigs.k8s.io/on-remove": {"keep"},
+	helm + "resource-policy": {"keep"},
+}
+
+// syncOptions are Argo CD's. Some have no effect here, since tender always does what they ask for.
+var syncOptions = map[string][]string{
+	"Prune": {"true", "false", "confirm"}, "Delete": {"true", "false", "confirm"}, "PruneLast": trueFalse, "Replace": trueFalse, "Force": trueFalse,
+	"Validate": trueFalse, "SkipDryRunOnMissingResource": trueFalse, "ServerSideApply": trueFalse, "ApplyOutOfSyncOnly": trueFalse,
+	"RespectIgnoreDifferences": trueFalse, "ClientSideApplyMigration": trueFalse, "CreateNamespace": trueFalse, "FailOnSharedResource": trueFalse,
+}
+
+// check refuses a value that nobody defines: whoever wrote it meant something by it.
+func (m marks) check() error {
 	for _, set := range []map[string]string{m.labels, m.annotations} {
-		if value, ok := set[pruneKey]; ok && !strings.EqualFold(value, "enabled") && !strings.EqualFold(value, "disabled") {
-			return invalid(fmt.Sprintf("%s is %q", pruneKey, value), "write enabled or disabled")
+		for key, value := range set {
+			if legal, ok := choices[key]; ok && !slices.ContainsFunc(legal, func(l string) bool { return strings.EqualFold(l, value) }) {
+				return invalid(fmt.Sprintf("%s is %q", key, value), "write "+strings.Join(legal, " or "))
+			}
+		}
+	}
+	for _, option := range m.list(argo + "sync-options") {
+		name, value, _ := strings.Cut(option, "=")
+		if legal, known := syncOptions[name]; !known {
+			return invalid(fmt.Sprintf("%ssync-options has the unknown option %q", argo, option), "the options are "+strings.Join(slices.Sorted(maps.Keys(syncOptions)), ", "))
+		} else if !slices.Contains(legal, value) {
+			return invalid(fmt.Sprintf("%ssync-options has %q", argo, option), name+" is "+strings.Join(legal, " or "))
 		}
 	}
 	return nil
 }
 
-// Protection is what stands between an unwanted object and its deletion.
-type Protection int
-
-// The protections.
-const (
-	// Unprotected objects are deleted.
-	Unprotected Protection = iota
-	// Confirm holds an object until a person agrees.
-	Confirm
-	// Never holds an object whatever anyone says.
-	Never
-	// Abandon leaves an object in place, and gives it up.
-	Abandon
-)
-
-// Deleting one of these takes data, or other people's objects, with it.
-var preciousKinds = []string{"Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition.apiextensions.k8s.io"}
-
-var systemNamespaces = []string{"default", "kube-system", "kube-public", "kube-node-lease"}
-
-var keepMarks = [][2]string{
-	{pruneKey, "disabled"},
-	{flux + "prune", "disabled"},
-	{"cli-utils.sigs.k8s.io/on-remove", "keep"},
-	{"client.lifecycle.config.k8s.io/deletion", "detach"},
-	{"helm.sh/resource-policy", "keep"},
-}
-
-// Protect reads from the live object, where a person on site can set it, why it
-// must not be pruned.
-func Protect(live *kube.Live) (Protection, string) {
-	m := marks{live.Labels, live.Annotations}
-	for _, mark := range keepMarks {
-		if m.says(mark[0], mark[1]) {
-			return Abandon, fmt.Sprintf("it has %s: %s", mark[0], mark[1])
+func (o *Options) readOptions(m marks) error {
+	if err := m.check(); err != nil {
+		return err
+	}
+	o.Ignored, o.Force, o.Merge = m.ignored(), m.forced(), m.says(flux+"ssa", "merge")
+	o.CreateOnly = m.says(flux+"ssa", "IfNotPresent") || m.says(mutationKey, "ignore")
+	o.KindComesLater, o.Lax = m.syncOption("SkipDryRunOnMissingResource=true"), m.syncOption("Validate=false")
+	if wave := cmp.Or(m.annotations[argo+"sync-wave"], m.annotations[helm+"hook-weight"]); wave != "" {
+		var err error
+		if o.Wave, err = strconv.Atoi(strings.TrimSpace(wave)); err != nil {
+			return invalid(fmt.Sprintf("its sync-wave or hook-weight is %q", wave), "write a whole number")
+		}
+		o.waved = true
+	}
+	for _, item := range m.list(dependsOnKey) {
+		switch parts := strings.Split(item, "/"); {
+		case len(parts) == 3:
+			o.dependsOn = append(o.dependsOn, kube.ID{Group: parts[0], Kind: parts[1], Name: parts[2]})
+		case len(parts) == 5 && parts[1] == "namespaces":
+			o.dependsOn = append(o.dependsOn, kube.ID{Group: parts[0], Namespace: parts[2], Kind: parts[3], Name: parts[4]})
+		default:
+			return invalid(fmt.Sprintf("%s has %q", dependsOnKey, item), "write GROUP/namespaces/NAMESPACE/KIND/NAME or GROUP/KIND/NAME, with an empty GROUP for core kinds")
 		}
 	}
-	kind := live.ID.GroupKind().String()
-	_, annotated := m.annotations[pruneKey]
-	switch {
-	case m.syncOption("Prune=false"):
-		return Abandon, "it has Prune=false"
-	case kind == "Namespace" && slices.Contains(systemNamespaces, live.ID.Name):
-		return Abandon, "it is a system Namespace"
-	case m.says(flux+"reconcile", "disabled"), m.says(flux+"ssa", "ignore"):
-		return Never, "reconciling is turned off for it"
-	case m.says(pruneKey, "enabled"):
-		return Unprotected, ""
-	case annotated || m.labels[pruneKey] != "":
-		return Confirm, "its " + pruneKey + " is neither enabled nor disabled"
-	case m.syncOption("Prune=confirm"):
-		return Confirm, "it has Prune=confirm"
-	case slices.Contains(preciousKinds, kind):
-		return Confirm, "deleting a " + live.ID.Kind + " takes what it holds with it"
-	default:
-		return Unprotected, ""
-	}
+	return nil
 }

@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/tender-edge/tender/apply/internal/kube"
+import (
+	"strings"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+)
 
 // Our marks. Neither changes with the revision, so a new revision rewrites
 // only the objects that differ.
@@ -44,3 +48,21 @@ func Claimant(live *kube.Live) string {
 		return ""
 	}
 }
+
+// MarkedBy returns the bundle of the owner's site that applied the object, or "".
+func (o Owner) MarkedBy(live *kube.Live) string {
+	mark := live.Annotations[OwnerAnnotation]
+	if bundle, ok := strings.CutPrefix(mark, o.Site+"/"); ok && Marked(live, mark) {
+		return bundle
+	}
+	return ""
+}
+
+// FormerManagers are those whose fields an adopted object hands to us. The list
+// is short on purpose: a controller's fields, such as a claim's volume, must stay.
+var FormerManagers = []string{
+	"kustomize-controller", "argocd-controller", "argocd-application-controller", "helm", "kubectl-client-side-apply", "kubectl", "before-first-apply",
+}
+
+// HandManagers are those of edits made by hand.
+var HandManagers = []string{"kubectl-edit", "kubectl-patch", "kubectl-set", "kubectl-replace", "kubectl-client-side-apply", "kubectl"}

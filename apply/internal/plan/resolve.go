@@ -46,7 +46,7 @@ func (r *Resolver) Resolve(o *Object) *problem.Problem {
 	if o.Namespace = cmp.Or(o.Namespace, r.namespace); !kind.Namespaced {
 		o.Namespace = ""
 	}
-	o.Resource = kind.Resource
+	o.Resource, o.HasStatus = kind.Resource, kind.HasStatus
 	if !slices.Contains(kind.Versions, o.Version) {
 		return problem.New(problem.UnknownKind, fmt.Sprintf("%s: the cluster does not serve %s as %s", o.Origin, o.GroupKind(), o.Version)).About(o.ID).
 			WithHint("it serves: " + strings.Join(kind.Versions, ", "))
@@ -59,7 +59,8 @@ func Duplicates(objects []*Object) []*problem.Problem {
 	var problems []*problem.Problem
 	first := make(map[kube.ID]*Object, len(objects))
 	for _, o := range objects {
-		if earlier := first[o.ID]; earlier != nil {
+		// The phases of one hook share its Hook.
+		if earlier := first[o.ID]; earlier != nil && (o.Hook == nil || o.Hook != earlier.Hook) {
 			problems = append(problems, problem.New(problem.DuplicateObject, fmt.Sprintf("defined twice, in %s and in %s", earlier.Origin, o.Origin)).
 				About(o.ID).WithHint("keep one of them"))
 			continue

@@ -3,11 +3,14 @@ package plan
 import (
 	"cmp"
 	"encoding/base64"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
 // normaliseSecret moves stringData into data. The server does not track who
@@ -43,12 +46,28 @@ func (o *Object) normaliseSecret(u *unstructured.Unstructured) error {
 	return unstructured.SetNestedStringMap(u.Object, data, "data")
 }
 
+// wordLength is the length below which a value is masked only where it stands
+// alone. To mask an "e" inside words would garble the text, and give it away.
+const wordLength = 6
+
+// mistypedValue is how the server quotes a value that is in the wrong place.
+var mistypedValue = regexp.MustCompile(`(?s), got .*`)
+
 // Mask removes the object's secret values from what the server said of it.
 func (o *Object) Mask(text string) string {
+	if !IsSecret(o.ID) {
+		return text
+	}
+	text = mistypedValue.ReplaceAllString(text, "")
 	for _, secret := range o.secrets {
-		if secret != "" {
+		if len(secret) >= wordLength {
 			text = strings.ReplaceAll(text, secret, "***")
+		} else if alone, err := regexp.Compile(`(^|\W)` + regexp.QuoteMeta(secret) + `($|\W)`); err == nil && secret != "" {
+			text = alone.ReplaceAllString(text, "$1***$2")
 		}
 	}
 	return text
 }
+
+// IsSecret reports whether an object's values must never be shown.
+func IsSecret(id kube.ID) bool { return id.Group == "" && id.Kind == "Secret" }

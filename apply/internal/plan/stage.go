@@ -36,6 +36,7 @@ var builtInGroups = map[string]Stage{
 	"certificates.k8s.io":          Settings,
 	"coordination.k8s.io":          Settings,
 	"discovery.k8s.io":             Bindings,
+	"events.k8s.io":                Settings,
 	"flowcontrol.apiserver.k8s.io": Settings,
 	"networking.k8s.io":            Settings,
 	"node.k8s.io":                  Settings,

@@ -1,0 +1,133 @@
+package agent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/store"
+)
+
+// A stalled release disturbs the site each time that it is tried.
+const (
+	firstStalledRetry   = time.Minute
+	longestStalledRetry = 2 * time.Hour
+)
+
+// conclude puts a pass's outcome in the state, and sets the timers.
+func (p *pass) conclude(outcome string, result apply.Result, err error) {
+	p.schedule(outcome, result, err)
+	problems := problemsOf(err)
+	if p.verb == roll && (outcome == failed || outcome == stalled) {
+		obstacle := p.rollbackObstacle()
+		if obstacle == nil && p.startRollback(outcome, problems) {
+			return
+		}
+		if obstacle != nil && p.current().Good.Release != none {
+			problems = append(problems, obstacle)
+		}
+	}
+	p.note(func(state *store.State) {
+		if result.Health != "" {
+			p.setHealth(&state.Check, result.Health, result.Unhealthy)
+		} else if err != nil && p.verb != rehearse && state.Attempt.Release == p.release {
+			p.inspect = timer{}
+		}
+		p.record(state, outcome, result, problems)
+	})
+}
+
+func (p *pass) record(state *store.State, outcome string, result apply.Result, problems []*problem.Problem) {
+	switch {
+	case outcome == succeeded && p.verb == rehearse:
+		if state.Rehearsed = p.release; !state.Rejected.Reason.Final() {
+			state.Rejected = store.Rejection{}
+		}
+		state.Check = store.Check{At: now(), Objects: state.Check.Objects}
+	case outcome == succeeded:
+		state.Check.Unrepaired = nil
+		update(p.log, &state.Check.Warnings, "warning", result.Warnings)
+	case p.verb != rehearse && p.release == state.Attempt.Release:
+		state.Attempt.Failed = outcome != interrupted
+		update(p.log, &state.Attempt.Problems, "the revision is not in place", problems)
+	case p.verb != rehearse && p.release == state.Good.Release && state.Attempt.Release == none:
+		update(p.log, &state.Check.Unrepaired, "cannot repair", problems)
+	default:
+		if state.Rejected.Release != p.release {
+			state.Rejected = store.Rejection{Release: p.release}
+		}
+		if state.Rehearsed = none; outcome != interrupted && !state.Rejected.Reason.Final() {
+			state.Rejected.Reason = store.Refused
+		}
+		update(p.log, &state.Rejected.Problems, "the revision was not started", problems)
+	}
+}
+
+// rollbackObstacle returns why a failed attempt must stay where it is, or nil.
+func (p *pass) rollbackObstacle() *problem.Problem {
+	state := p.current()
+	why := func(reason string) *problem.Problem {
+		return problem.New(problem.NotRolledBack, "not rolled back: "+reason).WithHint("it is tried again; push a revision that mends it")
+	}
+	switch {
+	case state.Good.Release == none:
+		return why("nothing ran before it")
+	case state.Good.Release == p.release:
+		return why("it is the last good revision")
+	case !p.settings.Rollback:
+		return why("rollback is turned off").WithHint("push a revision that mends it, or run `tender rollback " + p.settings.Name + "`")
+	case state.Attempt.ForwardOnly:
+		return why("it was pushed with --forward-only, or follows one that was")
+	}
+	if err := p.checkTarget(state.Good.Release); err != nil {
+		return why("the last good revision cannot be used: " + problemsOf(err)[0].Message)
+	}
+	return nil
+}
+
+// checkTarget verifies a release under today's keys, and reads all of it.
+func (l *ledger) checkTarget(release store.Release) error {
+	revision, err := l.revision(release.Digest)
+	if err == nil {
+		_, err = l.render(revision, release, false)
+	}
+	return err
+}
+
+// startRollback rejects the release and begins the way back, in one commit.
+func (p *pass) startRollback(outcome string, problems []*problem.Problem) bool {
+	reason := store.Failed
+	if outcome == stalled {
+		reason = store.Stalled
+	}
+	err := p.commit(func(_ *store.Tx, state *store.State) error {
+		state.Rejected = store.Rejection{Release: p.release, Reason: reason}
+		update(p.log, &state.Rejected.Problems, "rolling back", problems)
+		state.Attempt = store.Attempt{Release: state.Good.Release, Rollback: true}
+		delete(p.retries, state.Good.Release)
+		return nil
+	})
+	if err != nil {
+		p.log.Error("cannot record the rollback", "error", err)
+	}
+	return err == nil
+}
+
+func (p *pass) schedule(outcome string, result apply.Result, err error) {
+	unpruned := slices.ContainsFunc(result.Warnings, func(w *apply.Problem) bool { return w.Code == problem.PruneFailed })
+	switch retry := p.retries[p.release]; {
+	case outcome == stalled:
+		retry.backOff(min(firstStalledRetry, max(p.settings.Interval, firstRetry)), longestStalledRetry)
+		p.retries[p.release] = retry
+	case err != nil && p.verb != repair:
+		retry.backOff(firstRetry, p.longestRetry())
+		p.retries[p.release] = retry
+	case err != nil || unpruned:
+		p.repair.backOff(firstRetry, min(p.settings.ResyncInterval, p.longestRetry()))
+	default:
+		p.repair.after(p.settings.ResyncInterval)
+		// A pass that began before `tender sync` may have missed what prompted it.
+		p.repair.set = p.started
+	}
+}

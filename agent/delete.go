@@ -1,0 +1,142 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/control"
+	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/store"
+)
+
+// Delete serves `prune` and `remove`.
+func (a *agent) Delete(ctx context.Context, order control.Order) (control.Deletion, error) {
+	w, err := a.workerFor(order)
+	if err != nil {
+		return control.Deletion{}, err
+	}
+	d := &deletion{worker: w, order: order, uninstall: order.Verb == control.Remove}
+	var result apply.Result
+	run := func() error {
+		return contain(w.log, func() (err error) {
+			result, err = d.run(ctx)
+			return err
+		})
+	}
+	switch {
+	case order.DryRun:
+		err = run()
+	case d.uninstall:
+		err = w.cutIn(ctx, run)
+	default:
+		if err = d.check(); err == nil {
+			err = w.inTurn(ctx, run)
+		}
+	}
+	reply := control.Deletion{Deletion: status.Deletion{Name: order.Name, DryRun: order.DryRun, Objects: []status.Result{}}, Doomed: []apply.ID{}}
+	for _, o := range result.Objects {
+		if reply.Objects = append(reply.Objects, status.Result(describeOutcome(o))); o.Action == apply.Deleted {
+			reply.Doomed = append(reply.Doomed, o.Object)
+		}
+	}
+	return reply, err
+}
+
+// workerFor gives an orphan that is to be removed a worker with default settings.
+func (a *agent) workerFor(order control.Order) (*worker, error) {
+	if order.Verb == control.Remove && slices.Contains(a.orphans(), order.Name) {
+		l, err := openLedger(a.Store, config.Unconfigured(order.Name), a.log)
+		w := newWorker(a, l)
+		w.turn = a.orphanTurn
+		return w, err
+	}
+	chosen, err := a.choose(cmp.Or(order.Name, " "))
+	if err != nil {
+		return nil, err
+	}
+	return chosen[0].worker, nil
+}
+
+// deletion is one `prune` or `remove`.
+type deletion struct {
+	*worker
+	order     control.Order
+	uninstall bool
+}
+
+func (d *deletion) check() error {
+	if !d.uninstall && d.current().Attempt.Release != none {
+		return fmt.Errorf("a revision of %s is not yet in place, so what it drops is what still runs; hint: wait for it, or roll back", d.settings.Name)
+	}
+	return nil
+}
+
+func (d *deletion) run(ctx context.Context) (apply.Result, error) {
+	started := time.Now()
+	if err := d.check(); err != nil {
+		return apply.Result{}, err
+	}
+	engine, err := d.connect(ctx)
+	if err != nil {
+		return apply.Result{}, err
+	}
+	request, err := d.baseRequest()
+	if err != nil {
+		return apply.Result{}, err
+	}
+	request.Peers, request.Save = d.agent.peersOf(d.worker, false), d.save
+	removal := apply.Removal{All: d.uninstall, Data: d.order.Data || !d.uninstall, Only: d.order.Only}
+	if d.order.DryRun {
+		request.DryRun = apply.ClientDryRun
+		return engine.Delete(ctx, request, removal)
+	}
+	if err := d.stopTending(); err != nil {
+		return apply.Result{}, err
+	}
+	result, err := engine.Delete(ctx, request, removal)
+	d.log.Info(string(d.order.Verb), "objects", len(result.Objects), "took", time.Since(started).Round(time.Millisecond).String())
+	if d.agent.bundle(d.settings.Name) == nil {
+		d.agent.sweeper.request()
+		return result, err
+	}
+	e := newEntry(string(d.order.Verb), succeeded, started, result, err)
+	if err != nil {
+		e.Outcome = interrupted
+	}
+	if e.Digest = d.current().Wanted.Digest; e.wrote {
+		d.addRun(e, false)
+	}
+	d.note(func(state *store.State) { state.Check.Warnings = renew(state.Check.Warnings, result.Warnings) })
+	d.keepWatching(engine)
+	return result, err
+}
+
+// stopTending comes before the first delete, or a repair would undo it.
+func (d *deletion) stopTending() error {
+	if !d.uninstall {
+		return nil
+	}
+	return d.commit(func(_ *store.Tx, state *store.State) error {
+		removed := store.Rejection{Release: status.WantedRelease(d.settings, *state), Reason: store.Removed}
+		*state = store.State{Wanted: state.Wanted, Poll: state.Poll, Hold: state.Hold, Rejected: removed, Check: store.Check{Objects: state.Check.Objects}}
+		return nil
+	})
+}
+
+func (d *deletion) save(checkpoint apply.Checkpoint) error {
+	if d.agent.bundle(d.settings.Name) == nil {
+		return d.store.Update(d.settings.Name, func(tx *store.Tx) error { return saveOrphan(tx, checkpoint.Inventory) })
+	}
+	return d.commit(func(tx *store.Tx, state *store.State) error {
+		left, _, err := writeInventory(tx, checkpoint.Inventory)
+		if d.uninstall {
+			state.Check.Objects = left
+		}
+		return err
+	})
+}

@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"context"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/control"
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/store"
+)
+
+// Diff serves `diff`. It asks each source what it offers and records nothing,
+// so that looking never starts a rollout.
+func (a *agent) Diff(ctx context.Context, order control.Order) (status.Diff, error) {
+	chosen, err := a.choose(order.Name)
+	all := status.Diff{Bundles: []status.BundleDiff{}}
+	for _, b := range chosen {
+		found := status.BundleDiff{Name: b.settings.Name, Changes: []status.Change{}, Problems: []status.Problem{}}
+		for _, p := range renew(nil, problemsOf(contain(b.log, func() error { return b.diff(ctx, &found) }))) {
+			found.Problems = append(found.Problems, status.Problem(p))
+		}
+		all.Bundles = append(all.Bundles, found)
+	}
+	return all, err
+}
+
+func (b *bundle) diff(ctx context.Context, found *status.BundleDiff) error {
+	w := b.worker
+	defer w.agent.sweeper.pause()()
+	revision, release, err := b.offer(ctx, found)
+	if err != nil {
+		return err
+	}
+	found.Digest, found.Version = revision.Digest, revision.Version
+	state, mode := b.current(), w.forwardMode()
+	if release == state.Good.Release && state.Attempt.Release == none {
+		mode = apply.Repair
+	}
+	c, err := b.render(revision, release, mode == apply.Repair)
+	if err != nil {
+		return err
+	}
+	request, err := w.request(release, c, mode)
+	if err != nil {
+		return err
+	}
+	engine, err := w.connect(ctx)
+	if err != nil {
+		return err
+	}
+	request.Peers = w.agent.peersOf(w, false)
+	changes, err := engine.Diff(ctx, request)
+	for _, change := range changes {
+		text := unified(change)
+		// A write that changes nothing is no difference.
+		if text != "" || change.Before == nil {
+			found.Changes = append(found.Changes, status.Change{Result: status.Result(describeOutcome(change.Outcome)), Diff: text})
+		}
+	}
+	return err
+}
+
+// offer returns what the source offers now or, when it gives no answer, what is stored.
+func (b *bundle) offer(ctx context.Context, found *status.BundleDiff) (store.Revision, store.Release, error) {
+	revision, err := b.fetcher.peek(ctx)
+	if err == nil {
+		return revision, store.Release{Digest: revision.Digest, Path: b.settings.Path, Namespace: b.settings.Namespace}, nil
+	}
+	release := status.WantedRelease(b.settings, b.current())
+	found.Offline = problem.Is(err, problem.SourceUnreachable) || problem.Is(err, problem.SourceDenied) || problem.Is(err, problem.SourceNotFound)
+	if release == none || (!found.Offline && !isBehind(err)) {
+		return revision, release, err
+	}
+	revision, err = b.revision(release.Digest)
+	return revision, release, err
+}
+
+func unified(change apply.Change) string {
+	asYAML := func(data []byte) []byte {
+		text, err := yaml.JSONToYAML(data)
+		if err != nil || data == nil {
+			return data
+		}
+		return text
+	}
+	name := change.Object.String()
+	text := string(diff.Diff("live/"+name, asYAML(change.Before), "wanted/"+name, asYAML(change.After)))
+	_, text, _ = strings.Cut(text, "\n") // the library's own first line
+	return text
+}

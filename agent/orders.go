@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tender-edge/tender/internal/control"
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/store"
+)
+
+// choose returns the named bundle, or all for an empty name.
+func (a *agent) choose(name string) ([]*bundle, error) {
+	switch b := a.bundle(name); {
+	case name == "":
+		return a.bundles, nil
+	case b != nil:
+		return []*bundle{b}, nil
+	case slices.Contains(a.orphans(), name):
+		return nil, status.UsageError(fmt.Sprintf("%s is no longer in the config; hint: put it back, or uninstall it with `tender remove %[1]s`", name))
+	default:
+		return nil, status.UnknownBundle(name, a.Config.Names())
+	}
+}
+
+// Steer serves the commands whose answer is the status.
+func (a *agent) Steer(ctx context.Context, order control.Order) (status.Site, error) {
+	chosen, err := a.choose(order.Name)
+	if err != nil {
+		return status.Site{}, err
+	}
+	for _, b := range chosen {
+		if err := b.obey(ctx, order); err != nil {
+			return status.Site{}, err
+		}
+	}
+	if order.Verb == control.Sync || order.Verb == control.Retry {
+		a.sync(ctx, chosen, order)
+	}
+	if ctx.Err() != nil {
+		return status.Site{}, context.Cause(ctx)
+	}
+	site, err := a.Site()
+	if err != nil {
+		return site, err
+	}
+	return site.Only(order.Name)
+}
+
+func (b *bundle) obey(ctx context.Context, order control.Order) error {
+	defer b.worker.poke()
+	switch order.Verb {
+	case control.Sync:
+		return nil
+	case control.Hold:
+		b.log.Info("held", "for", order.For.String(), "reason", order.Reason)
+		return b.setHold(store.Hold{Since: now(), Until: now().Add(order.For), Reason: order.Reason})
+	case control.Resume:
+		return b.setHold(store.Hold{})
+	case control.Retry:
+		defer b.worker.fresh.Store(true)
+		return b.commit(func(_ *store.Tx, state *store.State) error {
+			state.Rejected = store.Rejection{}
+			return nil
+		})
+	case control.Rollback:
+		return b.worker.cutIn(ctx, func() error { return b.rollBackByHand(ctx, order.To) })
+	default:
+		return fmt.Errorf("the daemon does not know the order %q; hint: restart it, so that it is the same release as this command", order.Verb)
+	}
+}
+
+func (b *bundle) setHold(hold store.Hold) error {
+	return b.commit(func(_ *store.Tx, state *store.State) error {
+		state.Hold = hold
+		return nil
+	})
+}
+
+// sync polls and settles bundles side by side, each after those that it depends on.
+func (a *agent) sync(ctx context.Context, chosen []*bundle, order control.Order) {
+	asked := time.Now()
+	var group sync.WaitGroup
+	ended := map[string]chan struct{}{}
+	var start func(b *bundle) chan struct{}
+	start = func(b *bundle) chan struct{} {
+		if done, begun := ended[b.settings.Name]; begun {
+			return done
+		}
+		done := make(chan struct{})
+		ended[b.settings.Name] = done
+		var first []chan struct{}
+		for _, name := range b.settings.DependsOn {
+			first = append(first, start(a.bundle(name)))
+		}
+		group.Go(func() {
+			defer close(done)
+			if order.Verb == control.Sync {
+				b.fetcher.poll(ctx, asked)
+			}
+			for _, dependency := range first {
+				<-dependency
+			}
+			b.worker.settle(ctx, asked, order.Now && slices.Contains(chosen, b))
+		})
+		return done
+	}
+	for _, b := range chosen {
+		start(b)
+	}
+	group.Wait()
+}
+
+// rollBackByHand goes to an earlier good release, and stays there until a newer revision comes.
+func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
+	state := b.current()
+	chain := slices.Concat([]store.Running{state.Good}, state.Past)
+	i, err := b.findTarget(state, chain, to)
+	if err != nil {
+		return err
+	}
+	if state.Attempt.ForwardOnly || slices.ContainsFunc(chain[:i], func(r store.Running) bool { return r.ForwardOnly }) {
+		return errors.New("that would leave a revision that was pushed with --forward-only; hint: push a revision that mends it")
+	}
+	if err := b.checkTarget(chain[i].Release); err != nil {
+		return fmt.Errorf("cannot go back to %.19s: %w", chain[i].Release.Digest, err)
+	}
+	err = b.commit(func(_ *store.Tx, state *store.State) error {
+		state.Good, state.Past, state.Attempt = chain[i], chain[i+1:], store.Attempt{Release: chain[i].Release, Rollback: true}
+		if wanted := status.WantedRelease(b.settings, *state); wanted != state.Good.Release {
+			state.Rejected = store.Rejection{Release: wanted, Reason: store.ByHand, Problems: renew(nil, []*problem.Problem{
+				problem.New(problem.RolledBack, "it was rolled back by hand").WithHint("it stays so until a newer revision comes, or `tender retry " + b.settings.Name + "`"),
+			})}
+		}
+		return nil
+	})
+	if err == nil {
+		clear(b.worker.retries)
+		b.worker.outage = timer{}
+		b.worker.work(ctx, manner{patience: briefPatience})
+	}
+	return err
+}
+
+// findTarget returns the place in chain of a version, a digest or the start of one.
+func (b *bundle) findTarget(state store.State, chain []store.Running, to string) (int, error) {
+	first := 1
+	if state.Attempt.Release != none {
+		first = 0 // the good release is not what the cluster holds
+	}
+	var choices []string
+	for i := first; i < len(chain); i++ {
+		revision, err := b.revision(chain[i].Release.Digest)
+		if err != nil {
+			continue
+		}
+		hex, prefix := strings.TrimPrefix(revision.Digest, "sha256:"), strings.TrimPrefix(to, "sha256:")
+		if to == "" || to == revision.Version || to == revision.Tag || (len(prefix) >= 6 && strings.HasPrefix(hex, prefix)) {
+			return i, nil
+		}
+		choices = append(choices, strings.TrimSpace(fmt.Sprintf("%s (%.12s)", revision.Version, hex)))
+	}
+	if len(choices) == 0 {
+		return 0, fmt.Errorf("%s has no earlier good revision to go back to", b.settings.Name)
+	}
+	return 0, status.UsageError(fmt.Sprintf("%q is not an earlier good revision of %s; hint: those kept are %s", to, b.settings.Name, strings.Join(choices, ", ")))
+}

@@ -1,0 +1,63 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+)
+
+// Removal is a person's consent to deletes that a sync would hold back.
+type Removal struct {
+	// All takes in the whole inventory, hooks too. Otherwise it is the stale objects.
+	All bool
+	// Data takes in Namespaces, CRDs, volumes and claims.
+	Data bool
+	// Only, unless nil, limits it to the objects that a dry run has shown.
+	Only []ID
+}
+
+// Delete deletes objects of req.Inventory, whatever Prune and MaxPrune say. The
+// other guards hold. It needs no manifests. While a sync has not succeeded, the
+// stale objects are the ones that run, so only All makes sense then.
+func (e *Engine) Delete(ctx context.Context, req Request, removal Removal) (Result, error) {
+	r, err := e.newRun(req)
+	if err != nil {
+		return Result{}, err
+	}
+	r.removal = &removal
+	if r.readInventory(); removal.All {
+		r.stale, r.wanted, r.spent = slices.Concat(r.stale, r.wanted, r.spent), nil, nil
+		for _, it := range r.stale {
+			it.entry.Stale, it.entry.Hook = true, false
+		}
+	}
+	err = r.do(ctx, r.pruneStale)
+	if saved := r.checkpoint(Finished); saved != nil {
+		err = saved
+	}
+	return r.result(), err
+}
+
+// collateral says what goes with an object, for a person who is about to agree.
+func (r *run) collateral(ctx context.Context, it *item) string {
+	switch it.entry.Kind {
+	case "Namespace":
+		return "everything in it goes too, whoever made it"
+	case "PersistentVolume", "PersistentVolumeClaim":
+		return "its data may go too"
+	}
+	for gk, kind := range r.catalog.Kinds {
+		ref := kube.Ref{ID: kube.ID{Group: gk.Group, Kind: gk.Kind}, Version: kind.Versions[0], Resource: kind.Resource}
+		if ref.DefinitionRef().ID != it.ref().ID {
+			continue
+		}
+		count := 0
+		if r.client.List(ctx, ref, "", kube.MetadataOnly, func(*kube.Live) { count++ }) != nil {
+			return "all its instances go too; they could not be counted"
+		}
+		return fmt.Sprintf("its instances go too, whoever made them: %d", count)
+	}
+	return ""
+}

@@ -1,0 +1,62 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/apply/internal/plan"
+)
+
+// Change is what a sync would do to one object.
+type Change struct {
+	Outcome
+	// Before and After are JSON, without status and the server's own metadata. One
+	// is nil for a create or a delete, and both for what only has an Outcome. A
+	// Secret's values are masked, in a way that shows which of them differ.
+	Before, After []byte
+}
+
+// Diff returns what Sync would change, from a server dry run.
+func (e *Engine) Diff(ctx context.Context, req Request) ([]Change, error) {
+	req.DryRun = ServerDryRun
+	r, err := e.newRun(req)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.do(ctx, r.plan, r.survey, r.preflight, r.roll, r.prune); err != nil {
+		return nil, err
+	}
+	items := filter(r.all(), func(it *item) bool { return !slices.Contains([]Action{"", Unchanged, Skipped}, it.outcome.Action) })
+	changes, places := make([]Change, len(items)), map[*item]int{}
+	for i, it := range items {
+		changes[i].Outcome, places[it] = it.outcome, i
+	}
+	err = inParallel(ctx, items, func(ctx context.Context, it *item) error { return r.compare(ctx, it, &changes[places[it]]) })
+	return changes, err
+}
+
+func (r *run) compare(ctx context.Context, it *item, change *Change) (err error) {
+	writes := it.object != nil && it.object.Hook == nil
+	if !writes && change.Action != Deleted {
+		return nil
+	}
+	if it.live != nil {
+		if change.Before, err = r.client.Read(ctx, it.ref()); err != nil {
+			return unreachable(ctx, err)
+		}
+	}
+	if writes {
+		// Where the server cannot tell yet, the manifest speaks for itself.
+		if change.After = it.payload().Body; addressed(it) {
+			switch preview, err := r.client.Preview(ctx, it.payload()); kube.Classify(err) {
+			case kube.None:
+				change.After = preview
+			case kube.Down:
+				return unreachable(ctx, err)
+			}
+		}
+	}
+	change.Before, change.After = plan.Presentable(it.ref().ID, change.Before, change.After, writes && !it.sendsReplicas())
+	return nil
+}

@@ -1,0 +1,199 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tender-edge/tender/apply/internal/health"
+	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// hookTurn is a hook in one of its phases.
+type hookTurn struct {
+	*item
+	object *plan.Object
+}
+
+// surveyHooks refuses a hook whose name is taken: to run it, that object would have to go.
+func (r *run) surveyHooks(ctx context.Context) error {
+	hooks := filter(r.hooks, addressed)
+	if err := r.look(ctx, hooks); err != nil {
+		return err
+	}
+	for _, it := range hooks {
+		r.checkHookName(ctx, it)
+	}
+	return nil
+}
+
+func (r *run) checkHookName(ctx context.Context, it *item) {
+	if it.live == nil || r.ours(it) {
+		return
+	}
+	if peer := r.owner.MarkedBy(it.live); peer != "" && r.Peers != nil && plan.IsHook(it.live) && r.Peers.Stance(ctx, peer, it.entry.ID()) == Yields {
+		return
+	}
+	// Helm and Argo CD leave their hooks behind, to be replaced just as we would.
+	if plan.IsHook(it.live) && r.owner.MarkedBy(it.live) == "" && (r.Policy == AdoptAll || (r.Policy != MustMatch && plan.Claimant(it.live) == "")) {
+		return
+	}
+	it.refuse(problem.OwnershipConflict, "a hook needs this name, and the object belongs to "+cmp.Or(plan.Claimant(it.live), "somebody else"), "delete it, or rename the hook")
+}
+
+// running reports whether the item is a task that has been made and has not ended.
+func running(it *item) bool {
+	return it.live != nil && it.live.UID == cmp.Or(it.entry.UID, it.live.UID) && it.live.Health.Task && !it.live.Health.Ended && !it.live.Terminating
+}
+
+// awaitEarlierHooks lets a hook of an overtaken revision end, whatever its
+// result: two migrations must not run side by side, nor one be killed.
+func (r *run) awaitEarlierHooks(ctx context.Context) error {
+	earlier := filter(slices.Concat(r.hooks, r.spent), func(it *item) bool {
+		e := it.entry
+		return r.Mode.forward() && e.Hook && e.Run != "" && e.Run != r.id && !e.Failed && e.Passed&plan.Phase(e.Phase).Bit() == 0
+	})
+	if len(earlier) == 0 {
+		return nil
+	}
+	return until(ctx, r.Timeout, func() (bool, error) {
+		err := r.observe(ctx, earlier)
+		if err == nil {
+			err = r.examine(ctx, earlier, false)
+		}
+		earlier = filter(earlier, func(it *item) bool { return running(it) && r.ours(it) && it.verdict().Cause != health.ImageMissing })
+		return len(earlier) == 0, err
+	})
+}
+
+// readyHooks returns the step's hooks that have yet to succeed. Those that are
+// to be made have their name free, and are on record before they exist.
+func (r *run) readyHooks(ctx context.Context, s *step) ([]*item, error) {
+	var all []*item
+	for _, turn := range s.hooks {
+		turn.item.object, turn.intent = turn.object, ""
+		all = append(all, turn.item)
+	}
+	if len(all) == 0 {
+		return nil, nil
+	}
+	if err := r.resolveLate(ctx, all); err != nil {
+		return nil, err
+	}
+	if err := r.observe(ctx, all); err != nil {
+		return nil, err
+	}
+	due := filter(all, func(it *item) bool { return !r.passed(it) })
+	if err := inParallel(ctx, filter(due, untroubled), r.readyHook); err != nil {
+		return nil, err
+	}
+	return due, cmp.Or(r.stop(Failed, due), r.checkpoint(Written))
+}
+
+// passed reports a hook that succeeded in an earlier try of this run. One that
+// only has to exist, such as a Job's ServiceAccount, must still do so.
+func (r *run) passed(it *item) bool {
+	if it.entry.Run != r.id || it.entry.Passed&it.object.Phase.Bit() == 0 || (it.live == nil && !it.entry.Done) {
+		return false
+	}
+	r.report(it, Skipped, it.object.Phase.String()+" hook: it has run for this revision")
+	return true
+}
+
+func (r *run) readyHook(ctx context.Context, it *item) error {
+	e := &it.entry
+	if r.checkHookName(ctx, it); troubled(it) {
+		return nil
+	}
+	begun := e.Run == r.id && e.Phase == int(it.object.Phase) && it.live != nil && !it.live.Terminating && it.live.UID == cmp.Or(e.UID, it.live.UID)
+	if begun && (!e.Failed || running(it)) {
+		e.UID, e.Owner, e.Failed = it.live.UID, r.owner.String(), false
+		return nil
+	}
+	// Data is never deleted for a hook's sake; such a hook is applied in place.
+	if it.live != nil && !plan.IsPrecious(it.ref().ID) {
+		if err := it.note(ctx, r.deleteAndWait(ctx, it)); err != nil || troubled(it) || it.stillGoing() {
+			return err
+		}
+	}
+	passed := 0
+	if e.Run == r.id {
+		passed = e.Passed &^ it.object.Phase.Bit()
+	}
+	*e = Entry{
+		Group: e.Group, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Version: e.Version, Resource: e.Resource, HasStatus: e.HasStatus,
+		Hook: true, Run: r.id, Phase: int(it.object.Phase), Passed: passed,
+	}
+	it.intent, it.forgotten = Created, false
+	return nil
+}
+
+// concludeHooks records how the hooks of a step ended, given how its wait did.
+func (r *run) concludeHooks(hooks []*item, err error) error {
+	if len(hooks) == 0 {
+		return err
+	}
+	failed, ok := errors.AsType[*Error](err)
+	for _, it := range hooks {
+		switch {
+		case !blocks(it) && it.live != nil:
+			it.entry.Passed |= it.object.Phase.Bit()
+			it.entry.Done = it.live.Health.Task
+			r.report(it, Ran, it.object.Phase.String()+" hook")
+		case ok && failed.Class != Transient:
+			it.entry.Failed = true
+		}
+	}
+	return cmp.Or(r.checkpoint(Written), err)
+}
+
+// runFailureHooks is best effort: the sync has failed already, for its own reason.
+func (r *run) runFailureHooks(ctx context.Context) {
+	for _, s := range r.steps(plan.SyncFail, plan.SyncFail) {
+		if r.runStep(ctx, s, true) != nil {
+			break
+		}
+	}
+	_ = r.tidyHooks(ctx, false)
+}
+
+// tidyHooks carries out delete policies, which fire when the whole sync has ended.
+func (r *run) tidyHooks(ctx context.Context, succeeded bool) error {
+	made := filter(r.hooks, func(it *item) bool { return it.entry.Run == r.id && it.live != nil && it.live.UID == it.entry.UID })
+	return inParallel(ctx, made, func(ctx context.Context, it *item) error {
+		hook, cause := it.object.Hook, it.verdict().Cause
+		// A hook that waits for its image would otherwise start some day, long after its revision has gone.
+		neverStarted := !succeeded && running(it) && (cause == health.ImageMissing || cause == health.ImageWait)
+		var err error
+		switch {
+		case plan.IsPrecious(it.ref().ID):
+		case succeeded && hook.DeleteOnSuccess, !succeeded && hook.DeleteOnFailure, neverStarted:
+			if err = r.client.Delete(ctx, it.ref(), &kube.Live{UID: it.live.UID}, metav1.DeletePropagationBackground); err == nil {
+				r.report(it, it.outcome.Action, it.outcome.Message+"; then deleted")
+			}
+		case it.object.RunOnce:
+			_, _, err = r.client.Apply(ctx, it.object.Payload())
+		}
+		if kube.Classify(err) == kube.Down {
+			return unreachable(ctx, err)
+		}
+		return nil
+	})
+}
+
+// forgetGoneHooks keeps the inventory from growing with each revision's hooks.
+func (r *run) forgetGoneHooks(ctx context.Context) error {
+	if !r.Mode.forward() || r.DryRun != NoDryRun {
+		return nil
+	}
+	err := r.observe(ctx, r.spent)
+	for _, it := range r.spent {
+		it.forgotten = err == nil && !troubled(it) && (it.live == nil || !r.ours(it))
+	}
+	return err
+}

@@ -1,0 +1,214 @@
+package apply_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+const jobComplete = `{status: {startTime: "2026-01-01T00:00:00Z", completionTime: "2026-01-01T00:00:01Z", conditions: [
+  {type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}}`
+
+func hook(name, phases, more string) string {
+	return annotated(job(name, ""), "argocd.argoproj.io/hook: '"+phases+"', "+more)
+}
+
+func inWave(wave, document string) string {
+	return annotated(document, "argocd.argoproj.io/sync-wave: '"+wave+"'")
+}
+
+// runJobs plays the Job controller: each Job ends as soon as it is made, and
+// those whose name starts with failing fail.
+func (b *bench) runJobs(failing string) {
+	b.OnEvent = func(e apply.Event) {
+		if e.Object.Kind != "Job" || e.Action != apply.Created || b.DryRun != apply.NoDryRun {
+			return
+		}
+		status := jobComplete
+		if failing != "" && strings.HasPrefix(e.Object.Name, failing) {
+			status = jobFailed
+		}
+		b.patch("controller", e.Object.String(), status, "status")
+	}
+}
+
+// wrote asserts the writes since the last call, in order.
+func (b *bench) wrote(want string) {
+	b.Helper()
+	require.Equal(b, b.expand(want), strings.Join(slices.Compact(b.writes()), ", "))
+}
+
+func TestPhasesWavesAndDependencies(t *testing.T) {
+	b := newBench(t)
+	b.sync(configMap("old", "1"))
+	b.writes()
+	b.runJobs("")
+	b.sync(hook("after", "PostSync", ""), hook("never", "SyncFail", ""), hook("skip", "Skip", ""), webhook("Ignore", ""), inWave("5", configMap("late", "1")),
+		annotated(configMap("second", "1"), "config.kubernetes.io/depends-on: /namespaces/$NS/Service/first"), service("first", "clusterIP: None"),
+		inWave("-1", configMap("early", "1")), hook("before", "PreSync", "argocd.argoproj.io/sync-wave: '9'"),
+		annotated(widget("w", ""), "argocd.argoproj.io/hook: PreSync"), inWave("3", widgetCRD("")))
+	b.wrote("patch widgets.$NS.example.com, patch w, patch before, patch early, patch first, patch second, patch late, patch $NS, patch after, delete old")
+
+	b.sync(widgetCRD(""), stays)
+	b.wrote("patch widgets.$NS.example.com, patch stays, delete $NS, delete late, delete second, delete first, delete early")
+	b.alive("Job/$NS/before", "Job/$NS/after")
+}
+
+func TestAWaveWaitsForTheOneBefore(t *testing.T) {
+	b := newBench(t)
+	b.Timeout = 300 * time.Millisecond
+	documents := []string{deployment("db", "", ""), inWave("1", configMap("app", "1"))}
+	b.fails(apply.Failed, "Deployment/$NS/db: not healthy after", documents...)
+	b.did(apply.Skipped, "ConfigMap/$NS/app")
+	b.gone("ConfigMap/$NS/app")
+	b.patch("controller", "Deployment/$NS/db", available, "status")
+	b.sync(documents...)
+}
+
+func TestAKindThatAnEarlierWaveBrings(t *testing.T) {
+	b := newBench(t)
+	b.OnEvent = func(e apply.Event) {
+		if e.Object.Name == "operator" {
+			b.create(widgetCRD(""))
+		}
+	}
+	b.refuses("has no kind Widget", configMap("operator", "1"), widget("w", ""))
+	b.sync(configMap("operator", "1"), inWave("1", widget("w", "")))
+	require.True(t, b.recorded("Widget/$NS/w"))
+}
+
+func TestMalformedOptionsAreRefused(t *testing.T) {
+	b := newBench(t)
+	const dependsOn = "config.kubernetes.io/depends-on: "
+	for pairs, want := range map[string]string{
+		"argocd.argoproj.io/hook: presync":                         `hook has "presync"`,
+		"helm.sh/hook: pre-instal":                                 `hook has "pre-instal"`,
+		"helm.sh/hook: pre-install, helm.sh/hook-delete-policy: x": `hook-delete-policy has "x"`,
+		"argocd.argoproj.io/sync-wave: first":                      "whole number",
+		"argocd.argoproj.io/sync-options: Prune=no":                "Prune is true or false or confirm",
+		"argocd.argoproj.io/sync-options: Purge=false":             "unknown option",
+		"kustomize.toolkit.fluxcd.io/ssa: skip":                    "Override or Merge",
+		dependsOn + "ConfigMap/b":                                  "write GROUP/namespaces",
+		dependsOn + "/namespaces/$NS/ConfigMap/absent":             "not in the bundle",
+		dependsOn + "/namespaces/$NS/ConfigMap/a":                  "leads back to itself",
+		dependsOn + "/namespaces/$NS/ConfigMap/later":              "in a later wave",
+	} {
+		b.refuses(want, annotated(configMap("a", "1"), pairs), inWave("1", configMap("later", "1")))
+	}
+	b.sync(stays)
+	b.refuses("only hooks are left", hook("a", "PreSync", ""))
+	b.create(strings.Replace(job("theirs", ""), "name: theirs", "name: theirs, namespace: $NS", 1))
+	b.refuses("a hook needs this name", stays, hook("theirs", "PreSync", ""))
+}
+
+func TestHooksRunOnceForEachRevisionThatChangesSomething(t *testing.T) {
+	b := newBench(t)
+	b.runJobs("")
+	generated := strings.Replace(hook("x", "PostSync", ""), "name: x", "generateName: smoke-", 1)
+	revision := func(value string) []string {
+		return []string{configMap("a", value), hook("migrate", "PreSync, PostSync", ""), generated}
+	}
+	jobs := func() int {
+		all, err := objects.List(t.Context(), "Job", b.ns)
+		require.NoError(t, err)
+		return len(all)
+	}
+	b.sync(revision("1")...)
+	require.Subset(t, b.writes(), []string{"patch migrate", "delete migrate"}, "once for each phase")
+	b.sync(revision("1")...)
+	b.wrote("")
+
+	b.remove("ConfigMap/$NS/a")
+	for _, b.Mode = range []apply.Mode{apply.Repair, apply.Rollback} {
+		b.sync(revision("1")...)
+	}
+	b.wrote("patch a")
+
+	b.Mode = apply.Update
+	b.sync(revision("2")...)
+	b.sync(revision("1")...)
+	require.Equal(t, 1+3, jobs())
+}
+
+func TestHelmHooks(t *testing.T) {
+	b := newBench(t)
+	b.runJobs("")
+	revision := func(value string) []string {
+		all := []string{configMap("a", value)}
+		for _, name := range []string{"pre-install", "post-upgrade", "pre-delete", "test"} {
+			all = append(all, annotated(job(name, ""), "helm.sh/hook: "+name))
+		}
+		return all
+	}
+	b.Mode = apply.Install
+	b.sync(revision("1")...)
+	b.wrote("patch pre-install, patch a")
+	b.Mode = apply.Update
+	b.sync(revision("2")...)
+	b.wrote("patch a, patch post-upgrade")
+}
+
+func TestAFailedHookStopsTheSyncAndAloneRunsAgain(t *testing.T) {
+	b := newBench(t)
+	const policy = "argocd.argoproj.io/hook-delete-policy: "
+	documents := []string{
+		configMap("a", "1"), hook("backup", "PreSync", policy+"HookSucceeded"), hook("migrate", "PreSync", "argocd.argoproj.io/sync-wave: '1'"),
+		hook("alert", "SyncFail", policy+"HookFailed"),
+	}
+	b.runJobs("migrate")
+	require.Equal(t, problem.HookFailed, b.fails(apply.Failed, "PreSync hook: the Job failed", documents...)[0].Code)
+	b.wrote("patch backup, patch migrate, patch alert, delete alert")
+
+	b.runJobs("")
+	b.sync(documents...)
+	b.wrote("delete migrate, patch migrate, patch a, delete backup")
+}
+
+// startHook syncs until a hook has been made, and stops there as a restart would.
+func (b *bench) startHook(documents ...string) {
+	ctx, cancel := context.WithCancel(b.Context())
+	defer cancel()
+	b.OnEvent = func(e apply.Event) {
+		if e.Object.Kind == "Job" {
+			cancel()
+		}
+	}
+	b.Manifests = b.manifests(documents)
+	_, err := b.engine.Sync(ctx, b.Request)
+	require.ErrorIs(b, err, context.Canceled)
+	b.OnEvent = nil
+}
+
+func TestARestartResumesAHook(t *testing.T) {
+	b := newBench(t)
+	documents := []string{configMap("a", "1"), annotated(job("migrate", "ttlSecondsAfterFinished: 0,"), "argocd.argoproj.io/hook: PreSync")}
+	b.startHook(documents...)
+	require.Equal(t, "<nil>", b.value("Job/$NS/migrate", "spec.ttlSecondsAfterFinished"), "it must not vanish before its result is read")
+	uid := b.value("Job/$NS/migrate", "metadata.uid")
+	b.patch("controller", "Job/$NS/migrate", jobComplete, "status")
+	b.sync(documents...)
+	require.Equal(t, uid, b.value("Job/$NS/migrate", "metadata.uid"))
+	require.Equal(t, "0", b.value("Job/$NS/migrate", "spec.ttlSecondsAfterFinished"))
+}
+
+func TestANewerRevisionLetsARunningHookEnd(t *testing.T) {
+	b := newBench(t)
+	b.startHook(configMap("a", "1"), hook("migrate", "PreSync", ""))
+	b.writes()
+	b.runJobs("")
+	reads := b.requests()
+	done := make(chan error)
+	go func() { done <- b.try(configMap("a", "2"), hook("migrate", "PreSync", "")) }()
+	b.awaitRequests(reads + 15)
+	b.wrote("")
+	b.patch("controller", "Job/$NS/migrate", jobComplete, "status")
+	require.NoError(t, <-done)
+	b.wrote("delete migrate, patch migrate, patch a")
+}

@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+)
+
+// Protection is what stands between an unwanted object and its deletion.
+type Protection int
+
+// The protections.
+const (
+	// Unprotected objects are deleted.
+	Unprotected Protection = iota
+	// Confirm holds an object until a person agrees.
+	Confirm
+	// Precious holds an object until a person agrees to lose data.
+	Precious
+	// Never holds an object whatever anyone says.
+	Never
+	// Abandon leaves an object in place, and gives it up.
+	Abandon
+)
+
+var preciousKinds = []string{"Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition.apiextensions.k8s.io"}
+
+// IsPrecious reports whether deleting such an object takes data, or other people's objects, with it.
+func IsPrecious(id kube.ID) bool { return slices.Contains(preciousKinds, id.GroupKind().String()) }
+
+// isSystem reports whether the cluster itself needs the object.
+func isSystem(id kube.ID) bool {
+	switch id.GroupKind().String() {
+	case "Namespace":
+		return slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, id.Name)
+	case "ClusterRole.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
+		return id.Name == "cluster-admin" || id.Name == "kubeadm:cluster-admins"
+	case "Service":
+		return id.Namespace == "default" && id.Name == "kubernetes"
+	default:
+		return id.GroupKind().String() == "Node"
+	}
+}
+
+var keepMarks = [][2]string{
+	{pruneKey, "disabled"},
+	{flux + "prune", "disabled"},
+	{"cli-utils.sigs.k8s.io/on-remove", "keep"},
+	{"client.lifecycle.config.k8s.io/deletion", "detach"},
+	{helm + "resource-policy", "keep"},
+}
+
+// Protect reads from the live object, where a person on site can set it, why it
+// must not be deleted. uninstall says that the whole bundle is going.
+func Protect(live *kube.Live, uninstall bool) (Protection, string) {
+	m := marksOf(live)
+	for _, mark := range keepMarks {
+		if m.says(mark[0], mark[1]) {
+			return Abandon, fmt.Sprintf("it has %s: %s", mark[0], mark[1])
+		}
+	}
+	switch {
+	case m.syncOption("Prune=false"):
+		return Abandon, "it has Prune=false"
+	case uninstall && m.syncOption("Delete=false"):
+		return Abandon, "it has Delete=false"
+	case isSystem(live.ID):
+		return Abandon, "the cluster itself needs it"
+	case m.ignored():
+		return Never, "reconciling is turned off for it"
+	case uninstall && m.syncOption("Delete=confirm"):
+		return Precious, "it has Delete=confirm"
+	case m.says(pruneKey, "enabled"):
+		return Unprotected, ""
+	case IsPrecious(live.ID):
+		return Precious, "deleting a " + live.ID.Kind + " takes what it holds with it"
+	case m.syncOption("Prune=confirm"):
+		return Confirm, "it has Prune=confirm"
+	}
+	// A slip of the hand on site was meant to protect it.
+	for _, key := range []string{pruneKey, flux + "prune"} {
+		if value := m.annotations[key] + m.labels[key]; value != "" && !strings.EqualFold(value, "enabled") {
+			return Confirm, "its " + key + " is neither enabled nor disabled"
+		}
+	}
+	return Unprotected, ""
+}

@@ -1,0 +1,159 @@
+package apply_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+const force = "kustomize.toolkit.fluxcd.io/force: enabled"
+
+func (b *bench) uid(id string) string { return b.value(id, "metadata.uid") }
+
+func (b *bench) createAs(manager, document string) {
+	b.Helper()
+	require.NoError(b, objects.Create(b.Context(), manager, b.expand(document)))
+}
+
+func autoscaler(name string) string {
+	return "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: " + name + ", namespace: $NS}, " +
+		"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: " + name + "}}}"
+}
+
+func TestA3ReplicasAreLeftToAnAutoscaler(t *testing.T) {
+	b := newBench(t)
+	b.create(autoscaler("outside"))
+	revision := func(container string) []string {
+		return []string{deployment("inside", "replicas: 2,", container), autoscaler("inside"), deployment("outside", "replicas: 2,", container), deployment("fixed", "replicas: 2,", container)}
+	}
+	b.sync(revision("")...)
+	for _, name := range []string{"inside", "outside", "fixed"} {
+		require.Equal(t, "2", b.value("Deployment/$NS/"+name, "spec.replicas"))
+		b.patch("scaler", "Deployment/$NS/"+name, "{spec: {replicas: 5}}", "scale")
+	}
+	b.sync(revision("args: [new],")...)
+	for name, want := range map[string]string{"inside": "5", "outside": "5", "fixed": "2"} {
+		require.Equal(t, want, b.value("Deployment/$NS/"+name, "spec.replicas"), name)
+	}
+	require.Equal(t, problem.Autoscaled, b.result.Warnings[0].Code)
+	b.writes()
+	b.patch("scaler", "Deployment/$NS/inside", "{spec: {replicas: 6}}", "scale")
+	b.sync(revision("args: [new],")...)
+	b.wrote("")
+
+	b.remove("HorizontalPodAutoscaler/$NS/outside")
+	b.sync(revision("args: [new],")...)
+	require.Equal(t, "2", b.value("Deployment/$NS/outside", "spec.replicas"))
+}
+
+func TestA4DroppedReplicasAreHandedOver(t *testing.T) {
+	b := newBench(t)
+	b.sync(deployment("app", "replicas: 3,", ""))
+	b.sync(deployment("app", "", ""))
+	require.Equal(t, "3", b.value("Deployment/$NS/app", "spec.replicas"))
+
+	b.failsItsGate(deployment("app", "replicas: 0,", ""))
+	b.Mode = apply.Rollback
+	b.sync(deployment("app", "", ""))
+	require.Equal(t, "3", b.value("Deployment/$NS/app", "spec.replicas"))
+}
+
+func TestA9A10AdoptionTakesAShortListOfManagers(t *testing.T) {
+	b := newBench(t)
+	for _, manager := range []string{"kubectl-client-side-apply", "helm", "operator"} {
+		b.createAs(manager, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: $NS}, data: {v: '1', legacy: x}}", manager))
+		b.patch("binder", "ConfigMap/$NS/"+manager, "{data: {bound: x}}")
+	}
+	b.createAs("helm", "{apiVersion: v1, kind: ConfigMap, metadata: {name: merged, namespace: $NS}, data: {legacy: x}}")
+	b.sync(configMap("kubectl-client-side-apply", "1"), configMap("helm", "1"), configMap("operator", "1"),
+		annotated(configMap("merged", "1"), "kustomize.toolkit.fluxcd.io/ssa: Merge"))
+	for name, want := range map[string]string{
+		"kubectl-client-side-apply": "map[bound:x v:1]", "helm": "map[bound:x v:1]", "operator": "map[bound:x legacy:x v:1]", "merged": "map[legacy:x v:1]",
+	} {
+		require.Equal(t, want, b.value("ConfigMap/$NS/"+name, "data"), name)
+	}
+}
+
+func TestA11HandEditsThatForceCannotRepair(t *testing.T) {
+	b := newBench(t)
+	documents := []string{service("web", "ports: [{name: http, port: 80}]"), deployment("app", "", "env: [{name: A, value: a}],")}
+	b.sync(documents...)
+	b.patch("kubectl-edit", "Service/$NS/web", "{spec: {ports: [{name: http, port: 81}]}}")
+	b.patch("kubectl-set", "Deployment/$NS/app", "{spec: {template: {spec: {containers: [{name: main, image: app, env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}]}}}}")
+	b.sync(documents...)
+	require.NotContains(t, b.value("Service/$NS/web", "spec.ports"), "81")
+	require.Contains(t, b.value("Deployment/$NS/app", "spec.template.spec.containers"), "env:[map[name:A value:a]]")
+}
+
+func TestA12A13OnlyAValidObjectThatOptsInIsRecreated(t *testing.T) {
+	b := newBench(t)
+	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+	data := fmt.Sprintf(claim, "slow")
+	b.sync(job("task", ""), data, service("web", "ports: [{port: 80}]"))
+	before := b.uid("Job/$NS/task")
+	b.refuses("cannot change", job("task", "completions: 2,"), data)
+	b.refuses("parallelism", annotated(job("task", "completions: 2, parallelism: -1,"), force), data)
+	b.refuses("immutable", job("task", ""), annotated(fmt.Sprintf(claim, "fast"), force))
+	b.refuses("Service", job("task", ""), data, annotated(service("web", "clusterIP: None, ports: [{port: 99999}]"), force))
+	b.sync(annotated(job("task", "completions: 2,"), force), data, annotated(service("web", "clusterIP: None"), "argocd.argoproj.io/sync-options: 'Force=true,Replace=true'"))
+	b.did(apply.Recreated, "Job/$NS/task", "Service/$NS/web")
+	require.NotEqual(t, before, b.uid("Job/$NS/task"))
+}
+
+func TestA14AChangeOfStrategyAndBack(t *testing.T) {
+	b := newBench(t)
+	b.sync(deployment("app", "", ""))
+	b.sync(deployment("app", "strategy: {type: Recreate},", ""))
+	require.Equal(t, "map[type:Recreate]", b.value("Deployment/$NS/app", "spec.strategy"))
+	b.sync(deployment("app", "", ""))
+	require.Equal(t, "RollingUpdate", b.value("Deployment/$NS/app", "spec.strategy.type"))
+}
+
+func TestP8AnOutgoingServiceMakesWayAndARollbackBringsItBack(t *testing.T) {
+	b := newBench(t)
+	const port = "type: NodePort, ports: [{port: 80, nodePort: 30123}]"
+	b.sync(service("old", port), service("other", "clusterIP: None"))
+	b.Prune = false
+	b.refuses("already allocated", service("new", port))
+	b.Prune = true
+	b.failsItsGate(service("new", port))
+	b.gone("Service/$NS/old")
+	b.alive("Service/$NS/other")
+
+	b.Mode = apply.Rollback
+	b.sync(service("old", port), service("other", "clusterIP: None"))
+	b.gone("Service/$NS/new")
+	b.alive("Service/$NS/old")
+}
+
+func TestObjectsThatAskToBeLeftAlone(t *testing.T) {
+	b := newBench(t)
+	const flux = "kustomize.toolkit.fluxcd.io/"
+	b.create(configMap("theirs", "theirs"))
+	revision := func(value string) []string {
+		return []string{
+			annotated(configMap("once", value), flux+"ssa: IfNotPresent"), annotated(configMap("theirs", value), "client.lifecycle.config.k8s.io/mutation: ignore"),
+			annotated(configMap("never", value), flux+"reconcile: disabled"), configMap("paused", value),
+		}
+	}
+	b.sync(revision("1")...)
+	b.patch("kubectl-annotate", "ConfigMap/$NS/paused", "{metadata: {annotations: {"+flux+"reconcile: disabled}}, data: {v: local}}")
+	b.writes()
+	b.sync(revision("2")...)
+	b.wrote("")
+	b.gone("ConfigMap/$NS/never")
+	changed := func() bool {
+		found, err := b.engine.Inspect(t.Context(), b.Request)
+		require.NoError(t, err)
+		return found.Changed
+	}
+	require.False(t, changed())
+	b.patch("kubectl-annotate", "ConfigMap/$NS/paused", "{metadata: {annotations: {"+flux+"reconcile: null}}}")
+	require.True(t, changed())
+	b.sync(stays)
+	b.alive("ConfigMap/$NS/theirs")
+}

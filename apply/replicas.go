@@ -1,0 +1,77 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// findAutoscalers marks the workloads that set replicas although an autoscaler
+// targets them. To send that count would fight the autoscaler at each sync.
+func (r *run) findAutoscalers(ctx context.Context) error {
+	scaled, ours := map[kube.ID]bool{}, map[kube.ID]bool{}
+	for _, it := range r.all() {
+		ours[it.ref().ID] = true
+		if it.object != nil && it.object.Scales != nil {
+			scaled[it.object.Scales.In(it.entry.Namespace)] = true
+		}
+	}
+	asked := map[string]bool{}
+	for _, it := range r.wanted {
+		was := it.entry.Autoscaled
+		if it.live == nil || troubled(it) || it.excuse != "" {
+			continue
+		}
+		if namespace := it.entry.Namespace; it.object.HasReplicas && (was || it.intent != "") && !scaled[it.ref().ID] && !asked[namespace] {
+			asked[namespace] = true
+			targets, err := r.client.Autoscalers(ctx, namespace)
+			if kube.Classify(err) == kube.Down {
+				return unreachable(ctx, err)
+			}
+			for autoscaler, target := range targets {
+				// The bundle's own are judged by its manifests: one may be about to go.
+				scaled[target] = scaled[target] || !ours[autoscaler]
+			}
+		}
+		it.entry.Autoscaled = it.object.HasReplicas && scaled[it.ref().ID]
+		if was && !it.entry.Autoscaled && it.intent == "" {
+			it.intent = Updated
+		}
+		if it.entry.Autoscaled {
+			r.warn(problem.New(problem.Autoscaled, "its replicas are left to the autoscaler that targets it").About(it.entry.ID()).
+				WithHint("take replicas out of the manifest"))
+		}
+	}
+	return nil
+}
+
+func (it *item) sendsReplicas() bool {
+	return it.object.HasReplicas && (!it.entry.Autoscaled || it.live == nil)
+}
+
+// payload is what to send. A hook gets its time to live only when its result
+// has been read, or it could be gone before then.
+func (it *item) payload() kube.Payload {
+	switch {
+	case it.object.Hook != nil && it.object.RunOnce:
+		return it.object.Payload("ttlSecondsAfterFinished")
+	case it.object.HasReplicas && !it.sendsReplicas():
+		return it.object.Payload("replicas")
+	default:
+		return it.object.Payload()
+	}
+}
+
+// handOverReplicas keeps a workload at its size when we stop sending that. A
+// rollback gives it the size that it had before.
+func (r *run) handOverReplicas(ctx context.Context, it *item) error {
+	live := it.live
+	if live == nil || !live.OwnsReplicas || live.Replicas == nil || it.sendsReplicas() {
+		return nil
+	}
+	if r.Mode == Rollback && it.entry.Replicas > 0 {
+		return r.client.HandOverReplicas(ctx, it.ref(), it.entry.Replicas, true)
+	}
+	return r.client.HandOverReplicas(ctx, it.ref(), *live.Replicas, false)
+}

@@ -1,0 +1,202 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/tender-edge/tender/apply/internal/plan"
+)
+
+// step is the objects that go together, at one place in the order.
+type step struct {
+	plan.Position
+	ordinary []*item
+	hooks    []hookTurn
+}
+
+// steps returns those of the phases from first to last, in order.
+func (r *run) steps(first, last plan.Phase) []*step {
+	byPosition := map[plan.Position]*step{}
+	at := func(position plan.Position) *step {
+		if byPosition[position] == nil {
+			byPosition[position] = &step{Position: position}
+		}
+		return byPosition[position]
+	}
+	for _, it := range r.wanted {
+		s := at(it.object.Position)
+		s.ordinary = append(s.ordinary, it)
+	}
+	for _, it := range r.hooks {
+		for _, object := range it.phases {
+			s := at(object.Position)
+			s.hooks = append(s.hooks, hookTurn{it, object})
+		}
+	}
+	steps := slices.SortedFunc(maps.Values(byPosition), func(a, b *step) int { return a.Compare(b.Position) })
+	return filter(steps, func(s *step) bool { return s.Phase >= first && s.Phase <= last })
+}
+
+// waits reports whether this sync may wait for anything to be healthy.
+func (r *run) waits() bool {
+	return r.Mode.forward() && r.DryRun == NoDryRun && (r.Wait || len(r.hooks) > 0 || len(r.steps(plan.PreSync, plan.Sync)) > 1)
+}
+
+// roll records what it may touch, then applies it and proves it healthy.
+func (r *run) roll(ctx context.Context) error {
+	if r.DryRun != NoDryRun {
+		return r.rehearse()
+	}
+	if err := r.awaitEarlierHooks(ctx); err != nil {
+		return err
+	}
+	if err := r.begin(ctx); err != nil {
+		return err
+	}
+	err := r.rollSteps(ctx)
+	failed, ok := errors.AsType[*Error](err)
+	switch {
+	case err == nil:
+		err = r.tidyHooks(ctx, true)
+	case ok && failed.Class != Transient && r.Mode.forward():
+		r.runFailureHooks(ctx)
+	}
+	return cmp.Or(r.checkpoint(Written), err)
+}
+
+func (r *run) begin(ctx context.Context) error {
+	resumed := slices.ContainsFunc(r.all(), func(it *item) bool { return it.entry.Unproven })
+	if r.waits() && !resumed {
+		// What was broken before, and is not touched, says nothing of this revision.
+		untouched := filter(r.wanted, func(it *item) bool { return it.intent == "" && !it.entry.New })
+		if err := r.examine(ctx, untouched, false); err != nil {
+			return err
+		}
+		for _, it := range untouched {
+			it.entry.Excused = unhealthy(it)
+		}
+	}
+	for _, it := range r.wanted {
+		switch {
+		case needsWrite(it):
+			r.expect(it)
+		case it.excuse != "":
+			r.report(it, Skipped, it.excuse)
+		case !troubled(it) && addressed(it):
+			r.report(it, Unchanged, "")
+		}
+	}
+	return r.checkpoint(Begun)
+}
+
+// expect makes the entry true whether or not the write lands before a crash.
+func (r *run) expect(it *item) {
+	e, live := &it.entry, it.live
+	e.Content = ""
+	if live == nil || live.Terminating || live.UID != e.UID || r.mayRecreate(it) {
+		e.UID = ""
+	}
+	if !r.Mode.forward() {
+		return
+	}
+	e.Unproven, e.Excused, e.Adopted = true, false, e.Adopted || it.intent == Adopted
+	if live != nil && live.Replicas != nil && !live.OwnsReplicas && it.sendsReplicas() {
+		e.Replicas = *live.Replicas
+	}
+}
+
+func (r *run) rollSteps(ctx context.Context) error {
+	if r.needsNamespace {
+		if err := r.createNamespace(ctx); err != nil {
+			return err
+		}
+	}
+	steps := r.steps(plan.PreSync, plan.Sync)
+	for i, s := range steps {
+		// The last step's ordinary objects are the health gate's.
+		if err := r.runStep(ctx, s, i < len(steps)-1); err != nil {
+			return err
+		}
+	}
+	if !r.Mode.forward() {
+		r.judged = true
+		return cmp.Or(r.examine(ctx, r.wanted, false), r.stop(Failed, r.wanted))
+	}
+	if err := r.gate(ctx); err != nil {
+		return err
+	}
+	for _, s := range r.steps(plan.PostSync, plan.PostSync) {
+		if err := r.runStep(ctx, s, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) runStep(ctx context.Context, s *step, awaitOrdinary bool) error {
+	hooks, err := r.readyHooks(ctx, s)
+	if err == nil {
+		err = r.resolveLate(ctx, s.ordinary)
+	}
+	if err != nil {
+		return err
+	}
+	items := slices.Concat(s.ordinary, hooks)
+	if err := r.writeStep(ctx, filter(items, needsWrite), r.changes()); err != nil {
+		return err
+	}
+	if err := r.unstick(ctx, s.ordinary); err != nil || !r.Mode.forward() {
+		return err
+	}
+	if err := cmp.Or(r.stop(Failed, items), r.checkpoint(Written)); err != nil {
+		return err
+	}
+	if !awaitOrdinary {
+		items = hooks
+	}
+	return r.concludeHooks(hooks, r.await(ctx, items, 0))
+}
+
+// gate is the last word on health, before PostSync hooks and pruning.
+func (r *run) gate(ctx context.Context) error {
+	if !r.Wait {
+		r.judged = true
+		return r.examine(ctx, r.wanted, false)
+	}
+	soak := r.HealthyFor
+	if !slices.ContainsFunc(r.wanted, r.mayRelapse) {
+		soak = 0
+	}
+	err := r.await(ctx, r.wanted, soak)
+	failed, ok := errors.AsType[*Error](err)
+	r.judged = err == nil || (ok && failed.Class != Transient)
+	return err
+}
+
+// mayRelapse reports whether the item is new or changed, and could turn unhealthy soon.
+func (r *run) mayRelapse(it *item) bool {
+	return it.entry.Unproven && r.client.Rules.CanRelapse(it.ref().GroupKind()) && it.live != nil && !it.inert() && !plan.IgnoresHealth(it.live)
+}
+
+// rehearse reports what roll would do.
+func (r *run) rehearse() error {
+	for _, it := range filter(r.wanted, untroubled) {
+		switch {
+		case it.unresolved && !it.object.Ignored:
+			r.report(it, Created, "its kind is yet to come")
+		case it.excuse != "":
+			r.report(it, Skipped, it.excuse)
+		default:
+			r.report(it, cmp.Or(it.intent, Unchanged), "")
+		}
+	}
+	for _, it := range r.hooks {
+		if it.object.Phase != plan.SyncFail {
+			r.report(it, Ran, it.object.Phase.String()+" hook")
+		}
+	}
+	return r.stop(Invalid, r.wanted)
+}

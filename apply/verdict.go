@@ -1,0 +1,77 @@
+package apply
+
+import (
+	"slices"
+
+	"github.com/tender-edge/tender/apply/internal/health"
+	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// inert reports whether the item is a custom resource that no controller is meant to report on.
+func (it *item) inert() bool { return it.live.Health.Cause == health.NoStatus && !it.entry.HasStatus }
+
+// verdict is the item's health as last seen.
+func (it *item) verdict() health.Verdict {
+	e, live := it.entry, it.live
+	switch {
+	case it.forgotten && !troubled(it), e.Pinned && e.Kind == "Job", e.Ignored && live == nil && e.UID == "":
+		return health.Verdict{}
+	case it.cleanedUp():
+		return it.cleanedUpVerdict()
+	case live == nil && troubled(it) && it.intent == "" && addressed(it):
+		return health.Verdict{State: health.Unknown, Reason: it.trouble.problem.Message}
+	case live == nil:
+		return health.Verdict{State: health.Degraded, Cause: health.Terminal, Reason: "it is missing"}
+	case plan.IgnoresHealth(live), it.inert():
+		return health.Verdict{}
+	case live.Terminating:
+		return health.Verdict{State: health.Progressing, Reason: "it is being deleted"}
+	case it.finding != nil && it.finding.verdict != nil:
+		return *it.finding.verdict
+	case e.Hook && running(it) && live.Health.State == health.Healthy:
+		return health.Verdict{State: health.Progressing, Reason: "it has not ended"}
+	default:
+		return live.Health
+	}
+}
+
+func (it *item) cleanedUpVerdict() health.Verdict {
+	switch e := it.entry; {
+	case e.Done:
+		return health.Verdict{}
+	case e.Failed:
+		return health.Verdict{State: health.Degraded, Cause: health.Terminal, Reason: "the Job failed, and has cleaned itself up"}
+	default:
+		return health.Verdict{State: health.Unknown, Cause: health.Terminal, Reason: "the Job was gone before its result was seen"}
+	}
+}
+
+func unhealthy(it *item) bool { return it.verdict().State != health.Healthy }
+
+// blocks reports whether a wait must go on for the item. A resource on which
+// nobody reports does not hold it, since nobody may ever do so.
+func blocks(it *item) bool {
+	v := it.verdict()
+	return v.State != health.Healthy && v.Cause != health.NoStatus && !it.entry.Excused && it.excuse == ""
+}
+
+func worstFirst(items []*item) []*item {
+	return slices.SortedStableFunc(slices.Values(items), func(a, b *item) int { return int(b.verdict().State - a.verdict().State) })
+}
+
+// summarise returns the worst state, and the objects that are not healthy, the worst first.
+func summarise(items []*item) (Health, []*Problem) {
+	items = worstFirst(filter(items, unhealthy))
+	if len(items) == 0 {
+		return Healthy, nil
+	}
+	problems := make([]*Problem, len(items))
+	for i, it := range items {
+		problems[i] = problem.New(problem.NotReady, it.verdict().Reason).About(it.entry.ID())
+		if it.verdict().State == health.Degraded {
+			problems[i].Code = problem.Unhealthy
+		}
+	}
+	return healthNames[items[0].verdict().State], problems
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+set -euo pipefail
+k() { kubectl -n prune-broken-discovery "$@"; }
+
+kubectl wait --for condition=Available=False --timeout 30s apiservice/v1.prune-broken-discovery.example.com
+# Go on once discovery is partial.
+while kubectl api-resources >/dev/null; do :; done

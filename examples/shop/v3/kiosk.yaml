@@ -1,0 +1,16 @@
+# A bad release: no registry has this image.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: kiosk
+  namespace: shop
+spec:
+  selector:
+    matchLabels: {app: kiosk}
+  template:
+    metadata:
+      labels: {app: kiosk}
+    spec:
+      containers:
+        - name: kiosk
+          image: registry.invalid/kiosk:1.2.0

@@ -1,0 +1,138 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+const containerdConfig = `version = 2
+plugins."io.containerd.internal.v1.opt".path = "/var/lib/containerd/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "%s/pause:1"
+restrict_oom_score_adj = true # to lower a score needs CAP_SYS_RESOURCE
+disable_apparmor = true
+cni = {bin_dir = "/usr/lib/cni", conf_dir = "%s"}
+`
+
+const networkConfig = `{"cniVersion": "1.0.0", "name": "node", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
+  "ipam": {"type": "host-local", "ranges": [[{"subnet": "10.244.0.0/24"}]]}}]}`
+
+const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+enableServer: false
+healthzPort: 0
+authentication: {webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+cgroupDriver: cgroupfs
+failCgroupV1: false
+failSwapOn: false
+protectKernelDefaults: true
+makeIPTablesUtilChains: false
+oomScoreAdj: 0
+resolvConf: ""
+serializeImagePulls: false
+volumePluginDir: /var/lib/kubelet/volume-plugins
+evictionHard: {memory.available: 100Mi}
+imageGCHighThresholdPercent: 100
+`
+
+// Node is a kubelet with containerd, and the controllers and scheduler that give it pods.
+type Node struct {
+	// Image is busybox, in the registry that the node was started with.
+	Image     string
+	dir       string
+	processes []*Process
+	relays    []net.Listener
+}
+
+func nodeScript(args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(Root(), "internal", "rig", "node.sh"), args...)
+	cmd.Env = []string{"PATH=" + Bin() + ":/usr/sbin:/usr/bin:/sbin:/bin"}
+	return cmd
+}
+
+// WhyNoNode returns why this machine cannot run a node, or "".
+func WhyNoNode() string {
+	out, _ := nodeScript("check").Output()
+	return strings.TrimSpace(string(out))
+}
+
+// StartNode adds a node to the cluster, and waits until it takes pods. The path
+// of dir must be short enough for a Unix socket.
+func StartNode(dir string, c *Cluster, r *Registry) (*Node, error) {
+	n := &Node{Image: r.Host + "/busybox:1", dir: dir}
+	if err := n.start(c, r); err != nil {
+		return nil, errors.Join(err, n.Stop())
+	}
+	return n, nil
+}
+
+func (n *Node) start(c *Cluster, r *Registry) error {
+	kubeconfig, err := c.Admin().Kubeconfig()
+	if err != nil {
+		return err
+	}
+	write := func(name, content string) error {
+		return os.WriteFile(filepath.Join(n.dir, name), []byte(content), 0o600)
+	}
+	err = errors.Join(pushBusybox(r.Host), os.Symlink(kubeconfig, filepath.Join(n.dir, "kubeconfig")), write("kubelet.yaml", kubeletConfig),
+		write("containerd.toml", fmt.Sprintf(containerdConfig, r.Host, n.dir)), write("10-node.conflist", networkConfig),
+		n.relay("api.sock", c.address), n.relay("registry.sock", r.Host))
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
+		process, err := startProgram(n.dir, name, "--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200")
+		if err != nil {
+			return err
+		}
+		n.processes = append(n.processes, process)
+	}
+	port := func(address string) string { return address[strings.LastIndex(address, ":")+1:] }
+	node, err := Start(nodeScript("enter", n.dir, port(c.address), port(r.Host)), filepath.Join(n.dir, "node.log"))
+	if err != nil {
+		return err
+	}
+	n.processes = append(n.processes, node)
+	return node.await(func() error { return takesPods(c.Objects()) })
+}
+
+func takesPods(objects Objects) error {
+	node, err := objects.Get(context.Background(), "Node/node")
+	if err != nil || node == nil {
+		return errors.Join(err, errors.New("the node has not registered"))
+	}
+	if taints, _, _ := unstructured.NestedSlice(node.Object, "spec", "taints"); len(taints) > 0 {
+		return fmt.Errorf("the node has the taints %v", taints)
+	}
+	return nil
+}
+
+func (n *Node) relay(socket, address string) error {
+	listener, err := net.Listen("unix", filepath.Join(n.dir, socket))
+	if err == nil {
+		n.relays = append(n.relays, listener)
+		go relay(listener, address)
+	}
+	return err
+}
+
+// Stop ends the node. Its processes, mounts and links go with its first process.
+func (n *Node) Stop() error {
+	for _, process := range n.processes {
+		process.Stop(os.Kill)
+	}
+	for _, listener := range n.relays {
+		_ = listener.Close()
+	}
+	return Until(context.Background(), time.Minute, func() error { return nodeScript("clean", n.dir).Run() })
+}

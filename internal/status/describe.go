@@ -1,0 +1,121 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/store"
+)
+
+// WantedRelease returns the release that a bundle should run, or the zero value.
+// A revision from a source that is no longer configured is never paired with
+// today's path and namespace: they were written for other content.
+func WantedRelease(settings *config.Bundle, state store.State) store.Release {
+	if state.Wanted.URL != settings.Ref.String() || state.Wanted.Semver != settings.Semver {
+		return store.Release{}
+	}
+	return store.Release{Digest: state.Wanted.Digest, Path: settings.Path, Namespace: settings.Namespace}
+}
+
+func fromState(name string, state store.State) Bundle {
+	b := Bundle{
+		Name: name, URL: state.Wanted.URL, Health: cmp.Or(apply.Health(state.Check.Health), apply.Unknown),
+		CheckedAt: state.Check.At, Objects: state.Check.Objects, LastContact: state.Poll.LastContact, Problems: []Problem{},
+	}
+	if good := state.Good; good.Release.Digest != "" {
+		b.Running = &Revision{Digest: good.Release.Digest, AppliedAt: good.AppliedAt}
+	}
+	return b
+}
+
+func describeOrphan(name string, state store.State) Bundle {
+	b := fromState(name, state)
+	b.State, b.Health = Orphaned, apply.Unknown
+	b.Problems = []Problem{{
+		Code: problem.Orphaned, Message: "it is no longer in the config; its objects stay, and are not looked after",
+		Hint: "put it back in the config, or uninstall it with `tender remove " + name + "`",
+	}}
+	return b
+}
+
+// describe is pure.
+func describe(settings *config.Bundle, state store.State, gates Gates) Bundle {
+	b := fromState(settings.Name, state)
+	b.URL, b.Hold = settings.Ref.String(), holdAt(state.Hold, gates.Now)
+	wanted := WantedRelease(settings, state)
+	if digest := cmp.Or(state.Poll.Refused, wanted.Digest); digest != "" {
+		b.Wanted = &Revision{Digest: digest}
+	}
+	if state.Rejected.Release != wanted {
+		state.Rejected = store.Rejection{}
+	}
+	switch b.State = stateOf(state, wanted, settings.DryRun != apply.NoDryRun); {
+	case state.Rejected.Reason == store.Removed && b.State == Waiting:
+		b.Waiting = &Wait{For: ForRevision, Message: "it was removed by hand; a newer revision, or `tender retry`, installs it again"}
+	case b.State == Waiting:
+		if b.Waiting = gates.Wait(settings); b.Waiting == nil {
+			b.State = Syncing
+		}
+	}
+	b.addProblems(state)
+	if settings.InsecureSkipVerify {
+		b.Problems = append(b.Problems, Problem{
+			Code: problem.Unverified, Message: "insecureSkipVerify is set: whoever can write to the registry controls this cluster",
+			Hint: "sign the bundle, and remove the setting",
+		})
+	}
+	return b
+}
+
+// stateOf returns Waiting for any revision that has yet to start.
+func stateOf(state store.State, wanted store.Release, dryRun bool) State {
+	rejection := state.Rejected.Reason
+	switch {
+	case !dryRun && state.Attempt.Failed:
+		return Failed
+	case !dryRun && state.Attempt.Release.Digest != "":
+		return Syncing
+	case state.Poll.Refused != "", rejection == store.Refused:
+		return Refused
+	case wanted.Digest == "":
+		return Pending
+	case dryRun && state.Rehearsed == wanted:
+		return DryRun
+	case dryRun:
+		return Syncing
+	case slices.Contains([]store.Reason{store.Failed, store.Stalled, store.ByHand}, rejection):
+		return RolledBack
+	case wanted != state.Good.Release:
+		return Waiting
+	case slices.ContainsFunc(state.Check.Unrepaired, func(p store.Problem) bool { return p.Code != problem.ApplyFailed }):
+		return Failed
+	default:
+		return Synced
+	}
+}
+
+func (b *Bundle) addProblems(state store.State) {
+	check := state.Check
+	told := map[string]bool{}
+	for _, p := range slices.Concat(check.Outage, state.Poll.Problems, state.Rejected.Problems, state.Attempt.Problems, check.Unrepaired) {
+		b.Problems = append(b.Problems, Problem(p))
+	}
+	for _, p := range slices.Concat(state.Attempt.Problems, check.Unrepaired) {
+		told[p.Object] = true
+	}
+	for _, p := range check.Unhealthy {
+		switch {
+		case told[p.Object]:
+		case p.Code == problem.NotReady:
+			b.NotReady = append(b.NotReady, Problem(p))
+		default:
+			b.Problems = append(b.Problems, Problem(p))
+		}
+	}
+	for _, p := range check.Warnings {
+		b.Problems = append(b.Problems, Problem(p))
+	}
+}

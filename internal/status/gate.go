@@ -1,0 +1,103 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/store"
+)
+
+// Wait is what keeps a new revision from starting.
+type Wait struct {
+	For     Cause     `json:"for"`
+	Message string    `json:"message"`
+	Until   time.Time `json:"until,omitzero"`
+	// Blocked says that it waits for a bundle that is itself in trouble.
+	Blocked bool `json:"blocked,omitempty"`
+}
+
+// Cause is the kind of a Wait.
+type Cause string
+
+// The causes.
+const (
+	ForHold       Cause = "hold"
+	ForWindow     Cause = "window"
+	ForDependency Cause = "dependency"
+	// ForRevision is a bundle that was removed by hand and is still configured.
+	ForRevision Cause = "revision"
+)
+
+// Hold is a person's "not now".
+type Hold struct {
+	Until  time.Time `json:"until"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+var processStart = time.Now()
+
+// holdAt returns the hold in force, or nil. When the clock has fallen back to
+// before the hold began, it runs its length from the start of this process.
+func holdAt(hold store.Hold, now time.Time) *Hold {
+	if now.Before(hold.Since) {
+		hold.Until = now.Add(hold.Until.Sub(hold.Since) - time.Since(processStart))
+	}
+	if !now.Before(hold.Until) {
+		return nil
+	}
+	return &Hold{Until: hold.Until.UTC().Truncate(time.Second), Reason: hold.Reason}
+}
+
+// Gates decide when new revisions start. The worker and the status share them,
+// so that the status cannot name another reason than the real one.
+type Gates struct {
+	Config *config.Config
+	// State returns a configured bundle's state.
+	State func(name string) store.State
+	Now   time.Time
+	// NoWindow is `sync --now`.
+	NoWindow bool
+}
+
+// Wait returns what a new revision of the bundle would wait for, or nil.
+func (g Gates) Wait(settings *config.Bundle) *Wait {
+	if hold := holdAt(g.State(settings.Name).Hold, g.Now); hold != nil {
+		wait := &Wait{For: ForHold, Message: "it is on hold", Until: hold.Until}
+		if hold.Reason != "" {
+			wait.Message += ": " + hold.Reason
+		}
+		return wait
+	}
+	if opens := settings.Window.Next(g.Now); opens.After(g.Now) && !g.NoWindow {
+		return &Wait{For: ForWindow, Message: "its window is " + settings.Window.String(), Until: opens.UTC()}
+	}
+	for _, name := range settings.DependsOn {
+		if wait := g.waitOn(g.Config.Bundle(name)); wait != nil {
+			return wait
+		}
+	}
+	return nil
+}
+
+// waitOn wants the dependency's newest verified revision in place: a release
+// may need what was published just before it.
+func (g Gates) waitOn(dependency *config.Bundle) *Wait {
+	state := g.State(dependency.Name)
+	state.Poll.Refused = ""
+	b := describe(dependency, state, g)
+	how := string(b.State)
+	switch {
+	case b.State != Synced:
+	case b.Health == apply.Degraded, b.Health == apply.Progressing && dependency.Wait:
+		how = string(b.Health)
+	default:
+		return nil
+	}
+	wait := &Wait{For: ForDependency, Message: fmt.Sprintf("it depends on %s, which is %s", dependency.Name, how), Blocked: b.verdict() == OutOfSync}
+	if b.Waiting != nil {
+		wait.Until = b.Waiting.Until
+	}
+	return wait
+}

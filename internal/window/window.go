@@ -1,0 +1,96 @@
+// Package window says when a new revision may start.
+//
+// Times are those of a wall clock in a zone. On the day that the clocks go
+// forward, a time that does not exist becomes the first one that does. On the
+// day that they go back, a time that comes twice counts the first time.
+package window
+
+import (
+	"strings"
+	"time"
+	_ "time/tzdata" // a box may have no zone files
+)
+
+// horizon is past the longest gap of any schedule, that between two 29 Februaries.
+const horizon = 9 * 366
+
+// Window is a union of spans. With none it is always open.
+type Window []Span
+
+// Span is a period that comes back.
+type Span struct {
+	text string
+	zone *time.Location
+	// on reports whether it starts on a date, given as midnight UTC.
+	on func(date time.Time) bool
+	// starts are times of day, rising.
+	starts []time.Duration
+	length time.Duration
+	// byClock is set when it ends at a time of day, and not after its length.
+	byClock bool
+}
+
+func (w Window) String() string {
+	texts := make([]string, len(w))
+	for i, span := range w {
+		texts[i] = span.text
+	}
+	return strings.Join(texts, "; ")
+}
+
+// Next returns now if the window is open, else when it opens.
+func (w Window) Next(now time.Time) time.Time {
+	next := now
+	for i, span := range w {
+		if opens := span.next(now); i == 0 || opens.Before(next) {
+			next = opens
+		}
+	}
+	return next
+}
+
+// next returns the zero time for a span that never comes.
+func (s Span) next(now time.Time) time.Time {
+	year, month, day := now.Add(-s.length).In(s.zone).Date()
+	for i := -1; i < horizon; i++ {
+		date := time.Date(year, month, day+i, 0, 0, 0, 0, time.UTC)
+		if !s.on(date) {
+			continue
+		}
+		for _, start := range s.starts {
+			switch opens, closes := s.bounds(date.Add(start)); {
+			case now.Before(opens):
+				return opens
+			case now.Before(closes):
+				return now
+			}
+		}
+	}
+	return time.Time{}
+}
+
+func (s Span) bounds(wall time.Time) (opens, closes time.Time) {
+	opens = s.instant(wall)
+	// A span that the clocks jump over keeps its length, so that no day is skipped.
+	if closes = s.instant(wall.Add(s.length)); !s.byClock || !closes.After(opens) {
+		closes = opens.Add(s.length)
+	}
+	return opens, closes
+}
+
+// instant returns the first moment at which the zone's clocks show wall or
+// later. time.Date does not promise which side of a change it takes.
+func (s Span) instant(wall time.Time) time.Time {
+	offsetAt := func(t time.Time) time.Duration {
+		_, seconds := t.In(s.zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before, after := offsetAt(wall.Add(-24*time.Hour)), offsetAt(wall.Add(24*time.Hour))
+	for _, offset := range []time.Duration{before, after} {
+		if t := wall.Add(-offset); offsetAt(t) == offset {
+			return t.In(s.zone)
+		}
+	}
+	change, _ := wall.Add(-before).In(s.zone).ZoneBounds()
+	return change
+}
