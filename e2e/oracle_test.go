@@ -20,8 +20,7 @@ func TestEndStatesEqualThoseOfCliUtils(t *testing.T) {
 	t.Parallel()
 	oracle, err := rig.Program("oracle")
 	require.NoError(t, err)
-	// tender refuses a revision whole where the Applier skips the one object.
-	refusedWhole := func(state map[string]string) {
+	untouched := func(state map[string]string) {
 		state["changed"], state["dropped"], state["detached"] = "1 owned", "1 owned", "1 owned"
 		delete(state, "added")
 	}
@@ -35,13 +34,15 @@ func TestEndStatesEqualThoseOfCliUtils(t *testing.T) {
 		{option: "prunePropagation: foreground"},
 		{option: "prunePropagation: orphan"},
 		{option: "dryRun: none"},
-		{option: "dryRun: client"},
+		// With server-side apply, the Applier's client dry run really applies.
+		{option: "dryRun: client", differs: untouched},
 		{option: "dryRun: server"},
 		{option: "inventoryPolicy: must_match"},
-		{option: "inventoryPolicy: must_match", also: "loose", differs: refusedWhole},
-		{option: "inventoryPolicy: must_match", also: "claimed", differs: refusedWhole},
+		// tender refuses a revision whole where the Applier skips the one object.
+		{option: "inventoryPolicy: must_match", also: "loose", differs: untouched},
+		{option: "inventoryPolicy: must_match", also: "claimed", differs: untouched},
 		{option: "inventoryPolicy: adopt_if_no_inventory", also: "loose"},
-		{option: "inventoryPolicy: adopt_if_no_inventory", also: "claimed", differs: refusedWhole},
+		{option: "inventoryPolicy: adopt_if_no_inventory", also: "claimed", differs: untouched},
 		{option: "inventoryPolicy: adopt_all", also: "loose"},
 		{option: "inventoryPolicy: adopt_all", also: "claimed"},
 	} {

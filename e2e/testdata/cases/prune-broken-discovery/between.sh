@@ -3,5 +3,5 @@ set -euo pipefail
 k() { kubectl -n prune-broken-discovery "$@"; }
 
 kubectl wait --for condition=Available=False --timeout 30s apiservice/v1.prune-broken-discovery.example.com
-# Go on once discovery is partial.
-while kubectl api-resources >/dev/null; do :; done
+# Go on once discovery lists the dead group.
+until [[ $(kubectl get --raw /apis) == *prune-broken-discovery* ]]; do :; done
