@@ -59,12 +59,14 @@ func (c *cluster) load() (*apply.Engine, string, error) {
 	config.UserAgent = version.UserAgent()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !reflect.DeepEqual(config, c.config) {
+	// Functions never compare equal.
+	settings := rest.CopyConfig(config)
+	if settings.Proxy = nil; !reflect.DeepEqual(settings, c.config) {
 		fresh, err := apply.New(config)
 		if err != nil {
 			return nil, "", err
 		}
-		c.config, c.engine = config, fresh
+		c.config, c.engine = settings, fresh
 	}
 	return c.engine, config.Host, nil
 }

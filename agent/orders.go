@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/control"
 	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/status"
@@ -119,6 +120,9 @@ func (a *agent) sync(ctx context.Context, chosen []*bundle, order control.Order)
 
 // rollBackByHand goes to an earlier good release, and stays there until a newer revision comes.
 func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
+	if b.settings.DryRun != apply.NoDryRun {
+		return fmt.Errorf("%s has dryRun set, so nothing is changed; hint: remove the setting first", b.settings.Name)
+	}
 	state := b.current()
 	chain := slices.Concat([]store.Running{state.Good}, state.Past)
 	i, err := b.findTarget(state, chain, to)

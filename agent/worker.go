@@ -167,6 +167,7 @@ func (w *worker) workOnce(ctx context.Context, m manner, at time.Time) bool {
 // catchUp takes in what others have told the worker.
 func (w *worker) catchUp() {
 	if w.fresh.Swap(false) {
+		w.trim()
 		clear(w.retries)
 		if w.repair.failures > 0 {
 			w.repair = timer{}
@@ -175,7 +176,6 @@ func (w *worker) catchUp() {
 	if w.stirred.Swap(false) {
 		w.inspect.advance(inspectPause)
 	}
-	w.trim()
 }
 
 func (w *worker) situation(m manner) situation {
@@ -207,6 +207,7 @@ func (w *worker) carryOut(ctx context.Context, next action, patience time.Durati
 		// An idle daemon should not sit on the heap that rendering needed.
 		defer debug.FreeOSMemory()
 		defer w.keepWatching(engine)
+		defer w.trim()
 		return w.pass(ctx, engine, next)
 	})
 	switch {

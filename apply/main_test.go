@@ -277,10 +277,8 @@ func webhook(policy, clientConfig string) string {
 
 // awaitWebhook waits until the server calls the webhook.
 func (b *bench) awaitWebhook() {
-	probes := 0
 	b.eventually(func() error {
-		probes++
-		if objects.Create(b.Context(), "probe", b.expand(configMap(fmt.Sprint("probe", probes), ""))) == nil {
+		if objects.Create(b.Context(), "probe", b.expand("{apiVersion: v1, kind: ConfigMap, metadata: {generateName: probe, namespace: $NS}}")) == nil {
 			return errors.New("the webhook is not called yet")
 		}
 		return nil

@@ -15,7 +15,8 @@ type changes struct {
 	kinds map[schema.GroupKind]bool // by their CRDs
 	// rights and rules say that RBAC, or admission and quotas, are changing.
 	rights, rules bool
-	created       int
+	// created counts new objects, and services the existing Services that change.
+	created, services int
 }
 
 var ruleKinds = []string{"Namespace", "ResourceQuota", "LimitRange"}
@@ -31,6 +32,8 @@ func (r *run) changes() changes {
 		}
 		if it.live == nil {
 			c.created++
+		} else if it.entry.Kind == "Service" {
+			c.services++
 		}
 		c.rights = c.rights || it.entry.Group == "rbac.authorization.k8s.io"
 		c.rules = c.rules || it.entry.Group == "admissionregistration.k8s.io" || slices.Contains(ruleKinds, it.ref().GroupKind().String())
@@ -47,7 +50,7 @@ func (c changes) certain(it *item) bool {
 	}
 	switch it.trouble.fault {
 	case kube.Invalid:
-		return true
+		return !c.mayFreePort(it)
 	case kube.Forbidden:
 		return !c.rights
 	case kube.Denied:
@@ -56,6 +59,15 @@ func (c changes) certain(it *item) bool {
 	default:
 		return false
 	}
+}
+
+// mayFreePort reports whether the item wants a port that another Service may be giving up.
+func (c changes) mayFreePort(it *item) bool {
+	others := c.services
+	if it.live != nil {
+		others--
+	}
+	return others > 0 && says(it.trouble.problem.Message, allocated)
 }
 
 // preflight dry-runs the writes of an update.

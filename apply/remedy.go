@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -32,18 +31,10 @@ func says(text string, phrases ...string) bool {
 // remedyFor returns what would let a refused apply work, or nil. It only reads.
 func (r *run) remedyFor(ctx context.Context, it *item, refusal error) *remedy {
 	fault, text := kube.Classify(refusal), refusal.Error()
-	if fault != kube.Invalid && fault != kube.Denied {
-		return nil
+	if blockers := r.blockersBehind(ctx, it, fault, text); len(blockers) > 0 {
+		return &remedy{run: func(ctx context.Context) error { return r.evict(ctx, blockers, it.entry.ID().String()) }}
 	}
-	if fault == kube.Denied || says(text, "already allocated") {
-		// An Ingress controller names the other Ingress when it denies a host.
-		blockers := filter(r.blockers(ctx, it), func(b *item) bool { return fault == kube.Invalid || says(text, b.entry.Name) })
-		if len(blockers) == 0 {
-			return nil
-		}
-		return &remedy{run: func(ctx context.Context) error { return r.evict(ctx, it, blockers) }}
-	}
-	if it.live == nil || says(text, "failed to create typed patch") {
+	if fault != kube.Invalid || it.live == nil || says(text, "failed to create typed patch") {
 		return nil
 	}
 	found := r.remedyInPlace(it, text)
@@ -66,6 +57,8 @@ func (r *run) remedyInPlace(it *item, text string) *remedy {
 		if strategy != "" {
 			return &remedy{run: func(ctx context.Context) error { return r.client.ClearRollingUpdate(ctx, it.ref(), field, strategy) }}
 		}
+	case it.intent == Adopted && !it.object.Merge && it.hasFormerManagers() && says(text, badMerges...):
+		return &remedy{run: func(ctx context.Context) error { return r.client.TakeOver(ctx, it.ref(), plan.FormerManagers) }}
 	case byHand && !it.object.Merge && says(text, badMerges...):
 		return &remedy{run: func(ctx context.Context) error { return r.client.TakeOver(ctx, it.ref(), plan.HandManagers) }}
 	}
@@ -82,13 +75,15 @@ func (r *run) mayRecreate(it *item) bool {
 }
 
 func (r *run) validAsNew(ctx context.Context, it *item) bool {
-	err := r.client.ProveCreate(ctx, it.payload())
-	if err == nil || it.entry.Kind != "Service" || !says(err.Error(), "already allocated") {
-		return err == nil
+	payload := it.payload()
+	if it.ref().GroupKind().String() == "Service" {
+		payload = it.object.Unclaimed()
 	}
-	// A Service is in its own way. The server says so before it has validated all
-	// of it, so a Service that would have to be deleted gets no benefit of the doubt.
-	return !r.mayRecreate(it)
+	return r.client.ProveCreate(ctx, payload) == nil
+}
+
+func (it *item) hasFormerManagers() bool {
+	return it.live != nil && slices.ContainsFunc(it.live.Managers, func(m string) bool { return slices.Contains(plan.FormerManagers, m) })
 }
 
 // deleteAndWait deletes the object that was seen, so that another can take its name.
@@ -105,41 +100,4 @@ func (r *run) deleteAndWait(ctx context.Context, it *item) error {
 		}
 		return live == nil || live.UID != uid, err
 	})
-}
-
-// blockers returns the outgoing objects that hold a port, an address or a host
-// that the item needs, and that pruning would delete anyway.
-func (r *run) blockers(ctx context.Context, it *item) []*item {
-	r.evicting.Lock()
-	defer r.evicting.Unlock()
-	var found []*item
-	for _, old := range r.stale {
-		if len(it.object.Claims) == 0 || old.forgotten || !plan.MayClaim(old.ref().ID) {
-			continue
-		}
-		data, _ := r.client.Read(ctx, old.ref()) // what cannot be read is not deleted
-		clash := slices.ContainsFunc(plan.LiveClaims(old.ref().ID, data), func(claim string) bool { return slices.Contains(it.object.Claims, claim) })
-		if clash && old.refresh(ctx, r.client) == nil && r.newGuards().judge(ctx, old).kind == remove && (old.entry.Among == 0 || old.entry.New) {
-			found = append(found, old)
-		}
-	}
-	return found
-}
-
-// evict deletes outgoing objects ahead of their turn. A rollback makes them again.
-func (r *run) evict(ctx context.Context, successor *item, blockers []*item) error {
-	r.evicting.Lock()
-	defer r.evicting.Unlock()
-	blockers = filter(blockers, func(it *item) bool { return !it.forgotten })
-	g := r.newGuards()
-	for _, it := range blockers {
-		if err := r.delete(ctx, it, g); err != nil {
-			return err
-		}
-	}
-	err := r.awaitGone(ctx, blockers, goneTime)
-	for _, it := range filter(blockers, func(it *item) bool { return it.outcome.Action == Deleted }) {
-		r.report(it, Deleted, "it was in the way of "+successor.entry.ID().String())
-	}
-	return cmp.Or(err, ctx.Err())
 }

@@ -120,6 +120,7 @@ func TestP8AnOutgoingServiceMakesWayAndARollbackBringsItBack(t *testing.T) {
 	b.Prune = false
 	b.refuses("already allocated", service("new", port))
 	b.Prune = true
+	b.refuses("Service/$NS/new", service("new", port+", sessionAffinity: Wrong"))
 	b.failsItsGate(service("new", port))
 	b.gone("Service/$NS/old")
 	b.alive("Service/$NS/other")
@@ -156,4 +157,27 @@ func TestObjectsThatAskToBeLeftAlone(t *testing.T) {
 	require.True(t, changed())
 	b.sync(stays)
 	b.alive("ConfigMap/$NS/theirs")
+}
+
+func TestAPortMovesBetweenTwoServicesThatStay(t *testing.T) {
+	b := newBench(t)
+	const port, plain = "type: NodePort, ports: [{port: 80, nodePort: 30124}]", "ports: [{port: 80}]"
+	b.sync(service("a", port), service("b", plain))
+	b.sync(service("b", port), service("a", plain))
+	require.Contains(t, b.value("Service/$NS/b", "spec.ports"), "30124")
+}
+
+func TestA18ADeadWebhookThatIsOnItsWayOutBlocksNothing(t *testing.T) {
+	b := newBench(t)
+	b.sync(configMap("a", "1"))
+	b.failsItsGate(configMap("a", "2"), webhook("Fail", ""))
+	b.awaitWebhook()
+	b.Mode = apply.Rollback
+	b.sync(configMap("a", "1"))
+
+	b.Mode = apply.Update
+	b.sync(configMap("a", "1"), webhook("Fail", ""))
+	b.awaitWebhook()
+	b.sync(configMap("a", "3"))
+	b.gone("ValidatingWebhookConfiguration/$NS")
 }

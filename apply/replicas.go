@@ -55,9 +55,9 @@ func (it *item) sendsReplicas() bool {
 func (it *item) payload() kube.Payload {
 	switch {
 	case it.object.Hook != nil && it.object.RunOnce:
-		return it.object.Payload("ttlSecondsAfterFinished")
+		return it.object.Without("ttlSecondsAfterFinished")
 	case it.object.HasReplicas && !it.sendsReplicas():
-		return it.object.Payload("replicas")
+		return it.object.Without("replicas")
 	default:
 		return it.object.Payload()
 	}

@@ -114,6 +114,9 @@ func (r *run) rollSteps(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.evictNewGates(ctx); err != nil {
+		return err
+	}
 	steps := r.steps(plan.PreSync, plan.Sync)
 	for i, s := range steps {
 		// The last step's ordinary objects are the health gate's.

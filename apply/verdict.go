@@ -11,6 +11,11 @@ import (
 // inert reports whether the item is a custom resource that no controller is meant to report on.
 func (it *item) inert() bool { return it.live.Health.Cause == health.NoStatus && !it.entry.HasStatus }
 
+// unreadable reports whether the item may well be there, and the server would not say.
+func (it *item) unreadable() bool {
+	return it.live == nil && troubled(it) && addressed(it) && (it.intent == "" || it.entry.Content != "")
+}
+
 // verdict is the item's health as last seen.
 func (it *item) verdict() health.Verdict {
 	e, live := it.entry, it.live
@@ -19,7 +24,7 @@ func (it *item) verdict() health.Verdict {
 		return health.Verdict{}
 	case it.cleanedUp():
 		return it.cleanedUpVerdict()
-	case live == nil && troubled(it) && it.intent == "" && addressed(it):
+	case it.unreadable():
 		return health.Verdict{State: health.Unknown, Reason: it.trouble.problem.Message}
 	case live == nil:
 		return health.Verdict{State: health.Degraded, Cause: health.Terminal, Reason: "it is missing"}

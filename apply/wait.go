@@ -55,6 +55,10 @@ func (r *run) await(ctx context.Context, items []*item, soak time.Duration) erro
 		case len(waiting) == 0 && w.since.Before(deadline):
 			wake = w.since.Add(soak) // healthy in time, so it may finish proving that
 		case len(fatal(waiting)) > 0:
+			// A server that is starting says that objects are missing.
+			if err := r.root.Ready(ctx); err != nil {
+				return unreachable(ctx, err)
+			}
 			return r.blame(fatal(waiting), "")
 		case !began.Before(deadline):
 			return w.timedOut(ctx, waiting)
@@ -90,7 +94,7 @@ func (w *waiter) look(ctx context.Context) (sighted bool, err error) {
 			w.interrupt(it, it.verdict().Reason)
 		}
 	})
-	if !sighted {
+	if sighted = sighted && !slices.ContainsFunc(w.items, (*item).unreadable); !sighted {
 		if err := w.observe(ctx, filter(w.items, func(it *item) bool { return addressed(it) && w.client.Rules.Applies(it.ref().GroupKind()) })); err != nil {
 			return false, err
 		}
@@ -126,13 +130,14 @@ func (w *waiter) interrupt(it *item, reason string) {
 }
 
 // fatal returns the items that no amount of waiting will mend. A crash loop is
-// one only when nothing else is starting, since it may be waiting for that.
+// one only when nothing else is starting, since it may be waiting for that;
+// and only in a workload that was written, since older pods bring restarts along.
 func fatal(waiting []*item) []*item {
 	crashing := func(it *item) bool { return it.verdict().Cause == health.CrashLoop }
 	alone := len(filter(waiting, crashing)) == len(waiting)
 	return filter(waiting, func(it *item) bool {
 		v := it.verdict()
-		return v.Cause == health.Terminal || v.Cause == health.ImageMissing || (alone && v.Restarts >= crashLimit)
+		return v.Cause == health.Terminal || v.Cause == health.ImageMissing || (alone && it.entry.Unproven && v.Restarts >= crashLimit)
 	})
 }
 
@@ -141,6 +146,9 @@ func (w *waiter) timedOut(ctx context.Context, waiting []*item) error {
 	if len(waiting) == 0 {
 		w.relapsed.finding = &finding{verdict: &health.Verdict{State: health.Degraded, Reason: w.relapse}}
 		return w.blame([]*item{w.relapsed}, fmt.Sprintf("it did not stay healthy for %s: ", w.soak))
+	}
+	if unread := filter(waiting, (*item).unreadable); len(unread) == len(waiting) {
+		return w.stop(Failed, unread)
 	}
 	if w.nodesAreDown(ctx) {
 		return failure(Transient, []*Problem{problem.New(problem.ClusterUnreachable, "no node is ready, so the revision cannot be judged").WithHint("check the kubelet")})

@@ -24,7 +24,7 @@ func (r *run) writeStep(ctx context.Context, items []*item, coming changes) erro
 	settling := func(it *item) bool {
 		fault := it.trouble.fault
 		return fault == kube.Absent || fault == kube.Denied || (fault == kube.Forbidden && coming.rights) ||
-			(fault == kube.Invalid && coming.kinds[it.ref().GroupKind()])
+			(fault == kube.Invalid && (coming.kinds[it.ref().GroupKind()] || coming.mayFreePort(it)))
 	}
 	for stage := range plan.Stages {
 		staged := filter(items, func(it *item) bool { return plan.StageOf(it.ref().ID) == stage })
@@ -115,8 +115,7 @@ func (r *run) applyWithRemedies(ctx context.Context, it *item) (*kube.Live, []st
 
 // prepare does what must come before an apply, for it to mean what the manifest means.
 func (r *run) prepare(ctx context.Context, it *item) error {
-	former := func(manager string) bool { return slices.Contains(plan.FormerManagers, manager) }
-	if it.intent == Adopted && it.live != nil && !it.object.Merge && slices.ContainsFunc(it.live.Managers, former) {
+	if it.intent == Adopted && !it.object.Merge && it.hasFormerManagers() {
 		if err := r.client.TakeOver(ctx, it.ref(), plan.FormerManagers); err != nil {
 			return err
 		}
@@ -127,7 +126,7 @@ func (r *run) prepare(ctx context.Context, it *item) error {
 		it.see(live)
 	}
 	if it.object.ClaimsHostPort() && it.object.Hook == nil {
-		if err := r.evict(ctx, it, r.blockers(ctx, it)); err != nil {
+		if err := r.evict(ctx, r.rivals(ctx, it), it.entry.ID().String()); err != nil {
 			return err
 		}
 	}

@@ -140,7 +140,7 @@ func TestKeepBoundsTheStore(t *testing.T) {
 	})
 }
 
-func TestADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
+func TestP2ADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	b.push("1", configMap("a", "1"))

@@ -119,9 +119,10 @@ func show[T output](c *console, f format, value T, forPeople func()) error {
 	return encoder.Encode(value)
 }
 
-func optional(args []string, i int) string {
-	if i < len(args) {
-		return args[i]
+// optional returns the one argument, if it was given.
+func optional(args []string) string {
+	if len(args) > 0 {
+		return args[0]
 	}
 	return ""
 }

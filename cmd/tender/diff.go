@@ -32,7 +32,7 @@ The exit code is 0 for no difference, 1 for some, and 2 for an error.`,
 			return func(ctx context.Context, c *console, args []string) error {
 				var found status.Diff
 				err := c.withDaemon(ctx, file(), func(client control.Client) (err error) {
-					found, err = client.Diff(ctx, control.Order{Name: optional(args, 0)})
+					found, err = client.Diff(ctx, control.Order{Name: optional(args)})
 					return err
 				})
 				if err == nil {

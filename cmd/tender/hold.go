@@ -24,7 +24,7 @@ begun. A hold survives a restart, and ends by itself: nobody may be there to lif
 				if *length < time.Second {
 					return usageError("a hold needs an end; hint: pass --for, as in --for 6h")
 				}
-				return c.steerAndShow(ctx, file(), *output, control.Order{Verb: control.Hold, Name: optional(args, 0), For: *length, Reason: *reason})
+				return c.steerAndShow(ctx, file(), *output, control.Order{Verb: control.Hold, Name: optional(args), For: *length, Reason: *reason})
 			}
 		},
 	}
@@ -39,7 +39,7 @@ func resumeCommand() command {
 		define: func(flags *pflag.FlagSet) runner {
 			file, output := configFlag(flags), outputFlag(flags)
 			return func(ctx context.Context, c *console, args []string) error {
-				return c.steerAndShow(ctx, file(), *output, control.Order{Verb: control.Resume, Name: optional(args, 0)})
+				return c.steerAndShow(ctx, file(), *output, control.Order{Verb: control.Resume, Name: optional(args)})
 			}
 		},
 	}

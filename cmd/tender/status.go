@@ -23,7 +23,7 @@ and a stopped daemon is 1.`,
 			file, output := configFlag(flags), outputFlag(flags)
 			check := flags.Bool("check", false, "let the exit code say whether all is well")
 			return func(ctx context.Context, c *console, args []string) error {
-				site, err := readStatus(ctx, file(), optional(args, 0))
+				site, err := readStatus(ctx, file(), optional(args))
 				if err != nil {
 					return err
 				}

@@ -25,7 +25,7 @@ and 1 otherwise.`,
 			file, output := configFlag(flags), outputFlag(flags)
 			now := flags.Bool("now", false, "ignore the window; a hold still counts")
 			return func(ctx context.Context, c *console, args []string) error {
-				site, err := c.steer(ctx, file(), control.Order{Verb: control.Sync, Name: optional(args, 0), Now: *now})
+				site, err := c.steer(ctx, file(), control.Order{Verb: control.Sync, Name: optional(args), Now: *now})
 				return c.showOutcome(*output, site, err)
 			}
 		},

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,37 @@ const hostPort = "host port "
 // MayClaim reports whether objects of a kind can have claims.
 func MayClaim(id kube.ID) bool {
 	return slices.Contains([]string{"Service", "Ingress.networking.k8s.io", "Pod"}, id.GroupKind().String()) || id.Group == "apps"
+}
+
+// IsWebhook reports whether an object makes the API server call a backend.
+func IsWebhook(id kube.ID) bool {
+	return id.Group == "admissionregistration.k8s.io" && strings.HasSuffix(id.Kind, "WebhookConfiguration")
+}
+
+// WebhookNames returns those in a webhook configuration's JSON.
+func WebhookNames(data []byte) []string {
+	var found struct{ Webhooks []struct{ Name string } }
+	_ = json.Unmarshal(data, &found) // what cannot be read has none
+	names := make([]string, len(found.Webhooks))
+	for i, webhook := range found.Webhooks {
+		names[i] = webhook.Name
+	}
+	return names
+}
+
+// Unclaimed returns the payload of a Service without its fixed address and node
+// ports. The server allocates those before it validates, so a clash hides any
+// other fault.
+func (o *Object) Unclaimed() kube.Payload {
+	return o.edited(func(u *unstructured.Unstructured) {
+		if text(u, "spec", "clusterIP") != "None" {
+			unstructured.RemoveNestedField(u.Object, "spec", "clusterIP")
+			unstructured.RemoveNestedField(u.Object, "spec", "clusterIPs")
+		}
+		for _, port := range mappings(field(u, "spec", "ports")) {
+			delete(port, "nodePort")
+		}
+	})
 }
 
 // LiveClaims returns the claims of an object's JSON, with those that the server gave it.

@@ -185,32 +185,6 @@ func (o *Object) seal(u *unstructured.Unstructured) error {
 	return nil
 }
 
-// Payload returns what to send, without the fields of spec that are named.
-func (o *Object) Payload(without ...string) kube.Payload {
-	payload := kube.Payload{Ref: o.Ref, Body: o.Body, Lax: o.Lax}
-	u := &unstructured.Unstructured{}
-	if len(without) == 0 || kjson.Unmarshal(o.Body, &u.Object) != nil {
-		return payload
-	}
-	for _, name := range without {
-		unstructured.RemoveNestedField(u.Object, "spec", name)
-	}
-	body, _ := json.Marshal(u.Object) // it has been encoded before
-	payload.Body = escapeForYAML(body)
-	return payload
-}
-
-// Strategy returns the field that holds a workload's update strategy, and its type.
-func (o *Object) Strategy() (name, kind string) {
-	var head struct {
-		Spec struct{ Strategy, UpdateStrategy struct{ Type string } }
-	}
-	if json.Unmarshal(o.Body, &head) == nil && head.Spec.Strategy.Type != "" {
-		return "strategy", head.Spec.Strategy.Type
-	}
-	return "updateStrategy", head.Spec.UpdateStrategy.Type
-}
-
 // escapeForYAML escapes the characters that JSON allows raw and YAML does not,
 // since the server reads an apply's body as YAML.
 func escapeForYAML(body []byte) []byte {

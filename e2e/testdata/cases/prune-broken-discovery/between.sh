@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-set -euo pipefail
-k() { kubectl -n prune-broken-discovery "$@"; }
+. "$(dirname "$0")/../lib.sh"
 
 kubectl wait --for condition=Available=False --timeout 30s apiservice/v1.prune-broken-discovery.example.com
 # Go on once discovery lists the dead group.
