@@ -155,6 +155,9 @@ func (a *agent) start(ctx context.Context) error {
 	sources := source.NewClient(options)
 	a.cluster, a.sweeper = &cluster{kubeconfig: a.Config.Kubeconfig, store: a.Store}, newSweeper(a.Store, a.log)
 	for i := range a.Config.Bundles {
+		if err := a.followRename(&a.Config.Bundles[i]); err != nil {
+			return err
+		}
 		l, err := openLedger(a.Store, &a.Config.Bundles[i], a.log)
 		if err != nil {
 			return err
@@ -210,7 +213,7 @@ func (a *agent) announce(name string) {
 	for _, b := range a.bundles {
 		if b.settings.Name == name {
 			b.worker.wake()
-		} else if slices.ContainsFunc(b.current().Rejected.Problems, func(p store.Problem) bool { return p.Code == problem.OwnershipConflict }) {
+		} else if hasConflict(b.current().Rejected.Problems) {
 			b.worker.fresh.Store(true)
 			b.worker.poke()
 		}

@@ -69,7 +69,18 @@ type deletion struct {
 	uninstall bool
 }
 
+// formerUser keeps an orphan to the rights that it was installed with.
+func (d *deletion) formerUser() string {
+	if d.agent.bundle(d.settings.Name) != nil {
+		return ""
+	}
+	return d.current().User
+}
+
 func (d *deletion) check() error {
+	if err := d.refuseUnderDryRun(); err != nil && !d.order.DryRun {
+		return err
+	}
 	if !d.uninstall && d.current().Attempt.Release != none {
 		return fmt.Errorf("a revision of %s is not yet in place, so what it drops is what still runs; hint: wait for it, or roll back", d.settings.Name)
 	}
@@ -89,7 +100,8 @@ func (d *deletion) run(ctx context.Context) (apply.Result, error) {
 	if err != nil {
 		return apply.Result{}, err
 	}
-	request.Peers, request.Save = d.agent.peersOf(d.worker, false), d.save
+	request.Peers, request.Save = d.peers(started), d.save
+	request.As = cmp.Or(request.As, d.formerUser())
 	removal := apply.Removal{All: d.uninstall, Data: d.order.Data || !d.uninstall, Only: d.order.Only}
 	if d.order.DryRun {
 		request.DryRun = apply.ClientDryRun
@@ -123,7 +135,7 @@ func (d *deletion) stopTending() error {
 	}
 	return d.commit(func(_ *store.Tx, state *store.State) error {
 		removed := store.Rejection{Release: status.WantedRelease(d.settings, *state), Reason: store.Removed}
-		*state = store.State{Wanted: state.Wanted, Poll: state.Poll, Hold: state.Hold, Rejected: removed, Check: store.Check{Objects: state.Check.Objects}}
+		*state = store.State{Wanted: state.Wanted, Poll: state.Poll, Hold: state.Hold, User: state.User, Rejected: removed, Check: store.Check{Objects: state.Check.Objects}}
 		return nil
 	})
 }

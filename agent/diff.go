@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/rogpeppe/go-internal/diff"
 	"sigs.k8s.io/yaml"
@@ -53,7 +54,7 @@ func (b *bundle) diff(ctx context.Context, found *status.BundleDiff) error {
 	if err != nil {
 		return err
 	}
-	request.Peers = w.agent.peersOf(w, false)
+	request.Peers = w.peers(time.Time{})
 	changes, err := engine.Diff(ctx, request)
 	for _, change := range changes {
 		text := unified(change)

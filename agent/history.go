@@ -48,7 +48,8 @@ func (p *pass) remember(outcome string, result apply.Result, err error) {
 	if p.verb == rehearse {
 		e.Kind, e.wrote = "dry-run", false
 	}
-	if quiet := outcome == interrupted || (outcome == succeeded && p.verb == repair); quiet && !e.wrote {
+	begun := p.current().Attempt.Release == p.release
+	if quiet := (outcome == interrupted && !begun) || (outcome == succeeded && p.verb == repair); quiet && !e.wrote {
 		return
 	}
 	if p.addRun(e, !e.wrote && (outcome != succeeded || p.verb == rehearse)) && outcome == succeeded {
@@ -71,10 +72,12 @@ func (l *ledger) addRun(e *entry, unlessRepeated bool) (added bool) {
 	return added
 }
 
-// repeats reports whether a run is the last one of its kind over again.
+// repeats reports whether a run is the last one over again, repairs apart.
 func repeats(run store.Run, past []store.Run) bool {
-	i := slices.IndexFunc(past, func(r store.Run) bool { return r.Kind == run.Kind })
-	return i >= 0 && past[i].Digest == run.Digest && past[i].Outcome == run.Outcome &&
+	i := slices.IndexFunc(past, func(r store.Run) bool {
+		return (r.Kind == runKinds[apply.Repair]) == (run.Kind == runKinds[apply.Repair])
+	})
+	return i >= 0 && past[i].Kind == run.Kind && past[i].Digest == run.Digest && past[i].Outcome == run.Outcome &&
 		slices.Equal(identities(past[i].Problems), identities(run.Problems)) && (run.Outcome != succeeded || maps.Equal(past[i].Counts, run.Counts))
 }
 

@@ -118,10 +118,17 @@ func (a *agent) sync(ctx context.Context, chosen []*bundle, order control.Order)
 	group.Wait()
 }
 
+func (l *ledger) refuseUnderDryRun() error {
+	if l.settings.DryRun == apply.NoDryRun {
+		return nil
+	}
+	return fmt.Errorf("%s has dryRun set, so nothing is changed; hint: remove the setting first", l.settings.Name)
+}
+
 // rollBackByHand goes to an earlier good release, and stays there until a newer revision comes.
 func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
-	if b.settings.DryRun != apply.NoDryRun {
-		return fmt.Errorf("%s has dryRun set, so nothing is changed; hint: remove the setting first", b.settings.Name)
+	if err := b.refuseUnderDryRun(); err != nil {
+		return err
 	}
 	state := b.current()
 	chain := slices.Concat([]store.Running{state.Good}, state.Past)
@@ -136,8 +143,11 @@ func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
 		return fmt.Errorf("cannot go back to %.19s: %w", chain[i].Release.Digest, err)
 	}
 	err = b.commit(func(_ *store.Tx, state *store.State) error {
+		wanted := status.WantedRelease(b.settings, *state)
+		// A newer revision that has not had its turn may be the very fix.
+		leaving := wanted == state.Good.Release || wanted == state.Attempt.Release || (wanted == state.Rejected.Release && state.Rejected.Reason == store.Stalled)
 		state.Good, state.Past, state.Attempt = chain[i], chain[i+1:], store.Attempt{Release: chain[i].Release, Rollback: true}
-		if wanted := status.WantedRelease(b.settings, *state); wanted != state.Good.Release {
+		if leaving && wanted != state.Good.Release {
 			state.Rejected = store.Rejection{Release: wanted, Reason: store.ByHand, Problems: renew(nil, []*problem.Problem{
 				problem.New(problem.RolledBack, "it was rolled back by hand").WithHint("it stays so until a newer revision comes, or `tender retry " + b.settings.Name + "`"),
 			})}

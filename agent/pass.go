@@ -34,7 +34,9 @@ func (w *worker) pass(ctx context.Context, engine engine, next action) error {
 	case next.verb == repair, next.verb == rehearse && next.release == w.current().Good.Release:
 		p.mode = apply.Repair
 	}
-	p.peers = w.agent.peersOf(w, next.verb == roll)
+	if p.peers = w.peers(time.Time{}); next.verb == roll {
+		p.peers.since = w.agent.bundle(w.settings.Name).fetcher.lastAsked()
+	}
 	var result apply.Result
 	// A release that panics is backed off by itself, while the good one is still repaired.
 	err := contain(w.log, func() error {
@@ -80,13 +82,13 @@ func (p *pass) save(ctx context.Context, checkpoint apply.Checkpoint) error {
 	}
 	err := p.commit(func(tx *store.Tx, state *store.State) (err error) {
 		p.advance(state, checkpoint)
-		state.Check.Outage = nil
+		state.Check.Outage, state.User = nil, p.settings.User()
 		_, state.Check.Objects, err = writeInventory(tx, checkpoint.Inventory)
 		return err
 	})
 	switch checkpoint.Step {
 	case apply.Written:
-		p.progress.Store(&status.Progress{Phase: status.Checking})
+		p.progress.Store(&status.Progress{Phase: status.Checking, Hook: runningHook(checkpoint.Inventory)})
 	case apply.Succeeded:
 		p.phase = status.Pruning
 		p.progress.Store(nil)
@@ -95,6 +97,15 @@ func (p *pass) save(ctx context.Context, checkpoint apply.Checkpoint) error {
 		}
 	}
 	return err
+}
+
+func runningHook(inventory []apply.Entry) string {
+	for _, entry := range inventory {
+		if entry.Running() {
+			return entry.ID().String()
+		}
+	}
+	return ""
 }
 
 func (p *pass) advance(state *store.State, checkpoint apply.Checkpoint) {

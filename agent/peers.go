@@ -33,19 +33,16 @@ type peers struct {
 type peerView struct {
 	configured bool
 	inventory  []apply.Entry
-	// wants is its newest release. An object that names no namespace is there
-	// both with and without the default one, since its scope is not known.
-	wants map[apply.ID]bool
+	// wants is the release that it is heading for, and needs adds the one that runs.
+	// An object that names no namespace is there both with and without the default
+	// one, since its scope is not known.
+	wants, needs map[apply.ID]bool
 	// homes has the Namespaces of those, and the API groups after a dot.
 	homes map[string]bool
 }
 
-func (a *agent) peersOf(w *worker, poll bool) *peers {
-	p := &peers{agent: a, self: w.settings.Name, views: map[string]*peerView{}}
-	if b := a.bundle(p.self); b != nil && poll {
-		p.since = b.fetcher.lastAsked()
-	}
-	return p
+func (w *worker) peers(since time.Time) *peers {
+	return &peers{agent: w.agent, self: w.settings.Name, since: since, views: map[string]*peerView{}}
 }
 
 // Stance implements apply.Peers.
@@ -64,7 +61,7 @@ func (p *peers) Stance(ctx context.Context, bundle string, id apply.ID) apply.St
 func (p *peers) Needs(ctx context.Context, id apply.ID) string {
 	others := slices.DeleteFunc(slices.Concat(p.agent.Config.Names(), p.agent.orphans()), func(name string) bool { return name == p.self })
 	for i, view := range p.read(ctx, others...) {
-		if (view.configured && view.wants[id]) || view.livesIn(id) {
+		if view.needs[id] || view.livesIn(id) {
 			return others[i]
 		}
 	}
@@ -118,42 +115,61 @@ func (a *agent) inventoryOf(name string) (inventory []apply.Entry) {
 
 func (a *agent) viewOf(name string) *peerView {
 	b := a.bundle(name)
-	v := &peerView{configured: b != nil, inventory: a.inventoryOf(name), wants: map[apply.ID]bool{}, homes: map[string]bool{}}
+	v := &peerView{configured: b != nil, inventory: a.inventoryOf(name), wants: map[apply.ID]bool{}, needs: map[apply.ID]bool{}, homes: map[string]bool{}}
 	if b == nil {
 		return v
 	}
-	coming, ok := b.coming()
-	for _, id := range coming {
-		v.wants[id], v.homes[id.Namespace], v.homes["."+id.Group] = true, true, true
-		id.Namespace = ""
-		v.wants[id] = true
+	state := b.current()
+	coming, isComing := b.objectsOf(b.coming(state))
+	v.add(coming, true)
+	// The inventory is the good release, unless an attempt or a move has altered it.
+	if status.WantedRelease(b.settings, state) != state.Good.Release || state.Attempt.Release != none || hasConflict(state.Check.Warnings) {
+		good, _ := b.objectsOf(state.Good.Release)
+		v.add(good, !isComing)
 	}
 	for _, entry := range v.inventory {
-		if !entry.Stale && (!ok || entry.Hook) {
-			v.wants[entry.ID()] = true
+		if !entry.Stale {
+			v.needs[entry.ID()], v.wants[entry.ID()] = true, v.wants[entry.ID()] || !isComing || entry.Hook
 		}
 	}
 	return v
 }
 
-// coming returns the objects of a release that is on its way in, if there is one that can be read.
-func (b *bundle) coming() ([]apply.ID, bool) {
-	state := b.current()
-	wanted := status.WantedRelease(b.settings, state)
+func (v *peerView) add(ids []apply.ID, wanted bool) {
+	for _, id := range ids {
+		v.homes[id.Namespace], v.homes["."+id.Group] = true, true
+		for _, id.Namespace = range []string{id.Namespace, ""} {
+			v.needs[id], v.wants[id] = true, v.wants[id] || wanted
+		}
+	}
+}
+
+func hasConflict(problems []store.Problem) bool {
+	return slices.ContainsFunc(problems, func(p store.Problem) bool { return p.Code == problem.OwnershipConflict })
+}
+
+// coming returns the release that is on its way in, if there is one. A rejected
+// one is not, unless all that it lacks is an object that another bundle has.
+func (b *bundle) coming(state store.State) store.Release {
+	wanted, rejected := status.WantedRelease(b.settings, state), state.Rejected
 	settled := wanted == state.Good.Release && state.Attempt.Release == none
-	removed := wanted == state.Rejected.Release && state.Rejected.Reason == store.Removed
-	if wanted == none || settled || removed || b.settings.DryRun != apply.NoDryRun {
-		return nil, false
+	if settled || b.settings.DryRun != apply.NoDryRun || (wanted == rejected.Release && rejected.Reason != "" && !hasConflict(rejected.Problems)) {
+		return none
 	}
-	revision, err := b.revision(wanted.Digest)
+	return wanted
+}
+
+// objectsOf returns those of a release, if it can be read.
+func (b *bundle) objectsOf(release store.Release) ([]apply.ID, bool) {
+	revision, err := b.revision(release.Digest)
 	if err != nil {
 		return nil, false
 	}
-	c, err := b.render(revision, wanted, false)
+	c, err := b.render(revision, release, true)
 	if err != nil {
 		return nil, false
 	}
-	ids, err := apply.IDs(c.Manifests, wanted.Namespace)
+	ids, err := apply.IDs(c.Manifests, release.Namespace)
 	return ids, err == nil
 }
 
@@ -177,49 +193,4 @@ func (p *peers) checkClaims(ctx context.Context, inventory []apply.Entry) error 
 		return &apply.Error{Class: apply.Invalid, Problems: problems}
 	}
 	return nil
-}
-
-// orphans returns the bundles that are in the store and not in the config.
-func (a *agent) orphans() []string {
-	names, err := a.Store.Bundles()
-	if err != nil {
-		a.log.Error("cannot list the stored bundles", "error", err)
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return a.bundle(name) != nil })
-}
-
-// relieveOrphans strikes from their records what a bundle has taken over, and
-// drops an orphan that is left with nothing.
-func (a *agent) relieveOrphans(taken []apply.Entry) {
-	for _, name := range a.orphans() {
-		uids := map[string]bool{}
-		for _, entry := range taken {
-			uids[entry.UID] = entry.UID != ""
-		}
-		err := a.Store.Update(name, func(tx *store.Tx) error {
-			before, err := readInventory(tx)
-			left := slices.DeleteFunc(slices.Clone(before), func(e apply.Entry) bool { return uids[e.UID] })
-			if err != nil || len(left) == len(before) {
-				return err
-			}
-			return saveOrphan(tx, left)
-		})
-		if err != nil {
-			a.log.Error("cannot update an orphan", "bundle", name, "error", err)
-		}
-	}
-}
-
-func saveOrphan(tx *store.Tx, inventory []apply.Entry) error {
-	if len(inventory) == 0 {
-		return tx.Forget()
-	}
-	state, err := tx.State()
-	if err != nil {
-		return err
-	}
-	if state.Check.Objects, _, err = writeInventory(tx, inventory); err != nil {
-		return err
-	}
-	return tx.SetState(state)
 }

@@ -81,7 +81,7 @@ func (w *worker) baseRequest() (apply.Request, error) {
 func (w *worker) request(release store.Release, c content, mode apply.Mode) (apply.Request, error) {
 	request, err := w.baseRequest()
 	request.Mode, request.Manifests, request.Namespace = mode, c.Manifests, release.Namespace
-	request.Previous = w.predecessor().Receipt
+	request.Previous = w.current().Good.Receipt
 	if c.metadata.AllowMassPrune {
 		request.MaxPrune = &apply.Limit{Max: 100, Percent: true}
 	}
@@ -90,27 +90,8 @@ func (w *worker) request(release store.Release, c content, mode apply.Mode) (app
 
 // forwardMode tells a first install from an update.
 func (w *worker) forwardMode() apply.Mode {
-	if w.predecessor().Release == none {
+	if w.current().Good.Release == none {
 		return apply.Install
 	}
 	return apply.Update
-}
-
-// predecessor returns what runs: the good release or, before there is one, that
-// of an orphan with the same source. A renamed bundle is no first install.
-func (w *worker) predecessor() store.Running {
-	found := w.current().Good
-	if found.Release != none {
-		return found
-	}
-	for _, name := range w.agent.orphans() {
-		_ = w.store.View(name, func(tx *store.Tx) error { // an unreadable one is none
-			state, err := tx.State()
-			if good := state.Good.Release; state.Wanted.URL == w.settings.Ref.String() && good.Path == w.settings.Path && good.Namespace == w.settings.Namespace {
-				found = state.Good
-			}
-			return err
-		})
-	}
-	return found
 }

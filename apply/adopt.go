@@ -22,8 +22,12 @@ func (r *run) adopt(ctx context.Context, it *item) {
 	switch {
 	case claimant == "" && it.live.UID == it.entry.UID:
 		it.intent = Repaired // somebody removed the mark
-	case stance == Keeps && !r.Mode.forward() && r.Peers.Stance(ctx, r.Owner.Bundle, id) == Yields:
+	case stance == Keeps && !r.Mode.forward():
+		// It is looked after, so it must fail neither a repair nor a rollback.
 		it.excuse, it.forgotten = "it has moved to "+claimant, true
+		if r.Peers.Stance(ctx, r.Owner.Bundle, id) == Keeps {
+			r.warn(problem.New(problem.OwnershipConflict, it.excuse).About(id).WithHint("it comes back if that bundle drops it"))
+		}
 	case stance == Keeps:
 		it.refuse(problem.OwnershipConflict, "it belongs to "+claimant, "leave it out of one of the two; it then moves in place")
 	// A repair never takes an object back: its new owner would only take it again.

@@ -143,7 +143,7 @@ func (g *guards) judgeOwn(it *item) fate {
 	confirm := "`tender prune " + g.Owner.Bundle + "` deletes it; the annotation tender/prune=disabled keeps it for good"
 	protection, why := plan.Protect(it.live, confirmed && g.removal.All)
 	switch {
-	case !g.Prune && !confirmed:
+	case !g.Prune && !confirmed && (g.Mode != Rollback || !it.entry.New):
 		return fate{kind: keep, action: Held, reason: "pruning is off"}
 	case protection == plan.Abandon:
 		return g.abandon(it, why)
@@ -162,7 +162,7 @@ func (g *guards) judgeOwn(it *item) fate {
 	case protection != plan.Unprotected:
 		return heldFate(why, confirm)
 	case it.entry.Found:
-		return heldFate("it was found by its marks, after the inventory was lost", confirm)
+		return heldFate("it comes from another bundle or a lost inventory, and no good revision of this one has had it", confirm)
 	default:
 		return fate{kind: remove}
 	}

@@ -40,10 +40,10 @@ func (r *run) checkHookName(ctx context.Context, it *item) {
 		return
 	}
 	// Helm and Argo CD leave their hooks behind, to be replaced just as we would.
-	if plan.IsHook(it.live) && r.owner.MarkedBy(it.live) == "" && (r.Policy == AdoptAll || (r.Policy != MustMatch && plan.Claimant(it.live) == "")) {
+	if plan.IsHook(it.live) && r.owner.MarkedBy(it.live) == "" && r.Policy == AdoptAll && !running(it) {
 		return
 	}
-	it.refuse(problem.OwnershipConflict, "a hook needs this name, and the object belongs to "+cmp.Or(plan.Claimant(it.live), "somebody else"), "delete it, or rename the hook")
+	it.refuse(problem.OwnershipConflict, "a hook needs this name, and the object belongs to "+cmp.Or(plan.Claimant(it.live), "somebody else"), "delete it, or rename the hook; inventoryPolicy: adopt_all replaces one that Helm or Argo CD left")
 }
 
 // running reports whether the item is a task that has been made and has not ended.
@@ -55,8 +55,7 @@ func running(it *item) bool {
 // result: two migrations must not run side by side, nor one be killed.
 func (r *run) awaitEarlierHooks(ctx context.Context) error {
 	earlier := filter(slices.Concat(r.hooks, r.spent), func(it *item) bool {
-		e := it.entry
-		return r.Mode.forward() && e.Hook && e.Run != "" && e.Run != r.id && !e.Failed && e.Passed&plan.Phase(e.Phase).Bit() == 0
+		return r.Mode.forward() && it.entry.awaited() && it.entry.Run != r.id
 	})
 	if len(earlier) == 0 {
 		return nil
@@ -115,9 +114,8 @@ func (r *run) readyHook(ctx context.Context, it *item) error {
 		e.UID, e.Owner, e.Failed = it.live.UID, r.owner.String(), false
 		return nil
 	}
-	// Data is never deleted for a hook's sake; such a hook is applied in place.
-	if it.live != nil && !plan.IsPrecious(it.ref().ID) {
-		if err := it.note(ctx, r.deleteAndWait(ctx, it)); err != nil || troubled(it) || it.stillGoing() {
+	if it.live != nil && disposable(it) {
+		if err := it.note(ctx, r.replace(ctx, it)); err != nil || troubled(it) || it.stillGoing() {
 			return err
 		}
 	}
@@ -131,6 +129,30 @@ func (r *run) readyHook(ctx context.Context, it *item) error {
 	}
 	it.intent, it.forgotten = Created, false
 	return nil
+}
+
+// disposable reports whether a live object may be deleted for a hook's sake. A
+// task cannot run otherwise. What holds data, asks to be kept or was not made as
+// a hook is applied in place.
+func disposable(it *item) bool {
+	protection, _ := plan.Protect(it.live, false)
+	return it.live.Health.Task || (plan.IsHook(it.live) && protection == plan.Unprotected && !plan.IsPrecious(it.ref().ID))
+}
+
+// replace frees a hook's name. The pods of one that still ran must be gone too.
+func (r *run) replace(ctx context.Context, it *item) error {
+	uid, wasRunning := it.live.UID, running(it)
+	if err := r.deleteAndWait(ctx, it); err != nil || !wasRunning {
+		return err
+	}
+	return until(ctx, r.Timeout, func() (bool, error) {
+		left := false
+		err := r.client.List(ctx, kube.Pods(it.entry.Namespace), "", kube.MetadataOnly, func(pod *kube.Live) { left = left || pod.Controller == uid })
+		if kube.Classify(err) == kube.Forbidden {
+			return true, nil
+		}
+		return !left, err
+	})
 }
 
 // concludeHooks records how the hooks of a step ended, given how its wait did.
@@ -171,7 +193,7 @@ func (r *run) tidyHooks(ctx context.Context, succeeded bool) error {
 		neverStarted := !succeeded && running(it) && (cause == health.ImageMissing || cause == health.ImageWait)
 		var err error
 		switch {
-		case plan.IsPrecious(it.ref().ID):
+		case !disposable(it):
 		case succeeded && hook.DeleteOnSuccess, !succeeded && hook.DeleteOnFailure, neverStarted:
 			if err = r.client.Delete(ctx, it.ref(), &kube.Live{UID: it.live.UID}, metav1.DeletePropagationBackground); err == nil {
 				r.report(it, it.outcome.Action, it.outcome.Message+"; then deleted")

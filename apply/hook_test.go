@@ -200,7 +200,9 @@ func TestARestartResumesAHook(t *testing.T) {
 
 func TestANewerRevisionLetsARunningHookEnd(t *testing.T) {
 	b := newBench(t)
-	b.startHook(configMap("a", "1"), hook("migrate", "PreSync", ""))
+	b.Timeout = 200 * time.Millisecond // to have timed out does not stop a migration
+	b.fails(apply.Failed, "PreSync hook: not healthy after", configMap("a", "1"), hook("migrate", "PreSync", ""))
+	b.Timeout = time.Hour
 	b.writes()
 	b.runJobs("")
 	reads := b.requests()
@@ -211,4 +213,20 @@ func TestANewerRevisionLetsARunningHookEnd(t *testing.T) {
 	b.patch("controller", "Job/$NS/migrate", jobComplete, "status")
 	require.NoError(t, <-done)
 	b.wrote("delete migrate, patch migrate, patch a")
+}
+
+func TestAHookDeletesNothingThatIsKeptOrForeign(t *testing.T) {
+	b := newBench(t)
+	const asHook = "helm.sh/hook: pre-upgrade"
+	b.sync(stays, configMap("plain", "1"), annotated(configMap("kept", "1"), "tender/prune: disabled"))
+	b.create(annotated(configMap("foreign", "1"), asHook))
+	b.refuses("a hook needs this name", stays, annotated(configMap("foreign", "2"), asHook))
+	kept := annotated(configMap("kept", "2"), "tender/prune: disabled, helm.sh/hook-delete-policy: hook-succeeded, "+asHook)
+	b.sync(stays, annotated(configMap("plain", "2"), asHook), kept)
+	b.sync(configMap("stays", "2"), kept)
+	require.NotRegexp(t, "delete", b.writes())
+
+	b.Policy = apply.AdoptAll
+	b.sync(stays, annotated(configMap("foreign", "2"), asHook))
+	require.Contains(t, b.writes(), "delete foreign")
 }

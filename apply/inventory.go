@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/apply/internal/plan"
 )
 
 // ID is an object's identity. It has no version, since one object has many.
@@ -62,7 +63,8 @@ type Entry struct {
 	Stale bool
 	// Among is how many objects were running when a sync that dropped it succeeded.
 	Among int
-	// Found is a stale object that was found by its marks, after the inventory was lost.
+	// Found is an object with tender's marks that no good sync of this owner has
+	// had: another bundle's, or one of a lost inventory. It is not deleted unasked.
 	Found bool
 
 	// RunOnce is a Job that deletes itself, and is not made again when it has.
@@ -78,6 +80,13 @@ type Entry struct {
 
 // ID returns the entry's identity.
 func (e Entry) ID() ID { return ID{e.Group, e.Kind, e.Namespace, e.Name} }
+
+// Running reports whether it is a hook that was made and has not been seen to end.
+func (e Entry) Running() bool { return e.awaited() && !e.Failed }
+
+func (e Entry) awaited() bool {
+	return e.Hook && e.Run != "" && e.Passed&plan.Phase(e.Phase).Bit() == 0
+}
 
 func (e Entry) ref() kube.Ref {
 	return kube.Ref{ID: kube.ID(e.ID()), Version: e.Version, Resource: e.Resource}

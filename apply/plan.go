@@ -143,7 +143,7 @@ func (r *run) add(o *plan.Object, unknown *Problem, recorded map[ID]Entry) {
 	// What has no address, or is a hook whose turn has not come, needs no record yet.
 	it := &item{entry: entry, object: o, unresolved: unknown != nil, forgotten: !known && (unknown != nil || o.Hook != nil)}
 	it.address()
-	it.entry.Stale, it.entry.Among, it.entry.Found = false, 0, false
+	it.entry.Stale, it.entry.Among = false, 0
 	switch {
 	case unknown == nil, o.Ignored, r.Mode.forward() && r.kindMayCome(o):
 	case r.catalog.Silent[o.Group]:

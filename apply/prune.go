@@ -25,7 +25,7 @@ func (r *run) prune(ctx context.Context) error {
 		if e.Unproven, e.Excused, e.Replicas = false, false, 0; e.Stale {
 			e.Among = cmp.Or(e.Among, among)
 		} else {
-			e.New, e.Adopted = false, false
+			e.New, e.Adopted, e.Found = false, false, false
 		}
 	}
 	if err := r.checkpoint(Succeeded); err != nil {

@@ -128,7 +128,8 @@ const (
 	// nothing, and an object that fails does not hold up the others.
 	Repair
 	// Rollback is a Repair to manifests that ran before the last sync. It leaves
-	// CRDs and Jobs as they are, and lets go of what a failed sync adopted.
+	// CRDs and Jobs as they are, deletes what a failed sync made even without Prune,
+	// and lets go of what that adopted. It waits for health only if it has more to delete.
 	Rollback
 )
 

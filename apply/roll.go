@@ -42,7 +42,15 @@ func (r *run) steps(first, last plan.Phase) []*step {
 
 // waits reports whether this sync may wait for anything to be healthy.
 func (r *run) waits() bool {
-	return r.Mode.forward() && r.DryRun == NoDryRun && (r.Wait || len(r.hooks) > 0 || len(r.steps(plan.PreSync, plan.Sync)) > 1)
+	switch {
+	case r.DryRun != NoDryRun, r.Mode == Repair:
+		return false
+	case r.Mode == Rollback:
+		// What a failed sync made can go at once. What a good one made may be all that works.
+		return r.Wait && slices.ContainsFunc(r.stale, func(it *item) bool { return !it.entry.New && it.entry.Among == 0 })
+	default:
+		return r.Wait || len(r.hooks) > 0 || len(r.steps(plan.PreSync, plan.Sync)) > 1
+	}
 }
 
 // roll records what it may touch, then applies it and proves it healthy.
@@ -63,6 +71,11 @@ func (r *run) roll(ctx context.Context) error {
 		err = r.tidyHooks(ctx, true)
 	case ok && failed.Class != Transient && r.Mode.forward():
 		r.runFailureHooks(ctx)
+	}
+	for _, it := range r.wanted {
+		if it.unsent != nil {
+			it.entry.Content, it.entry.UID = it.unsent.Content, it.unsent.UID
+		}
 	}
 	return cmp.Or(r.checkpoint(Written), err)
 }
@@ -95,14 +108,22 @@ func (r *run) begin(ctx context.Context) error {
 // expect makes the entry true whether or not the write lands before a crash.
 func (r *run) expect(it *item) {
 	e, live := &it.entry, it.live
+	it.unsent = new(*e)
 	e.Content = ""
 	if live == nil || live.Terminating || live.UID != e.UID || r.mayRecreate(it) {
 		e.UID = ""
 	}
+	if it.intent == Adopted && r.Mode.forward() {
+		// One from another bundle has nobody to go back to, and must stay on record.
+		e.Found = r.owner.MarkedBy(live) != ""
+		e.Adopted = !e.Found
+	}
+	if r.Mode.forward() || r.waits() {
+		e.Unproven, e.Excused = true, false
+	}
 	if !r.Mode.forward() {
 		return
 	}
-	e.Unproven, e.Excused, e.Adopted = true, false, e.Adopted || it.intent == Adopted
 	if live != nil && live.Replicas != nil && !live.OwnsReplicas && it.sendsReplicas() {
 		e.Replicas = *live.Replicas
 	}
@@ -124,7 +145,7 @@ func (r *run) rollSteps(ctx context.Context) error {
 			return err
 		}
 	}
-	if !r.Mode.forward() {
+	if !r.Mode.forward() && (!r.waits() || slices.ContainsFunc(r.wanted, troubled)) {
 		r.judged = true
 		return cmp.Or(r.examine(ctx, r.wanted, false), r.stop(Failed, r.wanted))
 	}
@@ -170,7 +191,7 @@ func (r *run) gate(ctx context.Context) error {
 		return r.examine(ctx, r.wanted, false)
 	}
 	soak := r.HealthyFor
-	if !slices.ContainsFunc(r.wanted, r.mayRelapse) {
+	if r.Mode == Rollback || !slices.ContainsFunc(r.wanted, r.mayRelapse) {
 		soak = 0
 	}
 	err := r.await(ctx, r.wanted, soak)

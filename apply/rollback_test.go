@@ -90,3 +90,25 @@ func TestDiffMasksSecrets(t *testing.T) {
 	require.Nil(t, changes[1].After)
 	require.NotRegexp(t, "hunter|aHVudGVy", fmt.Sprintf("%s", changes))
 }
+
+func TestARollbackKeepsWhatWasGoodUntilItsTargetIsHealthy(t *testing.T) {
+	b := newBench(t)
+	b.sync(configMap("later", "1"))
+	b.Mode, b.Wait, b.Timeout = apply.Rollback, true, 200*time.Millisecond
+	b.fails(apply.Failed, "not healthy after", deployment("earlier", "", ""))
+	b.alive("ConfigMap/$NS/later")
+	b.patch("controller", "Deployment/$NS/earlier", available, "status")
+	b.sync(deployment("earlier", "", ""))
+	b.gone("ConfigMap/$NS/later")
+}
+
+func TestARollbackUndoesWhatWasWrittenEvenWithPruningOff(t *testing.T) {
+	b := newBench(t)
+	b.Prune, b.Timeout = false, 200*time.Millisecond
+	b.sync(configMap("late", "1"))
+	b.fails(apply.Failed, "not healthy after", deployment("app", "", ""), inWave("1", configMap("late", "2")))
+	b.writes()
+	b.Mode = apply.Rollback
+	b.sync(configMap("late", "1"))
+	b.wrote("delete app")
+}

@@ -28,6 +28,8 @@ type item struct {
 	finding *finding
 	// intent is the action that a write would be; empty when none is needed.
 	intent Action
+	// unsent is the entry as it was, until the write is tried.
+	unsent *Entry
 	// excuse says why it is skipped.
 	excuse string
 	// trouble is why the last step on it failed.

@@ -81,7 +81,7 @@ func (r *run) decide(ctx context.Context, it *item) error {
 		r.adopt(ctx, it)
 	case live.Terminating:
 		it.intent = Created
-	case !same:
+	case !same, entry.Owner != r.owner.String():
 		it.intent = Updated
 	case live.UID != entry.UID || live.Fields != entry.Fields:
 		it.intent = Repaired

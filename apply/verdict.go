@@ -58,7 +58,7 @@ func unhealthy(it *item) bool { return it.verdict().State != health.Healthy }
 // nobody reports does not hold it, since nobody may ever do so.
 func blocks(it *item) bool {
 	v := it.verdict()
-	return v.State != health.Healthy && v.Cause != health.NoStatus && !it.entry.Excused && it.excuse == ""
+	return v.State != health.Healthy && v.Cause != health.NoStatus && !it.entry.Excused && (it.excuse == "" || it.entry.Unproven)
 }
 
 func worstFirst(items []*item) []*item {

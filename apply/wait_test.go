@@ -178,3 +178,11 @@ func TestAJobThatFailedAndCleanedUpIsNoSuccess(t *testing.T) {
 	b.wrote("")
 	require.Equal(t, apply.Healthy, b.result.Health)
 }
+
+func TestAWorkloadThatIsOnlyEverCreatedIsStillGated(t *testing.T) {
+	b := newBench(t)
+	b.Wait, b.Timeout = true, 200*time.Millisecond
+	for range 2 {
+		b.fails(apply.Failed, "not healthy after", annotated(deployment("app", "", ""), "kustomize.toolkit.fluxcd.io/ssa: IfNotPresent"))
+	}
+}

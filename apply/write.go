@@ -57,6 +57,7 @@ func (r *run) sendWhile(ctx context.Context, items []*item, budget time.Duration
 }
 
 func (r *run) send(ctx context.Context, it *item) error {
+	it.unsent = nil
 	// The server accepts an apply to an object that is going, and then it goes.
 	if it.live != nil && it.live.Terminating {
 		if err := it.refresh(ctx, r.client); err != nil || troubled(it) || it.stillGoing() {

@@ -262,9 +262,12 @@ func TestOwnership(t *testing.T) {
 
 func TestARenamedSiteKeepsItsObjects(t *testing.T) {
 	b := newBench(t)
-	b.sync(configMap("kept", "1"), configMap("dropped", "1"))
+	migrate := job("migrate", "ttlSecondsAfterFinished: 0,")
+	b.sync(configMap("kept", "1"), configMap("dropped", "1"), migrate)
+	b.remove("Job/$NS/migrate")
 	b.Owner.Site, b.Policy = "renamed", apply.MustMatch
-	b.sync(configMap("kept", "1"))
+	b.sync(configMap("kept", "1"), migrate)
+	b.gone("Job/$NS/migrate")
 	require.Equal(t, "renamed/"+b.ns, b.get("ConfigMap/$NS/kept").GetAnnotations()["config.k8s.io/owning-inventory"])
 	b.gone("ConfigMap/$NS/dropped")
 }

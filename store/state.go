@@ -19,7 +19,9 @@ type State struct {
 	Rejected Rejection `json:"rejected,omitzero"`
 	// Rehearsed is the last release that passed a dry run.
 	Rehearsed Release `json:"rehearsed,omitzero"`
-	Hold      Hold    `json:"hold,omitzero"`
+	// User is whom it was last applied as, if not the daemon itself.
+	User string `json:"user,omitempty"`
+	Hold Hold   `json:"hold,omitzero"`
 
 	Poll  Poll  `json:"poll,omitzero"`
 	Check Check `json:"check,omitzero"`

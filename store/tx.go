@@ -54,6 +54,28 @@ func (s *Store) Bundles() ([]string, error) {
 	return names, err
 }
 
+// CopyTo copies all of the bundle's records to a bundle that has none, and
+// returns the transaction on those.
+func (tx *Tx) CopyTo(bundle string) (*Tx, error) {
+	bundles := tx.bolt.Bucket(bundlesBucket)
+	from := bundles.Bucket(tx.bundle)
+	if from == nil {
+		return nil, ErrNotFound
+	}
+	to, err := bundles.CreateBucket([]byte(bundle))
+	if err != nil {
+		return nil, err
+	}
+	tx.dirty = true
+	return &Tx{bolt: tx.bolt, bundle: []byte(bundle)}, from.ForEachBucket(func(name []byte) error {
+		table, err := to.CreateBucket(name)
+		if err != nil {
+			return err
+		}
+		return errors.Join(table.SetSequence(from.Bucket(name).Sequence()), from.Bucket(name).ForEach(table.Put))
+	})
+}
+
 // Forget removes all of the bundle's records.
 func (tx *Tx) Forget() error {
 	bundles := tx.bolt.Bucket(bundlesBucket)

@@ -83,11 +83,15 @@ func (d *deleteOptions) confirm(ctx context.Context, c *console, found control.D
 	if len(found.Doomed) == 0 && d.order.Verb == control.Prune {
 		return nil
 	}
-	printDeletion(c.err, found.Deletion)
 	if d.yes {
-		c.err.Line()
+		for _, o := range found.Objects {
+			if o.Action == string(apply.Deleted) && o.Message != "" {
+				c.err.Line(term.Safe("Deleting " + o.Object + ": " + o.Message))
+			}
+		}
 		return nil
 	}
+	printDeletion(c.err, found.Deletion)
 	if !xterm.IsTerminal(int(c.in.Fd())) {
 		return usageError("nothing was deleted, since there is no terminal to ask on; hint: pass --yes")
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -56,7 +57,7 @@ func describeProgress(p status.Progress) string {
 	case status.Pulling:
 		return fmt.Sprintf("pulling %s of %s", term.Size(p.Done), term.Size(p.Total))
 	case status.Checking:
-		return "waiting for health"
+		return "waiting for " + cmp.Or(p.Hook, "health")
 	default:
 		return fmt.Sprintf("%s %d of %d objects", p.Phase, p.Done, p.Total)
 	}

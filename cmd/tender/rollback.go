@@ -14,8 +14,8 @@ func rollbackCommand() command {
 		name: "rollback", args: "NAME", minArgs: 1, maxArgs: 1, group: onBox,
 		summary: "Go back to an earlier good revision",
 		about: `It needs no link, ignores windows and holds, and cancels a revision that is on its way in. The
-bundle stays there until a newer revision comes, or "tender retry". It exits with 0 once the
-earlier revision is in place, and does not wait for its pods.`,
+bundle stays there until a newer revision comes, or "tender retry". What only the later revision
+has is deleted once the earlier one is healthy. It exits with 0 when that one is in place.`,
 		examples: "tender rollback pos\ntender rollback pos --to 1.7.2",
 		define: func(flags *pflag.FlagSet) runner {
 			file, output := configFlag(flags), outputFlag(flags)

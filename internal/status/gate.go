@@ -97,7 +97,7 @@ func (g Gates) waitOn(dependency *config.Bundle) *Wait {
 	}
 	wait := &Wait{For: ForDependency, Message: fmt.Sprintf("it depends on %s, which is %s", dependency.Name, how), Blocked: b.verdict() == OutOfSync}
 	if b.Waiting != nil {
-		wait.Until = b.Waiting.Until
+		wait.Until, wait.Message = b.Waiting.Until, wait.Message+": "+b.Waiting.Message
 	}
 	return wait
 }

@@ -93,6 +93,8 @@ type Progress struct {
 	Phase Phase `json:"phase"`
 	Done  int64 `json:"done"`
 	Total int64 `json:"total"`
+	// Hook is the one that is waited for.
+	Hook string `json:"hook,omitempty"`
 }
 
 // Phase is what a bundle is busy with.

@@ -112,9 +112,9 @@ func helmHook(names []string, install bool) (all []Phase, err error) {
 
 // perPhase returns a copy of the hook for each phase. One with generateName gets
 // a name that is the same each time this run is resumed.
-func (o *Object) perPhase(u *unstructured.Unstructured, phases []Phase, run string) ([]*Object, error) {
+func (o *Object) perPhase(u *unstructured.Unstructured, phases []Phase, run string) []*Object {
 	if o.Hook.Dormant = len(phases) == 0; o.Hook.Dormant {
-		return []*Object{o}, nil
+		return []*Object{o}
 	}
 	var all []*Object
 	for _, phase := range phases {
@@ -124,11 +124,9 @@ func (o *Object) perPhase(u *unstructured.Unstructured, phases []Phase, run stri
 			prefix := u.GetGenerateName()
 			hook.Name = prefix[:min(len(prefix), maxJobName-len(suffix))] + suffix
 			u.SetName(hook.Name)
-			if err := hook.seal(u); err != nil {
-				return nil, err
-			}
+			hook.Body = escapeForYAML(encode(u))
 		}
 		all = append(all, &hook)
 	}
-	return all, nil
+	return all
 }

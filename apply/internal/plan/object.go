@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -28,7 +27,8 @@ type Object struct {
 	Origin string
 	// Body bears our marks and no namespace, which the address supplies.
 	Body []byte
-	// Content is a hash of Body.
+	// Content is a hash of Body without the marks, so a new name for the site or
+	// the bundle runs no Job again.
 	Content string
 	// HasStatus is set by Resolve for a kind on which a controller should report.
 	HasStatus bool
@@ -103,13 +103,15 @@ func (o *Object) read(u *unstructured.Unstructured, occasion Occasion) ([]*Objec
 	if err := cmp.Or(err, o.readOptions(m), o.checkName(u), o.normalise(u)); err != nil {
 		return nil, err
 	}
+	sum := sha256.Sum256(encode(u))
+	o.Content = hex.EncodeToString(sum[:16])
 	labels[BundleLabel], annotations[OwnerAnnotation] = occasion.Owner.Bundle, occasion.Owner.String()
 	u.SetLabels(labels)
 	u.SetAnnotations(annotations)
-	if err := o.seal(u); err != nil || o.Hook == nil {
-		return []*Object{o}, err
+	if o.Body = escapeForYAML(encode(u)); o.Hook == nil {
+		return []*Object{o}, nil
 	}
-	return o.perPhase(u, phases, occasion.Run)
+	return o.perPhase(u, phases, occasion.Run), nil
 }
 
 var apiVersionPattern = regexp.MustCompile(`^([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*$`)
@@ -172,17 +174,6 @@ func textMap(u *unstructured.Unstructured, path ...string) (map[string]string, e
 		}
 	}
 	return texts, nil
-}
-
-func (o *Object) seal(u *unstructured.Unstructured) error {
-	body, err := json.Marshal(u.Object)
-	if err != nil {
-		return err
-	}
-	o.Body = escapeForYAML(body)
-	sum := sha256.Sum256(o.Body)
-	o.Content = hex.EncodeToString(sum[:16])
-	return nil
 }
 
 // escapeForYAML escapes the characters that JSON allows raw and YAML does not,

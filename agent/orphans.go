@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/store"
+)
+
+// orphans returns the bundles that are in the store and not in the config.
+func (a *agent) orphans() []string {
+	names, err := a.Store.Bundles()
+	if err != nil {
+		a.log.Error("cannot list the stored bundles", "error", err)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return a.Config.Bundle(name) != nil })
+}
+
+// relieveOrphans strikes from their records what a bundle has taken over, and
+// drops an orphan that is left with nothing.
+func (a *agent) relieveOrphans(taken []apply.Entry) {
+	for _, name := range a.orphans() {
+		uids := map[string]bool{}
+		for _, entry := range taken {
+			uids[entry.UID] = entry.UID != ""
+		}
+		err := a.Store.Update(name, func(tx *store.Tx) error {
+			before, err := readInventory(tx)
+			left := slices.DeleteFunc(slices.Clone(before), func(e apply.Entry) bool { return uids[e.UID] })
+			if err != nil || len(left) == len(before) {
+				return err
+			}
+			return saveOrphan(tx, left)
+		})
+		if err != nil {
+			a.log.Error("cannot update an orphan", "bundle", name, "error", err)
+		}
+	}
+}
+
+func saveOrphan(tx *store.Tx, inventory []apply.Entry) error {
+	if len(inventory) == 0 {
+		return tx.Forget()
+	}
+	state, err := tx.State()
+	if err != nil {
+		return err
+	}
+	if state.Check.Objects, _, err = writeInventory(tx, inventory); err != nil {
+		return err
+	}
+	return tx.SetState(state)
+}
+
+// followRename gives a bundle that is new to the store the records of the one
+// orphan that ran the same thing, so that it keeps its way back and works offline.
+func (a *agent) followRename(settings *config.Bundle) error {
+	stored, err := a.Store.Bundles()
+	if err != nil || slices.Contains(stored, settings.Name) {
+		return err
+	}
+	former := slices.DeleteFunc(a.orphans(), func(name string) bool {
+		var state store.State
+		_ = a.Store.View(name, func(tx *store.Tx) (err error) { // an unreadable one matches nothing
+			state, err = tx.State()
+			return err
+		})
+		good := state.Good.Release
+		return status.WantedRelease(settings, state) == none || good.Path != settings.Path || good.Namespace != settings.Namespace
+	})
+	if len(former) != 1 {
+		return nil
+	}
+	a.log.Info("renamed", "bundle", settings.Name, "from", former[0])
+	return a.Store.Update(former[0], func(old *store.Tx) error {
+		renamed, err := old.CopyTo(settings.Name)
+		if err != nil {
+			return err
+		}
+		inventory, err := renamed.Inventory()
+		for i := range inventory {
+			inventory[i].Found = true // a rename deletes nothing, even beside a revision that would
+		}
+		return errors.Join(err, renamed.SetInventory(inventory), old.Forget())
+	})
+}
