@@ -87,7 +87,7 @@ func (w *waiter) pause(ctx context.Context, wake time.Time, least time.Duration)
 	}
 }
 
-// look brings every verdict up to date, and restarts the soak after any relapse.
+// look brings every verdict up to date, and reports whether the watches can be trusted.
 func (w *waiter) look(ctx context.Context) (sighted bool, err error) {
 	sighted = w.monitor.deliver(w.all(), func(it *item) {
 		if slices.Contains(w.items, it) && blocks(it) && it.verdict().Cause != health.Unbound {
@@ -107,6 +107,12 @@ func (w *waiter) look(ctx context.Context) (sighted bool, err error) {
 	if err := w.examine(ctx, w.items, w.soak > 0); err != nil {
 		return false, err
 	}
+	w.timeSoak()
+	return sighted, nil
+}
+
+// timeSoak restarts the soak after any relapse, and starts it once all is healthy.
+func (w *waiter) timeSoak() {
 	for _, it := range w.items {
 		if blocks(it) {
 			w.interrupt(it, it.verdict().Reason)
@@ -122,7 +128,6 @@ func (w *waiter) look(ctx context.Context) (sighted bool, err error) {
 	if w.since.IsZero() && !slices.ContainsFunc(w.items, blocks) {
 		w.since = time.Now()
 	}
-	return sighted, nil
 }
 
 func (w *waiter) interrupt(it *item, reason string) {
