@@ -195,9 +195,11 @@ func (a *agent) bundle(name string) *bundle {
 
 func (a *agent) state(name string) store.State { return a.bundle(name).current() }
 
-func (a *agent) live(name string) (store.State, *status.Progress) {
+func (a *agent) live(name string) (store.State, status.Activity) {
 	b := a.bundle(name)
-	return b.current(), cmp.Or(b.worker.progress.Load(), b.fetcher.progress.Load())
+	// Read first, so that a pass which ends meanwhile is never shown half done.
+	activity := status.Activity{Rolling: b.worker.rolling.Load(), Progress: cmp.Or(b.worker.progress.Load(), b.fetcher.progress.Load())}
+	return b.current(), activity
 }
 
 func (a *agent) pokeDependents(name string) {

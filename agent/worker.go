@@ -26,6 +26,7 @@ type worker struct {
 	connect func(context.Context) (engine, error)
 
 	progress atomic.Pointer[status.Progress]
+	rolling  atomic.Bool
 	poked    chan struct{}
 	// fresh says that the back-offs are about a state that has passed, and stirred that health may have changed.
 	fresh, stirred atomic.Bool
@@ -208,6 +209,8 @@ func (w *worker) carryOut(ctx context.Context, next action, patience time.Durati
 		defer debug.FreeOSMemory()
 		defer w.keepWatching(engine)
 		defer w.trim()
+		defer w.rolling.Store(false)
+		w.rolling.Store(next.verb == roll || next.verb == rollBack)
 		return w.pass(ctx, engine, next)
 	})
 	switch {

@@ -341,3 +341,9 @@ func TestA22AMisplacedOrShortSecretValue(t *testing.T) {
 	require.NotContains(t, b.fails(apply.Invalid, ".immutable: expected boolean", fmt.Sprintf(secret, "immutable: {a: hunter2}"))[0].Error(), "hunter2")
 	b.fails(apply.Invalid, `Secret "s" is invalid`, fmt.Sprintf(secret, "type: kubernetes.io/tls, stringData: {a: e}"))
 }
+
+func TestTheServersWarningsAreKept(t *testing.T) {
+	b := newBench(t)
+	b.sync(deployment("app", "", "resources: {limits: {memory: 100m}},"))
+	require.Contains(t, fmt.Sprint(b.outcome("Deployment/$NS/app").Warnings), "fractional byte value")
+}

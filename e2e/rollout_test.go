@@ -88,3 +88,19 @@ func TestARevisionIsFetchedFirstAndStartsOfflineWhenItsTimeComes(t *testing.T) {
 	b.run(0, "hold", "--for", "2s")
 	b.await(status.Synced, "2")
 }
+
+func TestSyncedMeansPrunedAndJudged(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, cluster, registry, "interval: 200ms, pruneTimeout: 1h")
+	b.push("1", configMap("a", "1"), configMap("slow", "1"))
+	b.start()
+	b.await(status.Synced, "1")
+	finalizers := func(list string) {
+		require.NoError(t, b.objects.Patch(t.Context(), "operator", b.expand("ConfigMap/$NS/slow"), "{metadata: {finalizers: "+list+"}}"))
+	}
+	finalizers("[example.com/hold]")
+	b.push("2", configMap("a", "2"))
+	b.await(status.Syncing, "2")
+	finalizers("null")
+	require.Equal(t, apply.Healthy, b.await(status.Synced, "2").Health)
+}

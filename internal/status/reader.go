@@ -19,7 +19,14 @@ type Reader struct {
 	Store *store.Store
 	// Live, in the daemon, returns a configured bundle's state from memory,
 	// where times and messages are fresher than on disk.
-	Live func(name string) (store.State, *Progress)
+	Live func(name string) (store.State, Activity)
+}
+
+// Activity is what the daemon is doing with a bundle.
+type Activity struct {
+	Progress *Progress
+	// Rolling is set until a rollout or a rollback has also pruned, and has judged health.
+	Rolling bool
 }
 
 // UsageError is a question about something that does not exist.
@@ -42,9 +49,9 @@ func (r Reader) Site() (Site, error) {
 	if err != nil {
 		return site, err
 	}
-	states, progress := map[string]store.State{}, map[string]*Progress{}
+	states, activity := map[string]store.State{}, map[string]Activity{}
 	for _, name := range names {
-		if states[name], progress[name], err = r.state(name); err != nil {
+		if states[name], activity[name], err = r.state(name); err != nil {
 			return site, err
 		}
 	}
@@ -56,7 +63,9 @@ func (r Reader) Site() (Site, error) {
 		} else if b.Objects == 0 {
 			continue // it has nothing in the cluster
 		}
-		b.Progress = progress[name]
+		if b.Progress = activity[name].Progress; activity[name].Rolling && (b.State == Synced || b.State == RolledBack) {
+			b.State = Syncing
+		}
 		if err := r.view(name, func(tx *store.Tx) error { return errors.Join(complete(tx, b.Running), complete(tx, b.Wanted)) }); err != nil {
 			return site, err
 		}
@@ -86,16 +95,16 @@ func (r Reader) view(name string, fn func(*store.Tx) error) error {
 	return r.Store.View(name, fn)
 }
 
-func (r Reader) state(name string) (state store.State, progress *Progress, err error) {
+func (r Reader) state(name string) (state store.State, activity Activity, err error) {
 	if r.Live != nil && r.Config.Bundle(name) != nil {
-		state, progress = r.Live(name)
-		return state, progress, nil
+		state, activity = r.Live(name)
+		return state, activity, nil
 	}
 	err = r.view(name, func(tx *store.Tx) error {
 		state, err = tx.State()
 		return err
 	})
-	return state, nil, err
+	return state, activity, err
 }
 
 // complete adds what the store knows of a revision. It knows nothing of a refused one.
