@@ -174,3 +174,14 @@ func TestALongStateDirAndABrokenConfig(t *testing.T) {
 	require.Equal(t, problem.InvalidConfig, b.site().Problems[0].Code)
 	b.run(2, "status", "--check")
 }
+
+func TestADeletedWorkloadComesBackWithoutWaitingForAnInterval(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, cluster, registry, "interval: 1h, healthyFor: 0s")
+	b.push("1", slowApp)
+	b.start()
+	b.setStatus("Deployment/$NS/app", available)
+	b.await(status.Synced, "1")
+	require.NoError(t, b.objects.Delete(t.Context(), b.expand("Deployment/$NS/app")))
+	b.awaitObject("Deployment/$NS/app", true)
+}
