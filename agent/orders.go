@@ -154,12 +154,20 @@ func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
 		}
 		return nil
 	})
-	if err == nil {
-		clear(b.worker.retries)
-		b.worker.outage = timer{}
-		b.worker.work(ctx, manner{patience: briefPatience})
+	if err != nil {
+		return err
 	}
-	return err
+	// This alone: a newer revision whose gate is open is the daemon's to start.
+	clear(b.worker.retries)
+	interruptible, cancel := context.WithCancel(ctx)
+	defer cancel()
+	b.worker.cancel.Store(&cancel)
+	b.worker.carryOut(interruptible, action{verb: rollBack, release: chain[i].Release}, briefPatience)
+	if state = b.current(); state.Attempt.Release == none || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	why := slices.Concat(state.Check.Outage, state.Attempt.Problems, []store.Problem{{Message: "it was interrupted"}})[0]
+	return fmt.Errorf("the rollback has not ended: %s; hint: the daemon goes on with it, and so does `tender sync`", strings.TrimPrefix(why.Object+": "+why.Message, ": "))
 }
 
 // findTarget returns the place in chain of a version, a digest or the start of one.

@@ -52,13 +52,16 @@ func (r *run) outgoing(ctx context.Context, byKind func(kube.ID) bool, byContent
 	})
 }
 
-// evictNewGates deletes the webhooks and policies of a sync that did not
-// succeed. They are meant to go, and could block the way back.
+// evictNewGates deletes the webhooks and policies of the sync that a rollback
+// undoes. They are meant to go, and could block the way back.
 func (r *run) evictNewGates(ctx context.Context) error {
+	if r.Mode != Rollback {
+		return nil
+	}
 	isNewGate := func(id kube.ID) bool {
 		return plan.StageOf(id) == plan.Gates && slices.ContainsFunc(r.stale, func(it *item) bool { return it.ref().ID == id && it.entry.New })
 	}
-	return r.evict(ctx, r.outgoing(ctx, isNewGate, func(kube.ID, []byte) bool { return true }), "this revision")
+	return r.evict(ctx, r.outgoing(ctx, isNewGate, func(kube.ID, []byte) bool { return true }), "the rollback")
 }
 
 // evict deletes outgoing objects ahead of their turn. A rollback makes them again.

@@ -115,9 +115,12 @@ func (r *run) readyHook(ctx context.Context, it *item) error {
 		return nil
 	}
 	if it.live != nil && disposable(it) {
-		if err := it.note(ctx, r.replace(ctx, it)); err != nil || troubled(it) || it.stillGoing() {
+		if err := it.note(ctx, r.deleteAndWait(ctx, it)); err != nil || troubled(it) || it.stillGoing() {
 			return err
 		}
+	}
+	if err := r.awaitOldPods(ctx, it); err != nil || troubled(it) {
+		return err
 	}
 	passed := 0
 	if e.Run == r.id {
@@ -139,20 +142,28 @@ func disposable(it *item) bool {
 	return it.live.Health.Task || (plan.IsHook(it.live) && protection == plan.Unprotected && !plan.IsPrecious(it.ref().ID))
 }
 
-// replace frees a hook's name. The pods of one that still ran must be gone too.
-func (r *run) replace(ctx context.Context, it *item) error {
-	uid, wasRunning := it.live.UID, running(it)
-	if err := r.deleteAndWait(ctx, it); err != nil || !wasRunning {
-		return err
+// awaitOldPods holds a hook back while a pod of the one that it replaces still runs.
+func (r *run) awaitOldPods(ctx context.Context, it *item) error {
+	if !it.entry.awaited() || it.entry.UID == "" || it.entry.Kind != "Job" {
+		return nil
 	}
-	return until(ctx, r.Timeout, func() (bool, error) {
-		left := false
-		err := r.client.List(ctx, kube.Pods(it.entry.Namespace), "", kube.MetadataOnly, func(pod *kube.Live) { left = left || pod.Controller == uid })
-		if kube.Classify(err) == kube.Forbidden {
-			return true, nil
-		}
-		return !left, err
+	var left *kube.Live
+	err := until(ctx, r.Timeout, func() (bool, error) {
+		left = nil
+		err := r.client.List(ctx, kube.Pods(it.entry.Namespace), "", kube.WithHealth, func(pod *kube.Live) {
+			if pod.Controller == it.entry.UID && !pod.Health.Ended {
+				left = pod
+			}
+		})
+		return left == nil, err
 	})
+	if left != nil {
+		it.trouble = &trouble{kube.Busy, problem.New(problem.ApplyFailed, "the pod "+left.ID.Name+" of the hook before it has not ended").About(it.entry.ID())}
+	}
+	if kube.Classify(err) == kube.Down {
+		return unreachable(ctx, err)
+	}
+	return nil
 }
 
 // concludeHooks records how the hooks of a step ended, given how its wait did.

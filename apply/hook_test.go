@@ -230,3 +230,18 @@ func TestAHookDeletesNothingThatIsKeptOrForeign(t *testing.T) {
 	b.sync(stays, annotated(configMap("foreign", "2"), asHook))
 	require.Contains(t, b.writes(), "delete foreign")
 }
+
+func TestAHookWaitsForThePodOfTheOneThatItReplaces(t *testing.T) {
+	b := newBench(t)
+	b.Timeout = 200 * time.Millisecond
+	migrate := hook("migrate", "PreSync", "")
+	b.fails(apply.Failed, "PreSync hook", configMap("a", "1"), migrate)
+	b.create("{apiVersion: v1, kind: Pod, metadata: {name: slow, namespace: $NS, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: migrate, controller: true, uid: " +
+		b.uid("Job/$NS/migrate") + "}]}, spec: {containers: [{name: main, image: task}]}}")
+	b.runJobs("")
+	for range 2 {
+		b.fails(apply.Transient, "the pod slow of the hook before it has not ended", configMap("a", "2"), migrate)
+	}
+	b.remove("Pod/$NS/slow")
+	b.sync(configMap("a", "2"), migrate)
+}

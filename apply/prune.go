@@ -23,7 +23,9 @@ func (r *run) prune(ctx context.Context) error {
 	for _, it := range r.all() {
 		e := &it.entry
 		if e.Unproven, e.Excused, e.Replicas = false, false, 0; e.Stale {
-			e.Among = cmp.Or(e.Among, among)
+			e.Among = cmp.Or(e.Among, max(among, 1))
+			// With pruning off it is here to stay, and no later rollback may take it for its own.
+			e.New = e.New && (r.Prune || r.Mode == Rollback)
 		} else {
 			e.New, e.Adopted, e.Found = false, false, false
 		}
@@ -33,6 +35,9 @@ func (r *run) prune(ctx context.Context) error {
 	}
 	err := r.pruneStale(ctx)
 	if err == nil {
+		for _, it := range r.stale {
+			it.entry.New = false
+		}
 		err = r.forgetGoneHooks(ctx)
 	}
 	return cmp.Or(r.checkpoint(Finished), err)

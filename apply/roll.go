@@ -191,7 +191,7 @@ func (r *run) gate(ctx context.Context) error {
 		return r.examine(ctx, r.wanted, false)
 	}
 	soak := r.HealthyFor
-	if r.Mode == Rollback || !slices.ContainsFunc(r.wanted, r.mayRelapse) {
+	if !slices.ContainsFunc(r.wanted, r.mayRelapse) {
 		soak = 0
 	}
 	err := r.await(ctx, r.wanted, soak)

@@ -1,6 +1,7 @@
 package apply_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -98,6 +99,12 @@ func TestARollbackKeepsWhatWasGoodUntilItsTargetIsHealthy(t *testing.T) {
 	b.fails(apply.Failed, "not healthy after", deployment("earlier", "", ""))
 	b.alive("ConfigMap/$NS/later")
 	b.patch("controller", "Deployment/$NS/earlier", available, "status")
+	b.HealthyFor = time.Hour
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, err := b.engine.Sync(ctx, b.Request)
+	require.ErrorIs(t, err, context.DeadlineExceeded, "it must also stay healthy")
+	b.HealthyFor = 0
 	b.sync(deployment("earlier", "", ""))
 	b.gone("ConfigMap/$NS/later")
 }
@@ -111,4 +118,14 @@ func TestARollbackUndoesWhatWasWrittenEvenWithPruningOff(t *testing.T) {
 	b.Mode = apply.Rollback
 	b.sync(configMap("late", "1"))
 	b.wrote("delete app")
+}
+
+func TestARollbackDeletesNothingThatAnEarlierSyncLeft(t *testing.T) {
+	b := newBench(t)
+	b.Prune = false
+	b.failsItsGate(configMap("left", "1"))
+	b.sync(stays)
+	b.Mode = apply.Rollback
+	b.sync(stays)
+	b.alive("ConfigMap/$NS/left")
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tender-edge/tender/internal/control"
-	"github.com/tender-edge/tender/internal/status"
 )
 
 func rollbackCommand() command {
@@ -21,14 +20,7 @@ has is deleted once the earlier one is healthy. It exits with 0 when that one is
 			file, output := configFlag(flags), outputFlag(flags)
 			to := flags.String("to", "", "the `revision`: a version, or a digest or its start (default the last good one)")
 			return func(ctx context.Context, c *console, args []string) error {
-				site, err := c.steer(ctx, file(), control.Order{Verb: control.Rollback, Name: args[0], To: *to})
-				if err == nil {
-					err = show(c, *output, site, func() { printBundles(c.out, site) })
-				}
-				if err == nil && (site.Bundles[0].State == status.Failed || site.Bundles[0].State == status.Syncing) {
-					return exit(exitFailure)
-				}
-				return err
+				return c.steerAndShow(ctx, file(), *output, control.Order{Verb: control.Rollback, Name: args[0], To: *to})
 			}
 		},
 	}
