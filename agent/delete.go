@@ -55,11 +55,11 @@ func (a *agent) workerFor(order control.Order) (*worker, error) {
 		w.turn = a.orphanTurn
 		return w, err
 	}
-	chosen, err := a.choose(cmp.Or(order.Name, " "))
+	b, err := a.named(order.Name)
 	if err != nil {
 		return nil, err
 	}
-	return chosen[0].worker, nil
+	return b.worker, nil
 }
 
 // deletion is one `prune` or `remove`.

@@ -60,8 +60,11 @@ type watcher struct {
 
 // keepWatching follows the inventory as it gains and loses kinds.
 func (w *worker) keepWatching(engine engine) {
+	if w.agent.attended || w.settings.DryRun != apply.NoDryRun {
+		return
+	}
 	request, err := w.baseRequest()
-	if err != nil || w.agent.attended || w.settings.DryRun != apply.NoDryRun {
+	if err != nil {
 		return
 	}
 	kinds := map[apply.ID]bool{}

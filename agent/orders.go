@@ -18,11 +18,21 @@ import (
 
 // choose returns the named bundle, or all for an empty name.
 func (a *agent) choose(name string) ([]*bundle, error) {
-	switch b := a.bundle(name); {
-	case name == "":
+	if name == "" {
 		return a.bundles, nil
+	}
+	b, err := a.named(name)
+	if err != nil {
+		return nil, err
+	}
+	return []*bundle{b}, nil
+}
+
+// named returns one configured bundle, or says why there is none.
+func (a *agent) named(name string) (*bundle, error) {
+	switch b := a.bundle(name); {
 	case b != nil:
-		return []*bundle{b}, nil
+		return b, nil
 	case slices.Contains(a.orphans(), name):
 		return nil, status.UsageError(fmt.Sprintf("%s is no longer in the config; hint: put it back, or uninstall it with `tender remove %[1]s`", name))
 	default:

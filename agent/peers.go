@@ -178,7 +178,12 @@ func (b *bundle) objectsOf(release store.Release) ([]apply.ID, bool) {
 func (p *peers) checkClaims(ctx context.Context, inventory []apply.Entry) error {
 	claimed := map[apply.ID]bool{}
 	for _, entry := range inventory {
-		claimed[entry.ID()] = entry.New && !entry.Stale && entry.UID == ""
+		if entry.New && !entry.Stale && entry.UID == "" {
+			claimed[entry.ID()] = true
+		}
+	}
+	if len(claimed) == 0 {
+		return nil
 	}
 	var problems []*apply.Problem
 	for _, name := range slices.DeleteFunc(p.agent.Config.Names(), func(name string) bool { return name == p.self }) {

@@ -43,8 +43,11 @@ func (r *run) adopt(ctx context.Context, it *item) {
 // findLeftovers rebuilds an inventory that was lost, which shows by an object
 // with our mark and no entry. What it finds is reported, and not deleted unasked.
 func (r *run) findLeftovers(ctx context.Context) error {
+	if len(r.Inventory) > 0 {
+		return nil
+	}
 	unrecorded := filter(r.wanted, func(it *item) bool { return it.live != nil && it.entry.New && it.entry.Owner == "" && r.ours(it) })
-	if len(r.Inventory) > 0 || len(unrecorded) == 0 {
+	if len(unrecorded) == 0 {
 		return nil
 	}
 	for _, it := range unrecorded {
@@ -57,11 +60,10 @@ func (r *run) findLeftovers(ctx context.Context) error {
 		}
 	}
 	err := inParallel(ctx, slices.Collect(maps.Keys(r.catalog.Kinds)), func(ctx context.Context, gk schema.GroupKind) error {
-		kind := r.catalog.Kinds[gk]
-		if !kind.Listable {
+		if !r.catalog.Kinds[gk].Listable {
 			return nil
 		}
-		ref := kube.Ref{ID: kube.ID{Group: gk.Group, Kind: gk.Kind}, Version: kind.Versions[0], Resource: kind.Resource}
+		ref := r.allOf(gk)
 		err := r.client.List(ctx, ref, r.owner.Selector(), kube.MetadataOnly, func(live *kube.Live) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -90,4 +92,10 @@ func (r *run) addLeftover(ref kube.Ref, live *kube.Live) {
 	}
 	it.entry.Stale, it.entry.Found = true, true
 	r.stale = append(r.stale, it)
+}
+
+// allOf returns the ref that lists a served kind in every namespace.
+func (r *run) allOf(gk schema.GroupKind) kube.Ref {
+	kind := r.catalog.Kinds[gk]
+	return kube.Ref{ID: kube.ID{Group: gk.Group, Kind: gk.Kind}, Version: kind.Versions[0], Resource: kind.Resource}
 }

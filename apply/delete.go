@@ -48,8 +48,8 @@ func (r *run) collateral(ctx context.Context, it *item) string {
 	case "PersistentVolume", "PersistentVolumeClaim":
 		return "its data may go too"
 	}
-	for gk, kind := range r.catalog.Kinds {
-		ref := kube.Ref{ID: kube.ID{Group: gk.Group, Kind: gk.Kind}, Version: kind.Versions[0], Resource: kind.Resource}
+	for gk := range r.catalog.Kinds {
+		ref := r.allOf(gk)
 		if ref.DefinitionRef().ID != it.ref().ID {
 			continue
 		}

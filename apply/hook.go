@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -171,14 +170,13 @@ func (r *run) concludeHooks(hooks []*item, err error) error {
 	if len(hooks) == 0 {
 		return err
 	}
-	failed, ok := errors.AsType[*Error](err)
 	for _, it := range hooks {
 		switch {
 		case !blocks(it) && it.live != nil:
 			it.entry.Passed |= it.object.Phase.Bit()
 			it.entry.Done = it.live.Health.Task
 			r.report(it, Ran, it.object.Phase.String()+" hook")
-		case ok && failed.Class != Transient:
+		case isVerdict(err):
 			it.entry.Failed = true
 		}
 	}

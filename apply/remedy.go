@@ -46,7 +46,6 @@ func (r *run) remedyFor(ctx context.Context, it *item, refusal error) *remedy {
 }
 
 func (r *run) remedyInPlace(it *item, text string) *remedy {
-	byHand := slices.ContainsFunc(it.live.Managers, func(m string) bool { return slices.Contains(plan.HandManagers, m) })
 	switch {
 	case isImmutable(text):
 		if r.mayRecreate(it) {
@@ -57,9 +56,9 @@ func (r *run) remedyInPlace(it *item, text string) *remedy {
 		if strategy != "" {
 			return &remedy{run: func(ctx context.Context) error { return r.client.ClearRollingUpdate(ctx, it.ref(), field, strategy) }}
 		}
-	case it.intent == Adopted && !it.object.Merge && it.hasFormerManagers() && says(text, badMerges...):
+	case it.intent == Adopted && it.mayTakeOver(plan.FormerManagers) && says(text, badMerges...):
 		return &remedy{run: func(ctx context.Context) error { return r.client.TakeOver(ctx, it.ref(), plan.FormerManagers) }}
-	case byHand && !it.object.Merge && says(text, badMerges...):
+	case it.mayTakeOver(plan.HandManagers) && says(text, badMerges...):
 		return &remedy{run: func(ctx context.Context) error { return r.client.TakeOver(ctx, it.ref(), plan.HandManagers) }}
 	}
 	return nil
@@ -82,8 +81,9 @@ func (r *run) validAsNew(ctx context.Context, it *item) bool {
 	return r.client.ProveCreate(ctx, payload) == nil
 }
 
-func (it *item) hasFormerManagers() bool {
-	return it.live != nil && slices.ContainsFunc(it.live.Managers, func(m string) bool { return slices.Contains(plan.FormerManagers, m) })
+// mayTakeOver reports whether one of the managers has fields that the manifest does not mean to share.
+func (it *item) mayTakeOver(managers []string) bool {
+	return !it.object.Merge && it.live != nil && slices.ContainsFunc(it.live.Managers, func(m string) bool { return slices.Contains(managers, m) })
 }
 
 // deleteAndWait deletes the object that was seen, so that another can take its name.

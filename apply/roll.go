@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -65,11 +64,10 @@ func (r *run) roll(ctx context.Context) error {
 		return err
 	}
 	err := r.rollSteps(ctx)
-	failed, ok := errors.AsType[*Error](err)
 	switch {
 	case err == nil:
 		err = r.tidyHooks(ctx, true)
-	case ok && failed.Class != Transient && r.Mode.forward():
+	case isVerdict(err) && r.Mode.forward():
 		r.runFailureHooks(ctx)
 	}
 	for _, it := range r.wanted {
@@ -195,8 +193,7 @@ func (r *run) gate(ctx context.Context) error {
 		soak = 0
 	}
 	err := r.await(ctx, r.wanted, soak)
-	failed, ok := errors.AsType[*Error](err)
-	r.judged = err == nil || (ok && failed.Class != Transient)
+	r.judged = err == nil || isVerdict(err)
 	return err
 }
 

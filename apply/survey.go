@@ -103,10 +103,8 @@ func (r *run) whyLeftAlone(it *item) string {
 		return "reconciling is turned off for it"
 	case o.CreateOnly && live != nil:
 		return "it is only ever created"
-	case r.Mode == Rollback && differs && (o.RunOnce || (live != nil && r.ours(it) && (o.Defines != nil || live.Health.Task && o.Kind == "Job"))):
-		r.pin(it)
-		return notRolledBack(it)
-	case it.entry.Pinned && differs && (live != nil || o.RunOnce):
+	case r.Mode == Rollback && differs && (o.RunOnce || (live != nil && r.ours(it) && (o.Defines != nil || live.Health.Task && o.Kind == "Job"))),
+		it.entry.Pinned && differs && (live != nil || o.RunOnce):
 		r.pin(it)
 		return notRolledBack(it)
 	default:

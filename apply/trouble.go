@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
@@ -58,12 +59,13 @@ func explain(fault kube.Fault, message string) *Problem {
 
 // isImmutable knows the many wordings of one cause.
 func isImmutable(message string) bool {
-	for _, words := range []string{"is immutable", "cannot change", "may not change", "updates to statefulset spec for fields other than"} {
-		if strings.Contains(message, words) {
-			return true
-		}
-	}
-	return false
+	return says(message, "is immutable", "cannot change", "may not change", "updates to statefulset spec for fields other than")
+}
+
+// isVerdict reports whether err blames the revision, and not a passing state of the cluster.
+func isVerdict(err error) bool {
+	failed, ok := errors.AsType[*Error](err)
+	return ok && failed.Class != Transient
 }
 
 func troubled(it *item) bool { return it.trouble != nil }

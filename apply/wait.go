@@ -35,7 +35,7 @@ type waiter struct {
 
 // await returns nil once the items have been healthy for the time of soak.
 func (r *run) await(ctx context.Context, items []*item, soak time.Duration) error {
-	if soak == 0 && !slices.ContainsFunc(items, func(it *item) bool { return blocks(it) || (it.live != nil && it.entry.Unproven && r.mayRelapse(it)) }) {
+	if soak == 0 && !slices.ContainsFunc(items, func(it *item) bool { return blocks(it) || r.mayRelapse(it) }) {
 		return nil
 	}
 	w := &waiter{run: r, items: items, soak: soak, restarts: map[*item]int64{}}

@@ -116,7 +116,7 @@ func (r *run) applyWithRemedies(ctx context.Context, it *item) (*kube.Live, []st
 
 // prepare does what must come before an apply, for it to mean what the manifest means.
 func (r *run) prepare(ctx context.Context, it *item) error {
-	if it.intent == Adopted && !it.object.Merge && it.hasFormerManagers() {
+	if it.intent == Adopted && it.mayTakeOver(plan.FormerManagers) {
 		if err := r.client.TakeOver(ctx, it.ref(), plan.FormerManagers); err != nil {
 			return err
 		}

@@ -50,16 +50,16 @@ func ask[T output](file string, ofDaemon func(control.Client) (T, error), ofStor
 // withDaemon calls fn with a daemon to talk to: the running one, or else this
 // process for as long as fn takes.
 func (c *console) withDaemon(ctx context.Context, file string, fn func(control.Client) error) error {
-	// An order must not reach the daemon of the default state folder by a slip in the path.
-	if _, err := config.Load(file); err != nil && config.StateDir(file) == config.DefaultStateDir && file != config.DefaultFile {
-		return err
-	}
+	_, badConfig := config.Load(file)
 	client := control.Client{StateDir: config.StateDir(file)}
+	// An order must not reach the daemon of the default state folder by a slip in the path.
+	if badConfig != nil && client.StateDir == config.DefaultStateDir && file != config.DefaultFile {
+		return badConfig
+	}
 	switch _, err := client.Site(ctx); {
 	case err == nil:
 		return fn(client)
 	case !errors.Is(err, control.ErrNoDaemon):
-		_, badConfig := config.Load(file)
 		return cmp.Or(badConfig, err)
 	}
 	var outcome error
