@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -72,6 +73,8 @@ func dispatch(ctx context.Context, c *console, args []string) error {
 		return cmd.misuse("an argument is missing")
 	case flags.NArg() > cmd.maxArgs:
 		return cmd.misuse("there are too many arguments")
+	case slices.Contains(flags.Args(), ""): // an unset shell variable must not mean every bundle
+		return cmd.misuse("an argument is empty")
 	}
 	return run(ctx, c, flags.Args())
 }

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/internal/status"
+)
+
+func TestAnEmptyArgumentIsRefused(t *testing.T) {
+	t.Setenv("TENDER_CONFIG", filepath.Join(t.TempDir(), "none.yaml"))
+	for _, cmd := range commands() {
+		for empty := range cmd.maxArgs {
+			args := slices.Repeat([]string{"word"}, cmd.maxArgs)
+			args[empty] = ""
+			err := dispatch(t.Context(), &console{}, append([]string{cmd.name}, args...))
+			require.ErrorContains(t, err, "an argument is empty", cmd.name)
+			require.ErrorAs(t, err, new(status.UsageError), cmd.name)
+		}
+	}
+}
