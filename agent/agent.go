@@ -26,6 +26,13 @@ type agent struct {
 	sources *source.Client
 	// clusters are by their names in the config.
 	clusters map[string]*cluster
+	// owners has each cluster's ownership index, by the cluster's name.
+	owners map[string]*sharedOwners
+	// firstChannels has the channels that were configured while the box ran nothing, and have not come yet.
+	firstChannels map[string]bool
+	// byName has the bundles, and configured their settings.
+	byName     map[string]*bundle
+	configured map[string]*config.Bundle
 }
 
 // bundle is the two halves of one bundle's loop, and the state that they share.
@@ -41,8 +48,7 @@ type bundle struct {
 
 // newAgent takes from old, which may be nil, what has not changed and has not been retired.
 func newAgent(d *daemon, cfg *config.Config, old *agent) (*agent, error) {
-	a := &agent{daemon: d, log: d.log, clusters: map[string]*cluster{}}
-	a.Reader = status.Reader{Config: cfg, Store: d.store, Live: a.live, LivePoll: func(feed string) store.Poll { return *d.follower(feed).seen.Load() }}
+	a := emptyAgent(d, cfg)
 	for _, c := range cfg.Clusters() {
 		if a.clusters[c.Name] = (&cluster{Cluster: c}); old != nil && slices.Contains(old.Config.Clusters(), c) {
 			a.clusters[c.Name] = old.clusters[c.Name]
@@ -57,11 +63,35 @@ func newAgent(d *daemon, cfg *config.Config, old *agent) (*agent, error) {
 	}
 	for i := range cfg.Bundles {
 		b, err := a.takeOn(&cfg.Bundles[i], old)
-		if a.bundles = append(a.bundles, b); err != nil {
+		if err != nil {
 			return nil, err
 		}
+		a.add(b)
 	}
+	a.markFirstInstalls(old)
 	return a, nil
+}
+
+// emptyAgent returns an agent with no bundles and no connections.
+func emptyAgent(d *daemon, cfg *config.Config) *agent {
+	a := &agent{
+		daemon: d, log: d.log, clusters: map[string]*cluster{}, owners: map[string]*sharedOwners{},
+		byName: map[string]*bundle{}, configured: map[string]*config.Bundle{},
+	}
+	livePoll := func(feed string) store.Poll { return *d.follower(feed).seen.Load() }
+	a.Reader = status.Reader{Config: cfg, Store: d.store, Live: a.live, LivePoll: livePoll}
+	for _, c := range cfg.Clusters() {
+		a.owners[c.Name] = &sharedOwners{}
+	}
+	for i := range cfg.Bundles {
+		a.configured[cfg.Bundles[i].Name] = &cfg.Bundles[i]
+	}
+	return a
+}
+
+func (a *agent) add(b *bundle) {
+	a.bundles = append(a.bundles, b)
+	a.byName[b.name] = b
 }
 
 func (a *agent) takeOn(settings *config.Bundle, old *agent) (*bundle, error) {
@@ -99,12 +129,7 @@ func (b *bundle) settleUp() {
 	b.close()
 }
 
-func (a *agent) bundle(name string) *bundle {
-	if i := slices.IndexFunc(a.bundles, func(b *bundle) bool { return b.name == name }); i >= 0 {
-		return a.bundles[i]
-	}
-	return nil
-}
+func (a *agent) bundle(name string) *bundle { return a.byName[name] }
 
 func (a *agent) state(name string) (state store.State) {
 	if b := a.bundle(name); b != nil {

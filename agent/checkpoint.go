@@ -33,10 +33,14 @@ func (p *pass) save(ctx context.Context, checkpoint apply.Checkpoint) error {
 	if p.mustLast(checkpoint.Step, namesHook || next.entries > p.recorded.entries) {
 		record = p.commit
 	}
-	before := p.current().Attempt.Release
+	isFullSync := p.pruneLimits != ""
+	heldFor := p.peers.bundlesHeldFor()
 	err := record(func(tx *store.Tx, state *store.State) (err error) {
 		if p.advance(state, checkpoint); checkpoint.Step == apply.Begun && state.Attempt.Release == p.release && state.Attempt.Origin == (store.Origin{}) {
 			state.Attempt.Origin = p.origin()
+		}
+		if isFullSync {
+			p.noteFullSync(state, checkpoint, heldFor)
 		}
 		state.Check.Outage, state.User = nil, p.settings().User()
 		state.Cluster, state.InventoryLost = cmp.Or(p.cluster, state.Cluster), checkpoint.Incomplete
@@ -45,17 +49,24 @@ func (p *pass) save(ctx context.Context, checkpoint apply.Checkpoint) error {
 	})
 	if err == nil {
 		p.recorded, p.surveyed = next, true
+		p.isStateChecked.Store(true)
 		p.point(checkpoint.Step, namesHook).Reach()
-	}
-	if promotes && err != nil {
-		p.proven = p.release
-	} else if p.verb == roll && p.current().Attempt.Release != before {
-		p.proven = none
 	}
 	if p.enterPhase(checkpoint.Step, next); checkpoint.Step == apply.Succeeded && err == nil {
 		p.inheritKeepers(p.daemon.relieveOrphans(p.clusterName(), checkpoint.Inventory))
 	}
 	return cmp.Or(err, distrust)
+}
+
+// noteFullSync records what only a sync of all objects can tell.
+func (p *pass) noteFullSync(state *store.State, checkpoint apply.Checkpoint, heldFor []string) {
+	state.IsCopy, state.IsFirstInstall, state.PruneGuards.Limits = false, false, p.pruneLimits
+	if checkpoint.Step == apply.Finished {
+		state.PruneGuards.Bundles = heldFor
+	}
+	if checkpoint.Pruned != nil {
+		state.Pruned = store.Entry(*checkpoint.Pruned)
+	}
 }
 
 func (p *pass) enterPhase(step apply.Step, reached extent) {
@@ -140,6 +151,8 @@ func (p *pass) advance(state *store.State, checkpoint apply.Checkpoint) {
 	case step == apply.Begun && p.verb == roll && state.Attempt.Release != p.release:
 		// What an overtaken attempt did is still in the cluster.
 		forwardOnly := state.Attempt.ForwardOnly || p.content.metadata.ForwardOnly
+		// The good release of a restored state is not the one that this release replaces.
+		forwardOnly = forwardOnly || (checkpoint.WasOvertaken && (state.IsCopy || isStateOutdated(*state)))
 		state.Attempt = store.Attempt{Release: p.release, ForwardOnly: forwardOnly}
 		state.Wanted.Channel = p.settings().Delivery.Channel
 		state.Rejected, state.Barred = store.Rejection{}, store.Rejection{}
@@ -149,7 +162,7 @@ func (p *pass) advance(state *store.State, checkpoint apply.Checkpoint) {
 			state.Past = slices.Concat([]store.Running{good}, state.Past[:min(len(state.Past), p.settings().Keep-1)])
 		}
 		state.Good = store.Running{Release: p.release, AppliedAt: now(), Receipt: checkpoint.Receipt, ForwardOnly: state.Attempt.ForwardOnly}
-		state.Attempt, state.Refilling = store.Attempt{}, false
+		state.Attempt, state.Refilling, state.Confirmed = store.Attempt{}, false, ""
 	case step == apply.Succeeded && p.verb == rollBack:
 		state.Good.AppliedAt, state.Attempt = now(), store.Attempt{}
 	}

@@ -25,6 +25,9 @@ type engine interface {
 	Repair(context.Context, apply.Request, []apply.ID) (apply.Result, error)
 	Objects(context.Context, apply.Request) ([]apply.Object, error)
 	KeepImages(context.Context, apply.Request, apply.Keeping) (apply.Stock, error)
+	HasReturned(context.Context, apply.Request, apply.Entry) (bool, error)
+	Sites(context.Context, []string) ([]string, error)
+	Epoch() uint64
 	Children(context.Context, apply.Request, []apply.Object) ([]apply.Object, error)
 }
 
@@ -33,6 +36,11 @@ type cluster struct {
 	config.Cluster
 	// claiming lets one bundle at a time put new objects on record.
 	claiming sync.Mutex
+
+	// recognising lets one bundle at a time check whose cluster it is. It guards foreign.
+	recognising sync.Mutex
+	// foreign is the last cluster that was found to be another site's.
+	foreign foreignCluster
 
 	mu     sync.Mutex
 	config *rest.Config
@@ -68,4 +76,15 @@ func (c *cluster) load() (*apply.Engine, string, error) {
 		c.config, c.engine = settings, fresh
 	}
 	return c.engine, config.Host, nil
+}
+
+// probe does nothing until a bundle has connected to the cluster.
+func (c *cluster) probe(ctx context.Context) error {
+	c.mu.Lock()
+	engine := c.engine
+	c.mu.Unlock()
+	if engine == nil {
+		return nil
+	}
+	return engine.Probe(ctx)
 }

@@ -30,7 +30,7 @@ func (p *pass) conclude(ctx context.Context, outcome string, result apply.Result
 	}
 	p.note(func(state *store.State) {
 		if result.Health != "" {
-			p.setHealth(&state.Check, result.Health, result.Unhealthy)
+			p.setHealth(&state.Check, now(), result.Health, result.Unhealthy)
 		} else if err != nil && p.verb != rehearse && state.Attempt.Release == p.release {
 			p.inspect = timer{}
 		}
@@ -84,7 +84,7 @@ func (p *pass) rollbackObstacle(ctx context.Context) *problem.Problem {
 	case !p.settings().Rollback:
 		return why("rollback is turned off").WithHint("push a revision that mends it, or run `tender rollback " + p.name + "`")
 	case state.Attempt.ForwardOnly:
-		return why("it was pushed with --forward-only, or follows one that was")
+		return why("it was pushed with --forward-only, or follows a release that was or may have been")
 	}
 	if err := p.checkTarget(ctx, state.Good.Release); err != nil {
 		return why("the last good revision cannot be used: " + problemsOf(err)[0].Message)

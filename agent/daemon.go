@@ -46,6 +46,8 @@ type daemon struct {
 	remover   *remover
 	reporter  *reporter
 	inbox     inbox
+	// peerPollTurn has a value while a delete polls the other bundles.
+	peerPollTurn chan struct{}
 	// importing is held for one file.
 	importing *turn
 
@@ -85,7 +87,7 @@ func open(ctx context.Context, options Options, attended bool) (*daemon, error) 
 		return nil, err
 	}
 	_ = os.RemoveAll(scratchIn(cfg.StateDir)) // what a power cut has left; a read-only disk keeps it
-	d := &daemon{options: options, attended: attended, store: db, meter: metrics.NewMeter()}
+	d := &daemon{options: options, attended: attended, store: db, meter: metrics.NewMeter(), peerPollTurn: make(chan struct{}, 1)}
 	d.life, d.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, d.stop)
 	d.reloading.Lock()
@@ -94,7 +96,11 @@ func open(ctx context.Context, options Options, attended bool) (*daemon, error) 
 	d.sweeper, d.importing, d.inbox.daemon = newSweeper(db, d.shelves, d.log), newTurn(d.life), d
 	d.key, d.followers.all, d.remover, d.reporter = sitekey.In(cfg.StateDir), map[string]*follower{}, newRemover(d), newReporter(d)
 	var a *agent
-	if cfg, err = cfg.Follow(db); err == nil {
+	err = markCopiedState(db)
+	if err == nil {
+		cfg, err = cfg.Follow(db)
+	}
+	if err == nil {
 		a, err = newAgent(d, cfg, nil)
 	}
 	if err == nil {

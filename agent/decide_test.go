@@ -6,10 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tender-edge/tender/internal/config"
-	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/status"
-	"github.com/tender-edge/tender/source"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -59,37 +56,5 @@ func TestDecide(t *testing.T) {
 		"a dry run only ever rehearses": {situation{state: midway, wanted: v2, dryRun: true}, action{verb: rehearse, release: v2}},
 	} {
 		require.Equal(t, c.want, decide(c.situation, now), name)
-	}
-}
-
-func TestGoingBack(t *testing.T) {
-	at := func(day int) time.Time { return time.Date(2026, 1, day, 0, 0, 0, 0, time.UTC) }
-	running := store.Revision{Digest: "a", Tag: "1.5.0", Version: "1.5.0", Created: at(5)}
-	older := store.Revision{Digest: "b", Tag: "1.4.0", Version: "1.4.0", Created: at(4)}
-	retagged := store.Revision{Digest: "b", Tag: "1.9.0", Version: "1.4.0"}
-	strict := config.Bundle{AllowDowngrade: new(false)}
-	for name, c := range map[string]struct {
-		settings config.Bundle
-		offered  store.Revision
-		retyped  bool
-		taken    bool
-	}{
-		"a tag is followed":            {config.Bundle{}, older, false, true},
-		"but not back when strict":     {strict, older, false, false},
-		"nor to no time":               {strict, store.Revision{Digest: "b"}, false, false},
-		"forward when strict":          {strict, store.Revision{Digest: "b", Created: at(6)}, false, true},
-		"a typed version":              {strict, older, true, true},
-		"a typed digest":               {config.Bundle{AllowDowngrade: new(false), Ref: source.Ref{Digest: "b"}}, older, false, true},
-		"a range never goes lower":     {config.Bundle{Semver: "1.x"}, older, false, false},
-		"nor under a higher tag":       {config.Bundle{Semver: "1.x"}, retagged, false, false},
-		"unless it excludes what runs": {config.Bundle{Semver: "~1.4"}, older, false, true},
-		"or that is allowed":           {config.Bundle{Semver: "1.x", AllowDowngrade: new(true)}, older, false, true},
-	} {
-		err := checkTag(&c.settings, running, c.offered.Tag)
-		if err == nil {
-			err = checkGoingBack(&c.settings, running, c.offered, c.retyped)
-		}
-		require.Equal(t, c.taken, err == nil, name)
-		require.Equal(t, !c.taken, problem.Is(err, problem.Downgrade), name)
 	}
 }

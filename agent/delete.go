@@ -23,7 +23,9 @@ func (a *agent) delete(ctx context.Context, order control.Order) (control.Deleti
 }
 
 func (w *worker) delete(ctx context.Context, order control.Order, byHand bool) (_ control.Deletion, err error) {
-	d := &deletion{worker: w, order: order, byHand: byHand, uninstall: order.Verb == control.Remove}
+	d := &deletion{worker: w, order: order, byHand: byHand}
+	// What a removal has held back is pruned by the rules of a removal.
+	d.uninstall = order.Verb == control.Remove || (d.isOrphan() && isRemoved(w.current()))
 	var result apply.Result
 	run := func(ctx context.Context) error {
 		return contain(w.log, func() (err error) {
@@ -50,9 +52,11 @@ func (w *worker) delete(ctx context.Context, order control.Order, byHand bool) (
 	return reply, notRecorded(err)
 }
 
-// workerFor gives an orphan that is to be removed a worker with default settings.
+func isRemoved(state store.State) bool { return state.Rejected.Reason == store.Removed }
+
+// workerFor gives an orphan a worker with default settings, if it is to be removed or has been.
 func (a *agent) workerFor(order control.Order) (*worker, error) {
-	if order.Verb == control.Remove && slices.Contains(a.orphans(), order.Name) {
+	if (order.Verb == control.Remove || isRemoved(a.state(order.Name))) && slices.Contains(a.orphans(), order.Name) {
 		l, err := a.daemon.openLedger(config.Unconfigured(order.Name))
 		return newWorker(l, a.daemon.orphanTurn), err
 	}
@@ -90,6 +94,10 @@ func (d *deletion) check() error {
 	if err := d.refuseUnderDryRun(); err != nil && !d.order.DryRun {
 		return err
 	}
+	if !d.uninstall && isStateOutdated(d.current()) {
+		return fmt.Errorf("the state of %s may be older than the cluster, so a later release may want what it has dropped; "+
+			"hint: run `tender sync` first", d.name)
+	}
 	if !d.uninstall && d.current().Attempt.Release != none {
 		return fmt.Errorf("a revision of %s is not yet in place, so what it drops is what still runs; hint: wait for it, or roll back", d.name)
 	}
@@ -107,19 +115,46 @@ func (d *deletion) run(ctx context.Context) (apply.Result, error) {
 	if err != nil {
 		return apply.Result{}, err
 	}
-	request, err := d.baseRequest()
+	request, err := d.request(started)
 	if err != nil {
 		return apply.Result{}, err
 	}
-	others := d.peers(started)
-	others.pressed = d.byHand
-	request.Peers, request.Save, d.before = others, d.save, slices.Clone(request.Inventory)
-	request.As = cmp.Or(request.As, d.formerUser())
-	removal := apply.Removal{All: d.uninstall, Data: d.order.Data || !d.uninstall, Only: d.order.Only}
-	if d.order.DryRun {
+	isPrune := d.order.Verb == control.Prune
+	removal := apply.Removal{All: d.uninstall, Data: d.order.Data || isPrune, OverrideBundles: isPrune, Only: d.order.Only}
+	switch {
+	case d.order.DryRun && d.confirmsRelease():
+		return d.listPending(ctx, engine, request, removal)
+	case d.order.DryRun:
 		request.DryRun = apply.ClientDryRun
 		return engine.Delete(ctx, request, removal)
+	case !d.confirmsRelease():
+		return d.carryOutDeletes(ctx, engine, request, removal, started)
 	}
+
+	defer d.poke()
+	confirmed, err := d.confirmRelease(ctx, engine, request, removal)
+	if err != nil || d.current().Attempt.Release != none {
+		return apply.Result{Objects: confirmed}, err
+	}
+	if request, err = d.request(started); err != nil {
+		return apply.Result{}, err
+	}
+	result, err := d.carryOutDeletes(ctx, engine, request, removal, started)
+	result.Objects = slices.Concat(confirmed, result.Objects)
+	return result, err
+}
+
+func (d *deletion) request(started time.Time) (apply.Request, error) {
+	request, err := d.baseRequest()
+	request.Peers = d.peers(peerOptions{since: started, byHand: d.byHand})
+	request.Save, d.before = d.save, slices.Clone(request.Inventory)
+	request.As = cmp.Or(request.As, d.formerUser())
+	return request, err
+}
+
+func (d *deletion) carryOutDeletes(
+	ctx context.Context, engine engine, request apply.Request, removal apply.Removal, started time.Time,
+) (apply.Result, error) {
 	if err := d.stopTending(ctx, engine, request); err != nil {
 		return apply.Result{}, err
 	}
@@ -127,7 +162,7 @@ func (d *deletion) run(ctx context.Context) (apply.Result, error) {
 	d.log.Info(string(d.order.Verb), "objects", len(result.Objects), "took", time.Since(started).Round(time.Millisecond).String())
 	if d.isOrphan() {
 		d.daemon.sweeper.sweep()
-		return result, err
+		return result, cmp.Or(err, d.noteOrphanWarnings(result.Warnings))
 	}
 	e := newEntry(string(d.order.Verb), succeeded, started, result, err)
 	if err != nil {
@@ -145,7 +180,11 @@ func (d *deletion) forget() (result apply.Result, err error) {
 	if !d.isOrphan() {
 		return result, status.UsageError(d.name + " is still looked after; hint: take it out of the config or its channel first")
 	}
-	for _, entry := range d.agent().inventoryOf(d.name) {
+	inventory, err := d.agent().inventoryOf(d.name)
+	if err != nil {
+		return result, err
+	}
+	for _, entry := range inventory {
 		result.Objects = append(result.Objects, apply.Outcome{Object: entry.ID(), Action: apply.Released})
 	}
 	if !d.order.DryRun {
@@ -163,7 +202,8 @@ func (d *deletion) stopTending(ctx context.Context, engine engine, request apply
 	err := d.commit(func(_ *store.Tx, state *store.State) error {
 		removed := store.Rejection{Release: d.wanted(*state), Reason: store.Removed}
 		*state = store.State{
-			Wanted: state.Wanted, Imported: state.Imported, Poll: state.Poll, Hold: state.Hold, User: state.User, ClusterName: state.ClusterName, InventoryLost: state.InventoryLost, Provenance: state.Provenance,
+			Wanted: state.Wanted, Taken: state.Taken, Imported: state.Imported,
+			Poll: state.Poll, Hold: state.Hold, User: state.User, ClusterName: state.ClusterName, InventoryLost: state.InventoryLost, Provenance: state.Provenance,
 			Rejected: removed, Check: store.Check{Objects: state.Check.Objects}, Images: store.Images{Keepers: state.Images.Keepers},
 		}
 		return nil
@@ -186,6 +226,9 @@ func (d *deletion) save(checkpoint apply.Checkpoint) error {
 		if d.uninstall {
 			state.Check.Objects = left
 		}
+		if checkpoint.Pruned != nil {
+			state.Pruned = store.Entry(*checkpoint.Pruned)
+		}
 		return err
 	})
 }
@@ -201,4 +244,16 @@ func (d *deletion) withoutRelieved(tx *store.Tx, inventory []apply.Entry) ([]app
 		delete(relieved, entry.ID())
 	}
 	return slices.DeleteFunc(slices.Clone(inventory), func(e apply.Entry) bool { return relieved[e.ID()] }), err
+}
+
+// noteOrphanWarnings records why objects of an orphan have stayed, if any have.
+func (d *deletion) noteOrphanWarnings(warnings []*apply.Problem) error {
+	return d.store.Note(d.name, func(tx *store.Tx) error {
+		state, err := tx.State()
+		if err != nil || state.Check.Objects == 0 {
+			return err
+		}
+		state.Check.Warnings = renew(state.Check.Warnings, warnings)
+		return tx.SetState(state)
+	})
 }

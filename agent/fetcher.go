@@ -55,6 +55,8 @@ type pollManner struct {
 type polled struct {
 	asked time.Time
 	ok    bool
+	// hasAnswer says that the source has told what it offers, even if that is nothing or was refused.
+	hasAnswer bool
 	// advanced is set when a download got further, and deferred when it met a closed window.
 	advanced, deferred bool
 }
@@ -69,8 +71,6 @@ func (f *fetcher) show(progress *status.Progress) {
 	f.progress.Store(progress)
 	f.news.ring()
 }
-
-func (f *fetcher) lastAsked() time.Time { return f.last.Load().asked }
 
 // hurry has the loop poll now, unless the registry has asked for a pause.
 func (f *fetcher) hurry() { nudge(f.hurried) }
@@ -150,7 +150,6 @@ func (f *fetcher) pollInTurn(ctx context.Context, asked time.Time) bool {
 	}
 	blobs := f.daemon.sweeper.lease()
 	defer blobs.end()
-	f.last.Store(&polled{asked: asked})
 	m := f.manner()
 	var ref source.Ref
 	err := contain(f.log, func() (err error) {
@@ -166,15 +165,28 @@ func (f *fetcher) pollInTurn(ctx context.Context, asked time.Time) bool {
 		return err
 	})
 	if ctx.Err() != nil {
-		f.last.Store(before)
 		return false
 	}
 	outcome := &polled{asked: asked, deferred: errors.Is(err, errDeferred), advanced: f.transfer.advanced}
 	outcome.ok, f.transfer.advanced = err == nil || outcome.deferred, false
+	outcome.hasAnswer = outcome.ok || isBehind(err) || slices.Contains(refusals, problemsOf(err)[0].Code) ||
+		(ref.Digest == "" && problem.Is(err, problem.SourceNotFound))
+
+	isUnread := func() bool {
+		return status.Unfetched(f.settings(), f.current()) || offersUnreadable(f.settings(), f.current())
+	}
+	wasUnread := isUnread()
+	f.note(func(state *store.State) { f.record(&state.Poll, ref, err) })
+	// Stored after the state, so that a delete which sees the answer also sees what it was.
 	f.last.Store(outcome)
-	wasUnfetched := status.Unfetched(f.settings(), f.current())
-	if f.note(func(state *store.State) { f.record(&state.Poll, ref, err) }); wasUnfetched && !status.Unfetched(f.settings(), f.current()) {
-		f.agent().reconsider(f.name) // it was refused, or is no longer on offer
+	if wasUnread && !isUnread() {
+		f.agent().reconsider(f.name) // it is no longer on offer
+	}
+	if b := f.agent().bundle(f.name); outcome.ok && !before.ok && isStateOutdated(f.current()) {
+		b.worker.refresh()
+	}
+	if outcome.hasAnswer {
+		f.agent().sourceAnswered(f.name)
 	}
 	return outcome.ok
 }

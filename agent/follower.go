@@ -32,6 +32,8 @@ type follower struct {
 	turn    *turn
 	hurried chan struct{}
 	seen    atomic.Pointer[store.Poll]
+	// hasAnswered is set once the site is known to have had the feed's newest state since the daemon started.
+	hasAnswered atomic.Bool
 
 	// turn guards these.
 	asked   time.Time
@@ -178,6 +180,12 @@ func (f *follower) look(ctx context.Context, asked time.Time) error {
 		f.refused, f.refusedBy = ref.Digest, f.daemon.current()
 	}
 	f.daemon.followHalts()
+	if err == nil && !f.hasAnswered.Swap(true) {
+		f.daemon.current().retryOutdated()
+	}
+	if isChannelAnswer(err) {
+		f.daemon.current().sourceAnswered(f.name)
+	}
 	return err
 }
 

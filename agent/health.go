@@ -7,6 +7,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -31,19 +32,16 @@ func (w *worker) look(ctx context.Context, engine engine) error {
 	if err != nil {
 		return err
 	}
-	if release := w.mendable(); release == none {
-		clear(w.trails) // they were about the release before
-	} else if request.Watch != nil && w.settings().Drift != apply.IgnoreDrift {
-		if request.Inventory, err = w.mend(ctx, engine, request, release); err != nil {
-			return err
-		}
+	if request.Inventory, err = w.repairDrift(ctx, engine, request); err != nil {
+		return err
 	}
 	found, err := engine.Inspect(ctx, request)
 	if err != nil {
 		return err
 	}
+	w.resumeAfterPause(request.Inventory, found.Paused)
 	w.note(func(state *store.State) {
-		w.setHealth(&state.Check, found.Health, found.Unhealthy)
+		w.setHealth(&state.Check, found.At, found.Health, found.Unhealthy)
 		w.setDrift(&state.Check)
 		w.replaceWarnings(&state.Check, found.Paused, func(p store.Problem) bool { return p.Code == problem.Paused })
 	})
@@ -56,27 +54,33 @@ func (w *worker) look(ctx context.Context, engine engine) error {
 	return nil
 }
 
-// mendable returns the release to repair single objects by. An attempt is left to
-// its own retries, unless those cannot get anywhere: what it has written then runs.
-func (w *worker) mendable() store.Release {
+// resumeAfterPause has a release that waits for paused objects go on at once, when one of them is no longer paused.
+func (w *worker) resumeAfterPause(inventory []apply.Entry, paused []*apply.Problem) {
 	state := w.current()
-	switch attempt := state.Attempt; {
-	case attempt.Release == none:
-		return state.Good.Release
-	case attempt.Release == w.proven, slices.ContainsFunc(attempt.Problems, func(p store.Problem) bool { return isDistrustCode(p.Code) }):
-		return attempt.Release
-	default:
-		return none
+	if !status.IsSuspended(state) {
+		return
+	}
+	hasResumed := func(waitedFor store.Problem) bool {
+		// An object that the release has yet to adopt is not watched. The back-off finds its end.
+		isWatched := slices.ContainsFunc(inventory, func(e apply.Entry) bool {
+			return e.ID().String() == waitedFor.Object && !e.Ignored
+		})
+		return isWatched && !slices.ContainsFunc(paused, func(p *apply.Problem) bool { return p.Object == waitedFor.Object })
+	}
+	if slices.ContainsFunc(state.Attempt.Problems, hasResumed) {
+		retry := w.retries[state.Attempt.Release]
+		retry.advance(healthPause)
+		w.retries[state.Attempt.Release] = retry
 	}
 }
 
 // setHealth records a verdict. While it is a bad one it looks again sooner, since
 // no watch tells of a pod that goes from one failure to another.
-func (w *worker) setHealth(check *store.Check, health apply.Health, unhealthy []*apply.Problem) {
+func (w *worker) setHealth(check *store.Check, at time.Time, health apply.Health, unhealthy []*apply.Problem) {
 	if health == apply.Degraded && check.Health != string(health) {
 		w.log.Warn("degraded", "error", unhealthy[0].Error())
 	}
-	check.At, check.Health, check.Unhealthy = now(), string(health), renew(check.Unhealthy, unhealthy)
+	check.At, check.Health, check.Unhealthy = at, string(health), renew(check.Unhealthy, unhealthy)
 	if health == apply.Healthy || health == apply.Unknown {
 		w.inspect.after(w.settings().Interval)
 	} else {
@@ -114,6 +118,7 @@ func (w *worker) watchedRequest(ctx context.Context, engine engine) (apply.Reque
 func (w *worker) notice(n apply.Notice) {
 	if w.stirred.Store(true); !n.HealthOnly {
 		w.drifted.Store(true)
+		nudge(w.driftSignal)
 	}
 	w.poke()
 }

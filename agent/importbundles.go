@@ -10,6 +10,7 @@ import (
 	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/layout"
 	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/source"
 	"github.com/tender-edge/tender/store"
@@ -19,7 +20,7 @@ import (
 type arrival struct {
 	settings *config.Bundle
 	artifact *source.Artifact
-	revision store.Revision
+	offer    policy.Offer
 }
 
 func (p *parcel) examineBundles(ctx context.Context) error {
@@ -54,7 +55,7 @@ func (p *parcel) examineBundles(ctx context.Context) error {
 }
 
 func (p *parcel) hasArrived(digest string) bool {
-	return slices.ContainsFunc(p.arrivals, func(a arrival) bool { return a.revision.Digest == digest })
+	return slices.ContainsFunc(p.arrivals, func(a arrival) bool { return a.offer.Digest == digest })
 }
 
 func (p *parcel) hasChannel(url string) bool {
@@ -82,23 +83,23 @@ func (p *parcel) offerFor(b *config.Bundle, all []candidate) (source.Ref, error)
 }
 
 func (p *parcel) examineBundle(ctx context.Context, b *config.Bundle, ref source.Ref) error {
-	policy, err := b.Policy()
+	trust, err := b.Policy()
 	if err != nil {
 		return err
 	}
-	artifact, err := p.artifact(ctx, ref.Digest, policy)
+	artifact, err := p.artifact(ctx, ref.Digest, trust)
 	if err != nil {
 		return err
 	}
-	next := arrival{b, artifact, describeRevision(ref, artifact.Metadata())}
-	next.revision.Signers, next.revision.Signatures, next.revision.Blobs = artifact.Signers(), artifact.Signatures(), artifact.Blobs()
-	item := status.Imported{Kind: string(layout.Bundle), Name: b.Name, Digest: ref.Digest, Version: next.revision.Version, Outcome: status.Taken}
+	next := arrival{b, artifact, offerOf(ref, artifact)}
+	next.offer.File = &policy.File{Tag: ref.Tag, AllowDowngrade: p.order.AllowDowngrade}
+	item := status.Imported{Kind: string(layout.Bundle), Name: b.Name, Digest: ref.Digest, Version: next.offer.Version, Outcome: status.Taken}
 	if status.WantedRelease(b, p.current().state(b.Name)).Digest == ref.Digest {
 		item.Outcome = status.Unchanged
 	}
 	p.arrivals, p.items, p.touched = append(p.arrivals, next), append(p.items, item), append(p.touched, b.Name)
 	if running := p.current().bundle(b.Name); running != nil && b.Ref.Digest == "" {
-		return running.checkImport(next.revision, p.order.AllowDowngrade)
+		return running.admit(next.offer)
 	}
 	return nil
 }
@@ -108,7 +109,7 @@ func (p *parcel) takeBundles(ctx context.Context) error {
 	// An object may move between two of them, so none is to prune before all are on record, also after a power cut.
 	for _, next := range p.arrivals {
 		if b := a.bundle(next.settings.Name); b != nil && len(p.arrivals) > 1 {
-			b.note(func(state *store.State) { state.Poll.Fetching = next.revision.Blobs })
+			b.note(func(state *store.State) { state.Poll.Fetching = next.offer.Blobs })
 		}
 	}
 	taken := map[string]bool{}
@@ -133,7 +134,7 @@ func (p *parcel) takeBundles(ctx context.Context) error {
 		failure = cmp.Or(failure, take(next))
 	}
 	for _, next := range p.arrivals {
-		if b := a.bundle(next.settings.Name); b != nil && failure != nil && slices.Equal(b.current().Poll.Fetching, next.revision.Blobs) {
+		if b := a.bundle(next.settings.Name); b != nil && failure != nil && slices.Equal(b.current().Poll.Fetching, next.offer.Blobs) {
 			b.note(func(state *store.State) { state.Poll.Fetching = nil }) // or prunes would wait for it while offline
 		}
 	}
@@ -142,32 +143,38 @@ func (p *parcel) takeBundles(ctx context.Context) error {
 
 // takeBundle cuts in, since a download of the very same revision may be crawling along.
 func (p *parcel) takeBundle(ctx context.Context, next arrival) error {
-	b, digest := p.current().bundle(next.settings.Name), next.revision.Digest
+	b, digest := p.current().bundle(next.settings.Name), next.offer.Digest
 	if b == nil || b.settings().Ref != next.settings.Ref {
 		return problem.New(problem.ConfigChanged, "its settings have changed meanwhile").WithHint("import it again")
 	}
 	return b.fetcher.turn.seize(ctx, errNewSources, func() error {
-		if err := b.checkImport(next.revision, p.order.AllowDowngrade); err != nil {
+		if err := b.admit(next.offer); err != nil {
+			return err
+		}
+		taken, err := b.takenWith(next.offer)
+		if err != nil {
 			return err
 		}
 		isNews := b.wanted(b.current()).Digest != digest
-		err := b.commit(func(tx *store.Tx, state *store.State) error {
+		err = b.commit(func(tx *store.Tx, state *store.State) error {
 			if state.Poll.Refused != "" {
 				state.Poll.Problems = nil
 			}
-			if isNews && b.settings().Ref.Digest == "" {
+			if isNews {
 				state.Imported = digest
 			}
 			state.Wanted, state.Poll.Fetching, state.Poll.Deferred, state.Poll.Refused = b.fetcher.wanting(digest, *state), nil, "", ""
-			return tx.PutRevision(next.revision)
+			state.Taken = taken
+			return tx.PutRevision(next.offer.Revision)
 		})
 		if err != nil {
 			return notRecorded(err)
 		}
+		b.worker.hasImported.Store(true)
 		if b.fetcher.audit(); len(p.cargo.names) > 0 {
 			b.worker.loaded.Store(new(time.Now()))
 		}
-		if b.log.Info("imported", "digest", digest, "version", next.revision.Version, "file", p.order.File); isNews {
+		if b.log.Info("imported", "digest", digest, "version", next.offer.Version, "file", p.order.File); isNews {
 			p.current().announce(b.name)
 		} else {
 			b.worker.refresh() // its images may have come

@@ -133,6 +133,7 @@ func (p *parcel) takeFeeds(ctx context.Context) error {
 				f.seen.Store(&store.Poll{LastContact: seen.LastContact})
 				f.save()
 			}
+			f.hasAnswered.Store(true)
 			f.log.Info("imported", "file", p.order.File)
 			return p.recompose(p.life, func(*config.Config) bool { return true })
 		})

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"log/slog"
 	"reflect"
 	"sync"
@@ -28,6 +29,12 @@ type ledger struct {
 	log    *slog.Logger
 	news   *bell
 
+	// previewOf is set for a preview, and peeked is the revision that a preview has fetched.
+	previewOf *agent
+	peeked    store.Revision
+	// changes rises whenever the state or the inventory may have changed.
+	changes atomic.Uint64
+
 	mu      sync.Mutex
 	state   store.State
 	saved   store.State
@@ -51,7 +58,7 @@ func (d *daemon) openLedger(settings *config.Bundle) (*ledger, error) {
 func (l *ledger) settings() *config.Bundle { return l.latest.Load() }
 
 // agent returns the one that is in place now. While a turn of the bundle is held, it has the bundle.
-func (l *ledger) agent() *agent { return l.daemon.current() }
+func (l *ledger) agent() *agent { return cmp.Or(l.previewOf, l.daemon.current()) }
 
 func (l *ledger) view(fn func(*store.Tx) error) error { return l.store.View(l.name, fn) }
 
@@ -62,6 +69,9 @@ func (l *ledger) current() store.State {
 }
 
 func (l *ledger) revision(digest string) (revision store.Revision, err error) {
+	if digest != "" && digest == l.peeked.Digest {
+		return l.peeked, nil
+	}
 	err = l.view(func(tx *store.Tx) error {
 		revision, err = tx.Revision(digest)
 		return err
@@ -106,7 +116,9 @@ func (l *ledger) change(transact func(string, func(*store.Tx) error) error, chan
 	if err != nil {
 		return err
 	}
-	if l.state = next; write {
+	l.state = next
+	l.changes.Add(1)
+	if write {
 		l.saved, l.savedAt = next, time.Now()
 	}
 	return nil
@@ -117,7 +129,12 @@ func (l *ledger) note(change func(*store.State)) {
 	defer l.news.ring()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if change(&l.state); l.worthWriting(l.state) && !l.closed {
+	change(&l.state)
+	if !l.worthWriting(l.state) {
+		return
+	}
+	l.changes.Add(1)
+	if !l.closed {
 		l.write()
 	}
 }

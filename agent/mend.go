@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,35 +11,139 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-// mend repairs the objects that have drifted, and no others. It returns the inventory after that.
-func (w *worker) mend(ctx context.Context, engine engine, request apply.Request, good store.Release) ([]apply.Entry, error) {
+// baseline is a release by which single objects are repaired.
+type baseline struct {
+	release store.Release
+	role    apply.Role
+}
+
+// baselines returns the releases that the cluster's objects come from. The last one covers the most objects.
+func baselines(state store.State) []baseline {
+	good, attempt := state.Good.Release, state.Attempt.Release
+	switch {
+	case attempt == none && good == none:
+		return nil
+	case attempt == none:
+		return []baseline{{good, apply.OnlyRelease}}
+	case good == none, good == attempt:
+		return []baseline{{attempt, apply.IncomingRelease}}
+	default:
+		return []baseline{{attempt, apply.IncomingRelease}, {good, apply.OutgoingRelease}}
+	}
+}
+
+// repairDrift repairs the objects that have drifted, and no others. It returns the inventory after that.
+func (w *worker) repairDrift(ctx context.Context, engine engine, request apply.Request) ([]apply.Entry, error) {
+	state := w.current()
+	releases := baselines(state)
+	// Drift by an unchecked state may be a later release.
+	isChecked := w.isStateChecked.Load() && !state.IsCopy
+	if len(releases) == 0 || !isChecked || request.Watch == nil || w.settings().Drift == apply.IgnoreDrift {
+		return request.Inventory, nil
+	}
+	request.Role = releases[len(releases)-1].role
 	suspects, err := engine.Suspects(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	due := w.trails.due(suspects, time.Now())
-	if len(due) == 0 {
-		return request.Inventory, nil
+	for _, base := range releases {
+		if len(due) == 0 {
+			break
+		}
+		request.Role = base.role
+		var left []apply.Suspect
+		request.Inventory, left, err = w.mend(ctx, engine, request, base.release, due)
+		if err != nil {
+			return nil, err
+		}
+		due = left
 	}
+	w.trails.settle(due, nil, time.Now()) // no release has a manifest for these
+	return request.Inventory, nil
+}
+
+// mend repairs those of the suspects that come from the release. It returns the inventory, and the other suspects.
+func (w *worker) mend(
+	ctx context.Context, engine engine, request apply.Request, release store.Release, due []apply.Suspect,
+) ([]apply.Entry, []apply.Suspect, error) {
 	ids := make([]apply.ID, len(due))
 	for i, suspect := range due {
 		ids[i] = suspect.Object
 	}
-	p := &pass{worker: w, action: action{verb: repair, release: good}, mode: apply.Repair, started: time.Now(), peers: w.peers(time.Time{})}
-	request.Namespace, request.Peers = good.Namespace, p.peers
+	p := &pass{
+		worker: w, action: action{verb: repair, release: release}, mode: apply.Repair, started: time.Now(),
+		peers: w.peers(peerOptions{since: w.pollsSince}),
+	}
+	request.Namespace, request.Peers = release.Namespace, p.peers
 	request.Save = func(checkpoint apply.Checkpoint) error {
 		request.Inventory = checkpoint.Inventory
 		return p.save(ctx, checkpoint)
 	}
 	var result apply.Result
+	var err error
 	if request.Manifests, err = p.pick(ctx, ids); err == nil {
 		result, err = engine.Repair(ctx, request, ids)
 	}
 	if ctx.Err() != nil || problem.Is(err, problem.ClusterUnreachable) {
+		return nil, nil, cmp.Or(err, ctx.Err())
+	}
+	if result.Restored {
+		w.noticeRestore()
+	}
+
+	isHandled := map[apply.ID]bool{}
+	for _, outcome := range result.Objects {
+		isHandled[outcome.Object] = true
+	}
+	var handled, left []apply.Suspect
+	for _, suspect := range due {
+		if isHandled[suspect.Object] {
+			handled = append(handled, suspect)
+		} else {
+			left = append(left, suspect)
+		}
+	}
+	p.concludeMend(handled, result, err, p.outcomeOf(ctx, err))
+	return request.Inventory, left, nil
+}
+
+// driftRepairer repairs drift for a sync that waits. It runs in that sync's goroutine, which holds the worker's turn.
+type driftRepairer struct {
+	worker *worker
+	engine engine
+	// wake ends the pause of an object that is repaired less and less often.
+	wake *time.Timer
+}
+
+// Drifted implements apply.Repairer.
+func (r *driftRepairer) Drifted() <-chan struct{} { return r.worker.driftSignal }
+
+// Repair implements apply.Repairer.
+func (r *driftRepairer) Repair(ctx context.Context, inventory func() []apply.Entry) ([]apply.Entry, error) {
+	w := r.worker
+	if !w.drifted.Swap(false) {
+		return nil, nil
+	}
+	request, err := w.watchedRequest(ctx, r.engine)
+	if err != nil {
 		return nil, err
 	}
-	p.concludeMend(due, result, err, p.outcomeOf(ctx, err))
-	return request.Inventory, nil
+	request.Inventory = inventory()
+	progress, changes := w.progress.Load(), w.changes.Load()
+	defer w.show(progress)
+	repaired, err := w.repairDrift(ctx, r.engine, request)
+
+	if r.wake != nil {
+		r.wake.Stop()
+	}
+	if at := w.trails.wake(time.Now()); !at.IsZero() {
+		r.wake = time.AfterFunc(time.Until(at), func() { w.notice(apply.Notice{}) })
+	}
+	if w.changes.Load() == changes {
+		return nil, err
+	}
+	return repaired, err
 }
 
 func (p *pass) pick(ctx context.Context, ids []apply.ID) (_ []apply.Manifest, err error) {

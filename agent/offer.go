@@ -9,6 +9,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/crash"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/versions"
 	"github.com/tender-edge/tender/source"
 	"github.com/tender-edge/tender/store"
@@ -22,32 +23,20 @@ func (f *fetcher) take(ctx context.Context, ref source.Ref, blobs *lease, m poll
 			return err
 		}
 	}
-	revision, news, err := f.obtain(ref, blobs, func(policy source.Policy) (*source.Artifact, error) {
+	offer, news, err := f.obtain(ref, blobs, func(policy source.Policy) (*source.Artifact, error) {
 		artifact, err := f.download(ctx, ref, policy, blobs, m)
 		if err == nil {
 			f.note(func(state *store.State) { state.Poll.LastContact = now() })
 		}
 		return artifact, err
 	})
-	if err == nil && !news && f.current().Imported != "" {
+	if err == nil && !news && f.current().Imported != "" && f.settings().Ref.Digest == "" {
 		f.note(func(state *store.State) { state.Imported = "" }) // the source has caught up
 	}
 	if err != nil || !news {
 		return err
 	}
-	return f.accept(ctx, revision, asked)
-}
-
-// peek returns what the source offers, and records nothing.
-func (f *fetcher) peek(ctx context.Context, blobs *lease) (store.Revision, error) {
-	ref, err := f.agent().sources.Resolve(ctx, f.settings().Ref, f.settings().Semver)
-	if err != nil {
-		return store.Revision{}, err
-	}
-	revision, _, err := f.obtain(ref, blobs, func(policy source.Policy) (*source.Artifact, error) {
-		return f.agent().sources.Fetch(ctx, ref, policy, blobs, f.showPull)
-	})
-	return revision, err
+	return f.accept(ctx, offer, asked)
 }
 
 func (f *fetcher) wanting(digest string, state store.State) store.Wanted {
@@ -63,63 +52,82 @@ func (f *fetcher) wanting(digest string, state store.State) store.Wanted {
 }
 
 // obtain returns the revision at ref, verified and in the blobs, and whether the store must hear of it.
-func (f *fetcher) obtain(ref source.Ref, blobs *lease, fetch func(source.Policy) (*source.Artifact, error)) (revision store.Revision, news bool, err error) {
+func (f *fetcher) obtain(
+	ref source.Ref, blobs *lease, fetch func(source.Policy) (*source.Artifact, error),
+) (_ policy.Offer, news bool, _ error) {
 	defer f.show(nil)
-	policy, err := f.settings().Policy()
+	trust, err := f.settings().Policy()
 	if err != nil {
-		return revision, false, err
+		return policy.Offer{}, false, err
 	}
 	state := f.current()
-	wanted := f.wanting(ref.Digest, state)
+	isWanted := state.Wanted == f.wanting(ref.Digest, state)
 	known, _ := f.revision(ref.Digest) // what cannot be read is fetched
 	blobs.hold(known.Blobs...)
-	artifact, err := source.Load(blobs, ref.Digest, known.Signatures, policy)
-	intact := err == nil && known.Digest != "" && f.isWhole(known, state.Wanted != wanted)
-	if intact && state.Wanted == wanted && slices.Equal(known.Signers, artifact.Signers()) {
-		return known, false, nil
+	stored, err := source.Load(blobs, ref.Digest, known.Signatures, trust)
+	isIntact := err == nil && known.Digest != "" && f.isWhole(known, !isWanted)
+	if isIntact && isWanted && slices.Equal(known.Signers, stored.Signers()) {
+		return policy.Offer{Revision: known}, false, nil
 	}
-	running, _ := f.revision(state.Good.Release.Digest)
-	if err := checkTag(f.settings(), running, ref.Tag); err != nil {
-		return revision, false, err
-	}
-	// Going back shows in the manifest, so no layer is downloaded to be refused.
-	policy.Admit = func(m source.Metadata) error {
-		if revision = describeRevision(ref, m); state.Wanted == wanted {
-			return nil
-		}
-		return cmp.Or(checkVersion(f.settings(), revision), f.checkBehindImport(state, revision),
-			checkGoingBack(f.settings(), running, revision, state.Wanted.URL != wanted.URL), f.checkForwardOnly(state, revision))
-	}
-	if intact {
-		err = policy.Admit(artifact.Metadata())
-	} else if artifact, err = fetch(policy); err == nil {
-		// Another revision may have come to run meanwhile.
-		state = f.current()
-		running, _ = f.revision(state.Good.Release.Digest)
-		err = policy.Admit(artifact.Metadata())
+
+	have, err := f.history()
+	if err == nil {
+		err = policy.CheckHighestTag(f.rules(), have, ref.Tag)
 	}
 	if err != nil {
-		return revision, false, err
+		return policy.Offer{}, false, err
 	}
-	revision.Signers, revision.Signatures, revision.Blobs = artifact.Signers(), artifact.Signatures(), artifact.Blobs()
-	return revision, true, nil
+	// Going back shows in the manifest and the signatures, so no layer is downloaded to be refused.
+	trust.Admit = func(m source.Metadata) error {
+		if isWanted {
+			return nil
+		}
+		return f.admit(policy.Offer{Revision: describeRevision(ref, m), Publications: m.Publications})
+	}
+	if isIntact {
+		err := trust.Admit(stored.Metadata())
+		// The source is asked for the signatures of a revision that the site has moved past: one may be new.
+		if ref.Git != "" || (err == nil && (isWanted || ref == f.settings().Ref)) {
+			return offerOf(ref, stored), err == nil, err
+		}
+	}
+	artifact, err := fetch(trust)
+	if err == nil {
+		err = trust.Admit(artifact.Metadata()) // another revision may have begun during the download
+	}
+	if err != nil {
+		return policy.Offer{}, false, err
+	}
+	return offerOf(ref, artifact), true, nil
 }
 
-func (f *fetcher) accept(ctx context.Context, revision store.Revision, asked time.Time) error {
+func offerOf(ref source.Ref, artifact *source.Artifact) policy.Offer {
+	metadata := artifact.Metadata()
+	offer := policy.Offer{Revision: describeRevision(ref, metadata), Publications: metadata.Publications}
+	offer.Signers, offer.Signatures, offer.Blobs = artifact.Signers(), artifact.Signatures(), artifact.Blobs()
+	return offer
+}
+
+func (f *fetcher) accept(ctx context.Context, offer policy.Offer, asked time.Time) error {
 	// What it depends on was published first, and must not be found second.
 	for _, dependency := range f.agent().dependencies(f.settings()) {
 		dependency.fetcher.poll(ctx, asked)
 	}
+	taken, err := f.takenWith(offer)
+	if err != nil {
+		return err
+	}
 	leftovers := len(f.current().Poll.Fetching) > 0
-	err := f.commit(func(tx *store.Tx, state *store.State) error {
-		state.Wanted, state.Poll.Fetching, state.Poll.Deferred, state.Imported = f.wanting(revision.Digest, *state), nil, "", ""
-		return tx.PutRevision(revision)
+	err = f.commit(func(tx *store.Tx, state *store.State) error {
+		state.Wanted, state.Taken, state.Imported = f.wanting(offer.Digest, *state), taken, ""
+		state.Poll.Fetching, state.Poll.Deferred = nil, ""
+		return tx.PutRevision(offer.Revision)
 	})
 	if err != nil {
 		return err
 	}
 	crash.Accepted.Reach()
-	f.log.Info("fetched", "digest", revision.Digest, "version", revision.Version)
+	f.log.Info("fetched", "digest", offer.Digest, "version", offer.Version)
 	if leftovers {
 		f.daemon.sweeper.sweep()
 	}

@@ -92,11 +92,20 @@ func (b *bundle) obey(ctx context.Context, order control.Order) error {
 	}
 }
 
-// forgive forgets a rejection, and the rivals that the bundle has stood back from.
+// forgive forgets a rejection and the warnings about the cluster. It also overrules what the status says
+// the bundle has stopped for: a rival, another site's objects, or a state that is older than the cluster.
 func (b *bundle) forgive(ctx context.Context) error {
 	defer b.worker.fresh.Store(true)
+	b.acceptForeign(ctx)
+	isOutdated := isStateOutdated(b.current())
+	if isOutdated {
+		b.worker.isStateChecked.Store(true)
+	}
 	err := b.commit(func(_ *store.Tx, state *store.State) error {
-		state.Rejected, state.Barred = store.Rejection{}, store.Rejection{}
+		state.Rejected, state.Barred, state.ClusterEvent = store.Rejection{}, store.Rejection{}, store.Problem{}
+		if isOutdated {
+			state.IsCopy, state.InventoryLost = false, true
+		}
 		return nil
 	})
 	if err != nil || !hasConflict(b.current().Check.Unrepaired) {
@@ -248,10 +257,10 @@ func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
 	defer cancel()
 	b.worker.cancel.Store(&cancel)
 	if !state.Refilling {
-		b.worker.carryOut(interruptible, action{verb: rollBack, release: chain[i].Release}, manner{patience: briefPatience})
+		b.worker.carryOut(interruptible, action{verb: rollBack, release: chain[i].Release}, manner{patience: briefPatience, byHand: true})
 	}
 	if b.current().Refilling { // that may have been found just now
-		b.worker.carryOut(interruptible, action{verb: roll, release: chain[i].Release}, manner{patience: briefPatience})
+		b.worker.carryOut(interruptible, action{verb: roll, release: chain[i].Release}, manner{patience: briefPatience, byHand: true})
 	}
 	if state = b.current(); state.Attempt.Release == none || ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -10,13 +10,27 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-// orphans returns the bundles that are in the store and not in the config.
-func (a *agent) orphans() []string {
+// listOrphans returns the bundles that are in the store and not in the config.
+func (a *agent) listOrphans() ([]string, error) {
 	names, err := a.Store.Bundles()
+	return slices.DeleteFunc(names, func(name string) bool { return a.configured[name] != nil }), err
+}
+
+// orphans is listOrphans for callers that guard no delete, and can do without the list.
+func (a *agent) orphans() []string {
+	names, err := a.listOrphans()
 	if err != nil {
 		a.log.Error("cannot list the stored bundles", "error", err)
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return a.Config.Bundle(name) != nil })
+	return names
+}
+
+func (a *agent) inventoryOf(name string) (inventory []apply.Entry, err error) {
+	err = a.Store.View(name, func(tx *store.Tx) (err error) {
+		inventory, err = readInventory(tx)
+		return err
+	})
+	return inventory, err
 }
 
 // relieveOrphans strikes from their records what a bundle has taken over, and

@@ -25,6 +25,8 @@ type pass struct {
 	phase    status.Phase
 	// recorded is that of the last checkpoint.
 	recorded extent
+	// pruneLimits are the local ones under which the inventory was marked. It is empty for a repair of single objects.
+	pruneLimits string
 }
 
 // pass renders and syncs a release, and records how that went. It returns an
@@ -37,12 +39,16 @@ func (w *worker) pass(ctx context.Context, engine engine, next action, m manner)
 	case next.verb == repair, next.verb == rehearse && next.release == w.current().Good.Release:
 		p.mode = apply.Repair
 	}
-	if p.peers = w.peers(time.Time{}); next.verb == roll {
-		p.peers.since = w.agent().bundle(w.name).fetcher.lastAsked()
+	if next.verb == roll || next.verb == rollBack {
+		w.pollsSince = p.started
 	}
-	p.peers.noWindow, p.peers.pressed = m.noWindow, next.verb == roll || next.verb == rollBack
-	p.peers.forward = p.mode == apply.Install || p.mode == apply.Update
-	p.peers.hasBegun = func() bool { return p.verb == roll && p.current().Attempt.Release == p.release }
+	p.peers = w.peers(peerOptions{
+		since: w.pollsSince, isPreview: next.verb == rehearse, byHand: m.byHand, noWindow: m.noWindow,
+		forward:      p.mode == apply.Install || p.mode == apply.Update,
+		hasBegun:     func() bool { return p.verb == roll && p.current().Attempt.Release == p.release },
+		mindsOwnNext: next.verb == repair && w.agent().Config.Removal(w.name) == nil,
+	})
+
 	var result apply.Result
 	// A release that panics is backed off by itself, while the good one is still repaired.
 	err := contain(w.log, func() error {
@@ -55,7 +61,12 @@ func (w *worker) pass(ctx context.Context, engine engine, next action, m manner)
 		}
 		return err
 	})
-	if errors.Is(err, errImagesLack) {
+	p.addOutdatedHint(err)
+	if errors.Is(err, apply.ErrPresent) {
+		// Something runs here after all, so the window counts.
+		w.note(func(state *store.State) { state.IsFirstInstall = false })
+		return nil
+	} else if errors.Is(err, errImagesLack) {
 		return nil
 	} else if errors.Is(err, fs.ErrNotExist) {
 		w.agent().bundle(w.name).fetcher.hurry() // a blob was lost
@@ -66,6 +77,9 @@ func (w *worker) pass(ctx context.Context, engine engine, next action, m manner)
 	p.addToHistory(e)
 	if ctx.Err() != nil || problem.Is(err, problem.ClusterUnreachable) {
 		return err
+	}
+	if result.Restored {
+		p.noticeRestore()
 	}
 	p.conclude(ctx, outcome, result, err)
 	return nil
@@ -91,6 +105,13 @@ func (p *pass) prepare(ctx context.Context, engine engine) (request apply.Reques
 	if request = p.complete(request, p.content, p.mode); p.repairAll {
 		request.Drift = apply.RepairDrift
 	}
+	p.markLocalDrops(ctx, p.release, request.Inventory)
+	request.StopForLocalDrops = p.verb == roll && p.release.Digest == state.Good.Release.Digest && p.release != state.Attempt.Release
+	request.Doubt, request.OnlyIfAbsent = p.doubt(), p.verb == roll && p.skipsWindow()
+	if !p.daemon.attended && (p.verb == roll || p.verb == rollBack) {
+		request.Repairer = &driftRepairer{worker: p.worker, engine: engine}
+	}
+	p.pruneLimits = p.settings().Local.Pruning
 	request.Peers, request.OnEvent, p.recorded = p.peers, p.onEvent, extentOf(request.Inventory)
 	request.Save = func(checkpoint apply.Checkpoint) error { return p.save(ctx, checkpoint) }
 	if p.verb == rehearse {
@@ -115,7 +136,7 @@ const (
 	interrupted = "Interrupted"
 )
 
-var classOutcomes = map[apply.Class]string{apply.Transient: interrupted, apply.Invalid: refused, apply.Failed: failed, apply.Stalled: stalled}
+var classOutcomes = map[apply.Class]string{apply.Transient: interrupted, apply.Invalid: refused, apply.Failed: failed, apply.Stalled: stalled, apply.Suspended: interrupted}
 
 func (p *pass) outcomeOf(ctx context.Context, err error) string {
 	if err == nil {
@@ -130,6 +151,8 @@ func (p *pass) outcomeOf(ctx context.Context, err error) string {
 	switch {
 	case ctx.Err() != nil:
 		return interrupted
+	case problem.Is(err, problem.StateOutdated) && p.current().Attempt.Release == p.release:
+		return interrupted // to fail would roll back, and so undo even more
 	case outcome == refused && p.current().Attempt.Release == p.release && p.verb != rehearse:
 		return failed // an earlier try has written
 	default:

@@ -1,289 +1,237 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/tender-edge/tender/agent/internal/ownership"
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/problem"
-	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/store"
 )
 
-// peerPollTime bounds how long a delete waits to hear from the other bundles' sources.
-const peerPollTime = 20 * time.Second
-
-// peers tells the engine what the other bundles of its cluster want. It reads each of
-// them once, and only when asked: most syncs never ask.
-type peers struct {
-	agent         func() *agent
-	self, cluster string
-	// since, if set, has a bundle polled that was not polled since then. An
-	// object that moves is often published in both bundles at about one time.
+// peerOptions say what kind of sync is asking.
+type peerOptions struct {
+	// since is the time after which the other sources must have been polled.
 	since time.Time
+	// isPreview is a sync that only shows what would happen. It polls nothing,
+	// and shows a delete that would wait for an answer as a delete.
+	isPreview bool
+	// byHand is a rollback, prune or removal that a person asks for. Its own channel may have moved on since.
+	byHand bool
 	// noWindow is `sync --now`.
 	noWindow bool
-	// forward is set for a release that is new to the cluster, and hasBegun tells whether that has written.
+	// forward is set for a release that is new to the cluster. hasBegun, if set, tells whether it has written.
 	forward  bool
 	hasBegun func() bool
-	// spared is set when an object is kept for a bundle, and doubted when that one only may want it.
-	spared, doubted *atomic.Bool
-
-	mu    sync.Mutex
-	views map[string]*peerView
-	// pressed is set while a person, a rollout or a rollback waits for a delete,
-	// which then waits for no download, nor for the bundle's own next revision.
-	pressed bool
+	// mindsOwnNext spares the objects that the bundle's own next revision wants.
+	mindsOwnNext bool
 }
 
-// peerView is what one bundle has and wants.
-type peerView struct {
-	configured bool
-	// unsure says that what it wants could not be told just now, so it may want anything.
-	unsure bool
-	// unfetched says the same of a revision that has yet to arrive.
-	unfetched bool
-	inventory []apply.Entry
-	// wants is the release that it is heading for, and needs adds the one that runs.
-	// awaits is one that has yet to go in, also if it is refused for now.
-	wants, needs, awaits idSet
-	// homes has the Namespaces of those, and the API groups after a dot.
-	homes map[string]bool
+// peers answers one sync's questions from the cluster's ownership index.
+// It reads nothing until it is asked, and most syncs never ask.
+type peers struct {
+	worker  *worker
+	cluster string
+
+	mu sync.Mutex
+	peerOptions
+	owners *owners
+	// updated has the bundles whose records were brought up to date for this sync, and updatedAll says that all were.
+	updated    map[string]bool
+	updatedAll bool
+	// hasPolled is set once the other sources have been asked.
+	hasPolled bool
+	// unknown is why any object may be wanted, beyond what the index knows. unknownOf is the bundle at fault, if any.
+	unknown, unknownOf string
+	// heldFor has the bundles for which a delete was held.
+	heldFor map[string]bool
 }
 
-// idSet has an object that names no namespace both with and without the default one, since its scope is not known.
-type idSet map[apply.ID]bool
-
-func (s idSet) add(ids []apply.ID) {
-	for _, id := range ids {
-		for _, id.Namespace = range []string{id.Namespace, ""} {
-			s[id] = true
-		}
+func (w *worker) peers(options peerOptions) *peers {
+	return &peers{
+		worker: w, cluster: w.clusterName(), peerOptions: options,
+		updated: map[string]bool{}, heldFor: map[string]bool{},
 	}
-}
-
-func (w *worker) peers(since time.Time) *peers {
-	return &peers{agent: w.agent, self: w.name, cluster: w.clusterName(), since: since, hasBegun: func() bool { return false }, spared: &w.spared, doubted: &w.doubted, views: map[string]*peerView{}}
 }
 
 // beginPruning forgets what was read before the health gate.
 func (p *peers) beginPruning() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	clear(p.views)
-	p.pressed = false
+	clear(p.updated)
+	p.updatedAll, p.mindsOwnNext = false, true
+}
+
+// bundlesHeldFor returns the bundles for which this sync has held a delete.
+func (p *peers) bundlesHeldFor() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Sorted(maps.Keys(p.heldFor))
+}
+
+func (p *peers) index() *owners {
+	if p.owners == nil {
+		// The cluster may have just left the config.
+		p.owners = cmp.Or(p.worker.agent().owners[p.cluster], &sharedOwners{}).get()
+	}
+	return p.owners
+}
+
+// Poll implements apply.Peers.
+func (p *peers) Poll(ctx context.Context) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unknown, p.unknownOf = "", ""
+	if !p.isPreview {
+		p.pollSources(ctx)
+	}
+	p.hasPolled, p.updatedAll = true, false
+	p.updateAll(ctx)
+
+	a := p.worker.agent()
+	for _, refusal := range a.Config.Refusals {
+		if refusal.Name != p.worker.name {
+			p.unknown = cmp.Or(p.unknown, "the entry of "+refusal.Name+" in its channel is refused")
+		}
+	}
+	for i := range a.Config.Staged {
+		staged := &a.Config.Staged[i]
+		if staged.Name != p.worker.name && a.isOneCluster(p.cluster, staged.Cluster.Name) {
+			p.noteFailure(p.index().updateStaged(ctx, a, staged, p.noWindow))
+		}
+	}
+}
+
+func (p *peers) pollSources(ctx context.Context) {
+	w := p.worker
+	origin := ownership.Origin{Channel: w.settings().Delivery.Channel, IsImported: w.current().Imported != ""}
+	sources := w.askSources(ctx, p.cluster, p.since, p.byHand)
+	silent, isSilent := ownership.FirstSilent(origin, sources)
+	switch {
+	case !isSilent:
+		w.silentSource.Store(nil)
+	case silent.IsChannel:
+		w.silentSource.Store(&silent.Name)
+		p.unknown = "the channel " + silent.Name + " gives no answer"
+	default:
+		w.silentSource.Store(&silent.Name)
+		p.unknown, p.unknownOf = "the source of "+silent.Name+" gives no answer", silent.Name
+	}
+}
+
+func (p *peers) noteFailure(err error) {
+	if err != nil {
+		p.unknown = cmp.Or(p.unknown, "the other bundles cannot be read: "+err.Error())
+	}
+}
+
+// updateAll brings the records of all the cluster's bundles up to date, once.
+func (p *peers) updateAll(ctx context.Context) {
+	if p.updatedAll {
+		return
+	}
+	p.updatedAll = true
+	a := p.worker.agent()
+	orphans, err := a.listOrphans()
+	p.noteFailure(err)
+	keys := map[string]bool{}
+	for _, name := range a.within(p.cluster, slices.Concat(a.Config.Names(), orphans)) {
+		keys[name] = true
+		p.noteFailure(p.index().updateBundle(ctx, a, name))
+	}
+	for i := range a.Config.Staged {
+		keys[stagedKey(a.Config.Staged[i].Name)] = true
+	}
+	// Under a config that has been replaced meanwhile, this would drop records that another sync relies on.
+	if err == nil {
+		p.index().retain(func(key string) bool { return keys[key] || a != p.worker.agent() })
+	}
+}
+
+// Needs implements apply.Peers.
+func (p *peers) Needs(ctx context.Context, id apply.ID) apply.Need {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.updateAll(ctx)
+	w := p.worker
+	need, bundle := p.index().index.Need(ownership.Deleter{Bundle: w.name, MindsOwnNext: p.mindsOwnNext}, id)
+	if need.Kind == apply.NotNeeded && (p.unknown != "" || !p.hasPolled) {
+		need, bundle = apply.Need{Kind: apply.MaybeNeeded, Reason: p.unknown}, p.unknownOf
+	}
+	switch {
+	case need.Kind == apply.NotNeeded, need.Kind == apply.MaybeNeeded && !p.hasPolled:
+		return need
+	case need.Kind == apply.MaybeNeeded && p.isPreview:
+		return apply.Need{Kind: apply.NotNeeded}
+	case need.Kind == apply.MaybeNeeded:
+		w.doubted.Store(true)
+	}
+	w.spared.Store(true)
+	if bundle != "" {
+		p.heldFor[bundle] = true
+	}
+	return need
 }
 
 // Stance implements apply.Peers.
 func (p *peers) Stance(ctx context.Context, bundle string, id apply.ID) apply.Stance {
-	if !p.agent().isIn(p.cluster, bundle) {
+	w := p.worker
+	if !w.agent().isIn(p.cluster, bundle) {
 		return apply.Stranger
 	}
-	a, view := p.agent(), p.read(ctx, bundle)[0]
-	if !view.configured && len(view.inventory) == 0 {
-		return apply.Stranger
-	}
-	removal, takerIsRemoved := a.Config.Removal(bundle), a.Config.Removal(p.self) != nil
-	if takerIsRemoved && !p.forward && !view.configured && removal == nil && view.has(id) {
-		return apply.Keeps // or the removal would delete what an orphan has
-	}
-	holder := claim{wants: view.wants[id], needs: view.needs[id], isRemoved: removal != nil}
-	keeps := holder.wants
-	if bundle != p.self {
-		// A release that has begun to take over is not stopped halfway by a hold or the end of a window.
-		handsOver := removal != nil && (p.hasBegun() || a.gates(p.noWindow).HandOver(removal) == nil)
-		keeps = holder.keepsFrom(takerIsRemoved, p.forward, handsOver)
-	}
-	if keeps {
-		return apply.Keeps
-	}
-	return apply.Yields
-}
-
-// Needs implements apply.Peers.
-func (p *peers) Needs(ctx context.Context, id apply.ID) string {
-	names := p.agent().within(p.cluster, slices.Concat(p.agent().Config.Names(), p.agent().orphans()))
-	names = slices.DeleteFunc(names, func(name string) bool { return name == p.self && (p.pressed || !p.hasNext()) })
-	views := p.read(ctx, names...)
-	for i, v := range views {
-		if v.awaits[id] || (names[i] != p.self && ((v.configured && v.needs[id]) || v.livesIn(id))) {
-			p.spared.Store(true)
-			return names[i]
-		}
-	}
-	if i := slices.IndexFunc(views, func(v *peerView) bool { return v.unsure || (v.unfetched && !p.pressed) }); i >= 0 {
-		p.spared.Store(true)
-		p.doubted.Store(true)
-		return names[i]
-	}
-	return ""
-}
-
-// hasNext reports whether the bundle itself has a revision to come, which may bring back what it is about to prune.
-func (p *peers) hasNext() bool {
-	b := p.agent().bundle(p.self)
-	if b == nil || p.agent().Config.Removal(p.self) != nil {
-		return false
-	}
-	state := b.current()
-	return b.awaited(state) != none || status.Unfetched(b.settings(), state)
-}
-
-func (v *peerView) has(id apply.ID) bool {
-	return slices.ContainsFunc(v.inventory, func(e apply.Entry) bool { return e.ID() == id && !e.Stale })
-}
-
-func (v *peerView) livesIn(id apply.ID) bool {
-	switch id.Kind {
-	case "Namespace":
-		return v.homes[id.Name] || slices.ContainsFunc(v.inventory, func(e apply.Entry) bool { return e.Namespace == id.Name && !e.Hook })
-	case "CustomResourceDefinition":
-		_, group, _ := strings.Cut(id.Name, ".")
-		return v.homes["."+group] || slices.ContainsFunc(v.inventory, func(e apply.Entry) bool { return e.Resource+"."+e.Group == id.Name })
-	default:
-		return false
-	}
-}
-
-func (p *peers) read(ctx context.Context, names ...string) []*peerView {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.since.IsZero() {
-		p.agent().pollBriefly(ctx, p.since, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == p.self || p.views[name] != nil }))
-	}
-	views := make([]*peerView, len(names))
-	for i, name := range names {
-		if p.views[name] == nil {
-			p.views[name] = p.agent().viewOf(ctx, name)
+	if !p.updated[bundle] {
+		// An object that moves is often published in both bundles at about the same time.
+		if p.forward && !p.isPreview && bundle != w.name {
+			w.agent().pollBriefly(ctx, p.since, []string{bundle})
 		}
-		views[i] = p.views[name]
-	}
-	return views
-}
-
-// pollBriefly polls those of the named bundles that have not been polled since asked.
-func (a *agent) pollBriefly(ctx context.Context, asked time.Time, names []string) {
-	ctx, cancel := context.WithTimeout(ctx, peerPollTime)
-	defer cancel()
-	var polls sync.WaitGroup
-	for _, name := range names {
-		if b := a.bundle(name); b != nil {
-			polls.Go(func() { b.fetcher.poll(ctx, asked) })
+		if p.index().updateBundle(ctx, w.agent(), bundle) != nil {
+			return apply.Keeps
 		}
+		p.updated[bundle] = true
 	}
-	polls.Wait()
-}
-
-func (a *agent) inventoryOf(name string) (inventory []apply.Entry) {
-	err := a.Store.View(name, func(tx *store.Tx) (err error) {
-		inventory, err = readInventory(tx)
-		return err
-	})
-	if err != nil {
-		a.log.Error("cannot read the inventory", "bundle", name, "error", err)
+	a := w.agent()
+	taker := ownership.Taker{Bundle: w.name, IsRemoved: a.Config.Removal(w.name) != nil, GoesForward: p.forward}
+	if removal := a.Config.Removal(bundle); removal != nil {
+		// A release that has begun to take over is not stopped halfway by a hold or the end of a window.
+		taker.MayHandOver = (p.hasBegun != nil && p.hasBegun()) || a.gates(p.noWindow).HandOver(removal) == nil
 	}
-	return inventory
-}
-
-func (a *agent) viewOf(ctx context.Context, name string) *peerView {
-	b := a.bundle(name)
-	v := &peerView{configured: b != nil, inventory: a.inventoryOf(name), wants: idSet{}, needs: idSet{}, awaits: idSet{}, homes: map[string]bool{}}
-	if b == nil {
-		if a.Config.Removal(name) != nil { // its window and its hold count again
-			v.addInventory(true)
-		}
-		return v
-	}
-	state := b.current()
-	awaited, err := b.objectsOf(ctx, b.awaited(state))
-	rejected := state.RejectionOf(b.wanted(state))
-	// A refused release gives up nothing of what runs, unless it only lacks an object that another bundle has.
-	isComing := err == nil && (rejected.Reason == "" || hasConflict(rejected.Problems))
-	if isComing {
-		v.add(awaited, true)
-	}
-	if a.Config.Removal(name) == nil {
-		v.awaits.add(awaited)
-	}
-	v.unsure = b.isRetired() || ctx.Err() != nil || problem.Is(err, problem.ClusterUnreachable)
-	v.unfetched = a.Config.Removal(name) == nil && status.Unfetched(b.settings(), state)
-	// The inventory alone will not do: an attempt, a move or a loss alters it.
-	good, _ := b.objectsOf(ctx, state.Good.Release)
-	v.add(good, !isComing)
-	v.addInventory(!isComing)
-	return v
-}
-
-func (v *peerView) addInventory(wanted bool) {
-	for _, entry := range v.inventory {
-		if !entry.Stale {
-			v.needs[entry.ID()], v.wants[entry.ID()] = true, v.wants[entry.ID()] || wanted || entry.Hook
-		}
-	}
-}
-
-func (v *peerView) add(ids []apply.ID, wanted bool) {
-	for _, id := range ids {
-		v.homes[id.Namespace], v.homes["."+id.Group] = true, true
-	}
-	if v.needs.add(ids); wanted {
-		v.wants.add(ids)
-	}
-}
-
-func hasConflict(problems []store.Problem) bool {
-	return slices.ContainsFunc(problems, func(p store.Problem) bool { return p.Code == problem.OwnershipConflict })
-}
-
-// awaited returns the release that has yet to go in, if there is one. One that was rolled back is not.
-func (b *bundle) awaited(state store.State) store.Release {
-	wanted := b.wanted(state)
-	rejected := state.RejectionOf(wanted)
-	settled := wanted == state.Good.Release && state.Attempt.Release == none
-	if settled || b.settings().DryRun != apply.NoDryRun || rejected.Reason.Final() || (rejected.Reason == store.Stalled && !hasConflict(rejected.Problems)) {
-		return none
-	}
-	return wanted
-}
-
-func (b *bundle) objectsOf(ctx context.Context, release store.Release) ([]apply.ID, error) {
-	revision, err := b.revision(release.Digest)
-	if err != nil {
-		return nil, err
-	}
-	c, err := b.load(ctx, revision, release, true)
-	if err != nil {
-		return nil, err
-	}
-	return apply.IDs(c.Manifests, release.Namespace)
+	return p.index().index.Stance(bundle, id, taker)
 }
 
 // checkClaims refuses new objects that another bundle has on record and keeps.
 // Two first installs side by side would both find the name free in the cluster.
 func (p *peers) checkClaims(ctx context.Context, inventory []apply.Entry) error {
+	a := p.worker.agent()
 	var claimed []store.Entry
 	for _, entry := range inventory {
-		if entry.New && !entry.Stale && entry.UID == "" && len(p.agent().bundles) > 1 {
+		if entry.New && !entry.Stale && entry.UID == "" && len(a.bundles) > 1 {
 			claimed = append(claimed, store.Entry(entry))
 		}
 	}
 	if len(claimed) == 0 {
 		return nil
 	}
-	holders, err := p.agent().Store.Holders(claimed)
+	holders, err := a.Store.Holders(claimed)
 	if err != nil {
 		return err
 	}
 	var problems []*apply.Problem
-	for _, name := range slices.DeleteFunc(p.agent().Config.Names(), func(name string) bool { return name == p.self }) {
+	for _, name := range slices.Sorted(maps.Keys(holders)) {
+		if name == p.worker.name || a.bundle(name) == nil {
+			continue
+		}
 		for _, held := range holders[name] {
 			if entry := apply.Entry(held); !entry.Stale && p.Stance(ctx, name, entry.ID()) == apply.Keeps {
-				problems = append(problems, problem.New(problem.OwnershipConflict, "it belongs to the tender bundle "+p.agent().Config.Site+"/"+name).
-					About(entry.ID()).WithHint("leave it out of one of the two; it then moves in place"))
+				conflict := problem.New(problem.OwnershipConflict, "it belongs to the tender bundle "+a.Config.Site+"/"+name)
+				conflict.Owner = name
+				problems = append(problems, conflict.About(entry.ID()).WithHint("leave it out of one of the two; it then moves in place"))
 			}
 		}
 	}
@@ -291,4 +239,10 @@ func (p *peers) checkClaims(ctx context.Context, inventory []apply.Entry) error 
 		return &apply.Error{Class: apply.Invalid, Problems: problems}
 	}
 	return nil
+}
+
+func hasConflict(problems []store.Problem) bool { return hasCode(problems, problem.OwnershipConflict) }
+
+func hasCode(problems []store.Problem, code string) bool {
+	return slices.ContainsFunc(problems, func(p store.Problem) bool { return p.Code == code })
 }

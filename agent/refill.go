@@ -1,6 +1,9 @@
 package agent
 
-import "github.com/tender-edge/tender/store"
+import (
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/store"
+)
 
 // noticeRebuild reports whether the cluster is a new one at the old address. It then
 // has the good release installed again, hooks and waves included, which a repair
@@ -23,14 +26,20 @@ func (w *worker) noticeRebuild() (bool, error) {
 	if known := w.current().Cluster; known == "" || found.UID == "" || known == found.UID {
 		return false, nil
 	}
-	w.log.Warn("the cluster has been rebuilt, and is filled again")
-	w.surveyed, w.proven = false, none
+	event := store.Problem{
+		Code: problem.ClusterChanged, Since: now(),
+		Message: "the cluster's UID has changed, so it counts as rebuilt, and the running release is installed again",
+		Hint:    "if nobody has rebuilt it, check the kubeconfig; `tender retry " + w.name + "` clears this warning",
+	}
+	w.log.Warn("the cluster's UID has changed; reinstalling", "code", event.Code)
+	w.surveyed = false
 	clear(w.retries)
 	clear(w.trails)
 	w.images.timer = timer{}
 	return true, w.keep(func(tx *store.Tx, state *store.State) error {
 		// What a backup has brought back is found by its marks.
 		state.Cluster, state.InventoryLost, state.Check = found.UID, true, store.Check{}
+		state.ClusterEvent, state.IsCopy, state.Pruned = event, false, store.Entry{}
 		if state.Good.Release != none {
 			state.Refilling = true
 			if state.Attempt.Release == none || state.Attempt.Rollback {

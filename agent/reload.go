@@ -167,7 +167,8 @@ func (d *daemon) succeed(old *agent, cfg *config.Config) (a *agent, err error) {
 		return nil
 	}
 	if !slices.ContainsFunc(cfg.Names(), func(name string) bool { return old.bundle(name) == nil }) {
-		return a, swap(d.life)
+		err = swap(d.life)
+		return a, err
 	}
 	d.orphanTurn.interrupt(errReplaced)
 	err = d.orphanTurn.take(d.life, swap)

@@ -38,7 +38,7 @@ type removalTask struct {
 }
 
 // standing tells whether a bundle still wants what it did.
-type standing struct{ good, awaited store.Release }
+type standing struct{ good, next store.Release }
 
 func (a *agent) standings(but string) map[string]standing {
 	all := map[string]standing{}
@@ -47,7 +47,8 @@ func (a *agent) standings(but string) map[string]standing {
 	}
 	for _, b := range a.bundles {
 		state := b.current()
-		all[b.name] = standing{state.Good.Release, b.awaited(state)}
+		next, _ := b.nextRelease(state)
+		all[b.name] = standing{state.Good.Release, next}
 	}
 	delete(all, but)
 	return all
@@ -163,8 +164,12 @@ func (r *remover) remove(ctx context.Context, name string, noWindow bool, asked 
 		return nil, nil
 	}
 	among := a.standings(name)
+	inventory, err := a.inventoryOf(name)
+	if err != nil {
+		return nil, err
+	}
 	if slices.Contains(a.orphans(), name) { // else others have taken all that it had
-		if err := r.uninstall(ctx, removal, ownObjects(a.inventoryOf(name))); err != nil {
+		if err := r.uninstall(ctx, removal, ownObjects(inventory)); err != nil {
 			return nil, err
 		}
 	}
@@ -218,7 +223,7 @@ func (r *remover) renewEvidence(ctx context.Context, name string, noWindow bool,
 func ownObjects(inventory []apply.Entry) []apply.ID {
 	own := []apply.ID{}
 	for _, entry := range inventory {
-		if !entry.Found {
+		if !entry.Found && !entry.DroppedLocally {
 			own = append(own, entry.ID())
 		}
 	}

@@ -49,6 +49,7 @@ func Run(ctx context.Context, options Options) error {
 	d.start(a)
 	d.chores.Go(d.tendDisk)
 	d.chores.Go(d.followConfig)
+	d.chores.Go(d.probeClusters)
 	d.chores.Go(d.remover.loop)
 	d.chores.Go(d.reporter.loop)
 	d.chores.Go(d.inbox.loop)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/source"
 	"github.com/tender-edge/tender/store"
 )
@@ -126,15 +127,16 @@ func (f *fetcher) audit() (distrusted []store.Revision) {
 
 // seekSignatures takes in signatures that were added since a revision was fetched.
 func (f *fetcher) seekSignatures(ctx context.Context, revision store.Revision) {
-	policy, err := f.settings().Policy()
+	trust, err := f.settings().Policy()
 	if err != nil || !f.isWhole(revision, false) || f.settings().Ref.Git != "" { // a commit gains no signature
 		return
 	}
-	artifact, err := f.agent().sources.Fetch(ctx, f.at(revision), policy, f.store.Blobs(), nil)
+	artifact, err := f.agent().sources.Fetch(ctx, f.at(revision), trust, f.store.Blobs(), nil)
 	if err != nil {
 		return // the warning stands
 	}
-	err = f.store.Note(f.name, func(tx *store.Tx) error {
+	err = f.keep(func(tx *store.Tx, state *store.State) error {
+		state.Taken = policy.WithSeen(state.Taken, revision.Digest, artifact.Metadata().Publications)
 		return tx.SetSignatures(revision.Digest, artifact.Signers(), artifact.Signatures())
 	})
 	if err != nil {

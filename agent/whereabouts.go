@@ -31,15 +31,15 @@ func (a *agent) connect(ctx context.Context, name string) (engine, error) {
 	}
 	engine, found, err := c.connect(ctx)
 	if err == nil {
-		err = a.recognise(c, found)
+		err = a.recognise(ctx, c, engine, found)
 	}
 	return engine, err
 }
 
 // recognise holds what a kubeconfig has led to against the record of that name.
-func (a *agent) recognise(c *cluster, found store.Cluster) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func (a *agent) recognise(ctx context.Context, c *cluster, engine engine, found store.Cluster) error {
+	c.recognising.Lock()
+	defer c.recognising.Unlock()
 	known, err := a.Store.Cluster(recordName(c.Name))
 	if err != nil || known == found {
 		return err
@@ -53,6 +53,11 @@ func (a *agent) recognise(c *cluster, found store.Cluster) error {
 	if isStray && (c.Name == "" || a.hasObjectsIn(c.Name)) {
 		return problem.New(problem.WrongCluster, fmt.Sprintf("the state folder belongs to the cluster at %s, and the kubeconfig leads to another at %s", known.Server, found.Server)).
 			WithHint("set kubeconfig to the right one; to tend the other too, give it a new name under clusters")
+	}
+	if known.UID != "" && known.UID != found.UID {
+		if err := a.refuseForeign(ctx, c, engine, found); err != nil {
+			return err
+		}
 	}
 	return a.Store.SetCluster(recordName(c.Name), found)
 }
@@ -96,7 +101,7 @@ func (a *agent) within(cluster string, bundles []string) []string {
 
 // whereIs returns the cluster of a bundle in the config, or that in which an orphan was left. That is never another by default.
 func (a *agent) whereIs(bundle string) string {
-	if settings := a.Config.Bundle(bundle); settings != nil {
+	if settings := a.configured[bundle]; settings != nil {
 		return settings.Cluster.Name
 	}
 	name := a.state(bundle).ClusterName

@@ -32,6 +32,12 @@ type worker struct {
 	// spared and doubted are set by peers. reclaim says that the objects between
 	// this bundle and another are to be looked at again.
 	spared, doubted, reclaim atomic.Bool
+	// silentSource is the bundle or channel whose answer a delete waits for.
+	silentSource atomic.Pointer[string]
+	// isStateChecked is set once a sync has found the state fit to write by, and hasImported once a file has come.
+	isStateChecked, hasImported atomic.Bool
+	// driftSignal wakes a sync that waits, so that it repairs drift.
+	driftSignal chan struct{}
 	// cramped says that a download has no room.
 	cramped atomic.Bool
 	// loaded is when an import has last put images on the node.
@@ -49,10 +55,12 @@ type worker struct {
 	images                  shelter
 	// cluster is the UID of the one that was last reached.
 	cluster string
+	// pollsSince is when the last rollout or rollback began. Its deletes need answers from after that.
+	pollsSince time.Time
+	// prunedCheckedIn is the engine's epoch in which checkPruned last asked.
+	prunedCheckedIn *uint64
 	// surveyed is set once a pass has put the wanted objects in the inventory.
 	surveyed bool
-	// proven is an attempt that has passed its gate, and waits for the disk to become the good release.
-	proven store.Release
 }
 
 // manner is how one stretch of work differs from the daemon's own.
@@ -60,12 +68,15 @@ type manner struct {
 	// patience is how long to wait for the API server.
 	patience            time.Duration
 	noWindow, repairAll bool
+	// byHand is a rollback that a person asks for.
+	byHand bool
 }
 
 func newWorker(l *ledger, t *turn) *worker {
 	return &worker{
-		ledger: l, connect: l.connect,
-		poked: make(chan struct{}, 1), turn: t, retries: map[store.Release]timer{}, trails: trails{},
+		ledger: l, connect: l.connect, pollsSince: time.Now(),
+		poked: make(chan struct{}, 1), driftSignal: make(chan struct{}, 1),
+		turn: t, retries: map[store.Release]timer{}, trails: trails{},
 		images: shelter{found: map[store.Release]*apply.Images{}},
 	}
 }
@@ -192,6 +203,7 @@ func (w *worker) workOnce(ctx context.Context, m manner, at time.Time) bool {
 		return false
 	}
 	w.catchUp()
+	w.noteLocalValues()
 	next := decide(w.situation(m), at)
 	if next.verb != idle {
 		w.carryOut(ctx, next, m)
@@ -256,6 +268,9 @@ func (w *worker) carryOut(ctx context.Context, next action, m manner) {
 			return err
 		}
 		if rebuilt, err := w.noticeRebuild(); rebuilt || err != nil {
+			return err
+		}
+		if err := w.checkPruned(ctx, engine, next.verb); err != nil {
 			return err
 		}
 		switch next.verb {

@@ -25,6 +25,7 @@ func (r *run) adopt(ctx context.Context, it *item) {
 		}
 	case stance == Keeps:
 		it.refuse(problem.OwnershipConflict, "it belongs to "+claimant, "leave it out of one of the two; it then moves in place")
+		it.trouble.problem.Owner = r.owner.MarkedBy(it.live)
 	// A repair never takes an object back: its new owner would only take it again.
 	case stance == Yields, r.Policy == AdoptAll && r.Mode.forward(), r.Policy != MustMatch && claimant == "":
 		it.intent = Adopted

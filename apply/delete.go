@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/apply/internal/prune"
 )
 
 // Removal is a person's consent to deletes that a sync would hold back.
@@ -14,6 +16,8 @@ type Removal struct {
 	All bool
 	// Data takes in Namespaces, CRDs, volumes and claims.
 	Data bool
+	// OverrideBundles takes in the objects for which Peers answers MaybeNeeded or NeededByFailed.
+	OverrideBundles bool
 	// Only, unless nil, limits it to the objects that a dry run has shown.
 	Only []ID
 }
@@ -47,7 +51,27 @@ func (e *Engine) Delete(ctx context.Context, req Request, removal Removal) (Resu
 }
 
 // collateral says what goes with an object, for a person who is about to agree.
-func (r *run) collateral(ctx context.Context, it *item) string {
+func (r *run) collateral(ctx context.Context, it *item, g *guard) string {
+	notes := []string{r.contents(ctx, it)}
+	switch data := g.data.of(it.live); data.Answer {
+	case prune.Yes:
+		notes = append(notes, data.Reason)
+	case prune.Unknown:
+		notes = append(notes, "claims may be deleted with it: "+data.Reason)
+	case prune.No:
+	}
+	switch wanted, _ := g.wanted(ctx, it.entry.ID()); wanted.Answer {
+	case prune.Yes:
+		notes = append(notes, wanted.Reason)
+	case prune.Unknown:
+		notes = append(notes, "another bundle may want it: "+wanted.Reason)
+	case prune.No:
+	}
+	return strings.Join(filter(notes, func(note string) bool { return note != "" }), "; ")
+}
+
+// contents says what is in a Namespace, a volume or a CRD. It is empty for other kinds.
+func (r *run) contents(ctx context.Context, it *item) string {
 	switch it.entry.Kind {
 	case "Namespace":
 		return "everything in it goes too, whoever made it"
@@ -55,7 +79,7 @@ func (r *run) collateral(ctx context.Context, it *item) string {
 		return "its data may go too"
 	}
 	for gk := range r.catalog.Kinds {
-		ref := r.allOf(gk)
+		ref := r.catalog.AllOf(gk)
 		if ref.DefinitionRef().ID != it.ref().ID {
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 
@@ -30,6 +31,8 @@ type Engine struct {
 	readiness plain[struct{}]
 	identity  plain[string]
 	catalog   plain[*kube.Catalog]
+
+	lastDeletion atomic.Pointer[deletion]
 
 	mu        sync.Mutex
 	searchers map[searcher]*shared[*search, *sightings]

@@ -39,8 +39,8 @@ func (r *run) viewPods(ctx context.Context, namespace string) (*podView, error) 
 	if err == nil && len(v.pods) > 0 {
 		err = list(kube.ReplicaSets(namespace), v.replicaSets)
 	}
-	if kube.Classify(err) == kube.Down {
-		return nil, unreachable(ctx, err)
+	if err := unanswered(ctx, "list the pods in "+namespace, err); err != nil {
+		return nil, err
 	}
 	return v, nil
 }

@@ -2,210 +2,194 @@ package apply
 
 import (
 	"context"
-	"fmt"
-	"math"
 	"slices"
+	"sync"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
-	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/apply/internal/prune"
 )
 
-// fate is what becomes of a stale object, and what people are told.
-type fate struct {
-	kind   fateKind
-	action Action
-	reason string
-	// code, if set, makes it a warning.
-	code, hint string
-}
-
-type fateKind int
-
-const (
-	keep   fateKind = iota // it stays, in the cluster and in the inventory
-	forget                 // it leaves the inventory, untouched
-	unmark                 // it leaves the inventory, and loses our marks
-	remove                 // it is deleted
-)
-
-// guards decide whether a stale object may be deleted. They never write.
-type guards struct {
-	*run
-	applied map[string]bool // UIDs of the wanted objects
-	// holding has the Namespaces and CRDs of objects that stay.
-	holding map[kube.ID]bool
-	// outgoing has the stale objects that are still there.
+// guard gathers the facts about stale objects for prune.Decide. It never writes to the cluster.
+type guard struct {
+	run *run
+	// wantedUIDs has the UIDs of the wanted objects, and generated their names without a generator's hash.
+	wantedUIDs map[string]bool
+	generated  map[kube.ID]bool
+	// outgoing has the stale objects that may still exist.
 	outgoing map[kube.ID]bool
-	// vital has what the syncing user needs, to go on syncing.
-	vital map[kube.ID]bool
+	// listed has the objects that a person agreed to delete. It is nil if there is no such list.
+	listed map[ID]bool
+	// overLimit is set once the deletes are known to be above MaxPrune.
+	overLimit bool
+
+	// These stay nil, and so unknown, until investigate has asked the cluster.
+	access *ownAccess
+	data   *dataOwners
+
+	mu sync.Mutex
+	// keptParents has the Namespaces and CRDs of the objects that stay, and keptOwners the UIDs of their owners.
+	keptParents map[kube.ID]bool
+	keptOwners  map[string]bool
 }
 
-// newGuards returns those for an object that holds no others; see withHolders.
-func (r *run) newGuards() *guards {
-	return &guards{run: r, applied: map[string]bool{}, holding: map[kube.ID]bool{}, outgoing: map[kube.ID]bool{}, vital: map[kube.ID]bool{}}
-}
-
-// withHolders adds what the guards need to judge any stale object.
-func (g *guards) withHolders(ctx context.Context) (*guards, error) {
-	for _, it := range g.wanted {
-		g.applied[it.entry.UID] = true
-		g.hold(it)
+// newGuard returns a guard that knows the objects as the run last saw them.
+func newGuard(r *run) *guard {
+	g := &guard{
+		run: r, wantedUIDs: map[string]bool{}, generated: map[kube.ID]bool{}, outgoing: map[kube.ID]bool{},
+		keptParents: map[kube.ID]bool{}, keptOwners: map[string]bool{},
 	}
-	for _, it := range g.stale {
-		g.outgoing[it.ref().ID] = it.live != nil || troubled(it)
-	}
-	if err := g.findVital(ctx); err != nil {
-		return nil, err
-	}
-	// What is spared must not go down with its Namespace or CRD either.
-	for _, it := range g.stale {
-		if f := g.judge(ctx, it); (f.kind == keep && f.action != Deleting) || f.kind == unmark || (f.kind == forget && it.live != nil) {
-			g.hold(it)
+	if r.removal != nil && r.removal.Only != nil {
+		g.listed = map[ID]bool{}
+		for _, id := range r.removal.Only {
+			g.listed[id] = true
 		}
 	}
-	return g, nil
+	return g
 }
 
-func homes(it *item) []kube.ID {
+// addBundle takes in the rest of the bundle. It reads every item, so no write may be under way.
+func (g *guard) addBundle() {
+	for _, it := range g.run.wanted {
+		g.wantedUIDs[it.entry.UID] = true
+		g.keep(it)
+		if id, isGenerated := prune.WithoutHash(it.ref().ID); isGenerated {
+			g.generated[id] = true
+		}
+		if it.live != nil && it.live.Controller != "" {
+			g.keptOwners[it.live.Controller] = true
+		}
+	}
+	for _, it := range g.run.stale {
+		g.outgoing[it.ref().ID] = it.live != nil || troubled(it)
+	}
+}
+
+// investigate gathers the facts that cost requests, for the items that might be deleted.
+func (g *guard) investigate(ctx context.Context, candidates []*item) (err error) {
+	if len(candidates) == 0 {
+		return nil
+	}
+	if g.run.Peers != nil {
+		g.run.Peers.Poll(ctx)
+	}
+	g.access, err = findOwnAccess(ctx, g.run, candidates)
+	if err != nil {
+		return err
+	}
+	g.data, err = findDataOwners(ctx, g.run, candidates)
+	return err
+}
+
+// mightDelete reports whether no known fact keeps the item.
+func (g *guard) mightDelete(ctx context.Context, it *item) bool {
+	decision := g.decide(ctx, it)
+	return decision.Action == prune.Delete || decision.ForUnknown
+}
+
+// keep notes that the item stays, so that its Namespace and its CRD stay too.
+func (g *guard) keep(it *item) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, parent := range parentsOf(it) {
+		g.keptParents[parent] = true
+	}
+}
+
+func parentsOf(it *item) []kube.ID {
 	return []kube.ID{kube.NamespaceRef(it.entry.Namespace).ID, it.ref().DefinitionRef().ID}
 }
 
-func (g *guards) hold(it *item) {
-	for _, home := range homes(it) {
-		g.holding[home] = true
-	}
+func (g *guard) decide(ctx context.Context, it *item) prune.Decision {
+	return prune.Decide(g.facts(ctx, it), g.consent(it))
 }
 
-// findVital finds the syncing user's own account, Namespace, bindings and roles.
-func (g *guards) findVital(ctx context.Context) error {
-	concerned := func(it *item) bool {
-		return it.entry.Group == "rbac.authorization.k8s.io" || it.entry.Kind == "ServiceAccount" || it.entry.Kind == "Namespace"
+func (g *guard) consent(it *item) prune.Consent {
+	r := g.run
+	consent := prune.Consent{Bundle: r.Owner.Bundle, Prune: r.Prune, Rollback: r.Mode == Rollback}
+	if r.removal != nil {
+		consent.Requested, consent.Uninstall = true, r.removal.All
+		consent.Data, consent.OverrideBundles = r.removal.Data, r.removal.OverrideBundles
+		consent.Unlisted = g.listed != nil && !g.listed[it.entry.ID()]
 	}
-	if !slices.ContainsFunc(g.stale, concerned) {
-		return nil
-	}
-	for _, client := range slices.CompactFunc([]*kube.Client{g.root, g.client}, func(a, b *kube.Client) bool { return a.User == b.User }) {
-		user, err := client.WhoAmI(ctx)
-		if kube.Classify(err) == kube.Down {
-			return unreachable(ctx, err)
-		}
-		if err != nil || slices.Contains(user.Groups, "system:masters") {
-			continue
-		}
-		if account, ok := user.Account(); ok {
-			g.vital[account], g.vital[kube.NamespaceRef(account.Namespace).ID] = true, true
-		}
-		for _, it := range filter(slices.Concat(g.wanted, g.stale), func(it *item) bool { return it.entry.Kind == "RoleBinding" || it.entry.Kind == "ClusterRoleBinding" }) {
-			role, grants, err := g.root.Grants(ctx, it.ref(), user)
-			if kube.Classify(err) == kube.Down {
-				return unreachable(ctx, err)
-			}
-			if grants {
-				g.vital[it.ref().ID], g.vital[role] = true, true
-			}
-		}
-	}
-	return nil
+	return consent
 }
 
-// judge first asks whether the object is ours at all, then whether it may go.
-func (g *guards) judge(ctx context.Context, it *item) fate {
-	live := it.live
-	switch {
-	case troubled(it):
-		return failedFate(it)
-	case live == nil:
-		return fate{kind: forget, action: Released, reason: "it was already gone"}
-	case it.entry.UID != "" && live.UID != it.entry.UID:
-		return fate{kind: forget, action: Released, reason: "somebody has made another object of that name"}
-	case !g.ours(it) && g.owner.MarkedBy(live) != "":
-		return fate{kind: forget, action: Released, reason: "it has moved to " + plan.Claimant(live)}
-	case !g.ours(it):
-		return fate{kind: forget, action: Released, reason: "it no longer bears this bundle's mark"}
-	case g.applied[live.UID]:
-		return fate{kind: forget, action: Released, reason: "it is wanted under another API group"}
-	case live.Terminating:
-		return pendingFate(live)
-	case it.entry.Adopted:
-		return g.abandon(it, "it was adopted by a revision that never became good")
+func (g *guard) facts(ctx context.Context, it *item) prune.Facts {
+	if troubled(it) {
+		return prune.Facts{Exists: prune.Fact{Answer: prune.Unknown, Reason: it.trouble.problem.Message}}
 	}
-	if g.Peers != nil {
-		if peer := g.Peers.Needs(ctx, it.entry.ID()); peer != "" {
-			return heldFate("the bundle "+peer+" needs it, or may", "nothing needs doing if that bundle is to take it over, or has a revision on its way")
-		}
+	if it.live == nil {
+		return prune.Facts{Exists: prune.Fact{Answer: prune.No}}
 	}
-	return g.judgeOwn(it)
+	entry, live, id := it.entry, it.live, it.ref().ID
+	unhashed, isGenerated := prune.WithoutHash(id)
+	facts := prune.Facts{
+		Exists:         prune.Fact{Answer: prune.Yes},
+		NotOurs:        g.whyNotOurs(it),
+		Terminating:    live.Terminating,
+		Finalizers:     live.Finalizers,
+		OptedIn:        plan.OptsIntoPruning(live),
+		Created:        entry.New,
+		Adopted:        entry.Adopted,
+		Found:          entry.Found,
+		DroppedLocally: entry.DroppedLocally,
+		Regenerated:    isGenerated && g.generated[unhashed],
+		Rivalled:       it.rivalled(),
+		ParentGoing:    slices.ContainsFunc(parentsOf(it), func(parent kube.ID) bool { return g.outgoing[parent] }),
+		HoldsKept:      g.holdsKept(ctx, it),
+		// What a failed sync created was never running, so the limit is not about it.
+		OverLimit:    g.overLimit && !entry.New,
+		GrantsAccess: g.access.of(id),
+		OwnsData:     g.data.of(live),
+	}
+	facts.Protection, facts.ProtectionReason = plan.Protect(live, g.run.removal != nil && g.run.removal.All)
+	facts.Wanted, facts.WantedByFailed = g.wanted(ctx, entry.ID())
+	return facts
 }
 
-func (g *guards) judgeOwn(it *item) fate {
-	confirmed := g.removal != nil
-	confirm := "`tender prune " + g.Owner.Bundle + "` deletes it; the annotation tender/prune=disabled keeps it for good"
-	protection, why := plan.Protect(it.live, confirmed && g.removal.All)
-	switch {
-	case !g.Prune && !confirmed && (g.Mode != Rollback || !it.entry.New):
-		return fate{kind: keep, action: Held, reason: "pruning is off"}
-	case protection == plan.Abandon:
-		return g.abandon(it, why)
-	case it.rivalled() && (!confirmed || g.removal.All):
-		return heldFate("another agent also applies it as "+g.owner.String(), confirm)
-	case g.vital[it.ref().ID]:
-		return heldFate("tender itself needs it to work in this cluster", "delete it by hand, once tender has other rights")
-	case g.holding[it.ref().ID]:
-		return heldFate("objects that stay depend on it", "put it back in the bundle, or annotate it with tender/prune=disabled to keep it for good")
-	case protection == plan.Never:
-		return heldFate(why, "remove that label or annotation to have it deleted")
-	case confirmed && g.removal.Only != nil && !slices.Contains(g.removal.Only, it.entry.ID()):
-		return heldFate("it was not among those confirmed", confirm)
-	case protection == plan.Precious && confirmed && !g.removal.Data:
-		return heldFate(why, "add --delete-data to delete it")
-	case confirmed:
-		return fate{kind: remove}
-	case protection != plan.Unprotected:
-		return heldFate(why, confirm)
-	case it.entry.Found:
-		return heldFate("it comes from another bundle or a lost inventory, and no good revision of this one has had it", confirm)
+func (g *guard) whyNotOurs(it *item) string {
+	switch isOurs := g.run.ours(it); {
+	case it.entry.UID != "" && it.live.UID != it.entry.UID:
+		return "somebody has made another object of that name"
+	case !isOurs && g.run.owner.MarkedBy(it.live) != "":
+		return "it has moved to " + plan.Claimant(it.live)
+	case !isOurs:
+		return "it no longer bears this bundle's mark"
+	case g.wantedUIDs[it.live.UID]:
+		return "it is wanted under another API group"
 	default:
-		return fate{kind: remove}
+		return ""
 	}
 }
 
-// abandon gives an object up. While its Namespace or CRD may still be deleted
-// it stays on record, since nothing else would hold that back on the next pass.
-func (g *guards) abandon(it *item, why string) fate {
-	if slices.ContainsFunc(homes(it), func(home kube.ID) bool { return g.outgoing[home] }) {
-		return fate{kind: keep, action: Held, reason: why}
+func (g *guard) holdsKept(ctx context.Context, it *item) bool {
+	if slices.ContainsFunc(g.data.ownedBy(it.live), func(data *kube.Live) bool { return g.mustStay(ctx, data) }) {
+		return true
 	}
-	return fate{kind: unmark, action: Released, reason: why}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.keptParents[it.ref().ID] || (g.keptOwners[it.live.UID] && g.run.cascades())
 }
 
-func heldFate(why, hint string) fate {
-	return fate{kind: keep, action: Held, reason: "not deleted: " + why, code: problem.PruneHeld, hint: hint}
+// mustStay reports whether a claim, or other data, could not be deleted directly either.
+func (g *guard) mustStay(ctx context.Context, data *kube.Live) bool {
+	protection, _ := plan.Protect(data, false)
+	wanted, _ := g.wanted(ctx, ID(data.ID))
+	return protection == plan.Abandon || protection == plan.Never || g.wantedUIDs[data.UID] || wanted.Answer == prune.Yes
 }
 
-func pendingFate(live *kube.Live) fate {
-	return fate{kind: keep, action: Deleting, reason: "it was deleted, and has not gone yet", code: problem.PrunePending, hint: finalizerHint(live)}
-}
-
-func failedFate(it *item) fate {
-	return fate{kind: keep, action: Errored, reason: "not deleted: " + it.trouble.problem.Message, code: problem.PruneFailed}
-}
-
-// limit returns those of doomed that MaxPrune lets through, and holds the rest.
-// What a failed sync made was never running, and is not counted.
-func (r *run) limit(doomed []*item) []*item {
-	counted := filter(doomed, func(it *item) bool { return !it.entry.New })
-	among := math.MaxInt32
-	for _, it := range counted {
-		among = min(among, it.entry.Among)
+func (g *guard) wanted(ctx context.Context, id ID) (_ prune.Fact, byFailed bool) {
+	if g.run.Peers == nil {
+		return prune.Fact{Answer: prune.No}, false
 	}
-	if r.removal != nil || !r.MaxPrune.exceeded(len(counted), among) {
-		return doomed
+	need := g.run.Peers.Needs(ctx, id)
+	switch need.Kind {
+	case NotNeeded:
+		return prune.Fact{Answer: prune.No}, false
+	case Needed, NeededByFailed:
+		return prune.Fact{Answer: prune.Yes, Reason: need.Reason}, need.Kind == NeededByFailed
+	default:
+		return prune.Fact{Answer: prune.Unknown, Reason: need.Reason}, false
 	}
-	for _, it := range counted {
-		r.report(it, Held, "not deleted: above maxPrune")
-	}
-	r.warn(problem.New(problem.PruneHeld, fmt.Sprintf("%d objects were not deleted, since that is above maxPrune (%s)", len(counted), r.MaxPrune)).
-		WithHint("if that is meant, run `tender prune " + r.Owner.Bundle + "`, or push with --allow-mass-prune"))
-	return filter(doomed, func(it *item) bool { return it.entry.New && !plan.IsPrecious(it.ref().ID) })
 }

@@ -60,10 +60,14 @@ func (r *run) awaitEarlierHooks(ctx context.Context) error {
 		return nil
 	}
 	return until(ctx, r.Timeout, func() (bool, error) {
-		err := r.observe(ctx, earlier)
-		if err == nil {
-			err = r.examine(ctx, earlier, false)
+		if err := r.observe(ctx, earlier); err != nil {
+			return false, err
 		}
+		// A hook that cannot be read may still be running.
+		if err := r.stop(Transient, filter(earlier, mayPass)); err != nil {
+			return false, err
+		}
+		err := r.examine(ctx, earlier, false)
 		earlier = filter(earlier, func(it *item) bool { return running(it) && r.ours(it) && it.verdict().Cause != health.ImageMissing })
 		return len(earlier) == 0, err
 	})
@@ -113,8 +117,12 @@ func (r *run) readyHook(ctx context.Context, it *item) error {
 		e.UID, e.Owner, e.Failed = it.live.UID, r.owner.String(), false
 		return nil
 	}
-	if it.live != nil && disposable(it) {
-		if err := it.note(ctx, r.deleteAndWait(ctx, it)); err != nil || troubled(it) || it.stillGoing() {
+	if it.live != nil {
+		isDisposable, err := r.disposable(ctx, it)
+		if isDisposable {
+			err = r.deleteAndWait(ctx, it)
+		}
+		if err := it.note(ctx, err); err != nil || troubled(it) || (isDisposable && it.stillGoing()) {
 			return err
 		}
 	}
@@ -136,9 +144,15 @@ func (r *run) readyHook(ctx context.Context, it *item) error {
 // disposable reports whether a live object may be deleted for a hook's sake. A
 // task cannot run otherwise. What holds data, asks to be kept or was not made as
 // a hook is applied in place.
-func disposable(it *item) bool {
+func (r *run) disposable(ctx context.Context, it *item) (bool, error) {
+	if it.live.Health.Task {
+		return true, nil
+	}
 	protection, _ := plan.Protect(it.live, false)
-	return it.live.Health.Task || (plan.IsHook(it.live) && protection == plan.Unprotected && !plan.IsPrecious(it.ref().ID))
+	if !plan.IsHook(it.live) || protection != plan.Unprotected || plan.IsPrecious(it.ref().ID) {
+		return false, nil
+	}
+	return r.losesNoData(ctx, it)
 }
 
 // awaitOldPods holds a hook back while a pod of the one that it replaces still runs.
@@ -159,10 +173,12 @@ func (r *run) awaitOldPods(ctx context.Context, it *item) error {
 	if left != nil {
 		it.trouble = &trouble{kube.Busy, problem.New(problem.ApplyFailed, "the pod "+left.ID.Name+" of the hook before it has not ended").About(it.entry.ID())}
 	}
-	if kube.Classify(err) == kube.Down {
-		return unreachable(ctx, err)
+	switch kube.Classify(err) {
+	case kube.None, kube.Forbidden: // a user who may not list pods has only the Job to go by
+		return nil
+	default:
+		return it.note(ctx, err)
 	}
-	return nil
 }
 
 // concludeHooks records how the hooks of a step ended, given how its wait did.
@@ -200,9 +216,9 @@ func (r *run) tidyHooks(ctx context.Context, succeeded bool) error {
 		hook, cause := it.object.Hook, it.verdict().Cause
 		// A hook that waits for its image would otherwise start some day, long after its revision has gone.
 		neverStarted := !succeeded && running(it) && (cause == health.ImageMissing || cause == health.ImageWait)
-		var err error
+		isDisposable, err := r.disposable(ctx, it)
 		switch {
-		case !disposable(it):
+		case !isDisposable:
 		case succeeded && hook.DeleteOnSuccess, !succeeded && hook.DeleteOnFailure, neverStarted:
 			if err = r.client.Delete(ctx, it.ref(), &kube.Live{UID: it.live.UID}, metav1.DeletePropagationBackground); err == nil {
 				r.report(it, it.outcome.Action, it.outcome.Message+"; then deleted")

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tender-edge/tender/apply/internal/plan"
 	"github.com/tender-edge/tender/internal/problem"
@@ -16,6 +17,8 @@ type Inspection struct {
 	Paused []*Problem
 	// Outdated says that the inventory is behind, which a Sync in Repair mode settles.
 	Outdated bool
+	// At is when the API server last showed that it works. What req.Watch has is only known as of then.
+	At time.Time
 }
 
 // Inspect reads the objects of req.Inventory, and changes nothing. It needs no
@@ -34,7 +37,7 @@ func (e *Engine) Inspect(ctx context.Context, req Request) (Inspection, error) {
 	}
 	err = r.examine(ctx, r.wanted, false)
 	found := Inspection{Outdated: slices.ContainsFunc(r.stale, outdated) || len(filter(items, ended)) > before}
-	found.Paused = r.paused()
+	found.Paused, found.At = r.paused(), e.client.LastAnswer()
 	found.Health, found.Unhealthy = r.summarise(r.wanted)
 	return found, err
 }
@@ -57,10 +60,12 @@ func outdated(it *item) bool {
 	return !troubled(it) && (it.live == nil || (it.entry.Owner != "" && !plan.Marked(it.live, it.entry.Owner)))
 }
 
+const resumeHint = "remove its kustomize.toolkit.fluxcd.io/reconcile or /ssa to resume"
+
 func (r *run) paused() (problems []*Problem) {
 	for _, it := range filter(r.wanted, func(it *item) bool { return it.live != nil && !it.entry.Ignored && plan.Ignored(it.live) }) {
 		problems = append(problems, problem.New(problem.Paused, "reconciling is turned off on the live object, so neither repairs nor revisions reach it").
-			About(it.entry.ID()).WithHint("remove its kustomize.toolkit.fluxcd.io/reconcile or /ssa to resume"))
+			About(it.entry.ID()).WithHint(resumeHint))
 	}
 	return problems
 }

@@ -74,6 +74,11 @@ type Entry struct {
 	// Found is an object with tender's marks that no good sync of this owner has
 	// had: another bundle's, or one of a lost inventory. It is not deleted unasked.
 	Found bool
+	// TakenOver is an object that existed before a sync of this owner adopted it. A rollback does not delete it.
+	TakenOver bool
+	// DroppedLocally is an object that only an unsigned change has made stale. It is not deleted
+	// unasked. The caller sets this, and a sync that wants the object clears it.
+	DroppedLocally bool
 
 	// RunOnce is a Job that deletes itself, and is not made again when it has.
 	RunOnce bool
@@ -108,6 +113,10 @@ type Checkpoint struct {
 	Receipt string
 	// Incomplete is the next request's: lost entries may still be missing.
 	Incomplete bool
+	// WasOvertaken says that the cluster had a later release of the owner than the request's inventory.
+	WasOvertaken bool
+	// Pruned is an object that this sync has deleted, or nil. See Engine.HasReturned.
+	Pruned *Entry
 }
 
 // Step names a checkpoint. A later release may add steps.

@@ -167,7 +167,7 @@ func (e *Engine) DeleteObject(ctx context.Context, req Request, object Object) e
 	if _, served := r.catalog.Kinds[id.GroupKind()]; !served {
 		return problem.New(problem.UnknownKind, "the cluster has no kind "+id.GroupKind().String()).About(id)
 	}
-	ref := r.allOf(id.GroupKind())
+	ref := r.catalog.AllOf(id.GroupKind())
 	if ref.ID = id; r.DryRun != NoDryRun {
 		return nil
 	}

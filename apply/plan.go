@@ -136,9 +136,9 @@ func (r *run) add(o *plan.Object, unknown *Problem, recorded map[ID]Entry) {
 		entry = Entry{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, New: o.Hook == nil}
 	}
 	// What has no address, or is a hook whose turn has not come, needs no record yet.
-	it := &item{entry: entry, object: o, unresolved: unknown != nil, forgotten: !known && (unknown != nil || o.Hook != nil)}
+	it := &item{entry: entry, object: o, isUnrecorded: !known, unresolved: unknown != nil, forgotten: !known && (unknown != nil || o.Hook != nil)}
 	it.address()
-	it.entry.Stale, it.entry.Among = false, 0
+	it.entry.Stale, it.entry.Among, it.entry.DroppedLocally = false, 0, false
 	switch {
 	case unknown == nil, o.Ignored, r.Mode.forward() && r.kindMayCome(o):
 	case r.catalog.Silent[o.Group]:
@@ -179,7 +179,12 @@ func (r *run) sortRest(recorded map[ID]Entry, dormant []*plan.Object) {
 		}
 	}
 	for _, entry := range recorded {
-		if entry.Stale = !entry.Hook; entry.Hook {
+		// The object existed before the release that is undone, so deleting it would undo more than that.
+		if r.Mode == Rollback && entry.TakenOver && !entry.Stale {
+			entry.Found = true
+		}
+		entry.Stale = !entry.Hook
+		if entry.Hook {
 			r.spent = append(r.spent, &item{entry: entry})
 		} else {
 			r.stale = append(r.stale, &item{entry: entry})
@@ -198,6 +203,9 @@ func (r *run) resolveLate(ctx context.Context, items []*item) error {
 		return nil
 	}
 	err := until(ctx, r.Timeout, func() (bool, error) {
+		if err := r.repairMeanwhile(ctx); err != nil {
+			return false, err
+		}
 		if err := r.discover(ctx); err != nil {
 			return false, err
 		}

@@ -80,10 +80,12 @@ func (r *run) preflight(ctx context.Context) error {
 		return addressed(it) && !coming.kinds[it.ref().GroupKind()] && (it.live == nil || !it.live.Terminating)
 	})
 	err := inParallel(ctx, checked, func(ctx context.Context, it *item) error {
-		if err := it.note(ctx, r.tryOut(ctx, it)); err != nil {
+		objection := r.tryOut(ctx, it)
+		if err := it.note(ctx, objection); err != nil {
 			return err
 		}
-		if troubled(it) && !coming.certain(it) {
+		// An update that would have to wait halfway waits before its first write.
+		if troubled(it) && !coming.certain(it) && !kube.IsTryLater(objection) {
 			it.trouble = nil
 		}
 		return nil
@@ -110,8 +112,8 @@ func (r *run) tryOut(ctx context.Context, it *item) error {
 	if err == nil {
 		return nil
 	}
-	fix := r.remedyFor(ctx, it, err)
-	if fix == nil {
+	fix, err := r.remedyFor(ctx, it, err)
+	if err != nil {
 		return err
 	}
 	if r.DryRun != NoDryRun {

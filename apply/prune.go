@@ -3,12 +3,14 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/apply/internal/prune"
 	"github.com/tender-edge/tender/internal/problem"
 )
 
@@ -52,21 +54,75 @@ func (r *run) pruneStale(ctx context.Context) error {
 	if err := r.lookAtStale(ctx, remaining); err != nil {
 		return err
 	}
-	g, err := r.newGuards().withHolders(ctx)
-	if err != nil {
+	g := newGuard(r)
+	g.addBundle()
+	mightDelete := func(it *item) bool { return g.mightDelete(ctx, it) }
+	if err := g.investigate(ctx, filter(remaining, mightDelete)); err != nil {
 		return err
 	}
-	var doomed []*item
-	for _, it := range remaining {
-		deletable, err := r.settle(ctx, it, g.judge(ctx, it))
-		if err != nil {
+	// Deletes that wait for an answer count too, or a mass delete could pass in two halves.
+	g.overLimit = r.exceedsLimit(filter(remaining, mightDelete))
+
+	// Namespaces and CRDs come last, because each object that stays holds its own back.
+	isParent := func(it *item) bool { return plan.StageOf(it.ref().ID) == plan.Definitions }
+	children := filter(remaining, func(it *item) bool { return !isParent(it) })
+	var toDelete []*item
+	for _, it := range slices.Concat(children, filter(remaining, isParent)) {
+		decision := g.decide(ctx, it)
+		if decision.Action == prune.Delete {
+			toDelete = append(toDelete, it)
+			continue
+		}
+		if decision.Action != prune.Await && (it.live != nil || troubled(it)) {
+			g.keep(it)
+		}
+		if err := r.spare(ctx, it, decision); err != nil {
 			return err
 		}
-		if deletable {
-			doomed = append(doomed, it)
+	}
+	return r.deleteInOrder(ctx, toDelete, g)
+}
+
+// checkLocalDrops refuses a sync that would replace running objects only because of an unsigned change.
+// To create their successors and hold their deletes would leave both running.
+func (r *run) checkLocalDrops(ctx context.Context) error {
+	dropped := filter(r.stale, func(it *item) bool { return it.entry.DroppedLocally && it.entry.Among == 0 })
+	if !r.StopForLocalDrops || len(dropped) == 0 {
+		return nil
+	}
+	if err := r.lookAtStale(ctx, dropped); err != nil {
+		return err
+	}
+	if err := r.stop(Transient, dropped); err != nil {
+		return err
+	}
+	g := newGuard(r)
+	g.addBundle()
+	var problems []*Problem
+	for _, it := range dropped {
+		if decision := g.decide(ctx, it); decision.ForLocalChange {
+			r.report(it, Held, decision.Reason)
+			problems = append(problems, problem.New(decision.Code, decision.Reason).About(it.entry.ID()).WithHint(decision.Hint))
 		}
 	}
-	return r.deleteInOrder(ctx, r.limit(doomed), g)
+	return failure(Invalid, problems)
+}
+
+// exceedsLimit reports whether deleting the items would be above MaxPrune, and warns if so.
+// What a failed sync created was never running, and is not counted.
+func (r *run) exceedsLimit(items []*item) bool {
+	counted := filter(items, func(it *item) bool { return !it.entry.New })
+	among := math.MaxInt32
+	for _, it := range counted {
+		among = min(among, it.entry.Among)
+	}
+	if r.removal != nil || !r.MaxPrune.exceeded(len(counted), among) {
+		return false
+	}
+	message := fmt.Sprintf("%d objects were not deleted, since that is above maxPrune (%s)", len(counted), r.MaxPrune)
+	r.warn(problem.New(problem.PruneHeld, message).
+		WithHint("if that is meant, run `tender prune " + r.Owner.Bundle + "`, or push with --allow-mass-prune"))
+	return true
 }
 
 // deleteOrder is the order of applying, backwards.
@@ -84,11 +140,11 @@ func deleteOrder(a, b *item) int {
 		cmp.Compare(plan.StageOf(b.ref().ID), plan.StageOf(a.ref().ID)))
 }
 
-func (r *run) deleteInOrder(ctx context.Context, doomed []*item, g *guards) error {
+func (r *run) deleteInOrder(ctx context.Context, doomed []*item, g *guard) error {
 	slices.SortStableFunc(doomed, deleteOrder)
 	if r.DryRun != NoDryRun {
 		for _, it := range doomed {
-			r.report(it, Deleted, r.collateral(ctx, it))
+			r.report(it, Deleted, r.collateral(ctx, it, g))
 		}
 		return nil
 	}
@@ -102,8 +158,8 @@ func (r *run) deleteInOrder(ctx context.Context, doomed []*item, g *guards) erro
 			return err
 		}
 		// One that was spared at the last moment must not go with its Namespace.
-		for _, it := range filter(together, func(it *item) bool { return it.intent != Deleted && it.live != nil }) {
-			g.hold(it)
+		for _, it := range filter(together, func(it *item) bool { return it.intent != Deleted && (it.live != nil || troubled(it)) }) {
+			g.keep(it)
 		}
 	}
 	return nil
@@ -155,38 +211,34 @@ func (r *run) confirmKindGone(ctx context.Context, it *item) error {
 	return nil
 }
 
-// settle carries out any fate but deletion, and reports whether that is the fate.
-func (r *run) settle(ctx context.Context, it *item, f fate) (deletable bool, err error) {
-	switch f.kind {
-	case remove:
-		return true, nil
-	case unmark:
-		if r.DryRun != NoDryRun {
-			break
-		}
-		if err := it.note(ctx, r.client.Unmark(ctx, it.ref(), it.live, plan.BundleLabel, plan.OwnerAnnotation)); err != nil {
-			return false, err
-		}
-		if troubled(it) {
-			return r.settle(ctx, it, failedFate(it))
-		}
-		it.forgotten = true
-	case forget:
-		it.forgotten = true
-	case keep:
-	}
-	r.report(it, f.action, f.reason)
-	if f.code != "" {
-		r.warn(problem.New(f.code, f.reason).About(it.entry.ID()).WithHint(f.hint))
-	}
-	return false, nil
+var pruneActions = map[prune.Action]Action{
+	prune.Hold: Held, prune.Retry: Errored, prune.Await: Deleting, prune.Forget: Released, prune.Unmark: Released,
 }
 
-// delete deletes the object as it was judged, or judges it again.
-func (r *run) delete(ctx context.Context, it *item, g *guards) error {
-	for try := 1; ; try++ {
-		if deletable, err := r.settle(ctx, it, g.judge(ctx, it)); !deletable {
+// spare carries out any decision except Delete.
+func (r *run) spare(ctx context.Context, it *item, decision prune.Decision) error {
+	if decision.Action == prune.Unmark && r.DryRun == NoDryRun {
+		err := r.client.Unmark(ctx, it.ref(), it.live, plan.BundleLabel, plan.OwnerAnnotation)
+		if err := it.note(ctx, err); err != nil {
 			return err
+		}
+		if troubled(it) {
+			decision = prune.Failed(it.trouble.problem.Message)
+		}
+	}
+	it.forgotten = decision.Action == prune.Forget || decision.Action == prune.Unmark
+	r.report(it, pruneActions[decision.Action], decision.Reason)
+	if decision.Code != "" {
+		r.warn(problem.New(decision.Code, decision.Reason).About(it.entry.ID()).WithHint(decision.Hint))
+	}
+	return nil
+}
+
+// delete deletes the object as it was last seen. If the object has changed since, it decides again.
+func (r *run) delete(ctx context.Context, it *item, g *guard) error {
+	for try := 1; ; try++ {
+		if decision := g.decide(ctx, it); decision.Action != prune.Delete {
+			return r.spare(ctx, it, decision)
 		}
 		if err := it.note(ctx, r.client.Delete(ctx, it.ref(), it.live, r.PrunePropagation)); err != nil {
 			return err
@@ -223,17 +275,20 @@ func (r *run) awaitGone(ctx context.Context, items []*item, budget time.Duration
 		going = filter(going, func(it *item) bool { return !it.forgotten })
 		return len(going) == 0, nil
 	})
+	if i := slices.IndexFunc(items, func(it *item) bool { return it.outcome.Action == Deleted }); i >= 0 {
+		r.engine.noteDeletion(r.client, items[i].entry)
+	}
 	for _, it := range going {
 		if err == nil {
-			_, err = r.settle(ctx, it, pendingFate(it.live))
+			err = r.spare(ctx, it, prune.Pending(finalizersOf(it.live)))
 		}
 	}
 	return err
 }
 
-func finalizerHint(live *kube.Live) string {
-	if live == nil || len(live.Finalizers) == 0 {
-		return ""
+func finalizersOf(live *kube.Live) []string {
+	if live == nil {
+		return nil
 	}
-	return "it waits for the finalizers " + strings.Join(live.Finalizers, ", ") + "; check the controllers that own them"
+	return live.Finalizers
 }

@@ -15,8 +15,8 @@ import (
 // findLeftovers rebuilds an inventory that was lost: by the caller's word, or as shown by
 // an object with our mark and no entry. What it finds is reported, and not deleted unasked.
 func (r *run) findLeftovers(ctx context.Context) error {
-	unrecorded := filter(r.wanted, func(it *item) bool { return it.live != nil && it.entry.New && it.entry.Owner == "" && r.ours(it) })
-	if !r.Incomplete && (len(r.Inventory) > 0 || len(unrecorded) == 0) {
+	unrecorded := filter(r.wanted, func(it *item) bool { return it.live != nil && it.isUnrecorded && r.ours(it) })
+	if !r.Incomplete && len(unrecorded) == 0 {
 		return nil
 	}
 	for _, it := range unrecorded {
@@ -41,29 +41,8 @@ func (r *run) findLeftovers(ctx context.Context) error {
 			}
 		})
 	}
-	var unanswered atomic.Bool
-	err := inParallel(ctx, slices.Collect(maps.Keys(r.catalog.Kinds)), func(ctx context.Context, gk schema.GroupKind) error {
-		if !r.catalog.Kinds[gk].Listable {
-			return nil
-		}
-		ref := r.allOf(gk)
-		err := list(ctx, ref)
-		if kube.Classify(err) == kube.Forbidden && r.catalog.Kinds[gk].Namespaced {
-			for ref.Namespace = range namespaces {
-				if err = list(ctx, ref); kube.Classify(err) == kube.Down {
-					break
-				}
-			}
-		}
-		if kube.Classify(err) == kube.Down {
-			return unreachable(ctx, err)
-		}
-		if kube.Classify(err) == kube.Busy {
-			unanswered.Store(true)
-		}
-		return nil
-	})
-	r.Incomplete = err != nil || unanswered.Load() || len(r.catalog.Silent) > 0
+	isComplete, err := listAllKinds(ctx, r.catalog, slices.Collect(maps.Keys(namespaces)), list)
+	r.Incomplete = !isComplete || len(r.catalog.Silent) > 0
 	slices.SortFunc(r.stale, byID)
 	return err
 }
@@ -91,8 +70,37 @@ func (r *run) addLeftover(ref kube.Ref, live *kube.Live) {
 	r.stale = append(r.stale, it)
 }
 
-// allOf returns the ref that lists a served kind in every namespace.
-func (r *run) allOf(gk schema.GroupKind) kube.Ref {
-	kind := r.catalog.Kinds[gk]
-	return kube.Ref{ID: kube.ID{Group: gk.Group, Kind: gk.Kind}, Version: kind.Versions[0], Resource: kind.Resource}
+// listAllKinds calls list for each kind that can be listed. Where RBAC forbids a list across namespaces,
+// it calls list for each of the given ones. It reports false if a list got no answer.
+func listAllKinds(
+	ctx context.Context, catalog *kube.Catalog, namespaces []string, list func(context.Context, kube.Ref) error,
+) (isComplete bool, _ error) {
+	var isPartial atomic.Bool
+	try := func(ctx context.Context, ref kube.Ref) (isForbidden bool, _ error) {
+		err := list(ctx, ref)
+		switch kube.Classify(err) {
+		case kube.Down:
+			return false, unreachable(ctx, err)
+		case kube.Busy:
+			isPartial.Store(true)
+		}
+		return kube.Classify(err) == kube.Forbidden, nil
+	}
+	kinds := filter(slices.Collect(maps.Keys(catalog.Kinds)), func(gk schema.GroupKind) bool {
+		return catalog.Kinds[gk].Listable
+	})
+	err := inParallel(ctx, kinds, func(ctx context.Context, gk schema.GroupKind) error {
+		ref := catalog.AllOf(gk)
+		isForbidden, err := try(ctx, ref)
+		if !isForbidden || !catalog.Kinds[gk].Namespaced {
+			return err
+		}
+		for _, ref.Namespace = range namespaces {
+			if _, err := try(ctx, ref); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return err == nil && !isPartial.Load(), err
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -28,21 +29,34 @@ func says(text string, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
-// remedyFor returns what would let a refused apply work, or nil. It only reads.
-func (r *run) remedyFor(ctx context.Context, it *item, refusal error) *remedy {
+// remedyFor returns what would let a refused apply work. It only reads. With no remedy,
+// it returns the refusal, or the error that kept it from finding out.
+func (r *run) remedyFor(ctx context.Context, it *item, refusal error) (*remedy, error) {
 	fault, text := kube.Classify(refusal), refusal.Error()
-	if blockers := r.blockersBehind(ctx, it, fault, text); len(blockers) > 0 {
-		return &remedy{run: func(ctx context.Context) error { return r.evict(ctx, blockers, it.entry.ID().String()) }}
+	inTheWay, err := r.blockersBehind(ctx, it, fault, text)
+	if err != nil {
+		return nil, err
+	}
+	if len(inTheWay.items) > 0 {
+		return &remedy{run: func(ctx context.Context) error { return r.evict(ctx, inTheWay, it.entry.ID().String()) }}, nil
 	}
 	if fault != kube.Invalid || it.live == nil || says(text, "failed to create typed patch") {
-		return nil
+		return nil, refusal
 	}
 	found := r.remedyInPlace(it, text)
-	// An object that is wrong in itself is not helped, and must never be deleted.
-	if found == nil || !r.validAsNew(ctx, it) {
-		return nil
+	if found == nil {
+		return nil, refusal
 	}
-	return found
+	// An object that is wrong in itself is not helped, and must never be deleted.
+	if isValid, err := r.validAsNew(ctx, it); !isValid {
+		return nil, cmp.Or(err, refusal)
+	}
+	if found.action == Recreated {
+		if isSafe, err := r.losesNoData(ctx, it); !isSafe {
+			return nil, cmp.Or(err, refusal)
+		}
+	}
+	return found, nil
 }
 
 func (r *run) remedyInPlace(it *item, text string) *remedy {
@@ -76,12 +90,18 @@ func (r *run) mayRecreate(it *item) bool {
 	return protection == plan.Unprotected || !plan.IsPrecious(it.ref().ID)
 }
 
-func (r *run) validAsNew(ctx context.Context, it *item) bool {
+// validAsNew reports whether the server would accept the item if nothing were in its way.
+// The error says that the server gave no verdict.
+func (r *run) validAsNew(ctx context.Context, it *item) (bool, error) {
 	payload := it.payload()
 	if it.ref().GroupKind().String() == "Service" {
 		payload = it.object.Unclaimed()
 	}
-	return r.client.ProveCreate(ctx, payload) == nil
+	err := r.client.ProveCreate(ctx, payload)
+	if fault := kube.Classify(err); fault == kube.Busy || fault == kube.Down {
+		return false, err
+	}
+	return err == nil, nil
 }
 
 // mayTakeOver reports whether one of the managers has fields that the manifest does not mean to share.

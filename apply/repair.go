@@ -21,8 +21,52 @@ func (e *Engine) Repair(ctx context.Context, req Request, objects []ID) (Result,
 	err = r.do(ctx, func(context.Context) error { return r.pick(objects) },
 		func(ctx context.Context) error { return r.observe(ctx, r.wanted) },
 		func(ctx context.Context) error { return inParallel(ctx, filter(r.wanted, untroubled), r.decide) },
-		r.findAutoscalers, r.weighDrift, r.mend)
+		r.findAutoscalers, r.noticeRestore, r.weighDrift, r.keepOnlyKnown, r.mend)
 	return r.result(), err
+}
+
+// Role is what the manifests of a Repair are to the cluster.
+type Role int
+
+// The roles. While a sync is unfinished, each object is repaired to the release that last applied it.
+const (
+	// OnlyRelease is the release that runs, with no sync under way.
+	OnlyRelease Role = iota
+	// IncomingRelease is that of an unfinished sync.
+	IncomingRelease
+	// OutgoingRelease is the one that an unfinished sync replaces.
+	OutgoingRelease
+)
+
+// covers reports whether an entry is for an object that should be in the cluster now.
+func (role Role) covers(e Entry) bool {
+	switch {
+	case e.Hook:
+		return false
+	case e.Stale:
+		// It runs until the sync that drops it has succeeded.
+		return role == OutgoingRelease && e.Among == 0 && !e.New && !e.Found && e.Content != ""
+	case e.Content == "" && role != OnlyRelease:
+		// An old Job must not run again.
+		return role == OutgoingRelease && !e.New && e.Owner != "" && e.Kind != "Job"
+	default:
+		return true
+	}
+}
+
+// repairs reports whether a manifest with that content is the one to repair the entry's object by.
+func (role Role) repairs(e Entry, content string) bool {
+	return role.covers(e) && (role == OnlyRelease || e.Content == "" || e.Content == content)
+}
+
+// keepOnlyKnown leaves an object alone if an unfinished sync may have written it. Only a missing one is created.
+func (r *run) keepOnlyKnown(context.Context) error {
+	for _, it := range r.wanted {
+		if r.Role != OnlyRelease && it.picked.Content == "" && it.live != nil {
+			it.intent = ""
+		}
+	}
+	return nil
 }
 
 // pick makes items of the chosen entries. Their addresses are on record, so it needs no discovery.
@@ -42,11 +86,9 @@ func (r *run) pick(chosen []ID) error {
 	for _, id := range chosen {
 		wanted[id] = true
 	}
-	unfinished := slices.ContainsFunc(r.Inventory, func(e Entry) bool { return e.Unproven })
 	for _, entry := range r.Inventory {
 		o := byID[entry.ID()]
-		// What an unfinished sync has yet to write is not drift.
-		if o == nil || !wanted[entry.ID()] || entry.Stale || entry.Hook || (unfinished && entry.Content != o.Content) {
+		if o == nil || !wanted[entry.ID()] || !r.Role.repairs(entry, o.Content) {
 			r.others = append(r.others, entry)
 			continue
 		}

@@ -26,8 +26,8 @@ func (r *run) findAutoscalers(ctx context.Context) error {
 		if namespace := it.entry.Namespace; it.object.HasReplicas && (was || r.mayBeScaled(it)) && !scaled[it.ref().ID] && !asked[namespace] {
 			asked[namespace] = true
 			targets, err := r.client.Autoscalers(ctx, namespace)
-			if kube.Classify(err) == kube.Down {
-				return unreachable(ctx, err)
+			if err := unanswered(ctx, "list the autoscalers in "+namespace, err); err != nil {
+				return err
 			}
 			unknown[namespace] = err != nil
 			for autoscaler, target := range targets {

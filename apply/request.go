@@ -2,7 +2,6 @@ package apply
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -23,10 +22,20 @@ type Request struct {
 	// Incomplete says that Inventory has lost entries. A Sync, or a Delete of all, then
 	// looks for them among the live objects. What a Sync finds, it does not delete.
 	Incomplete bool
+	// Doubt says how far Inventory may be older than the cluster, as after a restore from a backup.
+	Doubt Doubt
+	// OnlyIfAbsent has a Sync return ErrPresent, and write nothing, if any of the owner's objects exists.
+	OnlyIfAbsent bool
+	// StopForLocalDrops has a Sync write nothing if it would have to hold a delete because its entry is DroppedLocally.
+	StopForLocalDrops bool
+	// Role says which objects a Repair takes, while a sync is unfinished.
+	Role Role
 	// Previous is the Receipt of the sync that put the running objects in place.
 	Previous string
 	// Save must make the checkpoint durable before it returns. An error stops the sync.
 	Save func(Checkpoint) error
+	// Repairer, if set, repairs drift while a sync waits.
+	Repairer Repairer
 	// OnEvent, if set, hears of each object as it goes. Calls do not overlap.
 	OnEvent func(Event)
 	// Secrets are masked wherever they stand in messages and diffs. The data of a Secret always is.
@@ -117,28 +126,6 @@ type HealthCheck struct {
 	Field           string
 	Healthy, Failed []string
 }
-
-// Peers answers for the other bundles of the owner's site. Calls may overlap.
-type Peers interface {
-	// Needs returns another bundle that wants the object, or that has objects in
-	// it if it is a Namespace or a CRD. It returns "" if there is none.
-	Needs(ctx context.Context, id ID) string
-	// Stance says what a bundle, which may be the owner's, thinks of an object.
-	Stance(ctx context.Context, bundle string, id ID) Stance
-}
-
-// Stance is whether a bundle still wants an object.
-type Stance int
-
-// The stances.
-const (
-	// Stranger is a bundle that is not known here.
-	Stranger Stance = iota
-	// Keeps is never overruled, not even by AdoptAll, since the two would fight.
-	Keeps
-	// Yields lets any policy take the object over in place.
-	Yields
-)
 
 // Owner names whose objects these are. It is written on each as SITE/BUNDLE.
 type Owner struct {

@@ -2,12 +2,14 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tender-edge/tender/apply/internal/health"
+	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/internal/clock"
 	"github.com/tender-edge/tender/internal/problem"
 )
@@ -26,6 +28,8 @@ type Result struct {
 	Unhealthy []*Problem
 	// Warnings are what a person should know, such as deletes that were held back.
 	Warnings []*Problem
+	// Restored says that an object was older than tender had left it, as after a restore of etcd.
+	Restored bool
 }
 
 // Outcome is what happened to one object.
@@ -109,6 +113,9 @@ const (
 	Failed
 	// Stalled is Failed for want of images that may yet arrive.
 	Stalled
+	// Suspended means that a changed object was skipped, because reconciling is turned off on the live
+	// object. All others are in place, and nothing was pruned. Try again when that pause has ended.
+	Suspended
 )
 
 func (e *Error) Error() string {
@@ -141,4 +148,22 @@ func unreachable(ctx context.Context, err error) error {
 		p.Message, p.Hint = "cannot use the API server: "+message, hint
 	}
 	return failure(Transient, []*Problem{p})
+}
+
+// unanswered returns a Transient error if a check got no answer, and so must be made again.
+// It returns nil for a lasting refusal, such as one by RBAC.
+func unanswered(ctx context.Context, check string, err error) error {
+	switch kube.Classify(err) {
+	case kube.Down:
+		return unreachable(ctx, err)
+	case kube.Busy:
+		return failure(Transient, []*Problem{problem.New(problem.ApplyFailed, "cannot "+check+": "+err.Error())})
+	default:
+		return nil
+	}
+}
+
+func isSuspended(err error) bool {
+	failed, ok := errors.AsType[*Error](err)
+	return ok && failed.Class == Suspended
 }

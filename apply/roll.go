@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/internal/problem"
 )
 
 // step is the objects that go together, at one place in the order.
@@ -67,6 +68,7 @@ func (r *run) roll(ctx context.Context) error {
 	switch {
 	case err == nil:
 		err = r.tidyHooks(ctx, true)
+	case isSuspended(err): // nothing has failed
 	case isVerdict(err) && r.Mode.forward():
 		r.runFailureHooks(ctx)
 	}
@@ -76,9 +78,7 @@ func (r *run) roll(ctx context.Context) error {
 
 func (r *run) restoreUnsent() {
 	for _, it := range r.wanted {
-		if it.unsent != nil {
-			it.entry.Content, it.entry.UID = it.unsent.Content, it.unsent.UID
-		}
+		it.entry = it.asWritten()
 	}
 }
 
@@ -126,6 +126,7 @@ func (r *run) expect(it *item) {
 		// One from another bundle has nobody to go back to, and must stay on record.
 		e.Found = r.owner.MarkedBy(live) != ""
 		e.Adopted = !e.Found
+		e.TakenOver = true
 	}
 	if r.Mode.forward() || r.waits() {
 		e.Unproven, e.Excused = true, false
@@ -167,12 +168,25 @@ func (r *run) rollSteps(ctx context.Context) error {
 	if err := r.gate(ctx); err != nil {
 		return err
 	}
+	if err := r.suspendForPauses(); err != nil {
+		return err
+	}
 	for _, s := range r.steps(plan.PostSync, plan.PostSync) {
 		if err := r.runStep(ctx, s, true); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// suspendForPauses keeps a release from counting as applied while it has skipped a changed object.
+func (r *run) suspendForPauses() error {
+	var problems []*Problem
+	for _, it := range filter(r.wanted, func(it *item) bool { return it.isPaused }) {
+		paused := problem.New(problem.Paused, "the revision changes it, and reconciling is turned off on the live object")
+		problems = append(problems, paused.About(it.entry.ID()).WithHint(resumeHint))
+	}
+	return failure(Suspended, problems)
 }
 
 func (r *run) runStep(ctx context.Context, s *step, awaitOrdinary bool) error {

@@ -20,6 +20,8 @@ type item struct {
 	// that of the phase at hand, and phases has them all.
 	object *plan.Object
 	phases []*plan.Object
+	// isUnrecorded says that the request's inventory has no entry for it.
+	isUnrecorded bool
 	// unresolved is set while the cluster lacks its kind.
 	unresolved bool
 
@@ -37,6 +39,8 @@ type item struct {
 	picked *Entry
 	// excuse says why it is skipped.
 	excuse string
+	// isPaused marks a change that is skipped, because somebody has paused the live object.
+	isPaused bool
 	// drifted marks drift that is only reported, and culprit names who caused any drift.
 	drifted bool
 	culprit string
@@ -83,6 +87,8 @@ type run struct {
 	needsNamespace bool
 	// judged is set once every wanted item has a verdict.
 	judged bool
+	// age is what the live objects have shown about the age of the inventory.
+	age inventoryAge
 
 	evicting sync.Mutex // guards the stale items during writes
 	mu       sync.Mutex // guards the rest, and OnEvent
@@ -129,9 +135,12 @@ func (r *run) checkpoint(step Step) error {
 		return errors.New("apply: Save is required, or objects could be left with no record")
 	}
 	checkpoint := Checkpoint{Step: step, Receipt: r.receipt, Incomplete: r.Incomplete, Inventory: slices.Grow(slices.Clone(r.others), len(r.wanted))}
+	checkpoint.WasOvertaken = r.age.isBehind
 	for _, it := range r.all() {
 		if !it.forgotten {
 			checkpoint.Inventory = append(checkpoint.Inventory, it.entry)
+		} else if it.outcome.Action == Deleted {
+			checkpoint.Pruned = new(it.entry)
 		}
 	}
 	return r.Save(checkpoint)
@@ -156,7 +165,7 @@ func (r *run) warn(p *Problem) {
 }
 
 func (r *run) result() Result {
-	var result Result
+	result := Result{Restored: r.age.isAhead}
 	for _, it := range r.all() {
 		if it.outcome.Action != "" {
 			result.Objects = append(result.Objects, it.outcome)

@@ -24,7 +24,8 @@ func (r *run) survey(ctx context.Context) error {
 	}
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return r.decideAll(ctx, filter(r.wanted, addressed)) },
-		r.surveyHooks, r.findAutoscalers, r.weighDrift, r.findLeftovers, r.checkNamespaces,
+		r.surveyHooks, r.findAutoscalers, r.noticeRestore, r.weighDrift,
+		r.checkInventoryAge, r.checkAbsent, r.checkLocalDrops, r.checkNamespaces,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -100,7 +101,8 @@ func (r *run) whyLeftAlone(it *item) string {
 	differs := it.entry.Content != o.Content
 	switch {
 	case o.Ignored || (live != nil && plan.Ignored(live)):
-		if differs {
+		it.isPaused = differs && r.Mode.forward() && !o.Ignored && !o.CreateOnly
+		if differs && !it.isPaused {
 			it.entry.Content = "" // so that it shows as changed once it is ours to write again
 		}
 		return "reconciling is turned off for it"

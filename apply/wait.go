@@ -48,6 +48,9 @@ func (r *run) await(ctx context.Context, items []*item, soak time.Duration) erro
 	}
 	for deadline := time.Now().Add(r.Timeout); ; {
 		began := time.Now()
+		if err := r.repairMeanwhile(ctx); err != nil {
+			return err
+		}
 		sighted, err := w.look(ctx)
 		if err != nil {
 			return err
@@ -82,6 +85,7 @@ func (w *waiter) pause(ctx context.Context, wake time.Time, least time.Duration)
 	case <-time.After(time.Until(wake)):
 		return nil
 	case <-w.monitor.stirred:
+	case <-w.drifted():
 	case <-ctx.Done():
 	}
 	select {
@@ -175,7 +179,7 @@ func (r *run) nodesAreDown(ctx context.Context) bool {
 			ready++
 		}
 	})
-	return kube.Classify(err) == kube.Down || (nodes > 0 && ready == 0)
+	return unanswered(ctx, "list the nodes", err) != nil || (nodes > 0 && ready == 0)
 }
 
 // blame returns the error for items that ended a wait. While one lacks its

@@ -167,7 +167,9 @@ func (e *Engine) Suspects(ctx context.Context, req Request) ([]Suspect, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.readInventory()
+	for _, entry := range filter(req.Inventory, req.Role.covers) {
+		r.wanted = append(r.wanted, &item{entry: entry})
+	}
 	if err := r.recall(ctx, r.wanted, func(*item, *kube.Live) bool { return true }); err != nil {
 		return nil, err
 	}
@@ -198,6 +200,8 @@ func (r *run) suspect(it *item) bool {
 		return false
 	case live == nil:
 		return !entry.Pinned || !entry.RunOnce
+	case entry.Content == "" && r.Role != OnlyRelease: // an unfinished sync is writing it
+		return false
 	case entry.Ignored, entry.Pinned, plan.Ignored(live), live.Terminating: // nothing can be done until it has gone
 		return false
 	default:

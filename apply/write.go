@@ -7,6 +7,7 @@ import (
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/apply/internal/prune"
 	"github.com/tender-edge/tender/internal/problem"
 )
 
@@ -128,8 +129,8 @@ func (r *run) applyWithRemedies(ctx context.Context, it *item) (*kube.Live, []st
 		if err == nil || remedies == maxRemedies {
 			return live, warnings, err
 		}
-		fix := r.remedyFor(ctx, it, err)
-		if fix == nil {
+		fix, err := r.remedyFor(ctx, it, err)
+		if err != nil {
 			return nil, nil, err
 		}
 		if err := fix.run(ctx); err != nil {
@@ -154,7 +155,11 @@ func (r *run) prepare(ctx context.Context, it *item) error {
 		it.see(live)
 	}
 	if it.object.ClaimsHostPort() && it.object.Hook == nil {
-		if err := r.evict(ctx, r.rivals(ctx, it), it.entry.ID().String()); err != nil {
+		inTheWay, err := r.findBlockers(ctx, sharingClaims(it, func(*item) bool { return true }))
+		if err != nil {
+			return err
+		}
+		if err := r.evict(ctx, inTheWay, it.entry.ID().String()); err != nil {
 			return err
 		}
 	}
@@ -166,7 +171,7 @@ func (it *item) stillGoing() bool {
 		return false
 	}
 	it.trouble = &trouble{kube.Busy, problem.New(problem.ApplyFailed, "it is being deleted, and can be made again only when it has gone").
-		About(it.entry.ID()).WithHint(finalizerHint(it.live))}
+		About(it.entry.ID()).WithHint(prune.FinalizerHint(it.live.Finalizers))}
 	return true
 }
 

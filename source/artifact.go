@@ -42,6 +42,19 @@ type Metadata struct {
 	AllowMassPrune bool
 	// ForwardOnly marks a release, such as a schema migration, that must not be left backwards.
 	ForwardOnly bool
+
+	// Publications come from its signatures. Push ignores them.
+	Publications []Publication
+}
+
+// Publication is one signature of a trusted key, and what it says of the artifact's place among the releases.
+type Publication struct {
+	// Key is the signer's fingerprint. ID is the same for each copy of the signature, and differs for a new one.
+	Key, ID string
+	// At is when the artifact was published. It is zero for a signature that does not say.
+	At time.Time
+	// Tag is the tag that the artifact was pushed to, if the signature says.
+	Tag string
 }
 
 func (m Metadata) annotations() map[string]string {
@@ -70,7 +83,9 @@ type Artifact struct {
 	manifest   registry.Manifest
 	signatures []cosign.Signature
 	signers    []string
-	blobs      Blobs
+	// publications are set with signers.
+	publications []Publication
+	blobs        Blobs
 	// commit is set for one from Git.
 	commit *commit
 }
@@ -103,6 +118,7 @@ func (a *Artifact) verify(policy Policy) error {
 	if a.signers, err = policy.signers(a.digest, a.signatures); err != nil {
 		return err
 	}
+	a.publications = policy.publications(a.digest, a.signatures)
 	if err := policy.checkName(a.Metadata().Name); err != nil {
 		return err
 	}
@@ -162,6 +178,7 @@ func (a *Artifact) Metadata() Metadata {
 	return Metadata{
 		Name: all[nameAnnotation], Version: all[versionAnnotation], Source: flux.Source, Revision: flux.Revision,
 		Created: created.UTC(), AllowMassPrune: all[massPruneAnnotation] == "true", ForwardOnly: all[forwardAnnotation] == "true",
+		Publications: slices.Clone(a.publications),
 	}
 }
 

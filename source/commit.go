@@ -86,6 +86,10 @@ func loadGit(blobs Blobs, id string, encoded []byte, policy Policy) (*Artifact, 
 	if len(byTag) > 0 && git.IsRef(tip.TagName()) {
 		a.commit.metadata.Version = tip.TagName()
 	}
+	// A new signed tag on an old commit publishes that commit again.
+	if len(byTag) > 0 {
+		a.commit.metadata.Publications = []Publication{{Key: byTag[0], ID: id, At: tip.TagTime()}}
+	}
 	a.signers = slices.Compact(slices.Concat(byTag, byCommit))
 	switch what := fmt.Sprintf("the commit %.12s", tip.CommitID); {
 	case policy.InsecureSkipVerify:

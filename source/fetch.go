@@ -48,6 +48,9 @@ func (c *Client) Fetch(ctx context.Context, ref Ref, policy Policy, blobs Blobs,
 	})
 	if err == nil && policy.Admit != nil {
 		err = policy.Admit(a.Metadata())
+		if err != nil {
+			c.forgetProof(a.digest) // a signature that is added later may change the answer
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -58,10 +61,14 @@ func (c *Client) Fetch(ctx context.Context, ref Ref, policy Policy, blobs Blobs,
 	if err != nil {
 		return nil, err
 	}
+	c.forgetProof(a.digest)
+	return a, nil
+}
+
+func (c *Client) forgetProof(digest string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.proofs, a.digest)
-	return a, nil
+	delete(c.proofs, digest)
 }
 
 // prove gives a its manifest and signatures, and verifies them.

@@ -65,6 +65,27 @@ func (p Policy) signers(digest string, signatures []cosign.Signature) ([]string,
 	}
 }
 
+// publications returns those of the signatures that vouch for digest.
+func (p Policy) publications(digest string, signatures []cosign.Signature) (all []Publication) {
+	if p.InsecureSkipVerify {
+		return nil
+	}
+	for _, key := range p.Keys {
+		for _, signature := range signatures {
+			if !signature.SignedBy(key) || p.flaw(digest, signature) != nil {
+				continue
+			}
+			claim, _ := signature.Claim()
+			if signed := claim.Publication(); !signed.IsDeclined {
+				all = append(all, Publication{
+					Key: cosign.Fingerprints(key)[0], ID: signature.ID(key), At: signed.At, Tag: signed.Tag,
+				})
+			}
+		}
+	}
+	return all
+}
+
 // flaw says why something that a trusted key signed does not vouch for digest.
 func (p Policy) flaw(digest string, signature cosign.Signature) *Error {
 	const signIt = "sign this digest with `cosign sign --key`"

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/fluxcd/pkg/oci"
 	"github.com/google/go-containerregistry/pkg/crane"
@@ -33,7 +34,8 @@ type Bundle struct {
 
 // Push uploads a bundle, signs it, and then sets ref's tag, if it has one, so
 // that no site sees the tag before the signature. It returns ref with the
-// digest, which depends on Files and Metadata alone.
+// digest, which depends on Files and Metadata alone. The signatures hold the time of
+// publication, so pushing old content again takes sites back to it.
 func (c *Client) Push(ctx context.Context, ref Ref, bundle Bundle) (Ref, error) {
 	if ref.Digest != "" {
 		return ref, errors.New("cannot push to a digest: the content decides it; hint: give a tag")
@@ -55,8 +57,17 @@ func (c *Client) Push(ctx context.Context, ref Ref, bundle Bundle) (Ref, error) 
 	return ref, c.write(ctx, ref, func(u upload) error { return u.publish(ctx, image, bundle) })
 }
 
-// Sign adds signatures to the artifact at ref's digest, as `cosign sign` would.
+// Sign adds signatures to the artifact at ref's digest. They publish it again, as Push does.
 func (c *Client) Sign(ctx context.Context, ref Ref, keys []crypto.Signer, annotations map[string]string) error {
+	return c.sign(ctx, ref, keys, cosign.Publication{At: time.Now()}.Annotate(annotations))
+}
+
+// Countersign is Sign with signatures that take no site back to the artifact.
+func (c *Client) Countersign(ctx context.Context, ref Ref, keys []crypto.Signer, annotations map[string]string) error {
+	return c.sign(ctx, ref, keys, cosign.Publication{IsDeclined: true}.Annotate(annotations))
+}
+
+func (c *Client) sign(ctx context.Context, ref Ref, keys []crypto.Signer, annotations map[string]string) error {
 	if !ociname.IsDigest(ref.Digest) {
 		return fmt.Errorf("%s has no digest; resolve it first", ref)
 	}
@@ -99,7 +110,8 @@ func (u upload) explain(step string, err error) error {
 func (u upload) publish(ctx context.Context, image v1.Image, bundle Bundle) error {
 	err := u.explain("upload", remote.Write(u.subject, image, u.options...))
 	if err == nil && len(bundle.Keys) > 0 {
-		err = u.explain("sign (the tag was not moved)", cosign.Attach(u.subject, bundle.Keys, bundle.SignedAnnotations, u.options...))
+		annotations := cosign.Publication{At: time.Now(), Tag: u.tag}.Annotate(bundle.SignedAnnotations)
+		err = u.explain("sign (the tag was not moved)", cosign.Attach(u.subject, bundle.Keys, annotations, u.options...))
 	}
 	if err == nil && bundle.BeforeTag != nil {
 		err = bundle.BeforeTag()

@@ -43,6 +43,9 @@ type Entry struct {
 	Among int  `json:"among,omitempty"`
 	Found bool `json:"found,omitempty"`
 
+	TakenOver      bool `json:"takenOver,omitempty"`
+	DroppedLocally bool `json:"droppedLocally,omitempty"`
+
 	RunOnce bool   `json:"runOnce,omitempty"`
 	Done    bool   `json:"done,omitempty"`
 	Failed  bool   `json:"failed,omitempty"`

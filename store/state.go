@@ -11,6 +11,8 @@ type State struct {
 	Wanted Wanted `json:"wanted,omitzero"`
 	// Imported is its digest if a file has brought it, until the source has caught up.
 	Imported string `json:"imported,omitempty"`
+	// Taken are the revisions that were wanted, the latest first. They decide what would be going back.
+	Taken []Taken `json:"taken,omitempty"`
 	// Good is the last release that was applied whole and passed its gate.
 	Good Running `json:"good,omitzero"`
 	// Past are the good releases before it, the latest first.
@@ -35,6 +37,19 @@ type State struct {
 	Refilling bool `json:"refilling,omitempty"`
 	// InventoryLost is set until the inventory has been completed from the live objects.
 	InventoryLost bool `json:"inventoryLost,omitempty"`
+
+	// IsCopy is set from when the state folder was found to be a copy, until a sync has checked it against the cluster.
+	IsCopy bool `json:"isCopy,omitempty"`
+	// IsFirstInstall says that the bundle came to a box that ran nothing, and has not begun a release.
+	IsFirstInstall bool `json:"isFirstInstall,omitempty"`
+	// ClusterEvent is the last time that the cluster was found to be another, or to have been restored.
+	ClusterEvent Problem `json:"clusterEvent,omitzero"`
+	// Pruned is the object that was deleted last. If it is ever back, the cluster has been restored.
+	Pruned Entry `json:"pruned,omitzero"`
+
+	// Confirmed is a fingerprint of local values whose deletes a person has agreed to, until their release is in place.
+	Confirmed   string      `json:"confirmed,omitempty"`
+	PruneGuards PruneGuards `json:"pruneGuards,omitzero"`
 
 	Provenance Head   `json:"provenance,omitzero"`
 	Images     Images `json:"images,omitzero"`
@@ -74,6 +89,18 @@ type Wanted struct {
 	Channel string `json:"channel,omitempty"`
 }
 
+// Taken is a revision that the site has accepted. It outlives the Revision.
+type Taken struct {
+	Digest string `json:"digest"`
+	// Published is the signed time of its publication, if it has one. Signers are the keys that signed it.
+	Published time.Time `json:"published,omitzero"`
+	Signers   []string  `json:"signers,omitempty"`
+	// Signatures has the ID of each of its signatures that the site has seen.
+	Signatures []string `json:"signatures,omitempty"`
+	// WentBack says that the site went back to it on purpose.
+	WentBack bool `json:"wentBack,omitempty"`
+}
+
 // Running is a release that is in place.
 type Running struct {
 	Release   Release   `json:"release"`
@@ -82,6 +109,16 @@ type Running struct {
 	Receipt string `json:"receipt,omitempty"`
 	// ForwardOnly says that it must not be left for an earlier release.
 	ForwardOnly bool `json:"forwardOnly,omitempty"`
+	// Local is a fingerprint of the values in the box's own files that are known to give this release.
+	Local string `json:"local,omitempty"`
+}
+
+// PruneGuards is what, in the box's own files, may have held deletes back in the last sync.
+type PruneGuards struct {
+	// Limits stands for the settings prune and maxPrune.
+	Limits string `json:"limits,omitempty"`
+	// Bundles are those for which a delete was held.
+	Bundles []string `json:"bundles,omitempty"`
 }
 
 // Attempt is a release on its way in.
@@ -188,6 +225,8 @@ type Problem struct {
 	Message string    `json:"message"`
 	Hint    string    `json:"hint,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
+	// Owner is the other bundle of this site that has the object.
+	Owner string `json:"owner,omitempty"`
 }
 
 var stateKey = []byte("state")

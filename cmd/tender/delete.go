@@ -21,8 +21,9 @@ func pruneCommand() command {
 	return command{
 		name: "prune", args: "NAME", minArgs: 1, maxArgs: 1, group: onBox,
 		summary: "Confirm the deletes that were held back",
-		about: `Those are Namespaces, CRDs, volumes and claims, deletes above maxPrune, and what "prune: false"
-left. It lists them with what they take along, asks, and deletes no more than it listed.`,
+		about: `Those are Namespaces, CRDs, volumes, claims and their owners; deletes above maxPrune; what
+"prune: false" left; what another bundle may want; and what only a change to a local file drops.
+It lists them with what they take along, asks, and deletes no more than it listed.`,
 		examples: "tender prune pos --dry-run\ntender prune pos --yes",
 		define:   func(flags *pflag.FlagSet) runner { return deleteFlags(flags, control.Prune).run },
 	}
@@ -37,7 +38,7 @@ while it is there, a newer revision installs it again.`,
 		examples: "tender remove kiosk --dry-run\ntender remove kiosk --delete-data --yes",
 		define: func(flags *pflag.FlagSet) runner {
 			d := deleteFlags(flags, control.Remove)
-			flags.BoolVar(&d.order.Data, "delete-data", false, "also delete its Namespaces, CRDs, volumes and claims")
+			flags.BoolVar(&d.order.Data, "delete-data", false, "also delete its Namespaces, CRDs, volumes and claims, and what owns them")
 			flags.BoolVar(&d.order.Forget, "forget", false, "delete nothing, and drop the records of an orphan, as when its cluster is gone")
 			return d.run
 		},

@@ -22,8 +22,8 @@ func diffCommand() command {
 	return command{
 		name: "diff", args: "[NAME]", maxArgs: 1, group: onBox,
 		summary: "Show what the wanted revision, or drift repair, would change",
-		about: `It compares what the source offers now, or offline what is stored, by a server dry run. It
-changes nothing and starts nothing. The values of Secrets are masked.
+		about: `It compares what the channel and the source offer now, or offline what is stored, by a server
+dry run. It changes nothing and starts nothing. The values of Secrets are masked.
 
 The exit code is 0 for no difference, 1 for some, and 2 for an error.`,
 		examples: "tender diff\ntender diff pos -o json",

@@ -12,12 +12,15 @@ func signCommand() command {
 	return command{
 		name: "sign", args: "oci://REPO@DIGEST", minArgs: 1, maxArgs: 1, group: inCI,
 		summary: "Add a signature to what has been pushed",
-		about: `It is for a second signer, or a new key. It takes a digest, since a tag would have it sign
-whatever the registry serves.`,
-		examples: "tender sign oci://registry.example.com/apps/pos@$DIGEST --key new.key",
+		about: `It is for a second signer, a new key, or going back. The signature holds the time, so sites take
+an old revision again once you have signed it and moved the tag to it. It takes a digest, since a
+tag would have it sign whatever the registry serves.`,
+		examples: `tender sign oci://registry.example.com/apps/pos@$DIGEST --key cosign.key
+tender sign oci://registry.example.com/apps/pos@$DIGEST --key new.key --no-publish`,
 		define: func(flags *pflag.FlagSet) runner {
 			places := flags.StringArray("key", nil, keyUsage)
 			pairs := flags.StringArrayP("annotation", "a", nil, annotationUsage)
+			noPublish := flags.Bool("no-publish", false, "take no site back to this revision; for rotating keys")
 			r := remoteFlags(flags)
 			return func(ctx context.Context, c *console, args []string) error {
 				if err := r.aim(args[0]); err != nil {
@@ -33,7 +36,11 @@ whatever the registry serves.`,
 				if err != nil {
 					return err
 				}
-				if err = r.client().Sign(ctx, r.ref, signers, annotations); err == nil {
+				sign := r.client().Sign
+				if *noPublish {
+					sign = r.client().Countersign
+				}
+				if err = sign(ctx, r.ref, signers, annotations); err == nil {
 					c.err.Line("Signed ", term.Safe(r.ref.String()), ".")
 				}
 				return err

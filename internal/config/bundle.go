@@ -76,6 +76,8 @@ type Bundle struct {
 
 	// Delivery is zero unless a channel has named the bundle.
 	Delivery Delivery
+	// Local tells a change to the box's own files from one that a channel has signed.
+	Local Local
 	// Frozen is why no new release may start, if its channel is in doubt.
 	Frozen string
 
@@ -179,6 +181,7 @@ func (d *decoder) bundles(c *draft) ([]Bundle, error) {
 		}
 		if err == nil && !isOverlay {
 			err = b.finish()
+			b.Local = b.local()
 		}
 		if err != nil {
 			return nil, err

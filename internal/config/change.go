@@ -104,7 +104,7 @@ func (b *Bundle) Continues(old *Bundle) bool {
 	}
 	rest := func(b Bundle) Bundle {
 		b.where, b.Keys, b.DecryptionKeys, b.RenderLimits, b.Window = "", nil, nil, old.RenderLimits, nil
-		b.Variables, b.Substitute, b.Helm = nil, "", render.Helm{}
+		b.Variables, b.Substitute, b.Helm, b.Local.Rendering = nil, "", render.Helm{}, ""
 		b.listed, b.Delivery, b.Frozen = nil, Delivery{Channel: b.Delivery.Channel}, ""
 		return b
 	}

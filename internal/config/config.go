@@ -40,6 +40,8 @@ type Config struct {
 	Channels []Channel
 	// Refusals are the entries of channels that cannot be used.
 	Refusals []Refusal
+	// Staged are bundles as they will be once their channel's rollout reaches this site.
+	Staged []Bundle
 	// KeyList is nil without rootKeys, and Report when none is sent.
 	KeyList *KeyList
 	Report  *Report

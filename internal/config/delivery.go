@@ -110,8 +110,10 @@ func (s *shapes) deliver(e *delivered) (Bundle, *problem.Problem) {
 		return Bundle{}, channel.Upgrade("the selector of its entry has a form")
 	}
 	b, err := s.decoder.bundle(s.draft, s.overlays[e.Entry.Name], e)
+	own, _ := s.decoder.bundle(s.draft, s.overlays[e.Entry.Name], nil) // it may need the channel's values to be whole
+	b.Local = own.local()
 	// The channel's namespace must not make another account of the box's.
-	if own, _ := s.decoder.bundle(s.draft, s.overlays[e.Entry.Name], nil); own.ServiceAccount != "" && !strings.Contains(own.ServiceAccount, "/") {
+	if own.ServiceAccount != "" && !strings.Contains(own.ServiceAccount, "/") {
 		b.ServiceAccount = own.Namespace + "/" + own.ServiceAccount
 	}
 	if err == nil && !e.Entry.Remove {

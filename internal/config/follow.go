@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/channel"
 	"github.com/tender-edge/tender/internal/cosign"
 	"github.com/tender-edge/tender/internal/problem"
@@ -228,6 +229,9 @@ func (r *reading) take(entry channel.Entry, state store.State, frozen string) *p
 		has = has[1:]
 	}
 	inRollout := entry.Rollout.Takes(r.Site, has...)
+	if entry.Rollout != nil && !inRollout && frozen == "" {
+		r.stage(entry)
+	}
 	if entry.Flaw == nil && entry.URL == "" && entry.Rollout != nil && !inRollout {
 		r.channel.Awaited = append(r.channel.Awaited, entry.Name)
 		return nil
@@ -243,6 +247,15 @@ func (r *reading) take(entry channel.Entry, state store.State, frozen string) *p
 		r.Bundles = r.Bundles[:len(r.Bundles)-1]
 	}
 	return refusal
+}
+
+// stage adds the bundle as it will be when its rollout reaches this site.
+func (r *reading) stage(entry channel.Entry) {
+	b, refusal := r.deliver(entry, true)
+	if refusal == nil && b.DryRun == apply.NoDryRun {
+		b.trust(r.list)
+		r.Staged = append(r.Staged, b)
+	}
 }
 
 // SameAddresses reports whether both have the same bundles at the same addresses.

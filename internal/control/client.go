@@ -133,7 +133,8 @@ func call[A answer](ctx context.Context, c Client, route string, order Order, ti
 	if err != nil {
 		return value, c.explain(ctx, err)
 	}
-	return value, json.Unmarshal(data, &value)
+	err = json.Unmarshal(data, &value)
+	return value, err
 }
 
 func (c Client) send(ctx context.Context, route string, order Order, timeout time.Duration) (io.ReadCloser, error) {

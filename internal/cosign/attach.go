@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 
@@ -19,9 +20,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// Attach signs a manifest with each key, in the old layout: cosign 2 and 3
-// both verify that one, and every registry can hold it. Signatures that are
-// already there stay, and none is made twice.
+// Attach signs a manifest with each key, in the old layout: cosign 2 and 3 both verify
+// that one, and every registry can hold it. Other signatures stay, except a key's own
+// earlier publication with the same annotations. Sites read only so many signatures.
 func Attach(subject name.Digest, keys []crypto.Signer, annotations map[string]string, options ...remote.Option) error {
 	payload, err := newPayload(subject, annotations)
 	if err != nil {
@@ -36,6 +37,7 @@ func Attach(subject name.Digest, keys []crypto.Signer, annotations map[string]st
 	if err != nil {
 		return err
 	}
+
 	var added []mutate.Addendum
 	for _, key := range keys {
 		if slices.ContainsFunc(manifest.Layers, func(layer v1.Descriptor) bool { return signs(layer, key, payload) }) {
@@ -53,16 +55,59 @@ func Attach(subject name.Digest, keys []crypto.Signer, annotations map[string]st
 	if len(added) == 0 {
 		return nil
 	}
-	if image, err = mutate.Append(image, added...); err != nil {
+	kept, err := withoutSuperseded(image, manifest.Layers, keys, payload)
+	if err != nil {
+		return err
+	}
+	image, err = mutate.Append(noSignatures(), slices.Concat(kept, added)...)
+	if err != nil {
 		return err
 	}
 	return remote.Write(tag, image, options...)
 }
 
+// withoutSuperseded returns the layers that are still needed once the keys have signed payload.
+func withoutSuperseded(
+	image v1.Image, layers []v1.Descriptor, keys []crypto.Signer, payload []byte,
+) (kept []mutate.Addendum, _ error) {
+	claim, _ := simpleClaim(payload)
+	for _, descriptor := range layers {
+		layer, err := image.LayerByDigest(descriptor.Digest)
+		if err != nil {
+			return nil, err
+		}
+		old, err := readPayload(layer)
+		if err != nil {
+			return nil, err
+		}
+		oldClaim, isClaim := simpleClaim(old)
+		isOwn := slices.ContainsFunc(keys, func(key crypto.Signer) bool { return signs(descriptor, key, old) })
+		if !isClaim || !isOwn || !claim.supersedes(oldClaim) {
+			kept = append(kept, mutate.Addendum{
+				Layer: static.NewLayer(old, descriptor.MediaType), Annotations: descriptor.Annotations,
+			})
+		}
+	}
+	return kept, nil
+}
+
+func readPayload(layer v1.Layer) ([]byte, error) {
+	content, err := layer.Compressed()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return io.ReadAll(content) // the library ends it at the size in the manifest
+}
+
+func noSignatures() v1.Image {
+	return mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
+}
+
 func existing(tag name.Tag, options []remote.Option) (v1.Image, error) {
 	image, err := remote.Image(tag, options...)
 	if answer, ok := errors.AsType[*transport.Error](err); ok && answer.StatusCode == http.StatusNotFound {
-		return mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), nil
+		return noSignatures(), nil
 	}
 	return image, err
 }

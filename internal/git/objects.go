@@ -136,8 +136,13 @@ func (s Signed) header(key string) string {
 func (t Tip) TagName() string { return t.Tag.header("tag") }
 
 // Time returns when it was committed, or the zero time.
-func (t Tip) Time() time.Time {
-	if fields := strings.Fields(t.Commit.header("committer")); len(fields) > 2 {
+func (t Tip) Time() time.Time { return timeIn(t.Commit.header("committer")) }
+
+// TagTime returns when the annotated tag was made, or zero.
+func (t Tip) TagTime() time.Time { return timeIn(t.Tag.header("tagger")) }
+
+func timeIn(person string) time.Time {
+	if fields := strings.Fields(person); len(fields) > 2 {
 		if seconds, err := strconv.ParseUint(fields[len(fields)-2], 10, 36); err == nil {
 			return time.Unix(int64(seconds), 0).UTC()
 		}

@@ -59,6 +59,7 @@ const (
 	WrongCluster       = "WrongCluster"
 	InvalidConfig      = "InvalidConfig"
 	StoreFailed        = "StoreFailed"
+	StateOutdated      = "StateOutdated"
 	InternalError      = "InternalError"
 )
 
@@ -88,4 +89,7 @@ const (
 	ReportFailed  = "ReportFailed"
 	ImportRefused = "ImportRefused"
 	AlwaysPulled  = "AlwaysPulled"
+
+	ClusterChanged  = "ClusterChanged"
+	ClusterRestored = "ClusterRestored"
 )

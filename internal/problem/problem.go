@@ -15,6 +15,8 @@ type Problem struct {
 	Object  string
 	Message string
 	Hint    string
+	// Owner is the other bundle of this site that has the object, for an OwnershipConflict.
+	Owner string
 }
 
 // New returns a Problem with the given code and cause.

@@ -42,7 +42,7 @@ func (r Reader) addFeeds(site *Site) error {
 	add := func(name, url string, found ...*problem.Problem) (time.Time, error) {
 		poll, err := r.poll(name)
 		for _, p := range poll.Problems {
-			site.Problems = append(site.Problems, Problem{p.Code, url, p.Message, p.Hint, p.Since})
+			site.Problems = append(site.Problems, Problem{Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint, Since: p.Since})
 		}
 		for _, p := range slices.DeleteFunc(slices.Clone(found), func(p *problem.Problem) bool { return p == nil }) {
 			site.Problems = append(site.Problems, Problem{Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint})
@@ -100,7 +100,10 @@ func (b *Bundle) addDelivery(settings *config.Bundle, state store.State, gates G
 	// A halt sends the site back to the url, and why it failed here is then needed most.
 	for _, rejection := range []store.Rejection{state.Barred, state.Rejected} {
 		if why := rejection.Problems; !delivery.InRollout && r.Halted != "" && rejection.Release.Digest == r.Digest() && slices.Contains(rolledBack, rejection.Reason) && len(why) > 0 {
-			b.AddProblem(Problem{problem.RolloutHalted, why[0].Object, cmp.Or(r.Version, "the halted revision") + " was rolled back here: " + why[0].Message, why[0].Hint, why[0].Since})
+			halted := Problem(why[0])
+			halted.Code = problem.RolloutHalted
+			halted.Message = cmp.Or(r.Version, "the halted revision") + " was rolled back here: " + halted.Message
+			b.AddProblem(halted)
 		}
 	}
 }

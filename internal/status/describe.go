@@ -71,6 +71,11 @@ func describeOrphan(name string, state store.State, now time.Time) Bundle {
 		p.Message = "its channel no longer gives it to this site; its objects stay, and are not looked after"
 		p.Hint = "put it back in the channel, or uninstall it: there with `remove: true`, or here with `tender remove " + name + "`"
 	}
+	if state.Rejected.Reason == store.Removed {
+		for _, warning := range state.Check.Warnings {
+			b.Problems = append(b.Problems, Problem(warning))
+		}
+	}
 	return b
 }
 
@@ -89,6 +94,11 @@ func describe(settings *config.Bundle, state store.State, gates Gates) Bundle {
 	switch b.State = stateOf(state, wanted, settings.DryRun != apply.NoDryRun); {
 	case state.Rejected.Reason == store.Removed && b.State == Waiting:
 		b.Waiting = &Wait{For: ForRevision, Message: "it was removed by hand; a newer revision, or `tender retry`, installs it again"}
+	case b.State == Syncing && IsSuspended(state):
+		b.State, b.Waiting = Waiting, &Wait{For: ForPause, Message: "it changes " + state.Attempt.Problems[0].Object + ", which is paused"}
+	case b.State == Refused && state.Poll.Refused == "" && AwaitsConfirmation(state.Rejected):
+		b.State = Waiting
+		b.Waiting = &Wait{For: ForConfirmation, Message: "a change to a file on the box would delete objects"}
 	case b.State == Waiting:
 		if b.Waiting = cmp.Or(gates.Start(settings), waitForDisk(state)); b.Waiting == nil {
 			b.State = Syncing
@@ -99,6 +109,9 @@ func describe(settings *config.Bundle, state store.State, gates Gates) Bundle {
 		b.State, b.Waiting = Waiting, gates.waitToDownload()
 	}
 	b.addProblems(state)
+	if event := state.ClusterEvent; event.Code != "" && gates.Now.Sub(event.Since).Abs() < clusterEventShown {
+		b.Problems = append(b.Problems, Problem(event))
+	}
 	b.addDelivery(settings, whole, gates)
 	if settings.InsecureSkipVerify {
 		b.Problems = append(b.Problems, Problem{
@@ -107,6 +120,20 @@ func describe(settings *config.Bundle, state store.State, gates Gates) Bundle {
 		})
 	}
 	return b
+}
+
+// clusterEventShown is long enough for somebody who looks once a week.
+const clusterEventShown = 7 * 24 * time.Hour
+
+// IsSuspended reports whether a release is in place except for objects that somebody has paused.
+func IsSuspended(state store.State) bool {
+	problems := state.Attempt.Problems
+	return !state.Attempt.Failed && len(problems) > 0 && problems[0].Code == problem.Paused
+}
+
+// AwaitsConfirmation reports whether a release is kept out until `tender prune` confirms its deletes.
+func AwaitsConfirmation(rejection store.Rejection) bool {
+	return rejection.Reason == store.Refused && len(rejection.Problems) > 0 && rejection.Problems[0].Code == problem.PruneHeld
 }
 
 func waitForDisk(state store.State) *Wait {
@@ -168,6 +195,8 @@ func (b *Bundle) addProblems(state store.State) {
 		}
 	}
 	for _, p := range slices.Concat(check.Drift, check.Warnings, state.Images.Problems, state.Poll.Distrusted) {
-		b.Problems = append(b.Problems, Problem(p))
+		if p.Code != problem.Paused || !told[p.Object] {
+			b.Problems = append(b.Problems, Problem(p))
+		}
 	}
 }

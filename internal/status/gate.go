@@ -36,6 +36,10 @@ const (
 	ForDisk       Cause = "disk"
 	// ForChannel is a channel that is in doubt, or is about to remove the bundle.
 	ForChannel Cause = "channel"
+	// ForPause is a revision that has skipped a changed object, on which reconciling is turned off.
+	ForPause Cause = "pause"
+	// ForConfirmation is a change to a local file that would delete objects.
+	ForConfirmation Cause = "confirmation"
 	// ForRevision is a bundle that was removed by hand and is still configured.
 	ForRevision Cause = "revision"
 )
@@ -93,12 +97,9 @@ func (g Gates) Wait(settings *config.Bundle) *Wait {
 	if settings.Frozen != "" {
 		return &Wait{For: ForChannel, Message: settings.Frozen, Blocked: true}
 	}
-	noWindow := g.NoWindow || settings.Delivery.Urgent()
-	if len(settings.Window) > 0 && !noWindow && clock.Unset(g.Now) {
-		return &Wait{For: ForWindow, Message: "its window cannot be told, since " + clock.Says(g.Now)}
-	}
-	if opens := settings.Window.Next(g.Now); opens.After(g.Now) && !noWindow {
-		return &Wait{For: ForWindow, Message: "its window is " + settings.Window.String(), Until: opens.UTC()}
+	// A first install has nothing to disturb. The sync itself checks that none of its objects exists.
+	if wait := g.Window(settings); wait != nil && !g.State(settings.Name).IsFirstInstall {
+		return wait
 	}
 	for _, name := range settings.DependsOn {
 		dependency := g.Config.Bundle(name)
@@ -111,6 +112,20 @@ func (g Gates) Wait(settings *config.Bundle) *Wait {
 		if wait := g.waitOn(dependency); wait != nil {
 			return wait
 		}
+	}
+	return nil
+}
+
+// Window returns the wait for the bundle's window, or nil if that is open or does not count.
+func (g Gates) Window(settings *config.Bundle) *Wait {
+	if g.NoWindow || settings.Delivery.Urgent() {
+		return nil
+	}
+	if len(settings.Window) > 0 && clock.Unset(g.Now) {
+		return &Wait{For: ForWindow, Message: "its window cannot be told, since " + clock.Says(g.Now)}
+	}
+	if opens := settings.Window.Next(g.Now); opens.After(g.Now) {
+		return &Wait{For: ForWindow, Message: "its window is " + settings.Window.String(), Until: opens.UTC()}
 	}
 	return nil
 }

@@ -42,7 +42,9 @@ func (r Reader) addImports(site *Site) error {
 		all, err := tx.Imports()
 		for _, file := range all {
 			if p := file.Refusal; p.Code != "" {
-				site.Problems = append(site.Problems, Problem{problem.ImportRefused, file.Name, p.Code + ": " + p.Message, p.Hint, p.Since})
+				site.Problems = append(site.Problems, Problem{
+					Code: problem.ImportRefused, Object: file.Name, Message: p.Code + ": " + p.Message, Hint: p.Hint, Since: p.Since,
+				})
 			}
 		}
 		return err

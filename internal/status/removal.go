@@ -120,11 +120,10 @@ func Unfetched(b *config.Bundle, state store.State) bool {
 func (b *Bundle) awaitPredecessors(refusal []store.Problem, cfg *config.Config) {
 	var names []string
 	for _, p := range refusal {
-		_, holder, _ := strings.Cut(p.Message, " "+cfg.Site+"/")
-		if p.Code != problem.OwnershipConflict || cfg.Removal(holder) == nil {
+		if p.Code != problem.OwnershipConflict || cfg.Removal(p.Owner) == nil {
 			return
 		}
-		names = append(names, holder)
+		names = append(names, p.Owner)
 	}
 	if slices.Sort(names); len(names) > 0 {
 		b.Problems = slices.DeleteFunc(b.Problems, func(p Problem) bool { return slices.Contains(refusal, store.Problem(p)) })

@@ -116,6 +116,8 @@ type Problem struct {
 	Message string    `json:"message"`
 	Hint    string    `json:"hint,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
+	// Owner is the other bundle of this site that has the object.
+	Owner string `json:"owner,omitempty"`
 }
 
 // Progress is how far a pull or an apply has come.
@@ -196,7 +198,8 @@ func (b Bundle) Verdict() Verdict {
 	case b.State == Orphaned:
 		return InSync
 	case !slices.Contains([]State{Synced, DryRun, Waiting}, b.State), b.Waiting != nil && b.Waiting.Blocked, b.Health == apply.Degraded,
-		b.has(problem.ClusterUnreachable, problem.WrongCluster, problem.ApplyFailed, problem.InvalidConfig, problem.StoreFailed, problem.InternalError):
+		b.has(problem.ClusterUnreachable, problem.WrongCluster, problem.ApplyFailed, problem.InvalidConfig),
+		b.has(problem.StoreFailed, problem.StateOutdated, problem.InternalError):
 		return OutOfSync
 	case b.has(noAnswer...):
 		return Offline

@@ -55,3 +55,6 @@ func Lower(a, b string) bool {
 	first, second := Parse(a), Parse(b)
 	return first != nil && second != nil && first.LessThan(second)
 }
+
+// IsMoving reports whether a tag is a name such as stable, and not a version.
+func IsMoving(tag string) bool { return tag != "" && Parse(tag) == nil }

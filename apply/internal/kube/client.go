@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,6 +86,8 @@ type Client struct {
 	User string
 	// Rules judge the health of what is read.
 	Rules health.Rules
+	// answered is shared by the copies of a Client. See LastAnswer.
+	answered *atomic.Int64
 }
 
 // New returns a Client. It makes no request.
@@ -104,8 +107,13 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{rest: client}, nil
+	return &Client{rest: client, answered: &atomic.Int64{}}, nil
 }
+
+// LastAnswer returns when a request last succeeded, or a watch last brought a change.
+func (c *Client) LastAnswer() time.Time { return time.Unix(c.answered.Load(), 0).UTC() }
+
+func (c *Client) noteAnswer() { c.answered.Store(time.Now().Unix()) }
 
 // Ready returns nil when the server's answers can be believed. One that is
 // starting says 404 for things that exist.
@@ -146,6 +154,7 @@ func (c *Client) do(ctx context.Context, request *rest.Request) (body []byte, wa
 	if err := result.Error(); err != nil {
 		return nil, warnings, err
 	}
+	c.noteAnswer()
 	body, err = result.Raw()
 	return body, warnings, err
 }

@@ -94,3 +94,9 @@ func (c *Catalog) add(list discoveryList) {
 		}
 	}
 }
+
+// AllOf returns the address that lists a served kind in every namespace.
+func (c *Catalog) AllOf(gk schema.GroupKind) Ref {
+	kind := c.Kinds[gk]
+	return Ref{ID: ID{Group: gk.Group, Kind: gk.Kind}, Version: kind.Versions[0], Resource: kind.Resource}
+}

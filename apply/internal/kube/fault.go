@@ -3,6 +3,9 @@ package kube
 import (
 	"net/http"
 	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Fault is what an error of the API server means for the caller.
@@ -64,3 +67,14 @@ func Classify(err error) Fault {
 		return Busy
 	}
 }
+
+const reasonTryLater = "TenderTryLater"
+
+// TryLater returns an error that is Busy, for a write that must wait until a safety check has an answer.
+func TryLater(message string) error {
+	status := metav1.Status{Code: http.StatusServiceUnavailable, Reason: reasonTryLater, Message: message}
+	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// IsTryLater reports whether TryLater made the error.
+func IsTryLater(err error) bool { return apierrors.ReasonForError(err) == reasonTryLater }

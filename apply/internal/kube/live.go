@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,10 +50,18 @@ type Live struct {
 	entries []managedEntry
 	// Controller is the UID of the object that made this one, or else of its first owner.
 	Controller string
+	// Owners are all of its owner references.
+	Owners []Owner
 
 	// Health and Replicas are set if the object was read whole.
 	Health   health.Verdict
 	Replicas *int64
+}
+
+// Owner is an owner reference. Its ID has no namespace.
+type Owner struct {
+	ID
+	UID string
 }
 
 // Unwitnessed reports whether a change to the object could leave no trace but its resourceVersion.
@@ -61,7 +70,7 @@ func (live *Live) Unwitnessed() bool { return live.alone && live.Generation == 0
 // Lean returns a copy without what only a repair needs.
 func (live *Live) Lean() *Live {
 	lean := *live
-	lean.Shares, lean.entries = nil, nil
+	lean.Shares, lean.entries, lean.Owners = nil, nil, nil
 	return &lean
 }
 
@@ -112,6 +121,8 @@ func (c *Client) reduce(ref Ref, data []byte, whole bool) (*Live, error) {
 		Terminating: meta.DeletionTimestamp != "",
 	}
 	for _, owner := range meta.OwnerReferences {
+		group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
+		live.Owners = append(live.Owners, Owner{ID{Group: group, Kind: owner.Kind, Name: owner.Name}, string(owner.UID)})
 		if live.Controller == "" || (owner.Controller != nil && *owner.Controller) {
 			live.Controller = string(owner.UID)
 		}
@@ -190,4 +201,11 @@ func ownsReplicas(raw []byte) bool {
 		} `json:"f:spec"`
 	}
 	return bytes.Contains(raw, []byte(`"f:replicas"`)) && json.Unmarshal(raw, &fields) == nil && fields.Spec.Replicas != nil
+}
+
+// IsLater compares two resourceVersions. It is false for those of an aggregated API that are not numbers.
+func IsLater(a, b string) bool {
+	first, errA := strconv.ParseUint(a, 10, 64)
+	second, errB := strconv.ParseUint(b, 10, 64)
+	return errA == nil && errB == nil && first > second
 }

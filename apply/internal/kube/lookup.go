@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -86,69 +85,39 @@ func (c *Client) Autoscalers(ctx context.Context, namespace string) (map[ID]ID, 
 	return targets, err
 }
 
-// User is whom the server takes the client for.
-type User struct {
-	Username string
-	Groups   []string
+// Claims returns the address of a namespace's PersistentVolumeClaims.
+func Claims(namespace string) Ref {
+	return Ref{ID{Kind: "PersistentVolumeClaim", Namespace: namespace}, "v1", "persistentvolumeclaims"}
 }
 
-// WhoAmI asks the server. It changes nothing.
-func (c *Client) WhoAmI(ctx context.Context) (User, error) {
-	const review = `{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}`
-	var answer struct{ Status struct{ UserInfo User } }
-	body, _, err := c.do(ctx, c.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", []byte(review)))
-	if err == nil {
-		err = json.Unmarshal(body, &answer)
+// DataKinds returns the addresses of all claims, volumes, Namespaces and CRDs.
+func DataKinds() []Ref {
+	definitions := Ref{}.DefinitionRef()
+	definitions.Name = ""
+	return []Ref{Claims(""), {ID{Kind: "PersistentVolume"}, "v1", "persistentvolumes"}, NamespaceRef(""), definitions}
+}
+
+// DisposableTemplates returns the names of a StatefulSet's claim templates, if its claims are deleted with it.
+func (c *Client) DisposableTemplates(ctx context.Context, statefulSet Ref) ([]string, error) {
+	body, err := c.Read(ctx, statefulSet)
+	if body == nil {
+		return nil, err
 	}
-	return answer.Status.UserInfo, err
-}
-
-// May asks the server whether the user may do that to ref's kind, in ref's namespace.
-func (c *Client) May(ctx context.Context, verb string, ref Ref) (bool, error) {
-	review, err := json.Marshal(map[string]any{
-		"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
-		"spec": map[string]any{"resourceAttributes": map[string]string{"verb": verb, "group": ref.Group, "resource": ref.Resource, "namespace": ref.Namespace}},
-	})
-	if err != nil {
-		return false, err
-	}
-	var answer struct{ Status struct{ Allowed bool } }
-	body, _, err := c.do(ctx, c.post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review))
-	if err == nil {
-		err = json.Unmarshal(body, &answer)
-	}
-	return answer.Status.Allowed, err
-}
-
-// Account returns the user's ServiceAccount, if it is one.
-func (u User) Account() (ID, bool) {
-	rest, ok := strings.CutPrefix(u.Username, "system:serviceaccount:")
-	namespace, name, _ := strings.Cut(rest, ":")
-	return ID{Kind: "ServiceAccount", Namespace: namespace, Name: name}, ok
-}
-
-// Grants returns the role that a binding gives the user, if it gives one.
-func (c *Client) Grants(ctx context.Context, binding Ref, user User) (role ID, ok bool, err error) {
-	body, err := c.Read(ctx, binding)
 	var found struct {
-		RoleRef  struct{ Kind, Name string }
-		Subjects []struct{ Kind, Namespace, Name string }
-	}
-	if body == nil || json.Unmarshal(body, &found) != nil {
-		return ID{}, false, err
-	}
-	account, _ := user.Account()
-	for _, s := range found.Subjects {
-		if s.Namespace == "" {
-			s.Namespace = binding.Namespace
+		Spec struct {
+			PersistentVolumeClaimRetentionPolicy struct{ WhenDeleted string }
+			VolumeClaimTemplates                 []struct{ Metadata struct{ Name string } }
 		}
-		// Every user is in the system: groups, so a binding to one is not this user's own.
-		inGroup := s.Kind == "Group" && !strings.HasPrefix(s.Name, "system:") && slices.Contains(user.Groups, s.Name)
-		ok = ok || inGroup || (s.Kind == "User" && s.Name == user.Username) || (ID{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}) == account
 	}
-	role = ID{Group: binding.Group, Kind: found.RoleRef.Kind, Name: found.RoleRef.Name}
-	if role.Kind == "Role" {
-		role.Namespace = binding.Namespace
+	if err := json.Unmarshal(body, &found); err != nil {
+		return nil, err
 	}
-	return role, ok, nil
+	if found.Spec.PersistentVolumeClaimRetentionPolicy.WhenDeleted != "Delete" {
+		return nil, nil
+	}
+	var names []string
+	for _, template := range found.Spec.VolumeClaimTemplates {
+		names = append(names, template.Metadata.Name)
+	}
+	return names, nil
 }

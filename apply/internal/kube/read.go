@@ -55,6 +55,7 @@ func (c *Client) Read(ctx context.Context, ref Ref) ([]byte, error) {
 func (c *Client) get(ctx context.Context, ref Ref, accept string) ([]byte, error) {
 	body, _, err := c.do(ctx, c.rest.Get().AbsPath(ref.path()).SetHeader("Accept", accept))
 	if Classify(err) == Absent {
+		c.noteAnswer()
 		return nil, nil
 	}
 	return body, err

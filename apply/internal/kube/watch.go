@@ -98,6 +98,7 @@ func (w *Watch) stream(ctx context.Context, begun func(), each func(Change)) err
 			return err
 		}
 		if w.version = live.ResourceVersion; event.Type != "BOOKMARK" {
+			w.client.noteAnswer()
 			each(Change{Live: live, Deleted: event.Type == "DELETED"})
 		}
 	}

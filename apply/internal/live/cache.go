@@ -186,3 +186,37 @@ func (c *Cache) Lists(client *kube.Client, site string, ref kube.Ref) string {
 	}
 	return ""
 }
+
+// Newest returns the object that was changed last among those that the streams have, with a client
+// that may read it. newest is nil if there is none.
+func (c *Cache) Newest() (_ *kube.Client, _ kube.Ref, newest *kube.Live) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var client *kube.Client
+	var ref kube.Ref
+	for key, s := range c.streams {
+		for name, summary := range s.objects {
+			if newest == nil || kube.IsLater(summary.version(), newest.ResourceVersion) {
+				newest = summary.expand(name)
+				client, ref = s.client, key.kind
+				ref.ID = newest.ID
+			}
+		}
+	}
+	return client, ref, newest
+}
+
+// Reset has every stream list its kind again. A watch can stay open, and silent, while the
+// API server's datastore is down or has gone back in time.
+func (c *Cache) Reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.epoch++
+	for _, s := range c.streams {
+		if s.objects != nil {
+			s.endTry()
+			s.forget()
+			s.tellGap()
+		}
+	}
+}

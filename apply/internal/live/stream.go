@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 	"time"
 	"unique"
@@ -37,6 +36,8 @@ type stream struct {
 	retry  chan struct{}
 	cancel context.CancelFunc
 
+	// endTry ends the list or the watch that is under way.
+	endTry    context.CancelFunc
 	followers map[*Follower]bool
 	// objects is nil while the stream is not in sync.
 	objects map[name]summary
@@ -103,6 +104,11 @@ func (s *stream) try(ctx context.Context, settled func()) (err error) {
 			err = fmt.Errorf("panic: %v", value)
 		}
 	}()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	s.cache.mu.Lock()
+	s.endTry = end
+	s.cache.mu.Unlock()
 	if err := s.cache.ready(ctx); err != nil {
 		return err
 	}
@@ -171,16 +177,9 @@ func (s *stream) offer(live *kube.Live) {
 		case s.retry <- struct{}{}: // a write has worked, so its kind is back
 		default:
 		}
-	} else if later(live.ResourceVersion, s.version) {
+	} else if kube.IsLater(live.ResourceVersion, s.version) {
 		s.take(kube.Change{Live: live})
 	}
-}
-
-// later is false for the versions of an aggregated API that are not numbers.
-func later(a, b string) bool {
-	first, errA := strconv.ParseUint(a, 10, 64)
-	second, errB := strconv.ParseUint(b, 10, 64)
-	return errA == nil && errB == nil && first > second
 }
 
 // take is called with the cache locked.
@@ -188,7 +187,7 @@ func (s *stream) take(change kube.Change) {
 	key := nameOf(change.Live.ID)
 	old := s.objects[key].expand(key)
 	change.Deleted = change.Deleted || !s.holds(change.Live)
-	if s.objects == nil || (old == nil && change.Deleted) || (old != nil && later(old.ResourceVersion, change.Live.ResourceVersion)) {
+	if s.objects == nil || (old == nil && change.Deleted) || (old != nil && kube.IsLater(old.ResourceVersion, change.Live.ResourceVersion)) {
 		return
 	}
 	if len(s.shapes) > len(s.objects)+16 {

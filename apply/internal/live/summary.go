@@ -50,6 +50,12 @@ func (t shapes) summarise(live *kube.Live) summary {
 	return summary{live.UID + " " + live.ResourceVersion + " " + live.Fields, live.Generation, live.AppliedAt, live.Stamp, t[key]}
 }
 
+func (s summary) version() string {
+	_, rest, _ := strings.Cut(s.own, " ")
+	version, _, _ := strings.Cut(rest, " ")
+	return version
+}
+
 // expand returns nil for the zero summary.
 func (s summary) expand(n name) *kube.Live {
 	if s.shape == nil {

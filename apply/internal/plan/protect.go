@@ -92,3 +92,6 @@ func Protect(live *kube.Live, uninstall bool) (Protection, string) {
 	}
 	return Unprotected, ""
 }
+
+// OptsIntoPruning reports whether the object may be deleted unasked, even if data goes with it.
+func OptsIntoPruning(live *kube.Live) bool { return marksOf(live).says(pruneKey, "enabled") }

@@ -1,0 +1,92 @@
+package apply_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+const claimSpec = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+
+func claim(name, metadata string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {%s name: %s, namespace: $NS}, %s}", metadata, name, claimSpec)
+}
+
+func statefulSet(name, whenDeleted, spec string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: %[1]s}, spec: {%[3]s
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: %[2]s}, volumeClaimTemplates: [{metadata: {name: data}, %[4]s}],
+  selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: db}]}}}}`,
+		name, whenDeleted, spec, claimSpec)
+}
+
+// ownedBy returns the metadata that makes an object a dependent of another.
+func (b *bench) ownedBy(id string) string {
+	owner := b.get(id)
+	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s}],",
+		owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
+}
+
+func TestDeletingTheOwnerOfAClaimCountsAsDeletingTheClaim(t *testing.T) {
+	b := newBench(t)
+	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: scratch}, spec: {containers: [{name: main, image: app}]}}"
+	b.sync(stays, pod, configMap("direct", "1"), configMap("far", "1"), configMap("guarded", "1"),
+		statefulSet("deletes", "Delete", ""), statefulSet("retains", "Retain", ""), statefulSet("empty", "Delete", ""),
+		annotated(statefulSet("agrees", "Delete", ""), "tender/prune: enabled"))
+	for _, name := range []string{"deletes", "retains", "agrees"} {
+		b.create(claim("data-"+name+"-0", ""))
+	}
+	b.create(claim("a", b.ownedBy("ConfigMap/$NS/direct")))
+	b.create(strings.Replace(configMap("between", "1"), "metadata: {", "metadata: {"+b.ownedBy("ConfigMap/$NS/far"), 1))
+	b.create(claim("b", b.ownedBy("ConfigMap/$NS/between")))
+	b.create(claim("c", "annotations: {helm.sh/resource-policy: keep},"+b.ownedBy("ConfigMap/$NS/guarded")))
+	b.create(claim("scratch-tmp", b.ownedBy("Pod/$NS/scratch")))
+
+	owners := []string{"StatefulSet/$NS/deletes", "ConfigMap/$NS/direct", "ConfigMap/$NS/far"}
+	b.sync(stays)
+	b.gone("StatefulSet/$NS/retains", "StatefulSet/$NS/empty", "StatefulSet/$NS/agrees", "Pod/$NS/scratch")
+	b.alive(owners...)
+	require.Equal(t, []string{problem.PruneHeld}, b.warningCodes(owners[0]))
+
+	b.delete(apply.Removal{All: true})
+	b.alive(owners...)
+	b.delete(apply.Removal{All: true, Data: true})
+	b.gone(owners...)
+	b.alive("ConfigMap/$NS/guarded")
+}
+
+func TestADeleteThatOrphansTakesNoClaim(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, statefulSet("db", "Delete", ""))
+	b.create(claim("data-db-0", ""))
+	b.PrunePropagation, b.PruneTimeout = metav1.DeletePropagationOrphan, 1
+	b.sync(stays)
+	b.did(apply.Deleting, "StatefulSet/$NS/db")
+}
+
+func TestAnObjectIsNotRecreatedAtTheCostOfItsClaims(t *testing.T) {
+	b := newBench(t)
+	forced := func(name, whenDeleted, service string) string {
+		return annotated(statefulSet(name, whenDeleted, "serviceName: "+service+","), "kustomize.toolkit.fluxcd.io/force: enabled")
+	}
+	b.sync(forced("deletes", "Delete", "a"), forced("retains", "Retain", "a"))
+	b.create(claim("data-deletes-0", ""))
+	b.create(claim("data-retains-0", ""))
+
+	b.sync(forced("deletes", "Delete", "a"), forced("retains", "Retain", "b"))
+	b.did(apply.Recreated, "StatefulSet/$NS/retains")
+	b.refuses("StatefulSet/$NS/deletes", forced("deletes", "Delete", "b"), forced("retains", "Retain", "b"))
+}
+
+func TestAnOwnerStaysWithAWantedDependent(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, configMap("owner", "1"))
+	b.patch("operator", "ConfigMap/$NS/stays", "{metadata: {"+b.ownedBy("ConfigMap/$NS/owner")+"}}")
+	b.sync(stays)
+	b.did(apply.Held, "ConfigMap/$NS/owner")
+}

@@ -1,0 +1,196 @@
+package prune
+
+import (
+	"strings"
+
+	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// Action is what becomes of a stale object. The zero value keeps it.
+type Action int
+
+// The actions.
+const (
+	// Hold leaves the object in the cluster and in the inventory.
+	Hold Action = iota
+	// Retry is Hold after a request that failed. A later sync decides again.
+	Retry
+	// Await is Hold for an object that was deleted and has not gone yet.
+	Await
+	// Forget drops the object from the inventory, and does not touch it.
+	Forget
+	// Unmark drops the object from the inventory, and removes tender's marks from it.
+	Unmark
+	// Delete deletes the object.
+	Delete
+)
+
+// Decision is an Action, and what people are told about it.
+type Decision struct {
+	Action Action
+	Reason string
+	// Code, if set, makes the decision a warning with that code and Hint.
+	Code, Hint string
+	// ForUnknown says that only an unknown fact keeps the object from being deleted.
+	ForUnknown bool
+	// ForLocalChange says that the object is held because it was DroppedLocally.
+	ForLocalChange bool
+}
+
+// Decide returns what to do with a stale object. It returns Delete only if no fact
+// speaks against that, and each fact that is Unknown has been overridden by a person.
+//
+// Known reasons come before unknown ones. So a caller can leave the costly facts
+// Unknown at first, and gather them only for a Decision that is ForUnknown or Delete.
+func Decide(f Facts, c Consent) Decision {
+	for _, rule := range []func(Facts, Consent) *Decision{byIdentity, byUse, byMarks, byConsent, byUnknowns} {
+		if decision := rule(f, c); decision != nil {
+			return *decision
+		}
+	}
+	return Decision{Action: Delete}
+}
+
+// byIdentity settles the objects that are not this bundle's to delete.
+func byIdentity(f Facts, _ Consent) *Decision {
+	switch {
+	case f.Exists.Answer == Unknown:
+		return new(Failed(f.Exists.Reason))
+	case f.Exists.Answer == No:
+		return &Decision{Action: Forget, Reason: "it was already gone"}
+	case f.NotOurs != "":
+		return &Decision{Action: Forget, Reason: f.NotOurs}
+	case f.Terminating:
+		return new(Pending(f.Finalizers))
+	case f.Adopted:
+		return release(f, "it was adopted by a revision that never became good")
+	default:
+		return nil
+	}
+}
+
+// byUse holds the objects that a revision wants.
+func byUse(f Facts, c Consent) *Decision {
+	switch {
+	case f.Wanted.Answer != Yes:
+		return nil
+	case !f.WantedByFailed:
+		return hold(f.Wanted.Reason, "nothing needs doing if that bundle is to take it over")
+	case c.OverrideBundles, isUndo(f, c):
+		return nil
+	default:
+		return hold(f.Wanted.Reason, "fix that bundle, and it takes the object over; or "+confirmHint(c))
+	}
+}
+
+// byMarks holds the objects that must stay, whoever asks for the delete.
+func byMarks(f Facts, c Consent) *Decision {
+	switch {
+	case !c.Prune && !c.Requested && !isUndo(f, c):
+		return &Decision{Action: Hold, Reason: "pruning is off"}
+	case f.Protection == plan.Abandon:
+		return release(f, f.ProtectionReason)
+	case f.Rivalled && (!c.Requested || c.Uninstall):
+		return hold("another agent also applies it under this bundle's name", confirmHint(c))
+	case f.GrantsAccess.Answer == Yes:
+		return hold("tender itself needs it to work in this cluster", "delete it by hand, once tender has other rights")
+	case f.HoldsKept:
+		return hold("objects that stay depend on it",
+			"put it back in the bundle, or annotate it with tender/prune=disabled to keep it for good")
+	case f.Protection == plan.Never:
+		return hold(f.ProtectionReason, "remove that label or annotation to have it deleted")
+	default:
+		return nil
+	}
+}
+
+// byConsent holds the objects that are deleted only when somebody asks.
+func byConsent(f Facts, c Consent) *Decision {
+	if f.OwnsData.Answer == Yes && !f.OptedIn {
+		f.Protection, f.ProtectionReason = plan.Precious, f.OwnsData.Reason
+	}
+	switch {
+	case c.Requested && f.Protection == plan.Precious && !c.Data:
+		return hold(f.ProtectionReason, "`tender remove "+c.Bundle+" --delete-data` deletes it")
+	case c.Requested:
+		return nil
+	case f.Protection != plan.Unprotected:
+		return hold(f.ProtectionReason, confirmHint(c))
+	case f.Found:
+		return hold("it came from another owner or from a restore, and no good revision of this bundle created it",
+			confirmHint(c))
+	case f.DroppedLocally && !f.Regenerated:
+		decision := hold("only a change to the config or a variables file drops it",
+			"check that the file is complete; if the change is meant, `tender prune "+c.Bundle+"` confirms it")
+		decision.ForLocalChange = true
+		return decision
+	case f.OverLimit:
+		return &Decision{Action: Hold, Reason: "not deleted: above maxPrune"}
+	default:
+		return nil
+	}
+}
+
+// byUnknowns holds the objects about which a check got no answer.
+func byUnknowns(f Facts, c Consent) *Decision {
+	var decision *Decision
+	switch {
+	case f.GrantsAccess.Answer == Unknown:
+		decision = new(Failed("cannot tell whether tender itself needs it: " + f.GrantsAccess.Reason))
+	case f.OwnsData.Answer == Unknown && !f.OptedIn && !c.Data:
+		decision = new(Failed("cannot tell whether claims would be deleted with it: " + f.OwnsData.Reason))
+		decision.Hint = "it is tried again; " + confirmHint(c)
+	case f.Wanted.Answer == Unknown && !c.OverrideBundles && !isUndo(f, c):
+		decision = hold("another bundle may want it: "+f.Wanted.Reason,
+			"it is deleted once that is known; "+confirmHint(c))
+	case c.Unlisted:
+		return hold("it was not among those confirmed", confirmHint(c))
+	default:
+		return nil
+	}
+	decision.ForUnknown = true
+	return decision
+}
+
+// isUndo reports whether a rollback deletes what its own failed release created. The object did
+// not exist before that release, so nothing is lost, and a rollback must work with no link.
+func isUndo(f Facts, c Consent) bool { return c.Rollback && f.Created }
+
+// release gives an object up. While its Namespace or CRD may still be deleted, the object
+// stays on record, because nothing else would hold that delete back in the next sync.
+func release(f Facts, reason string) *Decision {
+	if f.ParentGoing {
+		return &Decision{Action: Hold, Reason: reason}
+	}
+	return &Decision{Action: Unmark, Reason: reason}
+}
+
+func confirmHint(c Consent) string {
+	return "`tender prune " + c.Bundle + "` deletes it, and the annotation tender/prune=disabled keeps it for good"
+}
+
+func hold(reason, hint string) *Decision {
+	return &Decision{Action: Hold, Reason: "not deleted: " + reason, Code: problem.PruneHeld, Hint: hint}
+}
+
+// Failed returns the Decision for an object about which a request has failed.
+func Failed(reason string) Decision {
+	return Decision{Action: Retry, Reason: "not deleted: " + reason, Code: problem.PruneFailed}
+}
+
+// Pending returns the Decision for an object that was deleted and is still there.
+func Pending(finalizers []string) Decision {
+	return Decision{
+		Action: Await, Reason: "it was deleted, and has not gone yet",
+		Code: problem.PrunePending, Hint: FinalizerHint(finalizers),
+	}
+}
+
+// FinalizerHint tells a person what a deleted object waits for. It is empty with no finalizers.
+func FinalizerHint(finalizers []string) string {
+	if len(finalizers) == 0 {
+		return ""
+	}
+	return "it waits for the finalizers " + strings.Join(finalizers, ", ") + "; check the controllers that own them"
+}

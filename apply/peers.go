@@ -1,0 +1,46 @@
+package apply
+
+import "context"
+
+// Peers answers for the other bundles of the owner's site. Calls may overlap.
+type Peers interface {
+	// Poll asks the sources of the other bundles what they offer now. A sync calls it before it deletes anything.
+	Poll(ctx context.Context)
+	// Needs says whether another bundle wants the object or, for a Namespace or a CRD, has objects in it.
+	Needs(ctx context.Context, id ID) Need
+	// Stance says what a bundle, which may be the owner's, thinks of an object.
+	Stance(ctx context.Context, bundle string, id ID) Stance
+}
+
+// Need is whether another bundle wants an object.
+type Need struct {
+	Kind NeedKind
+	// Reason names that bundle, or says what is not known.
+	Reason string
+}
+
+// NeedKind is the answer of a Need. Only NotNeeded lets a sync delete the object.
+type NeedKind int
+
+// The answers.
+const (
+	// MaybeNeeded means that some bundle's newest revision is not known.
+	MaybeNeeded NeedKind = iota
+	NotNeeded
+	Needed
+	// NeededByFailed means that a bundle's newest revision wants the object, and was rolled back.
+	NeededByFailed
+)
+
+// Stance is whether a bundle still wants an object.
+type Stance int
+
+// The stances.
+const (
+	// Stranger is a bundle that is not known here.
+	Stranger Stance = iota
+	// Keeps is never overruled, not even by AdoptAll, since the two would fight.
+	Keeps
+	// Yields lets any policy take the object over in place.
+	Yields
+)

@@ -1,0 +1,44 @@
+package apply
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/internal/problem"
+)
+
+// Sites returns the names of the sites that have applied objects in the cluster, in order. It lists every kind.
+// A kind that may not be listed across namespaces is listed in the given ones.
+func (e *Engine) Sites(ctx context.Context, namespaces []string) ([]string, error) {
+	catalog, err := e.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	sites := map[string]bool{}
+	note := func(live *kube.Live) {
+		mark := live.Annotations[plan.OwnerAnnotation]
+		if end := strings.LastIndex(mark, "/"); end > 0 && plan.Marked(live, mark) {
+			mu.Lock()
+			defer mu.Unlock()
+			sites[mark[:end]] = true
+		}
+	}
+	isComplete, err := listAllKinds(ctx, catalog, namespaces, func(ctx context.Context, kind kube.Ref) error {
+		// An aggregated API may be down until the cluster has been filled. Its APIService would bear the marks too.
+		if catalog.Silent[kind.Group] {
+			return nil
+		}
+		return e.client.List(ctx, kind, plan.BundleLabel, kube.MetadataOnly, note)
+	})
+	if err == nil && !isComplete {
+		p := problem.New(problem.ClusterUnreachable, "cannot tell whose cluster this is, since a list got no answer")
+		err = failure(Transient, []*Problem{p})
+	}
+	return slices.Sorted(maps.Keys(sites)), err
+}

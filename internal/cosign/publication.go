@@ -1,0 +1,76 @@
+package cosign
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/sha256"
+	"encoding/asn1"
+	"fmt"
+	"maps"
+	"math/big"
+	"time"
+)
+
+// The annotations with which a signature publishes an artifact. They are in the signature
+// and not in the manifest, so the artifact's digest does not depend on them.
+const (
+	publishedAtKey = "tender/published-at"
+	publishedToKey = "tender/published-to"
+	// notPublished, in place of a time, marks a signature that only vouches for the artifact.
+	notPublished = "no"
+)
+
+// Publication is what a signature says about the place of an artifact among the releases.
+type Publication struct {
+	// At is when it was published. It is zero for a signature of another tool.
+	At time.Time
+	// Tag is the tag that it was pushed to, if there was one.
+	Tag string
+	// IsDeclined says that the signer does not want any site to go back to it.
+	IsDeclined bool
+}
+
+// Annotate returns a copy of annotations, with those of the Publication added.
+func (p Publication) Annotate(annotations map[string]string) map[string]string {
+	all := map[string]string{publishedAtKey: p.At.UTC().Format(time.RFC3339Nano)}
+	if p.IsDeclined {
+		all[publishedAtKey] = notPublished
+	}
+	if p.Tag != "" {
+		all[publishedToKey] = p.Tag
+	}
+	maps.Copy(all, annotations)
+	return all
+}
+
+// Publication reads the Publication in a Claim.
+func (c Claim) Publication() Publication {
+	at, _ := time.Parse(time.RFC3339, c.Annotations[publishedAtKey]) // an unreadable time is no time
+	return Publication{
+		At: at.UTC(), Tag: c.Annotations[publishedToKey], IsDeclined: c.Annotations[publishedAtKey] == notPublished,
+	}
+}
+
+// supersedes reports whether a signature with the claim c makes one with the claim old needless.
+func (c Claim) supersedes(old Claim) bool {
+	withoutTime := func(annotations map[string]string) map[string]string {
+		rest := maps.Clone(annotations)
+		delete(rest, publishedAtKey)
+		return rest
+	}
+	return c.Digest == old.Digest && maps.Equal(withoutTime(c.Annotations), withoutTime(old.Annotations)) &&
+		!old.Publication().At.IsZero() && old.Publication().At.Before(c.Publication().At)
+}
+
+// ID tells one act of signing from another. key must have made the signature.
+func (s Signature) ID(key crypto.PublicKey) string {
+	unique := s.Value
+	// Anyone can turn a valid ECDSA signature (r, s) into the valid (r, -s). Only the signer can choose r.
+	var pair struct{ R, S *big.Int }
+	if _, isECDSA := key.(*ecdsa.PublicKey); isECDSA {
+		if _, err := asn1.Unmarshal(s.Value, &pair); err == nil {
+			unique = pair.R.Bytes()
+		}
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(unique))
+}

@@ -1,0 +1,232 @@
+// Package policy has the rules of a site as pure functions: no I/O, and no clock.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/versions"
+	"github.com/tender-edge/tender/source"
+	"github.com/tender-edge/tender/store"
+)
+
+// Rules are the settings of a bundle that decide which revisions it takes.
+type Rules struct {
+	// IsPinned says that the config or a channel names a digest.
+	IsPinned bool
+	// Tag is the tag or Git ref that the bundle follows, and Semver its range.
+	Tag, Semver string
+	IsGit       bool
+	// AllowDowngrade is nil when the config does not set it.
+	AllowDowngrade *bool
+	// IsUnverified is insecureSkipVerify.
+	IsUnverified  bool
+	MinSignatures int
+	// Keys are the fingerprints of the keys that are trusted today.
+	Keys []string
+}
+
+func (r Rules) allowsDowngrade() bool  { return r.AllowDowngrade != nil && *r.AllowDowngrade }
+func (r Rules) forbidsDowngrade() bool { return r.AllowDowngrade != nil && !*r.AllowDowngrade }
+
+// History is what a bundle has had. A revision that it does not have is the zero value.
+type History struct {
+	// Running is the revision in the cluster: the one that has begun, or else the good one.
+	Running store.Revision
+	// Latest is the revision that was accepted last, and IsImported says that a file brought it.
+	Latest     store.Revision
+	IsImported bool
+	Taken      []store.Taken
+	// IsRetargeted says that the url in the config now names another version or another app.
+	IsRetargeted bool
+
+	// ForwardOnly is the latest revision that must not be left backwards.
+	ForwardOnly store.Revision
+	// SinceForwardOnly has the digests that have run since, with its own. BeforeForwardOnly has the earlier ones.
+	SinceForwardOnly, BeforeForwardOnly []string
+}
+
+// Offer is a verified revision that a source or a file offers.
+type Offer struct {
+	store.Revision
+	Publications []source.Publication
+	// File is nil for an offer from the bundle's source.
+	File *File
+}
+
+// File is how an imported file offers a revision.
+type File struct {
+	// Tag is the tag that the revision was exported from, if any.
+	Tag string
+	// AllowDowngrade is the flag of `tender import`.
+	AllowDowngrade bool
+}
+
+// BehindError is a refusal that needs nobody to act: the source has yet to catch up.
+type BehindError struct{ error }
+
+func (e BehindError) Unwrap() error { return e.error }
+
+// Admit returns nil if the offer may become the wanted revision. A site never
+// moves to an older release unless a trusted key, or its own config, has asked for that.
+func Admit(rules Rules, have History, offer Offer) error {
+	if offer.File != nil {
+		return admitFile(rules, have, offer)
+	}
+	if err := checkRange(rules, offer); err != nil {
+		return err
+	}
+	if rules.IsPinned || offer.Digest == have.Latest.Digest {
+		return nil
+	}
+	if have.IsImported && checkOrder(rules, have, offer, true) != nil {
+		name := cmp.Or(offer.Version, fmt.Sprintf("%.19s", offer.Digest))
+		return BehindError{downgrade("the registry offers " + name + ", which is no newer than what was imported").
+			WithHint("nothing needs doing if the registry has yet to catch up; else push a newer revision")}
+	}
+	if rules.allowsDowngrade() {
+		return nil
+	}
+	if err := checkForwardOnly(have, offer); err != nil {
+		return err.WithHint("push a newer revision, or set allowDowngrade: true")
+	}
+	// To withdraw a revision that has not begun takes nothing back.
+	if offer.Digest == have.Running.Digest || have.IsRetargeted {
+		return nil
+	}
+	if err := checkSource(rules, have, offer); err != nil {
+		return err.WithHint(goBackHint(rules))
+	}
+	return nil
+}
+
+func checkSource(rules Rules, have History, offer Offer) *problem.Problem {
+	if rules.Semver == "" {
+		return checkOrder(rules, have, offer, rules.forbidsDowngrade())
+	}
+	if !hasFloor(rules, have.Running) {
+		return nil
+	}
+	running, offered := versionOf(have.Running), versionOf(offer.Revision)
+	switch {
+	case versions.Lower(offered, running):
+		return downgrade("it was signed as version " + offer.Version + ", and " + have.Running.Version + " runs")
+	case offer.Unversioned && !have.Running.Unversioned:
+		// Anyone who can push can add a high tag. Where versions are signed, a tag alone proves nothing.
+		return checkOrder(rules, have, offer, true)
+	case !versions.Lower(running, offered):
+		return checkOrder(rules, have, offer, false)
+	case offer.Unversioned && isPassed(have, offer):
+		return checkAskedFor(rules, have, offer)
+	default:
+		return nil
+	}
+}
+
+func goBackHint(rules Rules) string {
+	switch {
+	case rules.Semver != "":
+		return "publish a higher version, or set allowDowngrade: true"
+	case rules.IsGit:
+		return "to go back, commit a revert; or set allowDowngrade: true"
+	default:
+		return "a mirror may lag; to go back on purpose, run `tender sign` on that digest, or push its content again"
+	}
+}
+
+// admitFile is stricter than a poll. Anyone could have kept a file for years, and
+// one that lies in importDir must not undo a rollback or a removal.
+func admitFile(rules Rules, have History, offer Offer) error {
+	if rules.IsPinned || offer.File.AllowDowngrade || offer.Digest == have.Latest.Digest {
+		return nil
+	}
+	if rules.Semver == "" && versions.IsMoving(offer.File.Tag) && offer.File.Tag != rules.Tag {
+		message := fmt.Sprintf("it was exported from the tag %.128s, and the site follows %s", offer.File.Tag, rules.Tag)
+		return problem.New(problem.WrongAddress, message).
+			WithHint("export the tag " + rules.Tag + " or a version tag, or pass --allow-downgrade")
+	}
+	if err := checkFileOrder(rules, have, offer); err != nil {
+		return err.WithHint("export a newer revision, or pass --allow-downgrade")
+	}
+	return nil
+}
+
+func checkFileOrder(rules Rules, have History, offer Offer) *problem.Problem {
+	for _, has := range []store.Revision{have.Running, have.Latest} {
+		isFloor := rules.Semver == "" || isInRange(rules, has)
+		if isFloor && versions.Lower(versionOf(offer.Revision), versionOf(has)) {
+			return lowerVersion(offer, has)
+		}
+	}
+	if err := checkForwardOnly(have, offer); err != nil {
+		return err
+	}
+	return checkOrder(rules, have, offer, true)
+}
+
+// CheckHighestTag judges the tag that a range has chosen, before anything is downloaded.
+func CheckHighestTag(rules Rules, have History, tag string) error {
+	// The signed version is the floor where there is one, since anyone can add a high tag.
+	floor := versionOf(have.Running)
+	if rules.allowsDowngrade() || !hasFloor(rules, have.Running) || !versions.Lower(tag, floor) {
+		return nil
+	}
+	message := fmt.Sprintf("the highest tag in the range is %s, so %s keeps running", tag, floor)
+	return BehindError{problem.New(problem.Downgrade, message).WithHint(goBackHint(rules))}
+}
+
+// hasFloor reports whether a range must not go below what runs. A range that excludes what runs was changed on purpose.
+func hasFloor(rules Rules, running store.Revision) bool {
+	return rules.Semver != "" && isInRange(rules, running)
+}
+
+func isInRange(rules Rules, revision store.Revision) bool {
+	within, err := versions.ParseRange(rules.Semver)
+	return err == nil && within.Holds(cmp.Or(revision.Tag, revision.Version))
+}
+
+// checkRange holds what was signed against the range, since anyone who can push may put a tag in it.
+func checkRange(rules Rules, offer Offer) error {
+	within, err := versions.ParseRange(rules.Semver)
+	// A release candidate may have been promoted by its tag.
+	final, _, _ := strings.Cut(offer.Version, "-")
+	switch {
+	case err != nil, rules.IsUnverified:
+		return nil
+	case offer.Unversioned && rules.IsGit:
+		return problem.New(problem.Unsigned, "no trusted key has signed the tag "+offer.Tag).
+			WithHint("a range takes signed tags alone; make it with `git tag -s`")
+	case !offer.Unversioned && !within.Holds(offer.Version) && !within.Holds(final):
+		message := fmt.Sprintf("it was signed as version %s, which is not in the range %q", offer.Version, rules.Semver)
+		return problem.New(problem.WrongName, message).
+			WithHint("delete the tag " + offer.Tag + ", or publish it again under that version")
+	default:
+		return nil
+	}
+}
+
+// checkForwardOnly refuses a revision from before a forward-only one that has begun. No new signature lifts that.
+func checkForwardOnly(have History, offer Offer) *problem.Problem {
+	if len(have.SinceForwardOnly) == 0 || slices.Contains(have.SinceForwardOnly, offer.Digest) {
+		return nil
+	}
+	isOlder := !offer.Created.IsZero() && offer.Created.Before(have.ForwardOnly.Created)
+	isLower := versions.Lower(versionOf(offer.Revision), versionOf(have.ForwardOnly))
+	if isOlder || isLower || slices.Contains(have.BeforeForwardOnly, offer.Digest) {
+		return downgrade("it is from before a revision that was pushed with --forward-only")
+	}
+	return nil
+}
+
+// versionOf returns the signed version or, with none, the tag that a range chose.
+func versionOf(revision store.Revision) string {
+	if versions.Parse(revision.Version) == nil {
+		return revision.Tag
+	}
+	return revision.Version
+}
+
+func downgrade(message string) *problem.Problem { return problem.New(problem.Downgrade, message) }

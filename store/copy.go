@@ -1,0 +1,61 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tender-edge/tender/internal/disk"
+)
+
+// A program that copies or restores a file can keep its content, its mode and its times,
+// except for the time of its last status change. So the folder has an empty file, and a record of that time.
+const (
+	originFile     = "origin"
+	originTimeFile = "origin.ctime"
+)
+
+func changeTime(path string) (string, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(path, &stat)
+	return fmt.Sprintln(stat.Ctim.Nano()), err
+}
+
+// IsCopy reports whether the folder has been copied or restored since MarkOriginal.
+// A change of its owner or its mode looks the same.
+func (s *Store) IsCopy() bool {
+	recorded, err := os.ReadFile(filepath.Join(s.dir, originTimeFile))
+	if err != nil {
+		return false
+	}
+	actual, err := changeTime(filepath.Join(s.dir, originFile))
+	return err != nil || actual != string(recorded)
+}
+
+// MarkOriginal makes IsCopy false for this folder, and true for any copy of it. It writes only if it must.
+func (s *Store) MarkOriginal() error {
+	origin, record := filepath.Join(s.dir, originFile), filepath.Join(s.dir, originTimeFile)
+	_, err := os.Stat(record)
+	if err == nil && !s.IsCopy() {
+		return nil
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := disk.Replace(origin, nil, true); err != nil {
+		return err
+	}
+	// The rename has changed the time again, and that must be on the disk before the record is.
+	if err := disk.Sync(origin); err != nil {
+		return err
+	}
+	actual, err := changeTime(origin)
+	if err != nil {
+		return err
+	}
+	return disk.Replace(record, []byte(actual), true)
+}
