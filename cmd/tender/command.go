@@ -15,6 +15,7 @@ import (
 	"github.com/tender-edge/tender/internal/convert"
 	"github.com/tender-edge/tender/internal/doctor"
 	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/internal/term"
 	"github.com/tender-edge/tender/internal/text"
 )
 
@@ -146,7 +147,7 @@ func show[T output](c *console, f format, value T, forPeople func()) error {
 		forPeople()
 		return nil
 	}
-	encoder := json.NewEncoder(c.out)
+	encoder := json.NewEncoder(term.JSONWriter{Out: c.out})
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)

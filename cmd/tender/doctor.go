@@ -114,5 +114,5 @@ func (c *console) writeSupport(ctx context.Context, file, path string, report do
 
 func indented[T output](value T) []byte {
 	data, _ := json.MarshalIndent(value, "", "  ") // these types always encode
-	return append(data, '\n')
+	return append(term.SafeJSON(data), '\n')
 }

@@ -30,7 +30,7 @@ func (v view) watch(ctx context.Context, f format) error {
 		select {
 		case site := <-statuses:
 			if changed := !reflect.DeepEqual(status.Timeless(site), status.Timeless(last)); changed && f == asJSON {
-				err = json.NewEncoder(v.out).Encode(site)
+				err = json.NewEncoder(term.JSONWriter{Out: v.out}).Encode(site)
 			} else if changed && !v.out.IsTerminal() {
 				v.out.Line("--- ", time.Now().Format(time.RFC3339))
 				v.print(v.out, site)

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+
+	"github.com/tender-edge/tender/internal/term"
 )
 
 // WriteJSON writes one site at a time, each on a line, since the text of a large fleet is several times its data.
@@ -16,7 +18,7 @@ func (v View) WriteJSON(out io.Writer) error {
 		return err
 	}
 	w := bufio.NewWriter(out)
-	_, _ = w.Write(bytes.TrimSuffix(head, []byte("]\n}"))) // Flush tells
+	_, _ = w.Write(bytes.TrimSuffix(term.SafeJSON(head), []byte("]\n}"))) // Flush tells
 	for i, site := range sites {
 		line, err := json.Marshal(site)
 		if err != nil {
@@ -25,7 +27,7 @@ func (v View) WriteJSON(out io.Writer) error {
 		if i > 0 {
 			_ = w.WriteByte(',')
 		}
-		_, _ = w.Write(append([]byte("\n    "), line...))
+		_, _ = w.Write(append([]byte("\n    "), term.SafeJSON(line)...))
 	}
 	_, _ = w.WriteString("\n  ]\n}\n")
 	return w.Flush()
