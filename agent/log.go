@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/term"
 )
 
 // logStyle is the level and the format of every logger of a daemon, so both change at once.
@@ -25,7 +26,8 @@ func (s *logStyle) logger(out io.Writer) *slog.Logger {
 		return slog.New(slog.DiscardHandler)
 	}
 	options := &slog.HandlerOptions{Level: &s.level}
-	return slog.New(styled{slog.NewTextHandler(out, options), slog.NewJSONHandler(out, options), s})
+	asJSON := slog.NewJSONHandler(term.JSONWriter{Out: out}, options)
+	return slog.New(styled{slog.NewTextHandler(out, options), asJSON, s})
 }
 
 type styled struct {
