@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,8 +16,8 @@ import (
 	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/sitelist"
 	"github.com/tender-edge/tender/internal/term"
-	"github.com/tender-edge/tender/internal/variables"
 )
 
 // verdicts is what check found.
@@ -46,8 +44,9 @@ func checkCommand() command {
 		name: "check", args: "DIR|FILE|-|oci://REF", minArgs: 1, maxArgs: 1, group: inCI,
 		summary: "Render a bundle for every site, and group the failures",
 		about: `Each YAML, JSON or .env file in --sites and below it is one site, named by its variable name or
-else by the file. Its values go over those of --var-file, and under those of --var. Without
---sites it checks one site, as "tender render" would.
+else by the file. In a CSV each row is one, and its columns are its values. A site's values go
+over those of --var-file, and under those of --var. Without --sites it checks one site, as
+"tender render" would.
 
 It finds what a site would refuse before it asks its API server. With no decryption key,
 stand-ins take the place of encrypted values. It exits with 1 if a site fails.`,
@@ -55,14 +54,14 @@ stand-ins take the place of encrypted values. It exits with 1 if a site fails.`,
 tender check . --sites ./sites --path 'overlays/${{site.region}}'
 tender check oci://registry.example.com/apps/pos:1.8.0 --sites ./sites --config config.yaml -o json`,
 		define: func(flags *pflag.FlagSet) runner {
-			dir := flags.String("sites", "", "the `folder` with a variable file for each site")
+			path := flags.String("sites", "", "the sites to check: "+sitesUsage)
 			p, output := definePreview(flags), outputFlag(flags)
 			return func(ctx context.Context, c *console, args []string) error {
-				if flags.Changed("sites") && (*dir == "" || p.site != "") {
-					return usageError("--sites needs a folder, and cannot go with --site")
+				if flags.Changed("sites") && (*path == "" || p.site != "") {
+					return usageError("--sites needs a folder or a file, and cannot go with --site")
 				}
 				k := &checker{preview: p, failures: map[problem.Problem][]string{}}
-				found, err := k.run(ctx, c, args[0], *dir)
+				found, err := k.run(ctx, c, args[0], *path)
 				if err == nil {
 					err = show(c, *output, found, func() { printVerdicts(c.out, found) })
 				}
@@ -86,21 +85,24 @@ type checker struct {
 	failures map[problem.Problem][]string
 }
 
-func (k *checker) run(ctx context.Context, c *console, src, dir string) (verdicts, error) {
-	files, err := siteFiles(c, dir)
+func (k *checker) run(ctx context.Context, c *console, src, path string) (verdicts, error) {
+	sites, err := listSites(c, path)
 	if err := cmp.Or(err, k.prepare(src)); err != nil {
 		return k.found, err
 	}
 	var job render.Job
-	for _, file := range files {
-		cfg, b, err := k.read(file)
-		if k.found.Sites++; err != nil && dir == "" {
+	for _, site := range sites {
+		cfg, b, err := k.read(site)
+		k.found.Sites++
+		if err != nil && path == "" {
 			return k.found, err
 		} else if err != nil {
-			k.fail(file, err)
+			k.fail(site.Origin, err)
 			continue
 		}
-		if k.labels, k.sites = append(k.labels, cmp.Or(file, cfg.Site)), append(k.sites, b.Rendering()); job.Files == nil {
+		k.labels = append(k.labels, cmp.Or(site.Origin, cfg.Site))
+		k.sites = append(k.sites, b.Rendering())
+		if job.Files == nil {
 			if job, err = k.job(ctx, c, src, cfg, b); err != nil {
 				return k.found, err
 			}
@@ -118,40 +120,21 @@ func (k *checker) run(ctx context.Context, c *console, src, dir string) (verdict
 	return k.found, err
 }
 
-// siteFiles returns one empty name for no folder.
-func siteFiles(c *console, dir string) (files []string, _ error) {
-	if dir == "" {
-		return []string{""}, nil
+// listSites returns one site with no values of its own for no path.
+func listSites(c *console, path string) ([]sitelist.Site, error) {
+	if path == "" {
+		return []sitelist.Site{{}}, nil
 	}
-	// With the slash, a link to a folder is followed.
-	err := filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return usageError(fmt.Sprintf("cannot read --sites: %v", err))
-		case entry.IsDir() && path != dir+"/" && strings.HasPrefix(entry.Name(), "."):
-			return filepath.SkipDir
-		case !entry.IsDir() && variables.IsFileName(entry.Name()):
-			files = append(files, path)
-		case !entry.IsDir():
-			c.err.Line("Skipped ", term.Safe(path), ", which is not named like a site file.")
-		}
-		return nil
-	})
-	if err == nil && files == nil {
-		err = usageError(dir + " has no site files; hint: they end in .yaml, .yml, .json or .env")
-	}
-	return files, err
+	list, err := c.readSites(path)
+	c.tell(list.SkippedColumns)
+	return list.Sites, err
 }
 
-func (k *checker) read(file string) (*config.Config, *config.Bundle, error) {
-	if file == "" {
-		return k.settings(nil, "")
+func (k *checker) read(site sitelist.Site) (*config.Config, *config.Bundle, error) {
+	if site.Err != nil {
+		return nil, nil, site.Err
 	}
-	own, err := readVariables(file)
-	if err != nil {
-		return nil, nil, err
-	}
-	return k.settings(own, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
+	return k.settings(site.Values, site.Name)
 }
 
 // renderAll gives each core a share of the sites.

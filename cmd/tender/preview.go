@@ -20,6 +20,7 @@ import (
 	"github.com/tender-edge/tender/internal/helm"
 	"github.com/tender-edge/tender/internal/kubeconfig"
 	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/sitelist"
 	"github.com/tender-edge/tender/internal/variables"
 	"github.com/tender-edge/tender/internal/version"
 	"github.com/tender-edge/tender/source"
@@ -79,7 +80,7 @@ func (p *preview) prepare(src string) error {
 		}
 	}
 	for _, file := range p.varFiles {
-		set, err := readVariables(file)
+		set, err := sitelist.ReadVariables(file)
 		if p.under = p.under.With(set); err != nil {
 			return err
 		}
@@ -98,14 +99,6 @@ func (p *preview) prepare(src string) error {
 		p.name = asLabel(last)
 	}
 	return nil
-}
-
-func readVariables(file string) (variables.Set, error) {
-	raw, err := os.ReadFile(file)
-	if err != nil {
-		return nil, &config.Error{Where: file, Message: "cannot read it: " + errors.Unwrap(err).Error(), Hint: "check its path"}
-	}
-	return config.ParseVariables(file, raw)
 }
 
 // settings returns those of a site with its own values, which may be nil, and a name to fall back on.

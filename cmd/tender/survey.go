@@ -25,17 +25,17 @@ type survey struct {
 
 func surveyFlags(flags *pflag.FlagSet) *survey {
 	s := &survey{}
-	flags.StringVar(&s.sites, "sites", "", "the sites that are expected: a `file` with a name on each line, a CSV with a column \"site\", or a folder with a file for each")
+	flags.StringVar(&s.sites, "sites", "", "the sites that are expected: "+sitesUsage)
 	flags.StringVar(&s.siteKeys, "site-keys", "", "a `folder` with each site's public key, as SITE.pub; the sequences that were seen are kept there")
 	flags.DurationVar(&s.silentAfter, "silent-after", 0, "the `duration` after which a site is silent (default twice its report's interval)")
 	return s
 }
 
-func (s *survey) prepare() (plan fleet.Survey, err error) {
+func (s *survey) prepare(c *console) (plan fleet.Survey, err error) {
 	plan.Now, plan.SilentAfter = time.Now(), s.silentAfter
 	if s.sites != "" {
-		if plan.Expected, err = fleet.ReadNames(s.sites); err != nil {
-			return plan, usageError("--sites: " + err.Error())
+		if plan.Expected, err = c.readSiteNames(s.sites); err != nil {
+			return plan, err
 		}
 	}
 	switch {
@@ -62,7 +62,7 @@ func (s *survey) prepare() (plan fleet.Survey, err error) {
 
 // collect reads the reports at an address, or in a folder. wants may be nil.
 func (s *survey) collect(ctx context.Context, c *console, r *remote, from string, wants func(string) bool) ([]*fleet.Site, error) {
-	plan, err := s.prepare()
+	plan, err := s.prepare(c)
 	if err != nil {
 		return nil, err
 	}

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -51,6 +49,12 @@ func site(name, words string) *Site {
 			s.Channels[0].Sequence, b.Running.Digest, b.Wanted.Digest = 4, "old", "old"
 		case "gone":
 			s.Channels[0].Sequence = 4
+		case "empty":
+			b.Running = nil
+		case "paused":
+			b.State = status.Waiting
+		case "window", "hold", "images", "dependency":
+			b.Waiting = &status.Wait{For: status.Cause(word)}
 		case "unselected":
 			b.Name = "other"
 		case "Degraded", "Unknown", "Progressing":
@@ -77,9 +81,25 @@ func TestConditions(t *testing.T) {
 		"Unknown": Warning, "PruneHeld": Warning, "SourceUnreachable": Warning, "Orphaned": OK,
 		"Syncing+PruneHeld": Busy, "KeyWithdrawn": OK, "Pending+SourceUnreachable": Failing, "Syncing+ClusterUnreachable": Failing, "mistyped": Failing,
 		"RolledBack": Failing, "Refused": Failing, "Degraded": Failing, "ClusterUnreachable": Failing, "Replayed": Failing, "Waiting+Degraded": Failing,
+		"Waiting+window": OK, "Waiting+window+empty": Failing, "Waiting+hold+empty": Failing, "Waiting+empty": Failing,
+		"Waiting+images+empty": Busy, "Waiting+dependency+empty": Busy, "Waiting+dependency+empty+slow": Failing,
+		"Pending+empty": Busy, "DryRun+empty": Warning, "Orphaned+empty": OK, "empty": Failing,
 	} {
 		require.Equal(t, want, site("shop", words).Condition, words)
 	}
+}
+
+func TestASiteCannotTurnTheJSONAround(t *testing.T) {
+	s := site("shop", "well")
+	s.Bundles[0].Name = "pos\u202e\u009b"
+	var out strings.Builder
+	require.NoError(t, NewView([]*Site{s}, now).WriteJSON(&out))
+	require.False(t, strings.ContainsAny(out.String(), "\u202e\u009b"))
+
+	var view View
+	require.NoError(t, json.Unmarshal([]byte(out.String()), &view))
+	require.Equal(t, s.Bundles[0].Name, view.Summary[0].Bundle)
+	require.Equal(t, s.Bundles[0].Name, view.Sites[0].Bundles[0].Name)
 }
 
 func TestDecide(t *testing.T) {
@@ -101,6 +121,8 @@ func TestDecide(t *testing.T) {
 	}{
 		{step: "well well", want: Advanced},
 		{step: "well Waiting", want: Waiting},
+		{step: "well paused", want: Waiting},
+		{step: "well empty", want: Waiting},
 		{step: "well Syncing", want: Waiting},
 		{step: "well Unknown", want: Waiting},
 		{step: "well Refused", want: Waiting},
@@ -159,25 +181,4 @@ func FuzzAReport(f *testing.F) {
 		require.NotRegexp(t, `(^|\n|;)"?[=+@]`, table.String())
 		require.True(t, json.Valid([]byte(text.String())))
 	})
-}
-
-func TestListsOfSites(t *testing.T) {
-	for content, want := range map[string]string{
-		"a\n\n  b  # Bergen\n":                         "a b",
-		"\ufeffSite\r\na\r\nb":                         "a b",
-		"sep=;\nTown;Site\n\"Oslo; N\";a\n;\nBodø;b\n": "a b",
-		"name\tsite\nBig Shop\ta\n":                    "a",
-		"a,Oslo\nb,Bergen\n":                           "none is headed",
-		"a\nBodø 2\n":                                  "list:2: ",
-		"site\n":                                       "names no site",
-	} {
-		file := filepath.Join(t.TempDir(), "list")
-		require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
-		if names, err := ReadNames(file); err != nil {
-			require.Greater(t, len(want), 3, err)
-			require.ErrorContains(t, err, want)
-		} else {
-			require.Equal(t, want, strings.Join(names, " "))
-		}
-	}
 }

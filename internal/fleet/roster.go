@@ -16,10 +16,11 @@ import (
 	"github.com/tender-edge/tender/internal/cosign"
 	"github.com/tender-edge/tender/internal/disk"
 	"github.com/tender-edge/tender/internal/keys"
+	"github.com/tender-edge/tender/internal/sitelist"
 )
 
 const (
-	seenName   = "seen.json"
+	seenName   = sitelist.SeenFile
 	seenFormat = 1
 )
 

@@ -198,12 +198,29 @@ func conditionOfBundle(b status.Bundle) (Condition, string) {
 		return Busy, why
 	case b.Verdict() == status.OutOfSync:
 		return Failing, why
+	case b.Running == nil && b.State != status.Orphaned:
+		return conditionOfMissing(b), why + "; nothing of it runs"
 	case len(problems) > 0, b.State == status.Synced && b.Health != apply.Healthy:
 		return Warning, why
 	default:
 		return OK, ""
 	}
 }
+
+// conditionOfMissing is that of a bundle of which nothing runs, and which reports no fault. It is never OK.
+func conditionOfMissing(b status.Bundle) Condition {
+	switch {
+	case b.State == status.DryRun:
+		return Warning
+	case b.Waiting != nil && slices.Contains(partOfInstall, b.Waiting.For):
+		return Busy
+	default:
+		return Failing
+	}
+}
+
+// partOfInstall are the waits that any first install may go through.
+var partOfInstall = []status.Cause{status.ForDependency, status.ForImages, status.ForDownload}
 
 func isHaltedFailure(p status.Problem) bool { return p.Code == problem.RolloutHalted }
 
