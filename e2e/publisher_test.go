@@ -36,9 +36,22 @@ func TestAReplayAtThePublisherDoesNotUndoAHalt(t *testing.T) {
 	e.steer(0, "halt")
 	b.once(0)
 	e.retag(e.channel, running)
-	require.Contains(t, e.steer(1, "advance", "--steps", "100"), "--sequence 3")
+	e.steer(1, "advance", "--steps", "100")
+	require.Equal(t, []string{"pos"}, e.haltedBundles(), "the tag is put right")
+	require.EqualValues(t, 3, b.once(0).Channels[0].Sequence)
+
+	// A registry that was restored has lost the later states, and the tags that told of them.
+	repository := strings.TrimSuffix(e.channel, ":stable")
+	e.retag(e.channel, running)
+	for _, tag := range strings.Fields(e.crane("ls", repository)) {
+		if strings.HasSuffix(tag, ".committed") && !strings.HasPrefix(tag, "stable.1.") {
+			e.crane("delete", repository+"@sha256:"+strings.Split(tag, ".")[2])
+		}
+	}
+	require.Contains(t, e.steer(1, "advance", "--steps", "100"), "--sequence 4")
+	require.Contains(t, e.tryPublish(1, file), "--sequence 4")
 	require.Equal(t, running, e.crane("digest", e.channel))
-	require.Contains(t, e.publish(file, "--sequence", "3"), "starts halted")
+	require.Contains(t, e.publish(file, "--sequence", "4"), "starts halted")
 	require.NotEmpty(t, b.once(0).Bundles[0].Rollout.Halted)
 }
 

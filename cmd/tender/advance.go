@@ -17,18 +17,13 @@ import (
 	"github.com/tender-edge/tender/internal/term"
 )
 
-// advanced is what `channel advance` has made of each rollout.
-type advanced struct {
-	Sequence uint64           `json:"sequence"`
-	Rollouts []fleet.Decision `json:"rollouts"`
-}
+const reportsUsage = "the `address` or folder of the reports (default that in the channel)"
 
 // exitUnfinished is for a --wait that has run out.
 const exitUnfinished = 3
 
 type advance struct {
 	*steering
-	survey         *survey
 	bundle         *string
 	rules          fleet.Rules
 	steps          []string
@@ -44,7 +39,10 @@ func channelAdvanceCommand() command {
 		summary: "Take a rollout's next step if its sites are healthy, or halt it",
 		about: `It reads the sites' reports, and moves each rollout by one step at most. It halts one that a site
 has rolled back, has failed at, or runs Degraded. Silent sites do not hold a step back, and are
-never counted as healthy.
+never counted as healthy. Rollouts that began in one push advance and halt together.
+
+Without --site-keys it remembers each site's key when it first sees it, also when there is no
+rollout. A report under another key holds the rollout until "channel accept" takes that key.
 
 It exits with 1 if a rollout is halted, and else with 0, so a schedule can call it again and again.
 With --wait it goes on until the last step is healthy, and exits with 3 if the time runs out.`,
@@ -54,7 +52,7 @@ tender channel advance oci://registry.example.com/fleet/shops:stable --key env:/
 			a := &advance{}
 			flags.StringSliceVar(&a.steps, "steps", []string{"1", "10", "50", "100"}, "the `percents` to go through")
 			a.bundle = bundleFlag(flags)
-			flags.StringVar(&a.reports, "reports", "", "the `address` or folder of the reports (default that in the channel)")
+			flags.StringVar(&a.reports, "reports", "", reportsUsage)
 			flags.StringVar(&a.healthy, "healthy", "90", "the `percent` of a step's sites that must be healthy")
 			flags.IntVar(&a.rules.MinSites, "min-sites", 1, "the least `number` of healthy sites, unless the rollout has fewer")
 			flags.IntVar(&a.rules.MaxFailed, "max-failed", 0, "the `number` of sites that may fail without halting it")
@@ -63,7 +61,9 @@ tender channel advance oci://registry.example.com/fleet/shops:stable --key env:/
 			flags.DurationVar(&a.wait, "wait", 0, "go on for this `duration`, until the rollouts are done or one is halted")
 			flags.DurationVar(&a.interval, "interval", time.Minute, "the `duration` between looks, with --wait")
 			flags.BoolVar(&a.dryRun, "dry-run", false, "only say what it would do")
-			a.survey, a.steering = surveyFlags(flags), steeringFlags(flags, true)
+			survey := surveyFlags(flags)
+			a.steering = steeringFlags(flags, true)
+			a.survey = survey
 			return a.run
 		},
 	}
@@ -96,24 +96,24 @@ func (a *advance) run(ctx context.Context, c *console, args []string) error {
 	if err := a.checkFlags(); err != nil {
 		return err
 	}
+	options := publisher.AdvanceOptions{
+		Rules: a.rules, Bundle: *a.bundle, Reports: a.reports, HasSiteKeys: a.survey.siteKeys != "", DryRun: a.dryRun,
+	}
 	return a.with(ctx, c, args[0], true, func(p publisher.Publisher) error {
 		var told string
 		for deadline := time.Now().Add(a.wait); ; {
-			result, err := a.look(ctx, c, p)
-			has := func(outcomes ...fleet.Outcome) bool {
-				return slices.ContainsFunc(result.Rollouts, func(d fleet.Decision) bool { return slices.Contains(outcomes, d.Outcome) })
-			}
+			result, err := p.Advance(ctx, options)
 			last := !time.Now().Before(deadline)
 			switch {
 			case err != nil && (last || !isPassing(err)):
 				return err
 			case err != nil:
 				c.complain(err)
-			case last, has(fleet.Halted), !has(fleet.Advanced, fleet.Waiting):
+			case last, result.Has(fleet.Halted), !result.Has(fleet.Advanced, fleet.Waiting):
 				err = show(c, *a.output, result, func() { printDecisions(c.out, result) })
-				if has(fleet.Halted) {
+				if result.Has(fleet.Halted) {
 					return cmp.Or[error](err, exit(exitFailure))
-				} else if a.wait > 0 && has(fleet.Advanced, fleet.Waiting) {
+				} else if a.wait > 0 && result.Has(fleet.Advanced, fleet.Waiting) {
 					return cmp.Or[error](err, exit(exitUnfinished))
 				}
 				return err
@@ -135,48 +135,7 @@ func isPassing(err error) bool {
 	return errors.Is(err, publisher.ErrMoved) || problem.Is(err, problem.SourceUnreachable)
 }
 
-func (a *advance) look(ctx context.Context, c *console, p publisher.Publisher) (advanced, error) {
-	state, entries, err := rolloutsIn(ctx, p, *a.bundle)
-	result := advanced{state.Sequence(), []fleet.Decision{}}
-	if err != nil || len(entries) == 0 {
-		return result, err
-	}
-	reports := cmp.Or(a.reports, state.Document.Publisher.Reports)
-	if reports == "" {
-		return result, usageError("it is not known where the sites report; hint: pass --reports, or set reports in the channel's file")
-	}
-	sites, err := a.survey.collect(ctx, c, a.remote, reports, nil)
-	if err != nil {
-		return result, err
-	}
-	if !slices.ContainsFunc(sites, func(s *fleet.Site) bool { return s.Condition != fleet.NeverSeen }) {
-		return result, fmt.Errorf("no site has ever reported to %s; hint: check that address, and report in the sites' config", reports)
-	}
-	// Signed again and again, an old state would at last pass the sites' sequence, and undo a halt.
-	if site, has := fleet.Ahead(sites, p.Ref.String(), state.Sequence(), state.Digest, p.Fingerprints()); site != "" {
-		return result, fmt.Errorf("%w: %s has had sequence %d, and the registry serves another state as %d; hint: if that lasts, see who has moved the tag, "+
-			"and mend it with `tender channel push --sequence %d`", publisher.ErrMoved, site, has, state.Sequence(), has+1)
-	}
-	changed := false
-	for _, e := range entries {
-		d := a.rules.Decide(p.Ref.String(), e, sites, time.Now())
-		if result.Rollouts = append(result.Rollouts, d); d.Outcome == fleet.Advanced {
-			e.Rollout.Raise(d.Percent)
-			changed = true
-		} else if d.Outcome == fleet.Halted && e.Rollout.Halted == "" {
-			e.Rollout.Halted, changed = d.Reason, true
-		}
-	}
-	if changed && a.dryRun {
-		c.err.Line("Nothing is published.")
-	} else if changed {
-		state, err = p.Publish(ctx, state, state.Document, state.Sequence()+1)
-		result.Sequence = state.Sequence()
-	}
-	return result, err
-}
-
-func printDecisions(p term.Printer, result advanced) {
+func printDecisions(p term.Printer, result publisher.Advanced) {
 	if len(result.Rollouts) == 0 {
 		p.Line("The channel has no rollout.")
 	}

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/tender-edge/tender/internal/channel"
 	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/fleet"
 	"github.com/tender-edge/tender/internal/keylist"
 	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/publisher"
@@ -27,6 +28,8 @@ type published struct {
 	Sequence    uint64           `json:"sequence"`
 	PublishedAt time.Time        `json:"publishedAt,omitzero"`
 	Bundles     []publishedEntry `json:"bundles"`
+	// ValueChanges are those of a push.
+	ValueChanges []channel.ValueChange `json:"valueChanges,omitempty"`
 }
 
 type publishedEntry struct {
@@ -45,6 +48,8 @@ type publishedRollout struct {
 	Sites   []string `json:"sites,omitempty"`
 	Urgent  bool     `json:"urgent,omitempty"`
 	Halted  string   `json:"halted,omitempty"`
+	// With are the bundles whose rollouts advance and halt together with this one.
+	With []string `json:"with,omitempty"`
 }
 
 // steering is what the channel commands have in common.
@@ -56,10 +61,12 @@ type steering struct {
 	expected uint64
 	flags    *pflag.FlagSet
 	output   *format
+	// survey says how reports are read.
+	survey *survey
 }
 
 func steeringFlags(flags *pflag.FlagSet, signs bool) *steering {
-	s := &steering{flags: flags}
+	s := &steering{flags: flags, survey: &survey{}}
 	if signs {
 		flags.StringArrayVar(&s.keys, "key", nil, keyUsage)
 		flags.StringArrayVar(&s.trusted, "trusted", nil, "a `file` with another public key that the present channel may be signed with; may be repeated")
@@ -78,7 +85,7 @@ func (s *steering) with(ctx context.Context, c *console, url string, signs bool,
 	if s.ref.Tag == keylist.DefaultTag {
 		return usageError(fmt.Sprintf("the tag %q is for the list of keys; hint: give the channel another, such as stable", s.ref.Tag))
 	}
-	p := publisher.Publisher{Client: s.client(), Ref: s.ref}
+	p := s.publisher(c)
 	if p.Trusted, err = publicKeys(s.trusted); err == nil && signs {
 		p.Keys, err = c.neededSigners(ctx, s.keys)
 	} else if err == nil && len(p.Trusted) == 0 {
@@ -93,45 +100,40 @@ func (s *steering) with(ctx context.Context, c *console, url string, signs bool,
 	})
 }
 
+// publisher returns one with no keys yet.
+func (s *steering) publisher(c *console) publisher.Publisher {
+	p := publisher.Publisher{
+		Client: s.client(), Host: s.host(s.ref.Host, 0), Ref: s.ref,
+		Note: func(text string) { c.err.Line(term.Safe(text)) },
+		Reports: func(ctx context.Context, from string, record *fleet.Roster) ([]*fleet.Site, error) {
+			return s.survey.collect(ctx, c, s.remote, from, record)
+		},
+	}
+	if s.flags.Changed("if-sequence") {
+		p.IfSequence = &s.expected
+	}
+	return p
+}
+
 func (s *steering) sequenceFlag() {
 	s.flags.Uint64Var(&s.expected, "if-sequence", 0, "change nothing unless the channel is at this `number`; 0 is no channel")
 }
 
-func (s *steering) checkSequence(state publisher.State) error {
-	if !s.flags.Changed("if-sequence") || (state.Sequence() == s.expected && (s.expected != 0 || state.Digest == "")) {
-		return nil
-	}
-	return fmt.Errorf("%w: it is at sequence %d, not %d; hint: see what it holds with `tender channel show`", publisher.ErrMoved, state.Sequence(), s.expected)
-}
-
-// existing returns a channel that this release can read whole.
-func existing(ctx context.Context, p publisher.Publisher) (publisher.State, error) {
-	state, err := p.Current(ctx)
-	if err != nil {
-		return state, err
-	} else if state.Document == nil {
-		return state, fmt.Errorf("there is no channel at %s; hint: check the address, or make it with `tender channel push`", p.Ref)
-	}
-	for _, e := range state.Document.Bundles {
-		if e.Flaw != nil {
-			return state, fmt.Errorf("%s: %s", e.Name, e.Flaw.Message)
-		}
-	}
-	return state, nil
-}
-
-func (s *steering) show(c *console, state publisher.State) error {
+func (s *steering) show(c *console, state publisher.State, values ...channel.ValueChange) error {
 	d := state.Document
-	result := published{s.ref.String(), state.Digest, d.Sequence, d.PublishedAt, []publishedEntry{}}
+	result := published{s.ref.String(), state.Digest, d.Sequence, d.PublishedAt, []publishedEntry{}, values}
 	var rows [][]term.Cell
 	for _, e := range d.Bundles {
 		entry := publishedEntry{e.Name, e.URL, e.Selector, e.Remove, e.Urgent, nil}
 		revision, rollout := shortAddress(e.URL), plain("-")
 		if r := e.Rollout; r != nil {
-			entry.Rollout = &publishedRollout{r.URL, r.Version, r.Percent, r.Sites, r.Urgent, r.Halted}
+			entry.Rollout = &publishedRollout{r.URL, r.Version, r.Percent, r.Sites, r.Urgent, r.Halted, d.Partners(e)}
 			rollout.Text = fmt.Sprintf("%s at %g%%", shortAddress(r.URL), r.Percent)
 			if len(r.Sites) > 0 {
 				rollout.Text += " and " + term.Plural(len(r.Sites), "named site")
+			}
+			if with := entry.Rollout.With; len(with) > 0 {
+				rollout.Text += ", with " + strings.Join(with, " and ")
 			}
 			if r.Halted != "" {
 				rollout = term.Cell{Text: rollout.Text + ", halted: " + r.Halted, Style: term.Red}
@@ -162,16 +164,18 @@ func channelPushCommand() command {
 		summary: "Sign and publish the list of a fleet's bundles",
 		about: `It pins each tag to its digest, and adds the channel's address and the next sequence. A rollout
 that the file has not changed stays where "channel advance" or "channel halt" has put it.
+Rollouts that begin in one push advance and halt together. It says which values change, and for whom.
 
-It builds only on a channel that --key or --trusted has signed, and changes nothing if another
-publisher moves the channel meanwhile.`,
+It builds only on a channel that --key or --trusted has signed, and that no site's report shows to
+be out of date. It fails if another publisher moves the channel meanwhile.`,
 		examples: `tender channel push channel.yaml oci://registry.example.com/fleet/shops:stable --key cosign.key
 tender channel push channel.yaml oci://registry.example.com/fleet/shops:stable --key new.key --trusted old.pub`,
 		define: func(flags *pflag.FlagSet) runner {
 			o := &channelPush{steering: steeringFlags(flags, true)}
-			flags.BoolVar(&o.dryRun, "dry-run", false, "show what would be published")
+			flags.BoolVar(&o.DryRun, "dry-run", false, "show what would be published")
+			flags.BoolVar(&o.Split, "split", false, "let each rollout that this push begins, changes or ends go by itself")
 			o.sequenceFlag()
-			flags.Uint64Var(&o.sequence, "sequence", 0, "use this `number`, and replace even a channel that cannot be verified; rollouts then start halted")
+			flags.Uint64Var(&o.Sequence, "sequence", 0, "use this `number`, and replace even a channel that cannot be verified; rollouts then start halted")
 			return o.run
 		},
 	}
@@ -179,8 +183,7 @@ tender channel push channel.yaml oci://registry.example.com/fleet/shops:stable -
 
 type channelPush struct {
 	*steering
-	dryRun   bool
-	sequence uint64
+	publisher.PushOptions
 }
 
 func (o *channelPush) run(ctx context.Context, c *console, args []string) error {
@@ -193,44 +196,16 @@ func (o *channelPush) run(ctx context.Context, c *console, args []string) error 
 		return err
 	}
 	return o.with(ctx, c, args[1], true, func(p publisher.Publisher) error {
-		last, err := o.predecessor(ctx, p)
+		pushed, err := p.Push(ctx, next, o.PushOptions)
 		if err != nil {
 			return err
 		}
-		pinned, err := p.Pin(ctx, next)
-		if err != nil {
-			return err
-		}
-		notes, err := next.Succeed(last.Document)
-		if err != nil {
-			return err
-		}
-		if last.Digest != "" && (last.Document == nil || o.sequence != 0) {
-			notes = append(notes, next.HaltAll()...)
-		}
-		for _, note := range slices.Compact(append(pinned, notes...)) {
-			c.err.Line(term.Safe(note))
-		}
-		state := publisher.State{Document: next}
-		if next.Sequence = cmp.Or(o.sequence, last.Sequence()+1); o.dryRun {
+		c.tell(describeValues(pushed.Values))
+		if o.DryRun {
 			c.err.Line("Nothing is published.")
-		} else if state, err = p.Publish(ctx, last, next, next.Sequence); err != nil {
-			return err
 		}
-		return o.show(c, state)
+		return o.show(c, pushed.State, pushed.Values...)
 	})
-}
-
-func (o *channelPush) predecessor(ctx context.Context, p publisher.Publisher) (publisher.State, error) {
-	last, err := p.Current(ctx)
-	switch {
-	case err != nil && (o.sequence == 0 || last.Digest == "" || problem.Is(err, problem.SourceUnreachable)):
-		return last, err
-	case o.sequence != 0 && o.sequence <= last.Sequence():
-		return last, usageError(fmt.Sprintf("sites would refuse sequence %d, since the channel is at %d; hint: leave --sequence out", o.sequence, last.Sequence()))
-	default:
-		return last, o.checkSequence(last)
-	}
 }
 
 func channelShowCommand() command {
@@ -242,7 +217,7 @@ func channelShowCommand() command {
 			s := steeringFlags(flags, false)
 			return func(ctx context.Context, c *console, args []string) error {
 				return s.with(ctx, c, args[0], false, func(p publisher.Publisher) error {
-					state, err := existing(ctx, p)
+					state, err := p.Served(ctx)
 					if problem.Is(err, problem.Untrusted) {
 						return errors.New(problem.From(err, "").Message)
 					} else if err != nil {

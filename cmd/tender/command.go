@@ -14,6 +14,7 @@ import (
 	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/convert"
 	"github.com/tender-edge/tender/internal/doctor"
+	"github.com/tender-edge/tender/internal/publisher"
 	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/internal/term"
 	"github.com/tender-edge/tender/internal/text"
@@ -50,7 +51,7 @@ func commands() []command {
 		installCommand(), uninstallCommand(), reloadCommand(), doctorCommand(), probeCommand(), siteKeyCommand(), convertCommand(),
 		keygenCommand(), pushCommand(), signCommand(), renderCommand(), checkCommand(), exportCommand(),
 		channelPushCommand(), channelShowCommand(), channelAdvanceCommand(), channelHaltCommand(), channelResumeCommand(),
-		keysSignCommand(), keysPushCommand(), fleetCommand(),
+		channelAcceptCommand(), keysSignCommand(), keysPushCommand(), fleetCommand(),
 		versionCommand(), completionCommand(), helpCommand(),
 	}
 }
@@ -138,7 +139,8 @@ func (f *format) Set(value string) error {
 // output is a type that a command prints.
 type output interface {
 	status.Site | status.History | status.Run | status.Diff | status.Deletion | doctor.Report | pushed | build |
-		objectList | verdicts | convert.Result | status.Provenance | published | advanced | exported | status.Import
+		objectList | verdicts | convert.Result | status.Provenance | published | publisher.Advanced | accepted |
+		exported | status.Import
 }
 
 // show prints value as JSON, or has forPeople print it.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/fleet"
+	"github.com/tender-edge/tender/internal/publisher"
 	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/internal/term"
 )
@@ -29,6 +30,8 @@ type fleetOptions struct {
 	filter            fleet.Filter
 	names, conditions []string
 	output, page      string
+	channel           string
+	channelKeys       []string
 	all, check        bool
 }
 
@@ -43,11 +46,14 @@ It exits with 0 whenever it could answer. With --check it exits with 1 unless th
 is ok or has only warnings, and no rollout is halted.`,
 		examples: `tender fleet oci://registry.example.com/fleet/reports --sites sites.txt
 tender fleet oci://registry.example.com/fleet/reports --site-keys keys --enroll
+tender fleet oci://registry.example.com/fleet/reports --channel "$CHANNEL" --key cosign.pub
 tender fleet oci://registry.example.com/fleet/reports --bundle pos --version 1.7.2 -o csv
 tender fleet oci://registry.example.com/fleet/reports --html fleet.html --check`,
 		define: func(flags *pflag.FlagSet) runner {
 			o := &fleetOptions{survey: surveyFlags(flags)}
 			flags.BoolVar(&o.survey.enroll, "enroll", false, "take the key of each expected site that has none in --site-keys; no key is ever replaced")
+			flags.StringVar(&o.channel, "channel", "", "verify reports with the site keys on record for this channel's `address`")
+			flags.StringArrayVar(&o.channelKeys, "key", nil, "a `file` with a public key of that channel; may be repeated")
 			flags.StringSliceVar(&o.names, "site", nil, "only the sites that match these `patterns`, such as shop-04*")
 			flags.StringVar(&o.filter.Bundle, "bundle", "", "only the bundle of this `name`")
 			flags.StringVar(&o.filter.Version, "version", "", "only where this `version` runs")
@@ -80,6 +86,8 @@ func (o *fleetOptions) checkFlags() error {
 		return usageError(fmt.Sprintf("%q is not a state; hint: use one of %v", o.filter.State, states))
 	case !slices.Contains([]string{"text", "json", "csv"}, o.output):
 		return usageError("--output must be text, json or csv")
+	case (o.channel == "") != (len(o.channelKeys) == 0), o.channel != "" && o.survey.siteKeys != "":
+		return usageError("--channel needs --key, and cannot go with --site-keys")
 	case o.check && (o.filter.State != "" || o.filter.Version != "" || len(o.conditions) > 0):
 		return usageError("--state, --version and --condition would hide from --check what it looks for; hint: narrow it with --site or --bundle")
 	default:
@@ -102,11 +110,16 @@ func (o *fleetOptions) run(ctx context.Context, c *console, args []string) error
 	if err != nil {
 		return err
 	}
-	sites, err := o.survey.collect(ctx, c, o.remote, args[0], o.wants)
+	record, err := o.readRecord(ctx, c)
 	if err != nil {
 		return err
 	}
-	view, enrolled := fleet.NewView(o.filter.Apply(sites), time.Now()), o.survey.siteKeys != ""
+	o.survey.wants = o.wants
+	sites, err := o.survey.collect(ctx, c, o.remote, args[0], record)
+	if err != nil {
+		return err
+	}
+	view, enrolled := fleet.NewView(o.filter.Apply(sites), time.Now()), o.survey.siteKeys != "" || record != nil
 	switch o.output {
 	case "csv":
 		err = view.WriteCSV(c.out)
@@ -127,6 +140,19 @@ func (o *fleetOptions) run(ctx context.Context, c *console, args []string) error
 	return err
 }
 
+// readRecord returns the site keys of --channel, or nil.
+func (o *fleetOptions) readRecord(ctx context.Context, c *console) (record *fleet.Roster, _ error) {
+	if o.channel == "" {
+		return nil, nil
+	}
+	s := &steering{remote: &remote{Registry: o.Registry}, trusted: o.channelKeys, flags: &pflag.FlagSet{}}
+	err := s.with(ctx, c, o.channel, false, func(p publisher.Publisher) (err error) {
+		record, err = p.Roster(ctx)
+		return err
+	})
+	return record, err
+}
+
 func (o *fleetOptions) print(p term.Printer, view fleet.View, enrolled bool) {
 	if len(view.Sites) == 0 {
 		p.Line("No site has reported there, or none matches.")
@@ -140,7 +166,7 @@ func (o *fleetOptions) print(p term.Printer, view fleet.View, enrolled bool) {
 	}
 	p.Line(term.Plural(len(view.Sites), "site"), ": ", strings.Join(counts, ", "))
 	if !enrolled {
-		p.Line(p.Paint(term.Dim, "The reports are not verified; --site-keys does that."))
+		p.Line(p.Paint(term.Dim, "The reports are not verified; --channel or --site-keys does that."))
 	}
 	var rows [][]term.Cell
 	for _, g := range view.Summary {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -21,6 +22,8 @@ type survey struct {
 	sites, siteKeys string
 	silentAfter     time.Duration
 	enroll          bool
+	// wants, if set, picks the sites to read.
+	wants func(site string) bool
 }
 
 func surveyFlags(flags *pflag.FlagSet) *survey {
@@ -60,8 +63,10 @@ func (s *survey) prepare(c *console) (plan fleet.Survey, err error) {
 	return plan, nil
 }
 
-// collect reads the reports at an address, or in a folder. wants may be nil.
-func (s *survey) collect(ctx context.Context, c *console, r *remote, from string, wants func(string) bool) ([]*fleet.Site, error) {
+// collect reads the reports at an address, or in a folder. record, if set, has the keys that a publisher remembers.
+func (s *survey) collect(
+	ctx context.Context, c *console, r *remote, from string, record *fleet.Roster,
+) ([]*fleet.Site, error) {
 	plan, err := s.prepare(c)
 	if err != nil {
 		return nil, err
@@ -76,9 +81,11 @@ func (s *survey) collect(ctx context.Context, c *console, r *remote, from string
 		}
 		inbox = fleet.Repository{Repository: r.host(ref.Host, fleet.Readers).Repository(ref.Repository, "")}
 	}
-	plan.Wants, plan.Progress = wants, c.countReports()
+	plan.Roster = cmp.Or(plan.Roster, record)
+	plan.Wants, plan.Progress = s.wants, c.countReports()
 	sites, err := plan.Collect(ctx, inbox)
-	if c.progress.Show(""); err != nil || plan.Roster == nil {
+	c.progress.Show("")
+	if err != nil || s.siteKeys == "" {
 		return sites, err
 	}
 	enrolled, err := plan.Roster.Save()

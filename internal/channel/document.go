@@ -83,6 +83,18 @@ type Notes struct {
 	Reports string `json:"reports,omitempty"`
 	// Successors has those of each removal.
 	Successors map[string]Successors `json:"successors,omitempty"`
+	// Nonce gives each attempt to publish a digest of its own.
+	Nonce string `json:"nonce,omitempty"`
+	// SiteKeys is set only in the record of site keys, which is stored as a channel with no bundles.
+	SiteKeys map[string]SiteKey `json:"siteKeys,omitempty"`
+}
+
+// SiteKey is what a publisher remembers of a site.
+type SiteKey struct {
+	// Key is a fingerprint.
+	Key string `json:"key"`
+	// Failed is the sequence of the last report in which a rollout was seen to fail there.
+	Failed uint64 `json:"failed,omitempty"`
 }
 
 // Progress is the Notes of a rollout.
@@ -90,6 +102,8 @@ type Progress struct {
 	// Declared is the percent that the publisher's file had.
 	Declared float64 `json:"declared"`
 	Step     Step    `json:"step"`
+	// Batch is the same for rollouts that go together. Those that have none on record may have begun in one push.
+	Batch uint64 `json:"batch,omitempty"`
 }
 
 // UnmarshalJSON implements json.Unmarshaler.

@@ -57,6 +57,7 @@ func (rules Rules) Decide(url string, entry channel.Entry, sites []*Site, now ti
 	d := Decision{Bundle: entry.Name, Version: r.Version, Outcome: Waiting, Percent: r.Percent}
 	age := now.Sub(r.Publisher.Step.At)
 	named, heard := map[stage][]string{}, false
+	var hidden []*Site
 	for _, s := range sites {
 		sequence, _ := s.sequence(url)
 		heard = heard || (sequence >= r.Publisher.Step.Sequence && !s.Silent)
@@ -64,7 +65,11 @@ func (rules Rules) Decide(url string, entry channel.Entry, sites []*Site, now ti
 		if !counts {
 			continue
 		}
-		if d.All.add(stage); r.Adds(s.Name()) {
+		if s.Condition.mayHideFailure() && !s.isStray {
+			hidden = append(hidden, s)
+		}
+		d.All.add(stage)
+		if r.Adds(s.Name()) {
 			d.Step.add(stage)
 		}
 		if stage == failed || r.Adds(s.Name()) {
@@ -79,6 +84,8 @@ func (rules Rules) Decide(url string, entry channel.Entry, sites []*Site, now ti
 		d.Outcome, d.Reason = Halted, r.Halted
 	case d.All.Failed > rules.MaxFailed:
 		d.Outcome, d.Reason = Halted, "it failed at "+some(named[failed])
+	case d.All.Failed+len(hidden) > rules.MaxFailed:
+		d.Reason = describeHidden(hidden)
 	case !heard:
 		d.Reason = "no site has reported this step yet"
 	case float64(d.Step.Healthy)*100 < rules.Healthy*float64(active):
@@ -109,8 +116,8 @@ func stageIn(s *Site, url string, entry channel.Entry, patient bool) (stage, boo
 		return failed, true
 	case !r.Includes(s.Name()):
 		return 0, false
-	case s.Condition == Forged, s.Condition == Replayed, s.Condition == Unreadable:
-		return pending, true // it may hide a rollback
+	case s.Condition.mayHideFailure():
+		return pending, true
 	case s.Condition == NeverSeen, s.Condition == Unenrolled:
 		return silent, true
 	case !follows, hasHeard && b == nil, b != nil && b.State == status.DryRun:
@@ -122,6 +129,16 @@ func stageIn(s *Site, url string, entry channel.Entry, patient bool) (stage, boo
 	default:
 		return found, true
 	}
+}
+
+// describeHidden says why a rollout waits for sites whose reports cannot be believed. There is at least one.
+func describeHidden(sites []*Site) string {
+	var names []string
+	for _, s := range sites {
+		names = append(names, s.Name())
+	}
+	first := sites[0]
+	return fmt.Sprintf("it may have failed at %s; %s is %s: %s", some(names), first.Name(), first.Condition, first.Reason)
 }
 
 func some(names []string) string {

@@ -102,6 +102,10 @@ func (s Survey) Collect(ctx context.Context, inbox Inbox) ([]*Site, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, site := range sites {
+		enrolled, _ := s.Roster.knows(site.Name())
+		site.isStray = !enrolled && !listed[site.Name()]
+	}
 	for _, tag := range tags {
 		delete(unseen, report.Tag(tag))
 	}

@@ -59,7 +59,7 @@ func site(name, words string) *Site {
 			b.Name = "other"
 		case "Degraded", "Unknown", "Progressing":
 			b.Health = apply.Health(word)
-		case "never-seen", "forged":
+		case "never-seen", "forged", "replayed", "unreadable":
 			return blank(name, Condition(word), "")
 		case problem.ClusterUnreachable, problem.PruneHeld, problem.SourceUnreachable, problem.KeyWithdrawn:
 			b.Problems = []status.Problem{{Code: word}}
@@ -128,6 +128,11 @@ func TestDecide(t *testing.T) {
 		{step: "well Refused", want: Waiting},
 		{step: "well ClusterUnreachable", want: Waiting},
 		{step: "well forged", want: Waiting},
+		{step: strings.Repeat("well ", 20) + "forged", want: Waiting},
+		{earlier: "forged", step: "well", want: Waiting},
+		{earlier: "replayed", step: "well", want: Waiting},
+		{earlier: "unreadable", step: "well", want: Waiting},
+		{step: "well", outside: "forged", want: Advanced},
 		{step: strings.Repeat("well ", 9) + "Waiting", want: Advanced},
 		{earlier: strings.Repeat("well ", 20), step: "Waiting", want: Waiting},
 		{step: "well RolledBack", want: Halted},

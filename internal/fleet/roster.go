@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tender-edge/tender/internal/channel"
 	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/cosign"
 	"github.com/tender-edge/tender/internal/disk"
@@ -30,9 +31,11 @@ type sightings struct {
 	Sites  map[string]sighting `json:"sites"`
 }
 
-// Roster is a folder with a SITE.pub for each enrolled site, and with the highest sequence that has been seen of each.
+// Roster is the key of each enrolled site, and the highest sequence that has been seen of each.
+// It comes from a folder with a SITE.pub for each, or from a publisher's record.
 type Roster struct {
-	dir string
+	dir    string
+	record map[string]channel.SiteKey
 	// Enrolls, if set, says of which sites a key is taken on first sight.
 	Enrolls func(site string) bool
 
@@ -49,9 +52,15 @@ type sighting struct {
 	Sequence uint64 `json:"sequence"`
 }
 
+func newRoster(dir string) *Roster {
+	return &Roster{
+		dir: dir, keys: map[string][]string{}, seen: map[string]sighting{}, newcomer: map[string]crypto.PublicKey{},
+	}
+}
+
 // OpenRoster reads a folder.
 func OpenRoster(dir string) (*Roster, error) {
-	r := &Roster{dir: dir, keys: map[string][]string{}, seen: map[string]sighting{}, newcomer: map[string]crypto.PublicKey{}}
+	r := newRoster(dir)
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -107,7 +116,7 @@ func (r *Roster) vouch(site, fingerprint string, key crypto.PublicKey, sequence 
 	case r.keys[site] == nil:
 		return Unenrolled, "no key is enrolled for it; --enroll takes the one in its report"
 	case !slices.Contains(r.keys[site], fingerprint):
-		return Forged, "its report is signed with another key than " + site + ".pub; if the box was replaced, replace that file"
+		return Forged, r.otherKeyReason(site)
 	case last.Key == fingerprint && sequence < last.Sequence:
 		return Replayed, fmt.Sprintf("its report has the sequence %d, and %d has been seen", sequence, last.Sequence)
 	case last != sighting{fingerprint, sequence}:
@@ -116,7 +125,7 @@ func (r *Roster) vouch(site, fingerprint string, key crypto.PublicKey, sequence 
 	return OK, ""
 }
 
-// Save writes what has been learnt, and returns the number of keys that it has enrolled.
+// Save writes what has been learnt to the folder, and returns the number of keys that it has enrolled.
 func (r *Roster) Save() (enrolled int, _ error) {
 	for site, key := range r.newcomer {
 		if err := disk.Replace(filepath.Join(r.dir, site+".pub"), keys.EncodePublic(key), false); err != nil {

@@ -33,6 +33,8 @@ type Site struct {
 	Key string `json:"key,omitempty"`
 
 	age time.Duration
+	// isStray is a name that is neither listed nor enrolled, which anyone who can push may have made up.
+	isStray bool
 }
 
 // Name returns the site's.
@@ -60,6 +62,9 @@ var Conditions = []Condition{Forged, Replayed, Failing, Silent, NeverSeen, Unrea
 
 // NeedsPerson is false for what is well, or on its way there.
 func (c Condition) NeedsPerson() bool { return c != OK && c != Busy }
+
+// mayHideFailure is true when a site's own report was overwritten, altered or deleted.
+func (c Condition) mayHideFailure() bool { return c == Forged || c == Replayed || c == Unreadable }
 
 // Passes is what --check asks of each site. As on the box, warnings do not count.
 func (c Condition) Passes() bool { return c == OK || c == Warning }
@@ -94,7 +99,7 @@ func blank(name string, condition Condition, reason string) *Site {
 func (j Judge) Site(name string, envelope []byte) *Site {
 	s := j.judge(name, envelope)
 	// Anyone who can push can make up a tag, and that must not pass for trouble at a real site.
-	if enrolled, _ := j.Roster.knows(s.Name()); j.Roster != nil && !enrolled {
+	if enrolled, _ := j.Roster.knows(s.Name()); j.Roster != nil && !j.Roster.isRecord() && !enrolled {
 		s.Condition = Unenrolled
 	}
 	return s
@@ -103,7 +108,7 @@ func (j Judge) Site(name string, envelope []byte) *Site {
 // absent judges a site that has no report.
 func (j Judge) absent(name string) *Site {
 	if _, seen := j.Roster.knows(name); seen {
-		return blank(name, Replayed, "its report has been deleted; if it is retired, remove its key")
+		return blank(name, Replayed, j.Roster.deletedReason())
 	}
 	return blank(name, NeverSeen, "there is no report of it")
 }
@@ -128,7 +133,7 @@ func (j Judge) judge(name string, envelope []byte) *Site {
 			refused.Key = s.Key
 			return refused
 		}
-		s.Verified = true
+		s.Verified = j.Roster.wasKnown(s.Name())
 	}
 	interval := time.Duration(min(signed.Interval, longestInterval.Seconds()) * float64(time.Second))
 	switch s.age = j.Now.Sub(s.ReportedAt); {

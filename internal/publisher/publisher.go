@@ -1,4 +1,5 @@
 // Package publisher moves a channel in its registry from one signed state to the next.
+// publish.go has the protocol that lets several publishers do so at once.
 package publisher
 
 import (
@@ -7,12 +8,13 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
-	"path"
-	"time"
+	"maps"
 
 	"github.com/tender-edge/tender/internal/channel"
 	"github.com/tender-edge/tender/internal/cosign"
+	"github.com/tender-edge/tender/internal/fleet"
 	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/registry"
 	"github.com/tender-edge/tender/source"
 )
 
@@ -22,21 +24,31 @@ var ErrMoved = errors.New("another publisher has moved the channel")
 // Publisher is the holder of a channel's keys.
 type Publisher struct {
 	Client *source.Client
-	Ref    source.Ref
-	Keys   []crypto.Signer
+	// Host is the registry of Ref.
+	Host *registry.Host
+	Ref  source.Ref
+	Keys []crypto.Signer
 	// Trusted are further keys whose word it builds on.
 	Trusted []crypto.PublicKey
 	// MinSignatures of them all must have signed that, or one stolen key could have its word signed by the others.
 	MinSignatures int
+	// IfSequence, if set, is the sequence that the channel must be at. 0 is no channel.
+	IfSequence *uint64
 	// Blobs is scratch space.
 	Blobs source.Blobs
+	// Reports reads those at an address or in a folder. The roster may be nil.
+	Reports func(ctx context.Context, from string, roster *fleet.Roster) ([]*fleet.Site, error)
+	// Note is told what a person should know.
+	Note func(text string)
 }
 
-// State is a channel as the registry has it. It is zero if there is none.
+// State is a state of a channel. Digest is empty if there is none.
 type State struct {
 	Digest string
 	// Document is nil unless it is verified.
 	Document *channel.Document
+
+	seen observation
 }
 
 // Sequence is 0 without a document.
@@ -47,6 +59,16 @@ func (s State) Sequence() uint64 {
 	return s.Document.Sequence
 }
 
+// isServed reports whether the channel's tag pointed to the state when it was read.
+func (s State) isServed() bool { return s.seen.served == s.Digest }
+
+// observation is what the registry has said of a channel.
+type observation struct {
+	// served is the digest under the channel's tag, if any.
+	served  string
+	history history
+}
+
 func (p Publisher) own() (all []crypto.PublicKey) {
 	for _, key := range p.Keys {
 		all = append(all, key.Public())
@@ -54,37 +76,104 @@ func (p Publisher) own() (all []crypto.PublicKey) {
 	return all
 }
 
-// Fingerprints returns those of the keys whose word it builds on.
-func (p Publisher) Fingerprints() []string {
+// fingerprints returns those of the keys whose word it builds on.
+func (p Publisher) fingerprints() []string {
 	return cosign.Fingerprints(append(p.own(), p.Trusted...)...)
 }
 
-func (p Publisher) tagged(ctx context.Context) (source.Ref, error) {
-	ref, err := p.Client.Resolve(ctx, p.Ref, "")
-	if problem.Is(err, problem.SourceNotFound) {
-		return p.Ref, nil
+func (p Publisher) note(notes ...string) {
+	for _, text := range notes {
+		p.Note(text)
 	}
-	return ref, err
 }
 
-// Current verifies what it reads: whatever it returns will be signed again, so whoever
-// could write to the registry would otherwise have the keys. The digest is set even with an error.
-func (p Publisher) Current(ctx context.Context) (state State, _ error) {
-	ref, err := p.tagged(ctx)
-	if state.Digest = ref.Digest; err != nil || state.Digest == "" {
+func (p Publisher) servedDigest(ctx context.Context) (string, error) {
+	ref, err := p.Client.Resolve(ctx, p.Ref, "")
+	if problem.Is(err, problem.SourceNotFound) {
+		return "", nil
+	}
+	return ref.Digest, err
+}
+
+// observe reads the tag first, so that the history has the attempt that put it there.
+func (p Publisher) observe(ctx context.Context) (observation, error) {
+	served, err := p.servedDigest(ctx)
+	if err != nil {
+		return observation{}, err
+	}
+	tags, err := p.Host.Repository(p.Ref.Repository, "").ManyTags(ctx)
+	if served == "" && problem.Is(err, problem.SourceNotFound) {
+		err = nil // the first push makes the repository
+	}
+	return observation{served, parseHistory(p.Ref.Tag, tags)}, err
+}
+
+// Current returns the state that the next one builds on: the newest, also when the tag points to an
+// older one. With an error about that state itself, its digest is set.
+func (p Publisher) Current(ctx context.Context) (State, error) {
+	seen, err := p.observe(ctx)
+	for try := 1; err == nil; try++ {
+		state, flaw := p.newest(ctx, seen)
+		state.seen = seen
+		if flaw == nil || try == mostTries {
+			return state, flaw
+		}
+		// A later publisher may have withdrawn the state while it was read.
+		seen, err = p.observe(ctx)
+		if err == nil && seen.served == state.seen.served && maps.Equal(seen.history, state.seen.history) {
+			return state, flaw
+		}
+	}
+	return State{}, err
+}
+
+func (p Publisher) newest(ctx context.Context, seen observation) (State, error) {
+	head := seen.history.head()
+	// A state with no marks was put there by other means, and only its own sequence can place it.
+	if _, isMarked := seen.history.find(seen.served); !isMarked || head.digest == "" {
+		state, err := p.load(ctx, seen.served)
+		if err != nil || state.Sequence() >= head.sequence {
+			return state, err
+		}
+	}
+	state, err := p.load(ctx, head.digest)
+	if err == nil && state.Sequence() != head.sequence {
+		message := fmt.Sprintf("the tag %s names another sequence than its state has", mark{head, committed}.tag(p.Ref.Tag))
+		return State{Digest: head.digest}, problem.New(problem.InvalidChannel, message).
+			WithHint("see who has written it, and replace the channel with `tender channel push --sequence`")
+	}
+	return state, err
+}
+
+// Served returns the state that sites get, which must exist and be readable whole.
+func (p Publisher) Served(ctx context.Context) (State, error) {
+	digest, err := p.servedDigest(ctx)
+	if err != nil {
+		return State{}, err
+	}
+	state, err := p.load(ctx, digest)
+	if err != nil {
 		return state, err
 	}
-	artifact, err := p.Client.Fetch(ctx, ref, source.Policy{Keys: append(p.own(), p.Trusted...), MinSignatures: p.MinSignatures, Admit: channel.Admit}, p.Blobs, nil)
+	return state, p.checkWhole(state)
+}
+
+// load verifies what it reads: whatever it returns will be signed again,
+// so whoever could write to the registry would otherwise have the keys.
+func (p Publisher) load(ctx context.Context, digest string) (State, error) {
+	state, ref := State{Digest: digest}, p.Ref
+	if digest == "" {
+		return state, nil
+	}
+	ref.Digest = digest
+	policy := source.Policy{Keys: append(p.own(), p.Trusted...), MinSignatures: p.MinSignatures, Admit: channel.Admit}
+	artifact, err := p.Client.Fetch(ctx, ref, policy, p.Blobs, nil)
 	switch {
 	case problem.Is(err, problem.Untrusted), problem.Is(err, problem.Unsigned):
-		message := p.Ref.String() + " was not signed by any key that was given"
-		if p.MinSignatures > 1 {
-			message = fmt.Sprintf("%s was not signed by %d of the keys that were given, as --min-signatures asks", p.Ref, p.MinSignatures)
-		}
-		return state, problem.New(problem.Untrusted, message).
-			WithHint("name its signer's public key with --trusted; to replace it unread, use `tender channel push --sequence`")
+		return state, p.untrusted()
 	case problem.Is(err, problem.InvalidChannel):
-		return state, problem.New(problem.InvalidChannel, p.Ref.String()+" holds something else than a channel").WithHint("check the address")
+		return state, problem.New(problem.InvalidChannel, p.Ref.String()+" holds something else than a channel").
+			WithHint("check the address")
 	case err != nil:
 		return state, err
 	}
@@ -96,87 +185,41 @@ func (p Publisher) Current(ctx context.Context) (state State, _ error) {
 	return state, nil
 }
 
-// Publish makes next the state after last. Registries cannot compare and swap
-// a tag, so it looks just before it moves that, and just after.
-func (p Publisher) Publish(ctx context.Context, last State, next *channel.Document, sequence uint64) (State, error) {
-	if sequence > channel.MaxSequence {
-		return State{}, errors.New("the channel has run out of sequences; hint: if a thief has done that, revoke the key, and push with a new one and --sequence")
+func (p Publisher) untrusted() error {
+	message := p.Ref.String() + " was not signed by any key that was given"
+	if p.MinSignatures > 1 {
+		message = fmt.Sprintf("%s was not signed by %d of the keys that were given, as --min-signatures asks",
+			p.Ref, p.MinSignatures)
 	}
-	next.Address = p.Ref.String()
-	next.Stamp(sequence, time.Now())
-	bundle, err := next.Pack()
-	if err != nil {
-		return State{}, err
-	}
-	expect := func(digest, consequence string) error {
-		found, err := p.tagged(ctx)
-		if err == nil && found.Digest != digest {
-			return fmt.Errorf("%w, %s; hint: see what it holds with `tender channel show`, and run this again", ErrMoved, consequence)
-		}
-		return err
-	}
-	bundle.Keys, bundle.BeforeTag = p.Keys, func() error { return expect(last.Digest, "so nothing was changed") }
-	ref, err := p.Client.Push(ctx, p.Ref, bundle)
-	if err != nil {
-		return State{}, err
-	}
-	return State{ref.Digest, next}, expect(ref.Digest, "just after this one did")
+	return problem.New(problem.Untrusted, message).
+		WithHint("name its signer's public key with --trusted; to replace it unread, use `tender channel push --sequence`")
 }
 
-// Pin gives each address of a publisher's file its digest, and returns what sites may object to.
-func (p Publisher) Pin(ctx context.Context, document *channel.Document) (notes []string, _ error) {
-	for i := range document.Bundles {
-		e := &document.Bundles[i]
-		pin := func(url *string, urgent bool) (version string, _ error) {
-			if *url == "" {
-				return "", nil
-			}
-			ref, m, signed, err := p.examine(ctx, *url)
-			if err != nil {
-				return "", fmt.Errorf("%s: %w", e.Name, err)
-			}
-			if *url = ref.String(); !signed {
-				notes = append(notes, fmt.Sprintf("%s is not signed by --key. Unless sites trust its signer, run `tender sign %s`.", e.Name, ref))
-			}
-			if _, isSet := e.Settings["signedName"]; !isSet && m.Name != "" && m.Name != path.Base(ref.Repository) {
-				return "", fmt.Errorf("%s: it was signed under the name %.100q, which sites would refuse; hint: if it was copied on purpose, set signedName", e.Name, m.Name)
-			}
-			if urgent {
-				notes = append(notes, e.Name+" is urgent, and passes every window for as long as the channel says so.")
-			}
-			return cmp.Or(m.Version, ref.Tag), nil
-		}
-		_, err := pin(&e.URL, e.Urgent)
-		if r := e.Rollout; r != nil && err == nil {
-			r.Version, err = pin(&r.URL, r.Urgent)
-		}
-		if err != nil {
-			return nil, err
-		}
+// existing is Current for a command that changes a channel, and cannot make one.
+func (p Publisher) existing(ctx context.Context) (State, error) {
+	state, err := p.Current(ctx)
+	if err != nil {
+		return state, err
 	}
-	return notes, nil
+	return state, cmp.Or(p.checkWhole(state), p.checkSequence(state))
 }
 
-var errSeen = errors.New("the manifest is all that is needed")
+func (p Publisher) checkWhole(state State) error {
+	if state.Document == nil {
+		return fmt.Errorf("there is no channel at %s; hint: check the address, or make it with `tender channel push`", p.Ref)
+	}
+	for _, e := range state.Document.Bundles {
+		if e.Flaw != nil {
+			return fmt.Errorf("%s: %s", e.Name, e.Flaw.Message)
+		}
+	}
+	return nil
+}
 
-func (p Publisher) examine(ctx context.Context, url string) (ref source.Ref, m source.Metadata, signed bool, err error) {
-	if ref, err = source.ParseRef(url); err == nil {
-		ref, err = p.Client.Resolve(ctx, ref, "")
+func (p Publisher) checkSequence(state State) error {
+	if p.IfSequence == nil || (state.Sequence() == *p.IfSequence && (*p.IfSequence != 0 || state.Digest == "")) {
+		return nil
 	}
-	if err != nil {
-		return ref, m, false, err
-	}
-	policy := source.Policy{Keys: p.own(), Admit: func(found source.Metadata) error {
-		m = found
-		return errSeen
-	}}
-	_, err = p.Client.Fetch(ctx, ref, policy, p.Blobs, nil)
-	if signed = errors.Is(err, errSeen); problem.Is(err, problem.Untrusted) || problem.Is(err, problem.Unsigned) {
-		policy.InsecureSkipVerify = true
-		_, err = p.Client.Fetch(ctx, ref, policy, p.Blobs, nil)
-	}
-	if errors.Is(err, errSeen) {
-		err = nil
-	}
-	return ref, m, signed, err
+	return fmt.Errorf("%w: it is at sequence %d, not %d; hint: see what it holds with `tender channel show`",
+		ErrMoved, state.Sequence(), *p.IfSequence)
 }

@@ -1,65 +1,238 @@
 package publisher
 
 import (
+	"context"
 	"crypto"
-	"crypto/ed25519"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
+	"errors"
+	"fmt"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/channel"
-	"github.com/tender-edge/tender/internal/rig"
+	"github.com/tender-edge/tender/internal/fleet"
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/internal/variables"
-	"github.com/tender-edge/tender/source"
-	"github.com/tender-edge/tender/store"
 )
 
-func TestAPublisherNoticesAnother(t *testing.T) {
-	registry, err := rig.StartRegistry(t.TempDir(), rig.RegistryOptions{})
-	require.NoError(t, err)
-	defer registry.Stop()
-	var afterTag atomic.Pointer[func()]
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: registry.Host})
-	proxy.ModifyResponse = func(resp *http.Response) error {
-		if resp.Request.Method == http.MethodPut && strings.HasSuffix(resp.Request.URL.Path, "/stable") {
-			if rival := afterTag.Swap(nil); rival != nil {
-				(*rival)()
+// protocolSteps is how many a publisher takes that meets no rival: a read, and then the protocol's writes and lists.
+const protocolSteps = 8
+
+func (b *bench) halt(p Publisher) error {
+	_, err := p.Halt(b.Context(), "", "stop")
+	return err
+}
+
+// widener is a command that would take the rollout to more sites.
+type widener func(b *bench, p Publisher) error
+
+func pushWider(b *bench, p Publisher) error {
+	_, err := p.Push(b.Context(), b.file(50), PushOptions{})
+	return err
+}
+
+func advance(b *bench, p Publisher) error {
+	_, digest, _ := strings.Cut(b.next, "@")
+	healthy := &fleet.Site{Condition: fleet.OK, Site: status.Site{
+		Site:     "shop",
+		Channels: []status.Channel{{URL: p.Ref.String(), Sequence: 1}},
+		Bundles: []status.Bundle{{
+			Name: "pos", Channel: p.Ref.String(), State: status.Synced, Health: apply.Healthy,
+			Running: &status.Revision{Digest: digest},
+		}},
+	}}
+	p.Reports = func(context.Context, string, *fleet.Roster) ([]*fleet.Site, error) {
+		return []*fleet.Site{healthy}, nil
+	}
+	rules := fleet.Rules{Steps: []float64{50}, Healthy: 100, MinSites: 1}
+	_, err := p.Advance(b.Context(), AdvanceOptions{Rules: rules, HasSiteKeys: true})
+	return err
+}
+
+func resume(b *bench, p Publisher) error {
+	_, err := p.Resume(b.Context(), "")
+	return err
+}
+
+func rolloutOf(state State) *channel.Rollout { return state.Document.Entry("pos").Rollout }
+
+// requireNoSpread checks what a site that polls now would get: a halted rollout, or a state that it refuses.
+func (b *bench) requireNoSpread(p Publisher, schedule string) {
+	b.Helper()
+	served, err := p.Served(b.Context())
+	if !problem.Is(err, problem.Untrusted) {
+		require.NoError(b, err, schedule)
+		require.NotEmpty(b, rolloutOf(served).Halted, schedule)
+	}
+}
+
+func (b *bench) requireHalted(p Publisher, schedule string) State {
+	b.Helper()
+	served, err := p.Served(b.Context())
+	require.NoError(b, err, schedule)
+	require.NotEmpty(b, rolloutOf(served).Halted, schedule)
+	return served
+}
+
+func TestAWidenerAloneTakesTheRolloutFurther(t *testing.T) {
+	b := newBench(t)
+	for _, widen := range []widener{pushWider, advance} {
+		p := b.newChannel()
+		b.push(p, b.file(1))
+		alone := b.start("rival", p, func(p Publisher) error { return widen(b, p) })
+		require.True(t, alone.run(protocolSteps))
+		require.False(t, alone.run(1), "the schedules below would leave steps out")
+		require.NoError(t, alone.err)
+		served, err := p.Served(t.Context())
+		require.NoError(t, err)
+		require.EqualValues(t, 50, rolloutOf(served).Percent)
+	}
+}
+
+// The rival stalls before each of its steps in turn, for as long as a whole halt takes, and then goes on.
+func TestNoStalledPublisherUndoesAHalt(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	for name, widen := range map[string]widener{"push": pushWider, "advance": advance, "resume": resume} {
+		// With no step taken, a resume begins after the halt.
+		for stall := 1; stall < protocolSteps; stall++ {
+			schedule := fmt.Sprintf("%s stalls after %d steps", name, stall)
+			p := b.newChannel()
+			b.push(p, b.file(1))
+			if name == "resume" {
+				require.NoError(t, b.halt(p))
+			}
+			rival := b.start("rival", p, func(p Publisher) error { return widen(b, p) })
+			require.True(t, rival.run(stall), schedule)
+			require.NoError(t, b.halt(p), schedule)
+			b.requireHalted(p, schedule)
+			for rival.run(1) {
+				b.requireNoSpread(p, schedule)
+			}
+			if rival.err != nil {
+				require.ErrorIs(t, rival.err, ErrMoved, schedule)
+			}
+			b.requireHalted(p, schedule)
+		}
+	}
+}
+
+// Each takes some steps, then the push ends, and then the halt.
+func TestAHaltAndAPushInEveryOrder(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	for pushSteps := range protocolSteps {
+		for haltSteps := 1; haltSteps < protocolSteps; haltSteps++ {
+			schedule := fmt.Sprintf("the push takes %d steps, and the halt %d", pushSteps, haltSteps)
+			p := b.newChannel()
+			b.push(p, b.file(1))
+			push := b.start("push", p, func(p Publisher) error { return pushWider(b, p) })
+			halt := b.start("halt", p, b.halt)
+			push.run(pushSteps)
+			halt.run(haltSteps)
+			pushErr := push.finish()
+			require.NoError(t, halt.finish(), schedule)
+			served := b.requireHalted(p, schedule)
+			if !errors.Is(pushErr, ErrMoved) {
+				require.NoError(t, pushErr, schedule)
+				require.EqualValues(t, 50, rolloutOf(served).Percent, "a push that succeeds is kept too: %s", schedule)
 			}
 		}
-		return nil
 	}
-	front := httptest.NewServer(proxy)
-	defer front.Close()
-	db, err := store.Open(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	defer db.Close()
-	p := Publisher{
-		Client: source.NewClient(source.Options{}), Ref: source.Ref{Host: front.Listener.Addr().String(), Repository: "shops", Tag: "stable"},
-		Keys: []crypto.Signer{ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}, Blobs: db.Blobs(),
-	}
-	publish := func(last State, who string) (State, error) {
-		return p.Publish(t.Context(), last, &channel.Document{Variables: variables.Set{"by": who}}, last.Sequence()+1)
-	}
-	holds := func(who string) State {
-		state, err := p.Current(t.Context())
-		require.NoError(t, err)
-		require.Equal(t, who, state.Document.Variables["by"])
-		return state
-	}
-	_, err = publish(State{}, "first")
-	require.NoError(t, err)
-	_, err = publish(State{}, "late")
-	require.ErrorIs(t, err, ErrMoved)
-	first := holds("first")
+}
 
-	afterTag.Store(new(func() { _, _ = publish(holds("overtaken"), "rival") }))
-	_, err = publish(first, "overtaken")
-	require.ErrorIs(t, err, ErrMoved)
-	require.EqualValues(t, 3, holds("rival").Sequence())
+// The push stalls while the halt runs, takes one more step, and dies.
+func TestAPublisherThatDiesHoldsNobodyUp(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	for stall := range protocolSteps {
+		schedule := fmt.Sprintf("the push dies after %d steps and one more", stall)
+		p := b.newChannel()
+		b.push(p, b.file(1))
+		push := b.start("push", p, func(p Publisher) error { return pushWider(b, p) })
+		push.run(stall)
+		require.NoError(t, b.halt(p), schedule)
+		push.run(1)
+		push.kill()
+		b.requireNoSpread(p, schedule)
+		require.NoError(t, advance(b, p), schedule)
+		b.requireHalted(p, schedule)
+	}
+}
+
+func TestOfTwoPushesOnOneStateOneFails(t *testing.T) {
+	b := newBench(t)
+	p := b.newChannel()
+	publish := func(last State, who string) error {
+		_, err := p.Publish(t.Context(), last, &channel.Document{Variables: variables.Set{"by": who}})
+		return err
+	}
+	require.NoError(t, publish(State{}, "first"))
+	require.ErrorIs(t, publish(State{}, "late"), ErrMoved)
+	state, err := p.Current(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, "first", state.Document.Variables["by"])
+}
+
+func TestATagThatWasMovedBackDoesNotUndoAHalt(t *testing.T) {
+	b := newBench(t)
+	p := b.newChannel()
+	running := b.push(p, b.file(1))
+	require.NoError(t, b.halt(p))
+	b.retag(p, running.Digest)
+	require.EqualValues(t, 3, b.push(p, b.file(50)).Sequence())
+	b.requireHalted(p, "")
+}
+
+func TestAStateWithNoMarksIsBuiltOn(t *testing.T) {
+	b := newBench(t)
+	p := b.newChannel()
+	b.push(p, b.file(1))
+	halted := b.file(1)
+	halted.HaltAll()
+	digest, err := p.upload(t.Context(), halted, 2)
+	require.NoError(t, err)
+	b.retag(p, digest)
+	require.EqualValues(t, 3, b.push(p, b.file(50)).Sequence())
+	b.requireHalted(p, "")
+}
+
+func TestAStolenKeysStatesAreReplaced(t *testing.T) {
+	b := newBench(t)
+	thief := b.newChannel()
+	_, err := thief.Push(t.Context(), b.file(100), PushOptions{Sequence: channel.MaxSequence})
+	require.NoError(t, err)
+
+	p := thief
+	p.Keys = []crypto.Signer{newKey(1)}
+	require.True(t, problem.Is(pushWider(b, p), problem.Untrusted))
+	_, err = p.Push(t.Context(), b.file(1), PushOptions{Sequence: 5})
+	require.NoError(t, err)
+	require.EqualValues(t, 6, b.push(p, b.file(1)).Sequence())
+	b.requireHalted(p, "")
+}
+
+func TestARestoredRegistryIsNotBuiltOn(t *testing.T) {
+	b := newBench(t)
+	p := b.newChannel()
+	b.push(p, b.file(1))
+	later := status.Channel{URL: p.Ref.String(), Sequence: 9, Digest: "lost", Signer: p.fingerprints()[0]}
+	p.Reports = func(context.Context, string, *fleet.Roster) ([]*fleet.Site, error) {
+		return []*fleet.Site{{Site: status.Site{Site: "shop", Channels: []status.Channel{later}}}}, nil
+	}
+	require.ErrorIs(t, pushWider(b, p), ErrBehind)
+	require.ErrorIs(t, b.halt(p), ErrBehind)
+	b.requireHalted(p, "no report can prevent a halt")
+	require.ErrorIs(t, resume(b, p), ErrBehind)
+
+	p.Reports = func(context.Context, string, *fleet.Roster) ([]*fleet.Site, error) {
+		return nil, problem.New(problem.SourceDenied, "no")
+	}
+	require.True(t, problem.Is(pushWider(b, p), problem.SourceDenied), "unknown is not no")
+	require.NoError(t, b.halt(p))
+	p.IfSequence = new(uint64(3))
+	require.NoError(t, pushWider(b, p))
 }

@@ -1,0 +1,232 @@
+package channel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A batch is the rollouts that began in one push. A publisher cannot see objects, so any of
+// them may be giving an object to another. If the giver went ahead alone, sites would delete
+// that object. So a batch advances, halts and ends as one.
+
+// Batches returns the entries that have a rollout, grouped by batch, in the document's order.
+func (d *Document) Batches() [][]Entry {
+	var batches [][]Entry
+	index := map[uint64]int{}
+	for _, e := range d.Bundles {
+		if e.Rollout == nil {
+			continue
+		}
+		id := e.Rollout.Publisher.Batch
+		if _, isKnown := index[id]; !isKnown {
+			index[id] = len(batches)
+			batches = append(batches, nil)
+		}
+		batches[index[id]] = append(batches[index[id]], e)
+	}
+	return batches
+}
+
+// Partners returns the other bundles in the batch of an entry's rollout.
+func (d *Document) Partners(e Entry) []string {
+	var names []string
+	for _, other := range d.Bundles {
+		if other.Name != e.Name && other.Rollout != nil && other.Rollout.Publisher.Batch == e.Rollout.Publisher.Batch {
+			names = append(names, other.Name)
+		}
+	}
+	return names
+}
+
+// HaltedWith is the reason of a rollout that is halted because another of its batch is.
+func HaltedWith(bundle, reason string) string {
+	return fmt.Sprintf("it goes together with %s, which is halted: %s", bundle, reason)
+}
+
+// SplitError is a push that would part the rollouts of a batch.
+type SplitError struct {
+	// Changed is the bundle whose rollout would leave that of Partner.
+	Changed, Partner string
+}
+
+func (e *SplitError) Error() string {
+	return fmt.Sprintf("the rollouts of %s and %s go together, and this push would end one or give it other sites, "+
+		"so an object that moves between the two would be deleted; "+
+		"hint: change both rollouts alike; if no object moves between them, pass --split", e.Changed, e.Partner)
+}
+
+// FormBatches gives each rollout its batch. It comes after Succeed, with the same last.
+//
+// The rollouts that begin form a new batch. One that takes the place of another brings that one's
+// batch into the new batch. With split, each rollout that begins or changes is a batch by itself.
+func (d *Document) FormBatches(last *Document, split bool) (notes []string, _ error) {
+	if last == nil {
+		last = &Document{}
+	}
+	if split {
+		d.splitBatches(last)
+	} else {
+		if err := d.checkBatches(last); err != nil {
+			return nil, err
+		}
+		notes = d.joinBatches(last)
+	}
+	for _, batch := range d.Batches() {
+		notes = append(notes, haltTogether(batch)...)
+	}
+	return notes, nil
+}
+
+// earlierRollout returns the rollout of last that the rollout of e keeps or replaces, or nil.
+// One whose revision has become the url is over, and is not replaced.
+func (d *Document) earlierRollout(e Entry, last *Document) *Rollout {
+	before := d.predecessor(e, last)
+	if e.Rollout == nil || before == nil || before.Rollout == nil {
+		return nil
+	}
+	if digest := before.Rollout.Digest(); digest != e.Rollout.Digest() && digest == digestOf(e.URL) {
+		return nil
+	}
+	return before.Rollout
+}
+
+// checkBatches refuses a push that parts two rollouts of one batch.
+func (d *Document) checkBatches(last *Document) error {
+	successors := map[*Rollout]*Rollout{}
+	for _, e := range d.Bundles {
+		if earlier := d.earlierRollout(e, last); earlier != nil {
+			successors[earlier] = e.Rollout
+		}
+	}
+	for _, batch := range last.Batches() {
+		for _, a := range batch {
+			for _, b := range batch {
+				if d.parts(a, b, successors[a.Rollout], successors[b.Rollout]) {
+					return &SplitError{Changed: a.Name, Partner: b.Name}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// parts reports whether d takes the rollout of a away from that of b, which goes on.
+// nextA and nextB are what they have become, and nil for one that has ended.
+func (d *Document) parts(a, b Entry, nextA, nextB *Rollout) bool {
+	switch {
+	case nextB == nil:
+		return false
+	case nextA == nil:
+		isComplete := nextB.Percent == 100 && nextB.Halted == ""
+		return !isComplete || !d.givesToAll(a.Rollout.Digest())
+	default:
+		return (a.Rollout.Percent == b.Rollout.Percent && nextA.Percent != nextB.Percent) ||
+			(a.Rollout.namesSameSites(b.Rollout) && !nextA.namesSameSites(nextB))
+	}
+}
+
+// givesToAll reports whether a revision is the url of an entry.
+func (d *Document) givesToAll(digest string) bool {
+	return slices.ContainsFunc(d.Bundles, func(e Entry) bool { return digestOf(e.URL) == digest })
+}
+
+func (r *Rollout) namesSameSites(other *Rollout) bool {
+	return slices.Equal(slices.Sorted(slices.Values(r.Sites)), slices.Sorted(slices.Values(other.Sites)))
+}
+
+func (d *Document) unusedBatch() uint64 {
+	highest := d.Sequence
+	for _, batch := range d.Batches() {
+		highest = max(highest, batch[0].Rollout.Publisher.Batch)
+	}
+	return highest + 1
+}
+
+func (d *Document) splitBatches(last *Document) {
+	id := last.unusedBatch()
+	for _, e := range d.Bundles {
+		r, earlier := e.Rollout, d.earlierRollout(e, last)
+		switch {
+		case r == nil:
+		case earlier != nil && earlier.Digest() == r.Digest() && earlier.Percent == r.Percent && earlier.namesSameSites(r):
+			r.Publisher.Batch = earlier.Publisher.Batch
+		default:
+			r.Publisher.Batch = id
+			id++
+		}
+	}
+}
+
+func (d *Document) joinBatches(last *Document) (notes []string) {
+	replaced := map[uint64]bool{}
+	for _, e := range d.Bundles {
+		if earlier := d.earlierRollout(e, last); earlier != nil && earlier.Digest() != e.Rollout.Digest() {
+			replaced[earlier.Publisher.Batch] = true
+		}
+	}
+	id := last.unusedBatch()
+	var members, beginners []Entry
+	for _, e := range d.Bundles {
+		switch earlier := d.earlierRollout(e, last); {
+		case e.Rollout == nil:
+		case earlier == nil:
+			beginners = append(beginners, e)
+			fallthrough
+		case replaced[earlier.Publisher.Batch]:
+			e.Rollout.Publisher.Batch = id
+			members = append(members, e)
+		default:
+			e.Rollout.Publisher.Batch = earlier.Publisher.Batch
+		}
+	}
+	if len(members) < 2 {
+		return nil
+	}
+	return append(describeBatch(members), startLevel(beginners, members)...)
+}
+
+func describeBatch(batch []Entry) []string {
+	var names []string
+	for _, e := range batch {
+		names = append(names, e.Name)
+	}
+	notes := []string{fmt.Sprintf("The rollouts of %s advance and halt together; --split lets each go by itself.",
+		strings.Join(names, " and "))}
+	if slices.ContainsFunc(batch, func(e Entry) bool { return !e.Rollout.namesSameSites(batch[0].Rollout) }) {
+		notes = append(notes, "They name different sites, and a site gets at once only the rollouts that name it.")
+	}
+	return notes
+}
+
+// startLevel lets no rollout begin further than the least advanced of its batch.
+func startLevel(beginners, batch []Entry) (notes []string) {
+	lowest := batch[0]
+	for _, e := range batch {
+		if e.Rollout.Percent < lowest.Rollout.Percent {
+			lowest = e
+		}
+	}
+	for _, e := range beginners {
+		if percent := lowest.Rollout.Percent; e.Rollout.Percent > percent {
+			e.Rollout.Percent = percent
+			notes = append(notes, fmt.Sprintf("The rollout of %s starts at %g%%, as that of %s is.", e.Name, percent, lowest.Name))
+		}
+	}
+	return notes
+}
+
+func haltTogether(batch []Entry) (notes []string) {
+	i := slices.IndexFunc(batch, func(e Entry) bool { return e.Rollout.Halted != "" })
+	if i < 0 {
+		return nil
+	}
+	for _, e := range batch {
+		if e.Rollout.Halted == "" {
+			e.Rollout.Halted = HaltedWith(batch[i].Name, batch[i].Rollout.Halted)
+			notes = append(notes, fmt.Sprintf("The rollout of %s is halted with that of %s; "+
+				"`tender channel resume` lets them go on.", e.Name, batch[i].Name))
+		}
+	}
+	return notes
+}
