@@ -43,6 +43,7 @@ func TestTablesAndLists(t *testing.T) {
 		"Shops,,\ntown,site,tills\nOslo,a,1\nTotal,,1\n":     "a",
 		"town,site\nOslo,a\nSubtotal,\nBodø,b\nTOTAL:,2\n":   "a b",
 		"brand,site\nTotal,17\nShell,total-1\nTotal,paris\n": "17 paris total-1",
+		"site,note\na,12\" till\nb,\"two\nlines\"\n":         "a b",
 		"site,tills\na,1\nsite,tills\nb,2\n":                 "a b",
 	} {
 		list, err := readText(t, content)
@@ -53,11 +54,13 @@ func TestTablesAndLists(t *testing.T) {
 
 func TestAnUnclearTableIsRefusedAtItsLine(t *testing.T) {
 	for content, want := range map[string]string{
-		"a,Oslo\nb,Bergen\n":      "list:1: ",
-		"a\nBodø 2\n":             "list:2: ",
-		"site,town\na,x\n,Oslo\n": "list:3: ",
-		"site,n,n\na,1,2\n":       "list:1: ",
-		"site\n":                  "list names no site",
+		"a,Oslo\nb,Bergen\n":              "list:1: ",
+		"a\nBodø 2\n":                     "list:2: ",
+		"site,town\na,x\n,Oslo\n":         "list:3: ",
+		"site,n,n\na,1,2\n":               "list:1: ",
+		"site,town\na,Oslo, N\n":          "list:2: ",
+		"site,town\na,\"Oslo\nb,Bergen\n": "list:2: ",
+		"site\n":                          "list names no site",
 	} {
 		_, err := readText(t, content)
 		require.ErrorContains(t, err, want, content)

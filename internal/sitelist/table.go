@@ -77,25 +77,49 @@ func readTable(path string) (List, error) {
 		return List{}, fmt.Errorf("%s; hint: %s", bad.In(path), bad.Hint)
 	}
 	var best table
+	var bestSeparator rune
 	for i, separator := range ",;\t" {
 		rows, err := split(data, separator)
 		if err != nil {
 			return List{}, fmt.Errorf("%s: %w", path, err)
 		}
 		if t := newTable(path, rows); i == 0 || t.isBetterThan(best) {
-			best = t
+			best, bestSeparator = t, separator
 		}
+	}
+	if line := unclosedQuote(data, bestSeparator); line > 0 {
+		return List{}, fmt.Errorf("%s:%d: a quote is not closed at the end of its cell; "+
+			`hint: close it, and write "" for a quote inside`, path, line)
 	}
 	return best.list()
 }
 
-func split(data []byte, separator rune) ([]row, error) {
+func newReader(data []byte, separator rune) *csv.Reader {
 	reader := csv.NewReader(bytes.NewReader(data))
 	reader.Comma = separator
 	reader.Comment = '#'
 	reader.FieldsPerRecord = -1
-	reader.LazyQuotes = true
 	reader.TrimLeadingSpace = separator != '\t'
+	return reader
+}
+
+// unclosedQuote returns the line of a quote that would take the rows below it into one cell, or 0.
+func unclosedQuote(data []byte, separator rune) int {
+	reader := newReader(data, separator)
+	for {
+		_, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return 0
+		}
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok && bad.Line > bad.StartLine {
+			return bad.StartLine
+		}
+	}
+}
+
+func split(data []byte, separator rune) ([]row, error) {
+	reader := newReader(data, separator)
+	reader.LazyQuotes = true
 	var rows []row
 	for {
 		cells, err := reader.Read()
@@ -216,6 +240,9 @@ func (t table) site(r row, columns map[string]int) (Site, error) {
 				"hint: add a first line that names them", site.Origin)
 		}
 		site.Name = r.filled()[0]
+	} else if len(r.filled()) > len(t.header.cells) {
+		return site, fmt.Errorf("%s: the row has more cells than the header; "+
+			"hint: put quotes around a value that holds the separator", site.Origin)
 	}
 	if !config.IsSiteName(site.Name) {
 		return site, badName(site.Origin, site.Name)
