@@ -34,6 +34,7 @@ func TestAReplayAtThePublisherDoesNotUndoAHalt(t *testing.T) {
 	e.publish(file)
 	running := e.crane("digest", e.channel)
 	e.steer(0, "halt")
+	halted := e.crane("digest", e.channel)
 	b.once(0)
 	e.retag(e.channel, running)
 	e.steer(1, "advance", "--steps", "100")
@@ -41,12 +42,10 @@ func TestAReplayAtThePublisherDoesNotUndoAHalt(t *testing.T) {
 	require.EqualValues(t, 3, b.once(0).Channels[0].Sequence)
 
 	// A registry that was restored has lost the later states, and the tags that told of them.
-	repository := strings.TrimSuffix(e.channel, ":stable")
+	repaired := e.crane("digest", e.channel)
 	e.retag(e.channel, running)
-	for _, tag := range strings.Fields(e.crane("ls", repository)) {
-		if strings.HasSuffix(tag, ".committed") && !strings.HasPrefix(tag, "stable.1.") {
-			e.crane("delete", repository+"@sha256:"+strings.Split(tag, ".")[2])
-		}
+	for _, digest := range []string{halted, repaired} {
+		e.crane("delete", strings.TrimSuffix(e.channel, ":stable")+"@"+digest)
 	}
 	require.Contains(t, e.steer(1, "advance", "--steps", "100"), "--sequence 4")
 	require.Contains(t, e.tryPublish(1, file), "--sequence 4")

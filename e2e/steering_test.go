@@ -99,7 +99,7 @@ func TestAdvanceRemembersEachSitesKey(t *testing.T) {
 	e.steer(0, "accept", "shop", "--site-key", "first.pub")
 	e.awaitCondition("shop", fleet.Forged, onRecord...)
 	e.steer(0, "accept", "shop", "--forget")
-	require.False(t, e.awaitCondition("shop", fleet.OK, onRecord...).Verified)
+	e.awaitCondition("shop", fleet.Unenrolled, onRecord...)
 	e.steer(1, "accept", "nobody")
 }
 

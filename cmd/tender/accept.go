@@ -46,7 +46,7 @@ tender channel accept oci://registry.example.com/fleet/shops:stable shop-0007 --
 func (a *acceptance) run(ctx context.Context, c *console, args []string) error {
 	result := accepted{Site: args[1]}
 	if !config.IsSiteName(result.Site) {
-		return usageError(fmt.Sprintf("%.80q is not a site's name; hint: use the name in the site's config", result.Site))
+		return usageError(fmt.Sprintf("%.80q is not a site's name; hint: use that in its config", result.Site))
 	}
 	fingerprint, err := a.givenKey()
 	if err != nil {

@@ -116,7 +116,8 @@ func (s *steering) publisher(c *console) publisher.Publisher {
 }
 
 func (s *steering) sequenceFlag() {
-	s.flags.Uint64Var(&s.expected, "if-sequence", 0, "change nothing unless the channel is at this `number`; 0 is no channel")
+	s.flags.Uint64Var(&s.expected, "if-sequence", 0,
+		"change nothing unless the channel is at this `number`; 0 is no channel")
 }
 
 func (s *steering) show(c *console, state publisher.State, values ...channel.ValueChange) error {
@@ -173,9 +174,10 @@ tender channel push channel.yaml oci://registry.example.com/fleet/shops:stable -
 		define: func(flags *pflag.FlagSet) runner {
 			o := &channelPush{steering: steeringFlags(flags, true)}
 			flags.BoolVar(&o.DryRun, "dry-run", false, "show what would be published")
-			flags.BoolVar(&o.Split, "split", false, "let each rollout that this push begins, changes or ends go by itself")
+			flags.BoolVar(&o.Split, "split", false, "let each rollout that begins, changes or ends go by itself")
 			o.sequenceFlag()
-			flags.Uint64Var(&o.Sequence, "sequence", 0, "use this `number`, and replace even a channel that cannot be verified; rollouts then start halted")
+			flags.Uint64Var(&o.Sequence, "sequence", 0,
+				"use this `number`, and replace even a channel that cannot be verified; rollouts then start halted")
 			return o.run
 		},
 	}

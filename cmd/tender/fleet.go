@@ -52,8 +52,9 @@ tender fleet oci://registry.example.com/fleet/reports --html fleet.html --check`
 		define: func(flags *pflag.FlagSet) runner {
 			o := &fleetOptions{survey: surveyFlags(flags)}
 			flags.BoolVar(&o.survey.enroll, "enroll", false, "take the key of each expected site that has none in --site-keys; no key is ever replaced")
-			flags.StringVar(&o.channel, "channel", "", "verify reports with the site keys on record for this channel's `address`")
-			flags.StringArrayVar(&o.channelKeys, "key", nil, "a `file` with a public key of that channel; may be repeated")
+			flags.StringVar(&o.channel, "channel", "", "take the site keys on record for this channel's `address`")
+			flags.StringArrayVar(&o.channelKeys, "key", nil,
+				"a `file` with a public key of that channel; may be repeated")
 			flags.StringSliceVar(&o.names, "site", nil, "only the sites that match these `patterns`, such as shop-04*")
 			flags.StringVar(&o.filter.Bundle, "bundle", "", "only the bundle of this `name`")
 			flags.StringVar(&o.filter.Version, "version", "", "only where this `version` runs")

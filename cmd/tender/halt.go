@@ -20,9 +20,10 @@ Once it has exited with 0, no push, advance or resume that was under way can und
 		examples: `tender channel halt oci://registry.example.com/fleet/shops:stable --key cosign.key --reason "tills freeze"`,
 		define: func(flags *pflag.FlagSet) runner {
 			reason := flags.String("reason", "", "a `text` that sites and the fleet view show")
-			return changeRollouts(flags, func(ctx context.Context, p publisher.Publisher, name string) (publisher.State, error) {
+			change := func(ctx context.Context, p publisher.Publisher, name string) (publisher.State, error) {
 				return p.Halt(ctx, name, *reason)
-			})
+			}
+			return changeRollouts(flags, change)
 		},
 	}
 }
@@ -35,9 +36,10 @@ func channelResumeCommand() command {
 "channel advance" unless --max-failed allows for it.`,
 		examples: "tender channel resume oci://registry.example.com/fleet/shops:stable --key cosign.key --bundle pos",
 		define: func(flags *pflag.FlagSet) runner {
-			return changeRollouts(flags, func(ctx context.Context, p publisher.Publisher, name string) (publisher.State, error) {
+			change := func(ctx context.Context, p publisher.Publisher, name string) (publisher.State, error) {
 				return p.Resume(ctx, name)
-			})
+			}
+			return changeRollouts(flags, change)
 		},
 	}
 }
@@ -60,5 +62,5 @@ func changeRollouts(flags *pflag.FlagSet, change rolloutChange) runner {
 }
 
 func bundleFlag(flags *pflag.FlagSet) *string {
-	return flags.String("bundle", "", "only the rollout of the bundle of this `name`, and those that go together with it")
+	return flags.String("bundle", "", "only the rollout of the bundle of this `name`, and those that go with it")
 }

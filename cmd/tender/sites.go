@@ -26,7 +26,8 @@ func (c *console) readSiteNames(path string) ([]string, error) {
 	}
 	for _, site := range list.Sites {
 		if site.Err != nil {
-			c.tell([]string{site.Origin + " cannot be read, so its site is named after the file; `tender check` says why."})
+			c.err.Line(term.Safe(site.Origin), " cannot be read, so the file's name stands for its site: ",
+				term.Safe(site.Err.Error()))
 		}
 	}
 	names, err := list.Names()

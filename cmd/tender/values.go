@@ -11,7 +11,8 @@ import (
 func describeValues(changes []channel.ValueChange) []string {
 	var lines []string
 	for _, change := range changes {
-		lines = append(lines, fmt.Sprintf("The value %s is %s for %s.", change.Variable, change.Edit, describeScope(change)))
+		line := fmt.Sprintf("The value %s is %s for %s.", change.Variable, change.Edit, describeScope(change))
+		lines = append(lines, line)
 	}
 	if len(lines) > 0 {
 		lines = append(lines, "Values are not staged: those sites get them at once, also while a rollout is halted.")

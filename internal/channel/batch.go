@@ -149,7 +149,8 @@ func (d *Document) splitBatches(last *Document) {
 		r, earlier := e.Rollout, d.earlierRollout(e, last)
 		switch {
 		case r == nil:
-		case earlier != nil && earlier.Digest() == r.Digest() && earlier.Percent == r.Percent && earlier.namesSameSites(r):
+		case earlier != nil && earlier.Digest() == r.Digest() && earlier.Percent == r.Percent &&
+			earlier.namesSameSites(r):
 			r.Publisher.Batch = earlier.Publisher.Batch
 		default:
 			r.Publisher.Batch = id
@@ -210,7 +211,8 @@ func startLevel(beginners, batch []Entry) (notes []string) {
 	for _, e := range beginners {
 		if percent := lowest.Rollout.Percent; e.Rollout.Percent > percent {
 			e.Rollout.Percent = percent
-			notes = append(notes, fmt.Sprintf("The rollout of %s starts at %g%%, as that of %s is.", e.Name, percent, lowest.Name))
+			notes = append(notes, fmt.Sprintf("The rollout of %s starts at %g%%, as that of %s is.",
+				e.Name, percent, lowest.Name))
 		}
 	}
 	return notes

@@ -138,7 +138,8 @@ func describeHidden(sites []*Site) string {
 		names = append(names, s.Name())
 	}
 	first := sites[0]
-	return fmt.Sprintf("it may have failed at %s; %s is %s: %s", some(names), first.Name(), first.Condition, first.Reason)
+	return fmt.Sprintf("it may have failed at %s; %s is %s: %s",
+		some(names), first.Name(), first.Condition, first.Reason)
 }
 
 func some(names []string) string {

@@ -6,10 +6,13 @@ import (
 	"github.com/tender-edge/tender/internal/channel"
 )
 
-// NewRoster returns one that has the keys of a publisher's record, and takes any other site's at first sight.
-func NewRoster(record map[string]channel.SiteKey) *Roster {
+// NewRoster returns one that has the keys of a publisher's record. With
+// enroll it takes any other site's key at first sight.
+func NewRoster(record map[string]channel.SiteKey, enroll bool) *Roster {
 	r := newRoster("")
-	r.Enrolls = func(string) bool { return true }
+	if enroll {
+		r.Enrolls = func(string) bool { return true }
+	}
 	r.record = map[string]channel.SiteKey{}
 	for site, known := range record {
 		r.record[site] = known
@@ -19,8 +22,8 @@ func NewRoster(record map[string]channel.SiteKey) *Roster {
 	return r
 }
 
-// isRecord tells a roster of NewRoster from a folder, and from nil.
-func (r *Roster) isRecord() bool { return r != nil && r.record != nil }
+// isRecord tells a roster of NewRoster from a folder.
+func (r *Roster) isRecord() bool { return r.record != nil }
 
 // Record returns what a publisher is to remember: the record that the roster began with, and what it has learnt.
 func (r *Roster) Record() map[string]channel.SiteKey {
@@ -43,11 +46,14 @@ func (r *Roster) RememberFailures(url string, entries []channel.Entry, sites []*
 	}
 }
 
-// wasKnown reports whether a site's key was not just taken from the report that it is to vouch for.
-// A folder saves such a key at once, so there it counts as known.
-func (r *Roster) wasKnown(site string) bool {
-	_, isOnRecord := r.record[site]
-	return isOnRecord || !r.isRecord()
+// isExclusive reports whether the roster says which sites there are. A record that is still learning them does not.
+func (r *Roster) isExclusive() bool { return r != nil && (!r.isRecord() || r.Enrolls == nil) }
+
+func (r *Roster) noKeyReason() string {
+	if r.isRecord() {
+		return "no key is on record for it; the next `tender channel advance` takes the one in its report"
+	}
+	return "no key is enrolled for it; --enroll takes the one in its report"
 }
 
 func (r *Roster) otherKeyReason(site string) string {

@@ -27,22 +27,20 @@ func TestARecordKeepsEachSitesKeyAndFailure(t *testing.T) {
 	rollout.Publisher.Step.Sequence = 5
 	entry := channel.Entry{Name: "pos", Rollout: rollout}
 	var record map[string]channel.SiteKey
-	expect := func(condition Condition, outcome Outcome) *Site {
+	expect := func(condition Condition, outcome Outcome) {
 		t.Helper()
-		roster := NewRoster(record)
+		roster := NewRoster(record, true)
 		sites, err := Survey{Judge: Judge{Now: now, Roster: roster}}.Collect(t.Context(), Folder(inbox))
 		require.NoError(t, err)
 		roster.RememberFailures(url, []channel.Entry{entry}, sites)
 		record = roster.Record()
 		require.Equal(t, condition, sites[0].Condition)
 		require.Equal(t, outcome, Rules{Steps: []float64{100}, Healthy: 10}.Decide(url, entry, sites, now).Outcome)
-		return sites[0]
 	}
 	send("canary", "well", 1, key)
 	send("other", "well", 1, key)
 	require.NoError(t, os.WriteFile(filepath.Join(inbox, "stray.json"), nil, 0o600))
-	require.False(t, expect(OK, Done).Verified, "a key does not vouch for the report that it came in")
-	require.True(t, expect(OK, Done).Verified)
+	expect(OK, Done)
 
 	send("canary", "RolledBack", 2, key)
 	expect(Failing, Halted)

@@ -114,7 +114,7 @@ func (r *Roster) vouch(site, fingerprint string, key crypto.PublicKey, sequence 
 	}
 	switch last := r.seen[site]; {
 	case r.keys[site] == nil:
-		return Unenrolled, "no key is enrolled for it; --enroll takes the one in its report"
+		return Unenrolled, r.noKeyReason()
 	case !slices.Contains(r.keys[site], fingerprint):
 		return Forged, r.otherKeyReason(site)
 	case last.Key == fingerprint && sequence < last.Sequence:

@@ -99,7 +99,7 @@ func blank(name string, condition Condition, reason string) *Site {
 func (j Judge) Site(name string, envelope []byte) *Site {
 	s := j.judge(name, envelope)
 	// Anyone who can push can make up a tag, and that must not pass for trouble at a real site.
-	if enrolled, _ := j.Roster.knows(s.Name()); j.Roster != nil && !j.Roster.isRecord() && !enrolled {
+	if enrolled, _ := j.Roster.knows(s.Name()); j.Roster.isExclusive() && !enrolled {
 		s.Condition = Unenrolled
 	}
 	return s
@@ -133,7 +133,7 @@ func (j Judge) judge(name string, envelope []byte) *Site {
 			refused.Key = s.Key
 			return refused
 		}
-		s.Verified = j.Roster.wasKnown(s.Name())
+		s.Verified = true
 	}
 	interval := time.Duration(min(signed.Interval, longestInterval.Seconds()) * float64(time.Second))
 	switch s.age = j.Now.Sub(s.ReportedAt); {

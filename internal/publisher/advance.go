@@ -82,8 +82,10 @@ func (p Publisher) Advance(ctx context.Context, o AdvanceOptions) (Advanced, err
 }
 
 // survey reads the reports. The record has no roster if it is not used.
-func (p Publisher) survey(ctx context.Context, from string, hasKeys bool) (_ []*fleet.Site, record siteKeys, err error) {
+func (p Publisher) survey(ctx context.Context, from string, hasKeys bool) ([]*fleet.Site, siteKeys, error) {
+	var record siteKeys
 	if !hasKeys {
+		var err error
 		if record, err = p.openSiteKeys(ctx); err != nil {
 			return nil, record, err
 		}

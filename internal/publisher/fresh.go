@@ -42,6 +42,7 @@ func (p Publisher) checkAgainst(ctx context.Context, state State, sites []*fleet
 		return movedError("and a site has that state")
 	}
 	return fmt.Errorf("%w: %s has had sequence %d, and the newest there is another state with sequence %d; "+
-		"hint: replace it with `tender channel push --sequence %d`; if that report is false, push with --if-sequence %[4]d",
+		"hint: replace it with `tender channel push --sequence %d`; "+
+		"if that report is false, push with --if-sequence %[4]d",
 		ErrBehind, site, has, state.Sequence(), has+1)
 }

@@ -37,8 +37,8 @@ func (p Publisher) pin(ctx context.Context, next, last *channel.Document) (notes
 				"hint: if it was copied on purpose, set signedName", e.Name, name)
 		}
 		if !found.isSigned {
-			notes = append(notes, fmt.Sprintf("%s is not signed by --key. Unless sites trust its signer, run `tender sign %s`.",
-				e.Name, found.ref))
+			notes = append(notes, fmt.Sprintf("%s is not signed by --key. "+
+				"Unless sites trust its signer, run `tender sign %s`.", e.Name, found.ref))
 		}
 		if urgent {
 			notes = append(notes, e.Name+" is urgent, and passes every window for as long as the channel says so.")

@@ -30,7 +30,8 @@ func TestATagThatHasGoneBackIsNotPinned(t *testing.T) {
 	} {
 		p := b.newChannel()
 		push := func(url string) error {
-			_, err := p.Push(t.Context(), &channel.Document{Bundles: []channel.Entry{{Name: "pos", URL: url}}}, PushOptions{})
+			file := &channel.Document{Bundles: []channel.Entry{{Name: "pos", URL: url}}}
+			_, err := p.Push(t.Context(), file, PushOptions{})
 			return err
 		}
 		if c.first != (content{}) {

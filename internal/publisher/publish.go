@@ -169,7 +169,8 @@ func (w writer) announce(ctx context.Context, s stage) error {
 	case err != nil:
 		return err
 	case !now.history.is(w.own, s):
-		return fmt.Errorf("the list of tags of %s lacks one that was just written, so other publishers would not be seen; "+
+		return fmt.Errorf("the list of tags of %s lacks one that was just written, "+
+			"so other publishers would not be seen; "+
 			"hint: run this again, and publish to the registry itself, not through a cache", w.repository)
 	case now.served != w.before.served || now.history.hasRival(w.own, w.before.history):
 		return errRival

@@ -138,7 +138,8 @@ func (p Publisher) newest(ctx context.Context, seen observation) (State, error) 
 	}
 	state, err := p.load(ctx, head.digest)
 	if err == nil && state.Sequence() != head.sequence {
-		message := fmt.Sprintf("the tag %s names another sequence than its state has", mark{head, committed}.tag(p.Ref.Tag))
+		message := fmt.Sprintf("the tag %s names another sequence than its state has",
+			mark{head, committed}.tag(p.Ref.Tag))
 		return State{Digest: head.digest}, problem.New(problem.InvalidChannel, message).
 			WithHint("see who has written it, and replace the channel with `tender channel push --sequence`")
 	}
@@ -192,7 +193,8 @@ func (p Publisher) untrusted() error {
 			p.Ref, p.MinSignatures)
 	}
 	return problem.New(problem.Untrusted, message).
-		WithHint("name its signer's public key with --trusted; to replace it unread, use `tender channel push --sequence`")
+		WithHint("name its signer's public key with --trusted; " +
+			"to replace it unread, use `tender channel push --sequence`")
 }
 
 // existing is Current for a command that changes a channel, and cannot make one.
@@ -206,7 +208,8 @@ func (p Publisher) existing(ctx context.Context) (State, error) {
 
 func (p Publisher) checkWhole(state State) error {
 	if state.Document == nil {
-		return fmt.Errorf("there is no channel at %s; hint: check the address, or make it with `tender channel push`", p.Ref)
+		return fmt.Errorf("there is no channel at %s; "+
+			"hint: check the address, or make it with `tender channel push`", p.Ref)
 	}
 	for _, e := range state.Document.Bundles {
 		if e.Flaw != nil {

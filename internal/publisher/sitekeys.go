@@ -44,16 +44,17 @@ func (p Publisher) openSiteKeys(ctx context.Context) (siteKeys, error) {
 	if err != nil {
 		return siteKeys{}, fmt.Errorf("the record of site keys: %w", err)
 	}
-	return siteKeys{state, fleet.NewRoster(keysIn(state))}, nil
+	return siteKeys{state, fleet.NewRoster(keysIn(state), true)}, nil
 }
 
 // Roster returns the keys that `channel advance` has remembered.
 func (p Publisher) Roster(ctx context.Context) (*fleet.Roster, error) {
 	record, err := p.openSiteKeys(ctx)
 	if err == nil && record.state.Document == nil {
-		err = fmt.Errorf("%s has no record of site keys; hint: check the address; `tender channel advance` makes one", p.Ref)
+		err = fmt.Errorf("%s has no record of site keys; "+
+			"hint: check the address; `tender channel advance` makes one", p.Ref)
 	}
-	return record.roster, err
+	return fleet.NewRoster(keysIn(record.state), false), err
 }
 
 func (p Publisher) saveSiteKeys(ctx context.Context, record siteKeys) error {
@@ -74,7 +75,8 @@ func (p Publisher) saveSiteKeys(ctx context.Context, record siteKeys) error {
 // With replace, a record that cannot be verified starts empty. The channel is published by now, so a failure is a note.
 func (p Publisher) renewSiteKeys(ctx context.Context, replace bool) {
 	if err := p.keeper().renew(ctx, replace); err != nil {
-		p.note("The record of site keys is not signed anew, so `tender channel advance` may need --trusted: " + err.Error())
+		p.note("The record of site keys is not signed anew, so `tender channel advance` may need --trusted: " +
+			err.Error())
 	}
 }
 
