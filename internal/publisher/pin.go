@@ -82,15 +82,16 @@ func (p Publisher) resolve(ctx context.Context, url string, last *channel.Docume
 	}
 	for _, ref := range earlier {
 		before, err := p.examine(ctx, ref)
-		if problem.Is(err, problem.SourceNotFound) {
+		switch {
+		case problem.Is(err, problem.SourceNotFound):
 			// The registry has collected it, or was restored. The channel's time stands in for the revision's.
 			if found.metadata.Created.Before(last.PublishedAt) {
-				return found, fmt.Errorf("%s has moved, and may have gone back, since the registry no longer has %s; %s",
+				return found, fmt.Errorf("%s may have gone back: it has moved, and the registry lacks %s; %s",
 					url, ref.Digest, hint)
 			}
-		} else if err != nil {
+		case err != nil:
 			return found, err
-		} else if isOlder(found.metadata, before.metadata) {
+		case isOlder(found.metadata, before.metadata):
 			return found, fmt.Errorf("%s has gone back to an older revision than the channel has for it; %s", url, hint)
 		}
 	}

@@ -236,3 +236,21 @@ func TestARestoredRegistryIsNotBuiltOn(t *testing.T) {
 	p.IfSequence = new(uint64(3))
 	require.NoError(t, pushWider(b, p))
 }
+
+func TestAStolenKeysRecordOfSitesIsNotTakenOver(t *testing.T) {
+	b := newBench(t)
+	thief := b.newChannel()
+	b.push(thief, b.file(1))
+	_, err := thief.Accept(t.Context(), "shop", "the thief's", "")
+	require.NoError(t, err)
+
+	p := thief
+	p.Keys = []crypto.Signer{newKey(1)}
+	_, err = p.Roster(t.Context())
+	require.True(t, problem.Is(err, problem.Untrusted))
+	_, err = p.Push(t.Context(), b.file(1), PushOptions{Sequence: 2})
+	require.NoError(t, err)
+	roster, err := p.Roster(t.Context())
+	require.NoError(t, err)
+	require.Empty(t, roster.Names())
+}

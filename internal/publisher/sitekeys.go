@@ -90,9 +90,10 @@ func (p Publisher) renew(ctx context.Context, replace bool) error {
 		return err
 	}
 	state, err := p.Current(ctx)
-	if err != nil && !(replace && isReplaceable(state, err)) {
-		return err
-	} else if err != nil {
+	if err != nil {
+		if !replace || !isReplaceable(state, err) {
+			return err
+		}
 		p.note("The record of site keys cannot be verified, and starts anew.")
 	}
 	_, err = p.publishAs(ctx, state, recordOf(keysIn(state)), state.seen.history.nextSequence(state.Sequence()))
