@@ -37,14 +37,18 @@ type Opener struct {
 }
 
 var (
-	envMAC = regexp.MustCompile(`(?m)^sops_mac=ENC\[`)
-	iniMAC = regexp.MustCompile(`(?ms)^\[sops\]$.*^mac\s*= ENC\[`)
+	envMAC  = regexp.MustCompile(`(?m)^sops_mac=ENC\[`)
+	treeMAC = regexp.MustCompile(`(?m)^\s*"?(mac"?: *"?ENC\[|sops"?: *\{?$)`)
+	iniMAC  = regexp.MustCompile(`(?ms)^\[sops\]$.*^mac\s*= ENC\[`)
 )
 
 // Open returns a file as `sops decrypt` would, or as it is if it is not encrypted.
 func (o *Opener) Open(name string, raw []byte) ([]byte, *text.Error) {
 	data, bad := text.Decode(raw)
 	switch {
+	case bad != nil && bytes.Contains(bytes.ReplaceAll(raw, []byte{0}, nil), []byte(Mark)):
+		// Without its NULs, UTF-16 shows the mark too. To pass the file on would apply its ciphertext.
+		return nil, damaged(bad)
 	case bad != nil || !bytes.Contains(data, []byte(Mark)):
 		return raw, nil
 	case envMAC.Match(data):
@@ -53,6 +57,15 @@ func (o *Opener) Open(name string, raw []byte) ([]byte, *text.Error) {
 		return nil, &text.Error{Message: "tender does not decrypt the INI format of SOPS", Hint: "encrypt it with --input-type binary --output-type binary"}
 	default:
 		return o.openTree(name, raw, data)
+	}
+}
+
+// damaged is the error for a file of SOPS that cannot be read.
+func damaged(cause *text.Error) *text.Error {
+	return &text.Error{
+		Line:    cause.Line,
+		Message: "it is encrypted with SOPS, and cannot be read: " + cause.Message,
+		Hint:    "push the file as SOPS wrote it",
 	}
 }
 

@@ -25,9 +25,13 @@ func (o *Opener) openTree(name string, raw, data []byte) ([]byte, *text.Error) {
 	var documents []*yaml.Node
 	for next := text.Documents(data, false); ; {
 		node, bad := next()
+		if bad != nil && treeMAC.Match(data) {
+			return nil, damaged(bad)
+		}
 		if bad != nil {
-			return raw, nil // whoever reads it tells of that
-		} else if node == nil {
+			return raw, nil // it only mentions the mark, as a script may
+		}
+		if node == nil {
 			break
 		}
 		documents = append(documents, node)

@@ -4,19 +4,20 @@ package text
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
-	"unicode/utf16"
 	"unicode/utf8"
-)
 
-var utf8Mark = []byte("\uFEFF")
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
 
 // Error is a fault at one line of a file. Line is 0 when it is not known.
 type Error struct {
 	Line    int
 	Message string
 	Hint    string
+	// Summary is set if Message quotes the file, and says the same with no quote.
+	Summary string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -29,24 +30,41 @@ func (e *Error) In(file string) string {
 	return fmt.Sprintf("%s:%d: %s", file, e.Line, e.Message)
 }
 
-// Decode returns data as UTF-8 with LF line ends and no byte-order marks.
-func Decode(data []byte) ([]byte, *Error) {
-	var err *Error
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		data, err = fromUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		data, err = fromUTF16(data, binary.BigEndian)
-	}
-	if err != nil {
-		return nil, err
-	}
-	data = bytes.TrimPrefix(data, utf8Mark)
+// Decode returns a file as UTF-8 with LF line ends and no byte-order marks.
+// With an error it also returns what it could make of the file.
+func Decode(raw []byte) ([]byte, *Error) {
+	data, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw) // damage becomes U+FFFD, not an error
+	intact := utf8.Valid(raw) || isUTF16Of(raw, data)
 	data = replace(data, "\r\n", "\n")
 	data = replace(data, "\r", "\n")
 	// Joining files with cat leaves their marks at the start of a line.
 	data = replace(data, "\n\uFEFF", "\n")
-	return data, check(data)
+	if at := bytes.IndexByte(data, 0); at >= 0 {
+		return data, &Error{
+			Line:    LineAt(data, at),
+			Message: "the file holds a NUL byte: it is binary, damaged, or UTF-16 with no byte-order mark",
+			Hint:    "save it as UTF-8",
+		}
+	}
+	if !intact {
+		return data, &Error{
+			Line:    LineAt(data, max(0, bytes.IndexRune(data, utf8.RuneError))),
+			Message: "the text is not valid UTF-8 or UTF-16: it is damaged, cut short, or in another encoding",
+			Hint:    "save the file as UTF-8",
+		}
+	}
+	return data, nil
+}
+
+// isUTF16Of reports whether decoding raw to data lost nothing, which the decoder itself does not tell.
+func isUTF16Of(raw, data []byte) bool {
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(data)
+		if err == nil && bytes.Equal(encoded, raw) {
+			return true
+		}
+	}
+	return len(data) == 0 // a mark alone
 }
 
 // DecodeWhole is Decode for a settings file, which an editor or a copy empties before it fills it.
@@ -64,38 +82,6 @@ func replace(data []byte, old, with string) []byte {
 		return data
 	}
 	return bytes.ReplaceAll(data, []byte(old), []byte(with))
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, *Error) {
-	if len(data)%2 != 0 {
-		return nil, &Error{Message: "the UTF-16 text ends in the middle of a character", Hint: "the file was cut short; save it again"}
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units))), nil
-}
-
-func check(data []byte) *Error {
-	if at := bytes.IndexByte(data, 0); at >= 0 {
-		return &Error{
-			Line:    LineAt(data, at),
-			Message: "the file holds a NUL byte: it is binary, damaged, or UTF-16 with no byte-order mark",
-			Hint:    "save it as UTF-8",
-		}
-	}
-	if utf8.Valid(data) {
-		return nil
-	}
-	at := 0
-	for {
-		r, size := utf8.DecodeRune(data[at:])
-		if r == utf8.RuneError && size <= 1 {
-			return &Error{Line: LineAt(data, at), Message: "the text is not valid UTF-8", Hint: "save the file as UTF-8"}
-		}
-		at += size
-	}
 }
 
 // LineAt returns the number of the line that holds the byte at offset.
