@@ -31,10 +31,7 @@ func (it *item) note(ctx context.Context, err error) error {
 	case kube.Down:
 		return unreachable(ctx, err)
 	}
-	message := err.Error()
-	if it.object != nil {
-		message = it.object.Origin + ": " + it.object.Mask(message)
-	}
+	message := it.explainError(err)
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
 	}

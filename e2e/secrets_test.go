@@ -23,18 +23,14 @@ import (
 // findsNowhere searches all that the box shows and keeps for secrets: as they are, in base64, and inside gzip.
 func (b *box) findsNowhere(secrets ...string) {
 	b.Helper()
-	said := func(args ...string) string {
-		out, _ := b.command(args...).CombinedOutput()
-		return string(out)
-	}
 	require.NoError(b, os.RemoveAll(b.path("support.tar.gz")))
-	places := map[string]string{"the doctor": said("doctor", "--support", "support.tar.gz")}
+	places := map[string]string{"the doctor": b.said("doctor", "--support", "support.tar.gz")}
 	questions := []string{"status", "status --tree", "diff", "history " + b.name}
 	for _, run := range b.history() {
 		questions = append(questions, fmt.Sprint("history ", b.name, " ", run.ID))
 	}
 	for _, question := range questions {
-		places[question] = said(strings.Fields(question)...) + said(strings.Fields(question+" -o json")...)
+		places[question] = b.said(strings.Fields(question)...) + b.said(strings.Fields(question+" -o json")...)
 	}
 	require.NoError(b, filepath.WalkDir(b.dir, func(path string, entry fs.DirEntry, err error) error {
 		if content, unread := os.ReadFile(path); err == nil && entry.Type().IsRegular() && unread == nil {
@@ -117,6 +113,6 @@ func TestADecryptedSecretIsFoundNowhere(t *testing.T) {
 	b.Log("in what the API server refuses, and quotes")
 	publish("3", "hunter2-policy")
 	b.run(0, "resume")
-	b.awaitProblem(`Unsupported value: "***"`)
+	b.awaitProblem("spec.template.spec.containers[0].imagePullPolicy: the value is not supported")
 	b.findsNowhere(append(secrets, "hunter2-policy")...)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tender-edge/tender/internal/git"
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/ociname"
 )
 
@@ -30,6 +31,9 @@ func ParseAddress(url string) (Ref, error) {
 			return Ref{}, errors.New("the address of a Git repository starts with git+https:// or git+ssh://, as in git+ssh://git@example.com/acme/pos.git")
 		}
 		return ParseRef(url)
+	}
+	if mask.HasMisreadLogin(rest) {
+		return Ref{}, git.ErrLogin
 	}
 	rest, name, _ := strings.Cut(rest, "#")
 	u, err := git.ParseURL(rest)

@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/internal/term"
 )
@@ -107,7 +108,8 @@ func (c *console) complain(err error) {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	message, hint, _ := strings.Cut(err.Error(), "; hint: ")
+	// An argument that was taken for a file or a flag is quoted whole, and may be an address with a password.
+	message, hint, _ := strings.Cut(mask.Logins(err.Error(), mask.Hidden), "; hint: ")
 	c.err.Line(c.err.Paint(term.Red, "tender: "), term.Safe(message))
 	if hint != "" {
 		c.err.Line(c.err.Paint(term.Dim, "hint: "), term.Safe(hint))

@@ -73,7 +73,7 @@ func (p *preview) render(ctx context.Context, c *console, src string) (out rende
 	}
 	out, err = render.Render(ctx, job, b.Rendering())
 	if err == nil {
-		err = apply.Validate(out.Manifests)
+		err = out.Validate()
 	}
 	return out, render.AsApplied(out.Manifests, apply.Owner{Site: cfg.Site, Bundle: b.Name}, b.Namespace), err
 }

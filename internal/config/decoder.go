@@ -48,7 +48,7 @@ func (d *decoder) mapping(what string, node *yaml.Node, known fields) error {
 		set, ok := known[key.Value]
 		if !ok {
 			d.unknown = key.Value
-			return d.fail(key, fmt.Sprintf("unknown key %.60q in %s", key.Value, what), d.keyHint(key.Value, known))
+			return d.fail(key, "unknown key "+quoteKey(key)+" in "+what, d.keyHint(key.Value, known))
 		}
 		return set(key.Value, value)
 	})
@@ -92,7 +92,8 @@ func (d *decoder) pairs(what string, node *yaml.Node, depth int, each func(key, 
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := resolve(pair[0]), resolve(pair[1])
 		if first, repeated := seen[key.Value]; repeated {
-			return d.fail(key, fmt.Sprintf("%.60q is set twice; the first is on line %d", key.Value, first), "keep one; a new list item starts with a dash")
+			message := fmt.Sprintf("%s is set twice; the first is on line %d", quoteKey(key), first)
+			return d.fail(key, message, "keep one; a new list item starts with a dash")
 		}
 		seen[key.Value] = key.Line
 		if key.Tag != "!!merge" {

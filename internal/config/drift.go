@@ -28,7 +28,8 @@ func (d *decoder) fieldPaths(place *[]string) setter {
 		}
 		for i, path := range *place {
 			if _, err := fieldpath.Parse(path); err != nil {
-				return d.fail(items(value)[i], fmt.Sprintf("%s cannot be %.80q: %v", key, path, err), pathHint)
+				item := items(value)[i]
+				return d.fail(item, fmt.Sprintf("%s cannot be %s: %v", key, quoteValue(item), err), pathHint)
 			}
 		}
 		return nil

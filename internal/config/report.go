@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/registry"
 	"github.com/tender-edge/tender/internal/text"
 	"github.com/tender-edge/tender/source"
@@ -48,7 +49,10 @@ func (r *Report) Token() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, _ := text.Decode(raw)
+	content, bad := text.Decode(raw)
+	if bad != nil {
+		return "", &Error{r.token[0].Where, "the file that tokenFile names: " + bad.Message, bad.Hint}
+	}
 	if words := strings.Fields(string(content)); len(words) == 1 {
 		return words[0], nil
 	}
@@ -86,8 +90,9 @@ func (d *decoder) destination(r *Report) setter {
 		switch {
 		case err != nil || hook.Host == "" || (hook.Scheme != "https" && hook.Scheme != "http"):
 			return d.fail(value, "the url of report is neither a repository nor a webhook", reportHint)
-		case hook.User != nil:
-			return d.fail(value, "the url of report holds a login", "put a token in a file, and name that with tokenFile")
+		case hook.User != nil, mask.HasMisreadLogin(address):
+			const hint = "put a token in a file, and name that with tokenFile; write an @ in the path as %40"
+			return d.fail(value, "the url of report holds a login", hint)
 		}
 		hook.Host, r.Webhook = strings.ToLower(hook.Host), hook
 		return nil

@@ -15,6 +15,9 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tender-edge/tender/internal/mask"
+	"github.com/tender-edge/tender/internal/variables"
 )
 
 // scalar hands parse the value as typed, so 0421 and 1.10 stay what they are.
@@ -31,9 +34,34 @@ func (d *decoder) scalar(parse func(string) (expected string)) setter {
 			return d.fail(value, key+" has no value", "give it one, or remove the line")
 		}
 		if expected := parse(strings.TrimSpace(value.Value)); expected != "" {
-			return d.fail(value, fmt.Sprintf("%s cannot be %.80q", key, value.Value), "use "+expected)
+			return d.fail(value, key+" cannot be "+quoteValue(value), "use "+expected)
 		}
 		return nil
+	}
+}
+
+// quoteValue is how an error shows a value. One that came from a variable, or that has a login, may be a password.
+func quoteValue(value *yaml.Node) string {
+	switch {
+	case variables.IsFilled(value):
+		return "what its variable gives"
+	case strings.Contains(value.Value, "@") && strings.Contains(value.Value, ":"):
+		return "an address with a login"
+	default:
+		return fmt.Sprintf("%.80q", value.Value)
+	}
+}
+
+// quoteKey is how an error shows a key that tender does not know. With no space after its colon, a key holds its value.
+func quoteKey(key *yaml.Node) string {
+	name, _, joined := strings.Cut(key.Value, ":")
+	switch {
+	case variables.IsFilled(key) || !mask.IsName(name):
+		return mask.Hidden
+	case joined:
+		return strconv.Quote(name + ":" + mask.Hidden)
+	default:
+		return strconv.Quote(name)
 	}
 }
 

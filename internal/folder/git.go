@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tender-edge/tender/internal/mask"
 )
 
 // Commit is what Git knows of a folder. It is zero outside a repository, or with no git.
@@ -49,7 +51,7 @@ func WithoutCredentials(remote string) string {
 		return remote
 	}
 	address, err := url.Parse(remote)
-	if err != nil {
+	if err != nil || mask.HasMisreadLogin(remote) {
 		return ""
 	}
 	address.User, address.RawQuery = nil, ""

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tender-edge/tender/internal/mask"
 )
 
 // Prefix starts the address of a repository.
@@ -24,6 +26,10 @@ var (
 	idPattern   = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 )
 
+// ErrLogin is the error for an address with a password or a token in it.
+var ErrLogin = errors.New("a Git address holds no login but an SSH user's name; " +
+	"a token belongs under registries, as username and passwordFile")
+
 // ParseURL checks an address that has no Prefix. Its errors quote nothing, since it may hold a password.
 func ParseURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
@@ -32,8 +38,9 @@ func ParseURL(address string) (*url.URL, error) {
 	}
 	_, hasPassword := u.User.Password()
 	switch {
-	case hasPassword, u.User != nil && (u.Scheme != "ssh" || !userPattern.MatchString(u.User.String())):
-		return nil, errors.New("a Git address holds no login but an SSH user's name; a token belongs under registries, as username and passwordFile")
+	case hasPassword, mask.HasMisreadLogin(address),
+		u.User != nil && (u.Scheme != "ssh" || !userPattern.MatchString(u.User.String())):
+		return nil, ErrLogin
 	case u.Scheme == "file" && u.Host != "":
 		return nil, errors.New("a git+file address takes a whole path, as in git+file:///srv/pos.git")
 	case u.Scheme != "file" && !hostPattern.MatchString(u.Host):

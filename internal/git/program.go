@@ -18,8 +18,11 @@ import (
 	"time"
 
 	"github.com/tender-edge/tender/internal/capped"
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/proxy"
 	"github.com/tender-edge/tender/internal/pulse"
+	"github.com/tender-edge/tender/internal/text"
 )
 
 // Remote is a repository, and how to reach it. The files are read for each request.
@@ -53,9 +56,13 @@ func (r Remote) settings() ([]string, error) {
 		all = append(all, "http.sslCert", r.CertFile, "http.sslKey", r.KeyFile)
 	}
 	if r.Username != "" {
-		password, err := os.ReadFile(r.PasswordFile)
+		raw, err := os.ReadFile(r.PasswordFile)
 		if err != nil {
 			return nil, problem.New(problem.SourceDenied, "cannot read the passwordFile of "+r.URL.Host).WithHint("put the file there, or correct its path")
+		}
+		password, bad := text.Decode(raw)
+		if bad != nil {
+			return nil, problem.New(problem.SourceDenied, bad.In(r.PasswordFile)).WithHint(bad.Hint)
 		}
 		login := base64.StdEncoding.EncodeToString(append([]byte(r.Username+":"), bytes.TrimSpace(password)...))
 		all = append(all, "http.extraHeader", "Authorization: Basic "+login)
@@ -71,6 +78,9 @@ var sshQuoting = strings.NewReplacer(`%`, `%%`, `"`, `\"`, `\`, `\\`)
 
 func (r Remote) environment(repository string) ([]string, error) {
 	settings, err := r.settings()
+	if err != nil {
+		return nil, err
+	}
 	env := []string{
 		"GIT_DIR=" + repository, "HOME=" + os.DevNull, "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1",
 		"GIT_ALLOW_PROTOCOL=" + r.URL.Scheme, "GIT_ALLOC_LIMIT=128m", "GIT_SSH_VARIANT=ssh", "GIT_SSH_COMMAND=" + sshCommand,
@@ -82,11 +92,18 @@ func (r Remote) environment(repository string) ([]string, error) {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, settings[2*i]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, settings[2*i+1]))
 	}
 	for _, name := range inherited {
-		if value, isSet := os.LookupEnv(name); isSet {
-			env = append(env, name+"="+value)
+		value, isSet := os.LookupEnv(name)
+		if !isSet {
+			continue
 		}
+		if slices.Contains(proxy.Variables(r.URL.Scheme), name) {
+			if value, err = proxy.Normalize(name, value); err != nil {
+				return nil, err
+			}
+		}
+		env = append(env, name+"="+value)
 	}
-	return env, err
+	return env, nil
 }
 
 // run runs git in a repository, or with os.DevNull in none, and ends its helpers with it.
@@ -153,7 +170,8 @@ func (r Remote) explain(said string) error {
 	lines := slices.DeleteFunc(strings.FieldsFunc(said, func(c rune) bool { return c == '\n' || c == '\r' }), func(line string) bool {
 		return slices.ContainsFunc([]string{"remote:", "@", "Please make sure", "and the repository exists"}, func(start string) bool { return strings.HasPrefix(line, start) })
 	})
-	message := fmt.Sprintf("git, at %s: %.400s", cmp.Or(r.URL.Host, r.URL.Path), strings.Join(lines[max(0, len(lines)-3):], " "))
+	last := mask.Logins(strings.Join(lines[max(0, len(lines)-3):], " "), mask.Hidden)
+	message := fmt.Sprintf("git, at %s: %.400s", cmp.Or(r.URL.Host, r.URL.Path), last)
 	for _, v := range verdicts {
 		if slices.ContainsFunc(v.signs, func(sign string) bool { return strings.Contains(said, sign) }) {
 			return problem.New(v.code, message).WithHint(v.hint)

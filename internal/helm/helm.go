@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/capped"
 	"github.com/tender-edge/tender/internal/kubeconfig"
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/memfile"
 	"github.com/tender-edge/tender/internal/problem"
 )
@@ -109,7 +109,7 @@ func (r *run) against(ctx context.Context, cluster Cluster, upgrade bool) (out O
 	for coming := r.Chart.definitions(); ; {
 		g.expect(coming)
 		out.YAML, err = r.template(ctx, upgrade || out.Inherited)
-		if err != nil && !upgrade && strings.Contains(err.Error(), "cannot be imported into the current release") {
+		if !upgrade && isForeignObject(err) {
 			out.YAML, err = r.template(ctx, true)
 		}
 		// Helm takes some failed requests for an answer of "none".
@@ -125,6 +125,12 @@ func (r *run) against(ctx context.Context, cluster Cluster, upgrade bool) (out O
 			return out, nil
 		}
 	}
+}
+
+// isForeignObject reports whether Helm refuses to install over an object that it does not own.
+func isForeignObject(err error) bool {
+	refusal, ok := errors.AsType[*mask.Error](err)
+	return ok && strings.Contains(refusal.Full.Message, "cannot be imported into the current release")
 }
 
 func (r Release) mentions(word string) bool {
@@ -168,33 +174,6 @@ func (r *run) template(ctx context.Context, upgrade bool) ([]byte, error) {
 
 // descriptor is the path of one of a command's ExtraFiles.
 func descriptor(i int) string { return fmt.Sprint("/dev/fd/", 3+i) }
-
-var (
-	gatewayURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+/[A-Z2-7]+`)
-	// quotedNumber is how a schema's error spells one, which no mask would know.
-	quotedNumber = regexp.MustCompile(`got -?[0-9]\S*( × \S+)?`)
-)
-
-func (r *run) explain(stderr string, exit error) error {
-	if strings.Contains(stderr, "out of memory") {
-		return capped.Exceeded("the memory that was free", "the memory of the box or the pod")
-	}
-	_, message, found := strings.Cut("\n"+stderr, "\nError: ")
-	if message, _, _ = strings.Cut(message, "Use --debug flag"); !found {
-		message = exit.Error()
-	}
-	message = quotedNumber.ReplaceAllString(gatewayURL.ReplaceAllString(message, ""), "got another number,")
-	p := failed(strings.Join(strings.Fields(message), " ")).WithHint("correct the chart or its values; `tender render` shows the same error with no site")
-	switch {
-	case strings.Contains(message, "missing in charts/ directory"):
-		p.Hint = "run `helm dependency build` before pushing, since a site fetches nothing that is not signed"
-	case strings.Contains(message, "no matches for kind"):
-		p.Code, p.Hint = problem.UnknownKind, "check apiVersion and kind, or install its CRD first"
-	case strings.Contains(message, "is forbidden"):
-		p.Code, p.Hint = problem.Forbidden, "give that user the right to read what the chart looks up"
-	}
-	return p
-}
 
 func failed(message string) *problem.Problem {
 	return problem.New(problem.RenderFailed, "helm: "+message)

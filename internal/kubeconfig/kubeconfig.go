@@ -12,6 +12,9 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/tender-edge/tender/internal/mask"
+	"github.com/tender-edge/tender/internal/proxy"
 )
 
 // Choice is a kubeconfig and one of its contexts. An empty Path is to be found, and an empty Context is the file's current one.
@@ -118,7 +121,11 @@ func (p Place) Load() (*rest.Config, error) {
 		err = rest.LoadTLSFiles(config)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the kubeconfig %s: %w", names, err)
+		return nil, fmt.Errorf("the kubeconfig %s: %s", names, mask.Logins(err.Error(), mask.Hidden))
+	}
+	// Only where it is needed, since client-go shares no connections of a config that has a Proxy.
+	if config.Proxy == nil && proxy.Check("https") != nil {
+		config.Proxy = proxy.FromEnvironment
 	}
 	return config, nil
 }

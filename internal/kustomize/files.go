@@ -21,6 +21,9 @@ type fileSystem struct {
 	// failure is the first error of read, which kustomize would bury in its own.
 	failure error
 	escaped bool
+	// opened has the files that were read, in order, and missing is the last name that was not found.
+	opened  []string
+	missing string
 }
 
 func newFileSystem(names []string, read func(name string) ([]byte, error)) *fileSystem {
@@ -40,6 +43,7 @@ func (f *fileSystem) find(name string) (isDir bool, err error) {
 	isDir, exists := f.isDir[name]
 	if !exists {
 		f.escaped = f.escaped || !strings.HasPrefix(name, mount+"/")
+		f.missing = strings.TrimPrefix(name, mount+"/")
 		return false, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}
 	return isDir, nil
@@ -74,7 +78,9 @@ func (f *fileSystem) ReadFile(name string) ([]byte, error) {
 	} else if isDir {
 		return nil, errIsDir{}
 	}
-	content, err := f.read(strings.TrimPrefix(path.Clean(name), mount+"/"))
+	name = strings.TrimPrefix(path.Clean(name), mount+"/")
+	f.opened = append(f.opened, name)
+	content, err := f.read(name)
 	f.failure = cmp.Or(f.failure, err)
 	return content, err
 }

@@ -10,7 +10,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/hasher"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -56,7 +55,7 @@ func Build(names []string, read func(name string) ([]byte, error), root string, 
 	if files.failure != nil {
 		return nil, files.failure
 	} else if err != nil || network.asked {
-		return nil, explain(root, fmt.Sprint(err), files.escaped, network.asked)
+		return nil, files.explain(root, fmt.Sprint(err), network.asked)
 	}
 	var objects []Object
 	for _, r := range built.Resources() {
@@ -88,38 +87,6 @@ type noNetwork struct{ asked bool }
 func (n *noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
 	n.asked = true
 	return nil, errors.New("no network")
-}
-
-var (
-	// Some of kustomize's errors quote a whole object, a patch or a line of a file, which may be a Secret's.
-	quotedContent = regexp.MustCompile("(?s)(\\n|\\{\"|map\\[|invalid literal source|literal sources|invalid utf8|patch: |open \\S*[:{] .*: file does|from \\[|\\[patch:|cannot unmarshal !!\\w+ `).*")
-	quotedConfig  = regexp.MustCompile("(?s) with config: `.*`")
-	credentials   = regexp.MustCompile(`(://)[^/\s']*@|\?[^\s']*`)
-	accumulation  = regexp.MustCompile(`accumulating (resources|components)( from '[^']*')?: |accumulation err='|recursed accumulation of path '[^']*': |must resolve to a file': `)
-	remoteName    = regexp.MustCompile(`accumulating resources from '([^']*)'`)
-)
-
-func explain(root, message string, escaped, fetched bool) error {
-	refuse := func(what, hint string) error {
-		return problem.New(problem.RenderFailed, fmt.Sprintf("the kustomization at %q %s, which no signature covers", root, what)).WithHint(hint)
-	}
-	message = credentials.ReplaceAllString(strings.ReplaceAll(message, mount+"/", ""), "$1")
-	var name string
-	if names := remoteName.FindAllStringSubmatch(message, -1); names != nil {
-		name = fmt.Sprintf(" (%.200s)", names[len(names)-1][1])
-	}
-	switch {
-	case fetched || strings.Contains(message, "'git' program"):
-		return refuse("has a remote base or file"+name, "copy it into the bundle, as `kustomize localize` does, or publish the result: kustomize build DIR | tender push - oci://…")
-	case strings.Contains(message, "external plugins disabled"), strings.Contains(message, "--enable-helm"):
-		return refuse("runs a plugin or Helm", "publish the result: kustomize build --enable-helm DIR | tender push - oci://…")
-	case escaped:
-		return refuse("reaches for a path outside the bundle"+name, "push the folder that holds both, and set path to the overlay")
-	}
-	// What is no file is also tried as a folder, and the other way round.
-	message, _, _ = strings.Cut(message, "': must build at directory")
-	message = accumulation.ReplaceAllString(quotedContent.ReplaceAllString(quotedConfig.ReplaceAllString(message, ""), "…"), "")
-	return problem.New(problem.RenderFailed, "kustomize: "+strings.ReplaceAll(message, mount, ".")).WithHint("`kustomize build " + root + "` in the bundle's folder tells more")
 }
 
 // Hashed matches a name to which a generator has added the hash of its content.

@@ -1,26 +1,26 @@
-// Package mask takes known secrets out of text that people will see.
+// Package mask keeps secrets out of what people see.
+//
+// Another program's error may spell a secret in any way, so it is never searched and cleaned. Where it may
+// hold one, a summary is made of tender's own words in its place. Only parsed values, as in a diff, are masked.
 package mask
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
+
+// Hidden stands in the place of what is not shown.
+const Hidden = "***"
 
 // wordLength is the length below which a value is masked only where it stands
 // alone. To mask an "e" inside words would garble the text, and give it away.
 const wordLength = 6
 
-// Forms returns a secret as messages may spell it.
-func Forms(secret string) []string {
-	quoted := strconv.Quote(secret)
-	return slices.Compact([]string{secret, strings.TrimSpace(secret), quoted[1 : len(quoted)-1]})
-}
-
 // Text returns text with *** for each secret.
 func Text(text string, secrets []string) string {
-	return With(text, secrets, func(string) string { return "***" })
+	return With(text, secrets, func(string) string { return Hidden })
 }
 
 // With returns text with what cover gives for each secret.
@@ -53,6 +53,29 @@ func Holds(text, secret string) bool {
 		}
 	}
 	return false
+}
+
+// HoldsAny reports whether Text would find one of the secrets.
+func HoldsAny(text string, secrets []string) bool {
+	return slices.ContainsFunc(secrets, func(secret string) bool { return Holds(text, secret) })
+}
+
+// shortestSkeleton keeps a secret that is mostly symbols from matching every text.
+const shortestSkeleton = 4
+
+var escapeOrSymbol = regexp.MustCompile(`\\+(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt])|[^a-zA-Z0-9]`)
+
+// Mentions is HoldsAny that also sees through escapes and changed spaces. It is for text
+// that is not expected to hold a secret: where one is expected, withhold the text without looking.
+func Mentions(text string, secrets []string) bool {
+	if len(secrets) == 0 {
+		return false
+	}
+	letters := escapeOrSymbol.ReplaceAllString(text, "")
+	return HoldsAny(text, secrets) || slices.ContainsFunc(secrets, func(secret string) bool {
+		skeleton := escapeOrSymbol.ReplaceAllString(secret, "")
+		return len(skeleton) >= shortestSkeleton && strings.Contains(letters, skeleton)
+	})
 }
 
 func standsAt(text, secret string, at int) bool {

@@ -30,7 +30,7 @@ func IsDigest(text string) bool {
 	return ok && len(hex) == 64 && strings.Trim(hex, "0123456789abcdef") == ""
 }
 
-// Parse reads HOST/REPOSITORY[:TAG][@DIGEST].
+// Parse reads HOST/REPOSITORY[:TAG][@DIGEST]. Its errors do not quote a bad host, which may be a login.
 func Parse(text string) (Name, error) {
 	var n Name
 	rest, digest, pinned := strings.Cut(text, "@")
@@ -43,7 +43,7 @@ func Parse(text string) (Name, error) {
 	n.Repository, n.Tag, tagged = strings.Cut(rest, ":")
 	switch {
 	case !hostPattern.MatchString(n.Host):
-		return Name{}, fmt.Errorf("%q is not a host name", n.Host)
+		return Name{}, errors.New("the address does not start with a host name, with or without a port")
 	case n.Repository == "":
 		return Name{}, fmt.Errorf("the address needs a repository after the host, as in oci://%s/apps/pos", n.Host)
 	case !repositoryPattern.MatchString(n.Repository):

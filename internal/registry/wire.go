@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/proxy"
 )
 
 // wire sends one request once, and alone decides between HTTPS and plain HTTP.
@@ -170,7 +171,7 @@ func (w *wire) current(req *http.Request) (*http.Transport, error) {
 
 func (w *wire) newTransport(secure *tls.Config, http2 bool) *http.Transport {
 	return &http.Transport{
-		Proxy:                 http.ProxyFromEnvironment,
+		Proxy:                 proxy.FromEnvironment,
 		DialContext:           w.dial,
 		TLSClientConfig:       secure,
 		TLSHandshakeTimeout:   time.Minute,

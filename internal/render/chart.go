@@ -48,6 +48,7 @@ func (s *site) readChart(ctx context.Context, t *template) (inherited bool, err 
 	if _, packed := s.Files[s.Path]; !packed {
 		release.Chart = release.Chart.WithoutIgnored()
 	}
+	maps.Copy(s.inputs, release.Chart)
 	if err := s.fillOwnValues(release.Chart); err != nil {
 		return false, err
 	}
@@ -55,7 +56,7 @@ func (s *site) readChart(ctx context.Context, t *template) (inherited bool, err 
 	if err != nil {
 		return false, err
 	}
-	t.unsure = s.opener.Blind
+	t.unsure = s.hasStandIns()
 	return out.Inherited, t.addRendered(out.YAML)
 }
 
@@ -134,7 +135,7 @@ func (s *site) chartValues(name string, raw []byte, syntax Substitution) ([]byte
 	if open := map[Substitution]bool{SiteSyntax: variables.In(string(content)), FluxSyntax: bytes.Contains(content, []byte("$"))}; !open[syntax] {
 		return content, nil
 	}
-	f, room := &filling{lookup: s.lookup}, newBudget()
+	f, room := s.newFilling(), newBudget()
 	room.lenient = true
 	var filled []byte
 	err = eachDocument(name, content, room, func(d document) error {

@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -88,7 +89,7 @@ func TestVariablesGoIntoAChartsValuesAndNotItsOutput(t *testing.T) {
 func TestChartRefusals(t *testing.T) {
 	useHelm(t, "helm")
 	for want, more := range map[string]files{
-		"a.yaml:1:3): a is ***":   {"templates/a.yaml": `{{ fail (print "a is " .Values.a) }}`, "values.yaml": "a: ${{ site.pin }}"},
+		"its values: a is ***":    {"templates/a.yaml": `{{ fail (print "a is " .Values.a) }}`, "values.yaml": "a: ${{ site.pin }}"},
 		"`helm dependency build`": {"Chart.yaml": "{apiVersion: v2, name: pos, version: 1.0.0, dependencies: [{name: db, version: 1.0.0, repository: 'http://127.0.0.1:1'}]}"},
 		"put a --- line":          {"templates/a.yaml": configMap("a") + configMap("b")},
 	} {
@@ -124,10 +125,22 @@ func TestWhatAChartMakesOfASecretIsMasked(t *testing.T) {
 		require.Error(t, err)
 		require.NotRegexp(t, "hunter|765", err.Error())
 	}
-	for _, encoded := range []string{".Values.pw | urlquery", `print "u:" .Values.pw | b64enc`, `print "u" .Values.pw "@" | b64enc`} {
+	for _, encoded := range []string{
+		".Values.pw | urlquery", `print "u:" .Values.pw | b64enc`,
+		`print "u" .Values.pw "@" | b64enc`,
+		".Values.pw | upper", ".Values.pw | b32enc", ".Values.pw | sha256sum", ".Values.pw | toJson", ".Values.count",
+	} {
 		out, err := try("templates/a.yaml", configMap("a")+"data: {v: {{ "+encoded+" | quote }} }")
 		require.NoError(t, err)
-		require.Regexp(t, `"v":"\w{0,3}\*\*\*[\w=]{0,5}"`, mask.Text(joined(out), out.Secrets), encoded)
+		var object struct {
+			Kind string
+			Data struct{ V string }
+		}
+		for _, m := range out.Manifests {
+			require.NoError(t, json.Unmarshal(m.JSON, &object))
+		}
+		require.Equal(t, mask.Hidden, mask.Text(object.Data.V, out.Secrets), encoded)
+		require.Equal(t, "ConfigMap", mask.Text(object.Kind, out.Secrets), encoded)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/tender-edge/tender/apply"
-	"github.com/tender-edge/tender/internal/mask"
 )
 
 // Digest is a hash of the manifests, which provenance holds. It leaves out Secrets and all that
@@ -16,10 +15,7 @@ import (
 func (o Output) Digest() string {
 	var forms [][]byte
 	for _, secret := range o.Secrets {
-		for _, form := range mask.Forms(secret) {
-			quoted, _ := json.Marshal(form) // text always encodes
-			forms = append(forms, []byte(form), quoted[1:len(quoted)-1])
-		}
+		forms = append(forms, []byte(secret), []byte(inJSON(secret)))
 	}
 	hash := sha256.New()
 	for _, m := range o.Manifests {

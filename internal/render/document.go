@@ -33,7 +33,7 @@ func eachDocument(name string, raw []byte, room *budget, fn func(document) error
 			value, bad = room.value(node, 0)
 		}
 		if bad != nil {
-			return invalid(bad.In(name), bad.Hint)
+			return invalidIn(name, bad)
 		}
 		if value == nil {
 			continue

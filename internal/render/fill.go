@@ -14,6 +14,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/kustomize"
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/sops"
 	"github.com/tender-edge/tender/internal/text"
@@ -22,7 +23,7 @@ import (
 
 // fill puts the site's values in. It tells of each faulty variable once, at its first place.
 func (s *site) fill(t *template) ([]apply.Manifest, error) {
-	f := &filling{lookup: s.lookup}
+	f := s.newFilling()
 	if s.Purpose == toPublish {
 		f.lookup = func(string) (string, *text.Error) { return "1", nil } // it passes every filter
 	}
@@ -56,7 +57,10 @@ func (s *site) fill(t *template) ([]apply.Manifest, error) {
 			}
 		}
 	}
-	return manifests, refusal(f.problems())
+	if f.faults != nil || s.Purpose == toPublish {
+		return manifests, refusal(f.problems())
+	}
+	return manifests, t.checkTargets(manifests)
 }
 
 // rehash returns the old and the new name of a generated object, so that a changed
@@ -102,11 +106,33 @@ func identity(d document) document {
 type filling struct {
 	lookup variables.Lookup
 	origin string
+	// isDecrypted reports whether text may be a part of a decrypted value. A password can look like a placeholder.
+	isDecrypted func(text string) bool
+	// inSecret is set while the document at hand is a Secret.
+	inSecret bool
 	// path leads to the value at hand.
 	path   []string
 	faults []fault
 	// added counts the bytes that values have put in.
 	added int
+}
+
+func (s *site) newFilling() *filling {
+	isDecrypted := func(text string) bool {
+		return slices.ContainsFunc(s.opener.Secrets, func(secret string) bool {
+			return strings.Contains(secret, "${") &&
+				(strings.Contains(secret, text) || mask.Mentions(text, []string{secret}))
+		})
+	}
+	return &filling{lookup: s.lookup, isDecrypted: isDecrypted}
+}
+
+// inDecryptedValue takes the place of an error that would name a variable or a filter.
+func inDecryptedValue(escape string) *text.Error {
+	return &text.Error{
+		Message: "an encrypted value has a placeholder that is malformed, or whose variable is missing or not valid",
+		Hint:    "set the variable; if it is no placeholder but a part of the secret, write " + escape,
+	}
 }
 
 // maxAddedBytes bounds what values may add to a whole bundle.
@@ -118,6 +144,9 @@ func (f *filling) expand(template string, with func(string, variables.Lookup) (v
 		return variables.Value{Text: template}
 	}
 	filled, bad := with(template, f.lookup)
+	if bad != nil && f.isDecrypted(template) {
+		bad = inDecryptedValue("$${{ for ${{")
+	}
 	if f.added += max(0, len(filled.Text)-len(template)); f.added > maxAddedBytes {
 		bad = &text.Error{Message: fmt.Sprintf("the values add more than %d MiB to the bundle", maxAddedBytes>>20), Hint: "shorten them"}
 	}
@@ -134,7 +163,11 @@ type fault struct {
 }
 
 func (f *filling) fail(bad *text.Error) {
-	f.faults = append(f.faults, fault{f.origin, strings.TrimPrefix(strings.Join(f.path, ""), "."), bad})
+	field := strings.TrimPrefix(strings.Join(f.path, ""), ".")
+	if f.inSecret {
+		field = mask.Path(field, mask.IsName)
+	}
+	f.faults = append(f.faults, fault{f.origin, field, bad})
 }
 
 func (f *filling) problems() (problems []*problem.Problem) {
@@ -150,7 +183,7 @@ func (f *filling) problems() (problems []*problem.Problem) {
 
 // document returns a copy, since the next site needs the original.
 func (f *filling) document(d document) document {
-	f.origin = d.origin
+	f.origin, f.inSecret = d.origin, d.isSecret()
 	data, _ := d.fields["data"].(map[string]any)
 	if d.generated {
 		d.fields = maps.Clone(d.fields)

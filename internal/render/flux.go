@@ -8,8 +8,16 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/text"
 )
+
+// syntaxKinds are the errors of Flux's library, whose text is not shown: the object may be a Secret.
+var syntaxKinds = mask.Kinds{
+	{Signs: []string{"missing closing brace"}, Words: "missing closing brace"},
+	{Signs: []string{"variable name"}, Words: "it has no valid name"},
+	{Signs: []string{"substitution"}, Words: "bad substitution"},
+}
 
 // flux substitutes as Flux does, and with its library: in the object's YAML text,
 // strictly, and with the line breaks taken out of values. So a value can change the structure.
@@ -19,7 +27,12 @@ func (f *filling) flux(d document, data []byte) document {
 	var missing *text.Error
 	filled, err := envsubst.Eval(string(source), func(name string) (string, bool) {
 		value, bad := f.lookup(name)
-		if missing = nil; bad != nil {
+		switch {
+		case bad == nil:
+			missing = nil
+		case f.isDecrypted(name):
+			missing = inDecryptedValue("$${ for ${")
+		default:
 			missing = &text.Error{
 				Message: strings.Replace(bad.Message, "site."+name, "${"+name+"}", 1),
 				Hint:    strings.Replace(bad.Hint, "site.", "", 1) + "; to keep it as text, write $${" + name + "}",
@@ -29,7 +42,8 @@ func (f *filling) flux(d document, data []byte) document {
 	})
 	if err != nil {
 		f.fail(cmp.Or(missing, &text.Error{
-			Message: "a ${…} is malformed: " + err.Error(), Hint: "write $${ to keep it as text, or mark the object kustomize.toolkit.fluxcd.io/substitute: disabled",
+			Message: mask.Join("a ${…} is malformed", syntaxKinds.First(err.Error())),
+			Hint:    "write $${ to keep it as text, or mark the object kustomize.toolkit.fluxcd.io/substitute: disabled",
 		}))
 		return d
 	}

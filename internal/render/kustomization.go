@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/internal/kustomize"
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/sops"
 	"github.com/tender-edge/tender/internal/text"
@@ -32,6 +33,7 @@ type overlay struct {
 	standIns     bool
 	tokens       tokens
 	cuts         []cut
+	targets      []target
 }
 
 func (s *site) readKustomization(t *template) error {
@@ -46,8 +48,12 @@ func (s *site) readKustomization(t *template) error {
 			err = o.add(t, object)
 		}
 	}
+	t.targets = t.unmatched(o.targets)
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		p.Message = o.tokens.restore(p.Message, asIs)
+	}
+	if quoting, ok := errors.AsType[*mask.Error](err); ok {
+		quoting.Full.Message = o.tokens.restore(quoting.Full.Message, asIs)
 	}
 	return err
 }
@@ -125,7 +131,9 @@ func (o *overlay) kustomization(name string, content []byte) ([]byte, error) {
 		return bytes.TrimSpace(content), err
 	}
 	o.cuts = append(o.cuts, cutsIn(name, fields["replacements"])...)
-	f := &filling{lookup: o.lookup, origin: name}
+	o.targets = append(o.targets, targetsIn(name, fields)...)
+	f := o.newFilling()
+	f.origin = name
 	if o.prepare(f, fields, path.Dir(name), 0); f.faults != nil && o.Purpose == toPublish {
 		return nil, errSiteDecides
 	}

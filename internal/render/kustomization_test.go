@@ -117,6 +117,18 @@ replacements: [{source: {kind: ConfigMap, fieldPath: data.host, options: {delimi
 	require.ErrorContains(t, err, "a replacement cuts spec.hostname of base/a.yaml")
 }
 
+func TestAPatchThatNamesAValueIsNotSkippedInSilence(t *testing.T) {
+	bundle := files{
+		"a.yaml": configMap("till-${{ site.region }}"),
+		"kustomization.yaml": "resources: [a.yaml]\nnameSuffix: -a\n" +
+			`patches: [{target: {name: till-north}, patch: "- {op: add, path: /patched, value: true}"}]`,
+	}
+	_, err := bundle.render(t, with(variables.Set{"region": "north"}))
+	require.ErrorContains(t, err, "kustomization.yaml: the target till-north")
+	_, err = bundle.render(t, with(variables.Set{"region": "south"}))
+	require.NoError(t, err, "kustomize would skip it too")
+}
+
 func TestAValueCannotAlterAPatchOrAGenerator(t *testing.T) {
 	out, err := files{
 		"kustomization.yaml": "resources: [a.yaml]\nconfigMapGenerator: [{name: g, envs: [g.env]}]\npatches:\n- patch: |\n    " +
@@ -196,8 +208,7 @@ func TestEncryptedResourcesAndGeneratorInputs(t *testing.T) {
 	out, err := render.Render(t.Context(), render.Job{Files: sealed.and(rest).bytes(), Identities: [][]byte{[]byte(identity.String())}}, render.Settings{})
 	require.NoError(t, err)
 	require.Equal(t, secrets.and(rest).byTool(t, "kustomize", "build"), joined(out))
-	require.Subset(t, out.Secrets, []string{"aW4tdGhlLW9wZW4=", "in-the-open"})
-	require.NotRegexp(t, "only-in|from|example", strings.Join(out.Secrets, " "))
+	require.Equal(t, []string{"in-the-open"}, out.Secrets)
 
 	cut, _, _ := strings.Cut(sealed["g.env"], "sops_")
 	require.ErrorContains(t, sealed.and(rest).and(files{"g.env": cut}).vet(t), "no whole sops section")
@@ -209,7 +220,7 @@ func TestEncryptedResourcesAndGeneratorInputs(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, joined(out), `"list":[{"a":"\n b\n"}]`)
 	_, err = render.Render(t.Context(), job, render.Settings{Substitute: render.FluxSyntax})
-	require.ErrorContains(t, err, "${***} has no value")
+	require.ErrorContains(t, err, "s.yaml:1: an encrypted value has a placeholder")
 	require.NotContains(t, err.Error(), "hunter2")
 
 	require.NoError(t, sealed.and(rest).vet(t))

@@ -40,7 +40,8 @@ type Output struct {
 	// Skipped are the files below the path that are not manifests, by their names.
 	Skipped []string
 	Uses    Uses
-	// Secrets are the decrypted values that stand elsewhere than in the data of a Secret.
+	// Secrets are what stands elsewhere than in the data of a Secret, and must not be shown:
+	// decrypted values, the lines that were made from them, and values that a Secret has too.
 	Secrets []string
 	// Encrypted counts the files that were.
 	Encrypted int

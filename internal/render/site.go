@@ -67,7 +67,7 @@ func (s *site) template(found form) (*template, error) {
 			return t, t.err
 		}
 	}
-	t := &template{path: s.Path, syntax: s.Substitute, unsure: s.opener.Blind}
+	t := &template{path: s.Path, syntax: s.Substitute, unsure: s.hasStandIns()}
 	before := s.read
 	if s.read = map[string]bool{}; found == kustomization {
 		t.err = s.readKustomization(t)
@@ -107,7 +107,8 @@ func (s *site) declare() error {
 		}
 		s.read[name] = true
 		if value, isSet := s.values[name]; isSet && !d.Allows(value) {
-			problems = append(problems, problem.New(problem.InvalidVariable, fmt.Sprintf("%s: site.%s cannot be %.40q", d.File, name, value)).
+			message := fmt.Sprintf("%s: site.%s has a value that is not allowed", d.File, name)
+			problems = append(problems, problem.New(problem.InvalidVariable, message).
 				WithHint("use one of "+strings.Join(d.Allowed, ", ")))
 		}
 	}

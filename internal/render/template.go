@@ -27,7 +27,9 @@ type template struct {
 	skipped []string
 	// hashed says that kustomize has made it, and has named generated objects by their content.
 	hashed bool
-	err    error
+	// targets are those of its kustomizations that have matched no object.
+	targets []target
+	err     error
 }
 
 // part is one object.
@@ -107,7 +109,7 @@ func eachText(value any, fn func(string)) {
 	}
 }
 
-// eachLeaf calls fn for every string and every number.
+// eachLeaf calls fn for every key, every string and every number.
 func eachLeaf(value any, fn func(string)) {
 	switch value := value.(type) {
 	case []any:
@@ -115,7 +117,8 @@ func eachLeaf(value any, fn func(string)) {
 			eachLeaf(item, fn)
 		}
 	case map[string]any:
-		for _, item := range value {
+		for key, item := range value {
+			fn(key)
 			eachLeaf(item, fn)
 		}
 	case string:

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/text"
 )
 
@@ -77,7 +78,7 @@ func (b *budget) mapping(node *yaml.Node, depth int) (map[string]any, *text.Erro
 			return nil, bad
 		}
 		if _, repeated := fields[key]; repeated && (depth == 0 || !b.lenient) {
-			return nil, repeatedKey(keyNode, key, depth)
+			return nil, repeatedKey(keyNode, valueNode, key, depth)
 		}
 		if fields[key], bad = b.value(valueNode, depth+1); bad != nil {
 			return nil, bad
@@ -156,10 +157,14 @@ func scalar(node *yaml.Node) (any, *text.Error) {
 	return value, nil
 }
 
-func repeatedKey(node *yaml.Node, key string, depth int) *text.Error {
+func repeatedKey(node, value *yaml.Node, key string, depth int) *text.Error {
 	hint := "keep one of them"
 	if depth == 0 {
 		hint = "put a --- line between two objects"
 	}
-	return &text.Error{Line: node.Line, Message: fmt.Sprintf("the key %.80q is repeated", key), Hint: hint}
+	bad := &text.Error{Line: node.Line, Message: fmt.Sprintf("the key %.80q is repeated", key), Hint: hint}
+	if !mask.IsName(key) || value.ShortTag() == "!!null" {
+		bad.Summary = "the key on this line is repeated"
+	}
+	return bad
 }

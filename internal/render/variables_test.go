@@ -53,7 +53,7 @@ func TestV1V2ValuesGoIntoParsedStrings(t *testing.T) {
 	require.Equal(t, render.Uses("dns,key,name,note,open,region,store,tills"), out.Uses)
 
 	_, err = bundle.render(t, with(variables.Set{"region": "nort"}))
-	require.Equal(t, []string{`tender-variables.yaml: site.region cannot be "nort"`}, messages(t, err))
+	require.Equal(t, []string{`tender-variables.yaml: site.region has a value that is not allowed`}, messages(t, err))
 	_, err = bundle.render(t, with(variables.Set{"key": "list", "store": "1", "dns": "[]", "tills": "two"}))
 	require.Equal(t, []string{
 		"a.yaml:1: spec: a variable makes two keys the same", "a.yaml:1: spec.note: site.note has no value", "a.yaml:1: spec.list[0]: site.open has no value",

@@ -4,13 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
-	"github.com/tender-edge/tender/apply"
-	"github.com/tender-edge/tender/internal/mask"
-	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/sops"
 )
 
@@ -19,7 +13,6 @@ const (
 	maxObjects = 20_000
 	// maxOutputBytes bounds what the daemon has to hold.
 	maxOutputBytes = 128 << 20
-	maxMessage     = 1000
 	// mostTemplates bounds the memory of a check whose sites each have an overlay.
 	mostTemplates = 16
 )
@@ -27,14 +20,16 @@ const (
 // workshop renders one bundle for one site after another, and does nothing twice.
 type workshop struct {
 	request
-	opener    *sops.Opener
+	opener *sops.Opener
+	// inputs has the files that a render has read, as they are in the bundle or on the box.
+	inputs    map[string][]byte
 	templates []*template
 	// checked has the verdicts, by what they used of a site.
 	checked map[Uses]map[string]reply
 }
 
 func (r request) work(ctx context.Context, tell func(int, reply) error) error {
-	w := &workshop{request: r, checked: map[Uses]map[string]reply{}}
+	w := &workshop{request: r, inputs: map[string][]byte{}, checked: map[Uses]map[string]reply{}}
 	w.opener = &sops.Opener{Blind: r.Purpose != toApply && len(r.Identities) == 0}
 	for _, file := range r.Identities {
 		identities, _ := sops.ParseIdentities(file) // whoever read it has told of that
@@ -48,6 +43,13 @@ func (r request) work(ctx context.Context, tell func(int, reply) error) error {
 	return nil
 }
 
+func (w *workshop) newSite(settings Settings) *site {
+	return &site{workshop: w, Settings: settings, values: settings.values(), read: map[string]bool{}}
+}
+
+// hasStandIns reports whether objects are to be checked although their secrets are not known.
+func (w *workshop) hasStandIns() bool { return w.opener.Blind && w.Purpose != toApply }
+
 func (w *workshop) answer(ctx context.Context, settings Settings) reply {
 	key := func(uses Uses) string {
 		return fmt.Sprint(settings.Path, "\x00", settings.Namespace, "\x00", settings.Sum(uses))
@@ -57,18 +59,18 @@ func (w *workshop) answer(ctx context.Context, settings Settings) reply {
 			return known
 		}
 	}
-	s := &site{workshop: w, Settings: settings, values: settings.values(), read: map[string]bool{}}
+	s := w.newSite(settings)
 	render := s.render
 	if w.Purpose == toList {
 		render = s.list
 	}
 	out, err := render(ctx)
-	if err == nil && (w.Purpose == toCheck || w.Purpose == toPublish) {
-		err = apply.Validate(out.Manifests)
-	} else if err == nil {
-		out.Secrets = w.exposed(out.Manifests)
-	}
 	out.Objects, out.Encrypted, out.Uses = len(out.Manifests), w.opener.Opened, s.uses()
+	if err == nil && (w.Purpose == toCheck || w.Purpose == toPublish) {
+		err = out.Validate()
+	} else if err == nil {
+		out.Secrets = s.exposed(ctx, out.Manifests)
+	}
 	if err != nil || w.Purpose != toApply {
 		out.Manifests = nil
 	}
@@ -82,33 +84,3 @@ func (w *workshop) answer(ctx context.Context, settings Settings) reply {
 
 // errSiteDecides is content of which nothing can be said without a site's values.
 var errSiteDecides = errors.New("only a site can render it")
-
-// tell words an error, which may be a tool's and quote what the tool has read.
-func (s *site) tell(err error) (problems []*problem.Problem) {
-	if err == nil || errors.Is(err, errSiteDecides) {
-		return nil
-	}
-	found := []*problem.Problem{problem.From(err, problem.RenderFailed)}
-	if several, ok := errors.AsType[*apply.Error](err); ok {
-		found = several.Problems
-	}
-	secrets := slices.Clone(s.opener.Secrets)
-	for name := range s.read {
-		// A part of a password may look like a placeholder.
-		if slices.ContainsFunc(s.opener.Secrets, func(secret string) bool { return strings.Contains(secret, "${"+name) }) {
-			secrets = append(secrets, name)
-		}
-	}
-	if s.read[helmUse] {
-		secrets = slices.AppendSeq(secrets, maps.Values(s.Variables))
-	}
-	secrets = s.hidden(secrets)
-	for _, p := range found {
-		shown := *p
-		if shown.Message, shown.Hint = mask.Text(p.Message, secrets), mask.Text(p.Hint, secrets); len(shown.Message) > maxMessage {
-			shown.Message = strings.ToValidUTF8(shown.Message[:maxMessage], "") + "…"
-		}
-		problems = append(problems, &shown)
-	}
-	return problems
-}

@@ -11,10 +11,11 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/config"
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/text"
 )
 
-const mask = "REDACTED"
+const redacted = "REDACTED"
 
 // telling are the keys whose values are shown. All others are masked, so a
 // misspelt key, or one of a later release, gives nothing away.
@@ -45,35 +46,67 @@ func redactFile(path string) []byte {
 
 func redact(node *yaml.Node, key string) {
 	node.HeadComment, node.LineComment, node.FootComment = "", "", ""
-	if node.Kind == yaml.ScalarNode && !slices.Contains(telling, key) {
-		node.SetString(mask)
+	if node.Kind == yaml.ScalarNode && (!slices.Contains(telling, key) || mayHoldLogin(node.Value)) {
+		node.SetString(redacted)
+	}
+	if node.Style&yaml.TaggedStyle != 0 || node.Anchor != "" || node.Kind == yaml.AliasNode {
+		redactMarks(node)
 	}
 	for i, inner := range node.Content {
 		switch {
 		case node.Kind != yaml.MappingNode:
 			redact(inner, key)
+		case i%2 == 0 && (key == "registries" || isFieldName(inner, node.Content[i+1])):
+			redact(inner, "name") // the key is shown
 		case i%2 == 0:
-			redact(inner, "name") // a key is shown
+			redact(inner, redacted)
 		case key == "registries":
 			redact(inner, "") // under the name of its host
 		case key != "" && !slices.Contains(containers, key):
-			redact(inner, mask)
+			redact(inner, redacted)
 		default:
-			redact(inner, cmp.Or(node.Content[i-1].Value, mask))
+			redact(inner, cmp.Or(node.Content[i-1].Value, redacted))
 		}
 	}
+}
+
+// redactMarks hides a tag and an anchor: an unquoted password that starts with ! or & is read as one.
+func redactMarks(node *yaml.Node) {
+	if node.Style&yaml.TaggedStyle != 0 {
+		node.Tag = "!" + redacted
+	}
+	if node.Anchor != "" {
+		node.Anchor = redacted
+	}
+	if node.Kind == yaml.AliasNode {
+		node.Value = redacted
+	}
+}
+
+// isFieldName is false for a key that may be a value which has lost its quotes, or the space before it.
+func isFieldName(key, value *yaml.Node) bool {
+	return key.Value == "<<" || (mask.IsName(key.Value) && value.ShortTag() != "!!null")
+}
+
+// mayHoldLogin allows for a login with no scheme before it, and for one with spaces.
+func mayHoldLogin(value string) bool {
+	at := strings.LastIndex(value, "@")
+	if at < 0 || strings.HasPrefix(value, "git+ssh://git@") && strings.Count(value, "@") == 1 {
+		return false
+	}
+	isPinned := strings.HasPrefix(value[at:], "@sha256:") && strings.Count(value, "@") == 1
+	return !isPinned && strings.Contains(value[:at], ":")
 }
 
 var shapes = []struct {
 	pattern *regexp.Regexp
 	with    string
 }{
-	{regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)`), mask},
-	{regexp.MustCompile(`AGE-SECRET-KEY-[0-9A-Z-]+`), mask},
-	{regexp.MustCompile(`(://)[^/\s"]*@`), "${1}" + mask + "@"},
-	{regexp.MustCompile(`(://[^\s"?]*\?)[^\s"\\]+`), "${1}" + mask},
-	{regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/=-]{8,}`), "$1 " + mask},
-	{regexp.MustCompile(`\beyJ[\w-]+\.[\w-]+\.[\w-]*`), mask},
+	{regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*-----|$)`), redacted},
+	{regexp.MustCompile(`AGE-SECRET-KEY-[0-9A-Z-]+`), redacted},
+	{regexp.MustCompile(`(://[^\s"?]*\?)[^\s"\\]+`), "${1}" + redacted},
+	{regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/=-]{8,}`), "$1 " + redacted},
+	{regexp.MustCompile(`\beyJ[\w-]+\.[\w-]+\.[\w-]*`), redacted},
 }
 
 // scrubber is the net below the rule that secrets never reach a log or a status.
@@ -81,8 +114,9 @@ func scrubber(configFile string) func([]byte) []byte {
 	secrets := knownSecrets(configFile)
 	return func(content []byte) []byte {
 		for _, secret := range secrets {
-			content = bytes.ReplaceAll(content, []byte(secret), []byte(mask))
+			content = bytes.ReplaceAll(content, []byte(secret), []byte(redacted))
 		}
+		content = []byte(mask.Logins(string(content), redacted))
 		for _, shape := range shapes {
 			content = shape.pattern.ReplaceAll(content, []byte(shape.with))
 		}

@@ -63,7 +63,7 @@ func (d *Declaration) read(name string, node *yaml.Node) *text.Error {
 		switch key, value := pair[0], pair[1]; {
 		case key.Value == "default":
 			d.Default = new(string)
-			*d.Default, bad = valueOf("the default of "+name, value)
+			*d.Default, bad = valueOf(name+".default", value)
 		case key.Value == "description":
 			d.Description = strings.Join(strings.Fields(value.Value), " ")
 		case key.Value != "allowed":

@@ -91,19 +91,31 @@ func envValue(name, data, head string) (value, left string, bad *text.Error) {
 			value = escapes.Replace(quoted[1])
 		}
 	case strings.HasPrefix(line, "“"), strings.HasPrefix(line, "‘"), strings.HasPrefix(line, "„"):
-		return "", "", &text.Error{Message: "the value of " + name + " starts with a typographic quote", Hint: `type " in its place, or put " around it all`}
+		return "", "", &text.Error{
+			Message: "the value of " + label(name) + " starts with a typographic quote",
+			Hint:    `type " in its place, or put " around it all`,
+		}
 	case strings.HasSuffix(head, "=") && strings.HasPrefix(line, "#"):
 		return "#" + strings.TrimSpace(comment.ReplaceAllString("x"+line[1:], "")[1:]), left, nil
 	case len(strings.Fields(strings.TrimRight(head, "= \t"))) > 1 && secondName.MatchString(comment.ReplaceAllString(line, "")):
-		return "", "", &text.Error{Message: "the line of " + name + " seems to set another variable too", Hint: "give each its own line, or put quotes around the value"}
+		return "", "", &text.Error{
+			Message: "the line of " + label(name) + " seems to set another variable too",
+			Hint:    "give each its own line, or put quotes around the value",
+		}
 	default:
 		return strings.TrimSpace(comment.ReplaceAllString(line, "")), left, nil
 	}
 	if quoted == nil {
-		return "", "", &text.Error{Message: "the quote around the value of " + name + " is not closed", Hint: "close it; the file may have been cut off"}
+		return "", "", &text.Error{
+			Message: "the quote around the value of " + label(name) + " is not closed",
+			Hint:    "close it; the file may have been cut off",
+		}
 	}
 	if line, left, _ = strings.Cut(data[len(quoted[0]):], "\n"); strings.TrimSpace(comment.ReplaceAllString(line, "")) != "" {
-		return "", "", &text.Error{Message: "text follows the closing quote of " + name, Hint: `put one pair of quotes around it all, and write \" inside`}
+		return "", "", &text.Error{
+			Message: "text follows the closing quote of " + label(name),
+			Hint:    `put one pair of quotes around it all, and write \" inside`,
+		}
 	}
 	return value, left, nil
 }

@@ -57,8 +57,14 @@ func (f *filler) scalar(node *yaml.Node, isKey bool) (*yaml.Node, *text.Error) {
 	return filled, nil
 }
 
+// filledColumn marks a node that stands nowhere in its file.
+const filledColumn = -1
+
+// IsFilled reports whether Fill has put a variable's value in the node, which no error may then quote.
+func IsFilled(node *yaml.Node) bool { return node.Column == filledColumn }
+
 func place(node *yaml.Node, line int) {
-	node.Line = line
+	node.Line, node.Column = line, filledColumn
 	for _, inner := range node.Content {
 		place(inner, line)
 	}
@@ -90,7 +96,11 @@ func (s Set) add(prefix string, mapping *yaml.Node) *text.Error {
 		if _, taken := s[name]; taken {
 			return setTwice(name, line)
 		}
-		if s[name], bad = valueOf(name, value); bad == nil && value.Kind == yaml.MappingNode {
+		shown := name
+		if mapping.Style&yaml.FlowStyle != 0 && value.Value == "" {
+			shown = "" // in {a: b,c} the c is the rest of a value
+		}
+		if s[name], bad = valueOf(shown, value); bad == nil && value.Kind == yaml.MappingNode {
 			bad = s.add(name+".", value)
 		}
 		if bad != nil {
@@ -101,7 +111,7 @@ func (s Set) add(prefix string, mapping *yaml.Node) *text.Error {
 }
 
 func setTwice(name string, line int) *text.Error {
-	return &text.Error{Line: line, Message: name + " is set twice", Hint: "keep one"}
+	return &text.Error{Line: line, Message: label(name) + " is set twice", Hint: "keep one"}
 }
 
 // pairsOf returns a mapping's own pairs, and those that << merges in.
@@ -142,11 +152,19 @@ func valueOf(name string, node *yaml.Node) (string, *text.Error) {
 		return AsJSON(node)
 	case node.Value == "" && node.Style == 0:
 		// So ends a file that was cut off, and so reads a colour such as #fff.
-		return "", &text.Error{Line: node.Line, Message: name + " has no value", Hint: `write "" for an empty one, and put quotes around one that starts with #`}
+		return "", &text.Error{
+			Line:    node.Line,
+			Message: label(name) + " has no value",
+			Hint:    `write "" for an empty one, and put quotes around one that starts with #`,
+		}
 	case node.Style&yaml.TaggedStyle == 0, strings.HasPrefix(node.Tag, "!!"):
 		return node.Value, nil
 	default:
-		return "", &text.Error{Line: node.Line, Message: "the value of " + name + " starts with !, which YAML takes for a tag", Hint: "put quotes around it"}
+		return "", &text.Error{
+			Line:    node.Line,
+			Message: "the value of " + label(name) + " starts with !, which YAML takes for a tag",
+			Hint:    "put quotes around it",
+		}
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package variables is a site's values: how files hold them, how a bundle declares
 // them, and how they go into text. docs/variables.md is its manual.
 //
-// A value may be a password, so no error quotes one, unless the bundle lists the allowed ones.
+// A value may be a password, so no error quotes one.
 package variables
 
 import (
@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/text"
 )
 
@@ -32,6 +33,15 @@ func CheckName(name string, line int) *text.Error {
 		return nil
 	}
 	return &text.Error{Line: line, Message: "this is not the name of a variable", Hint: "use letters, digits, _ and -, and start with a letter"}
+}
+
+// label is how an error about a file of values names a variable. A value that has lost
+// its quotes can turn into a name, so one that looks like a password is left to the line's number.
+func label(name string) string {
+	if mask.IsName(name) {
+		return name
+	}
+	return "the variable on this line"
 }
 
 // With returns the set, with the values of later ones over it.

@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -62,7 +61,7 @@ type Occasion struct {
 	Install bool
 	// Run names generated hooks, so that a restart finds them again.
 	Run string
-	// Secrets are masked in what is said of any object.
+	// Secrets are the decrypted values. Nothing is quoted of an object that holds one.
 	Secrets []string
 }
 
@@ -74,13 +73,16 @@ func Parse(origin string, data []byte, occasion Occasion) ([]*Object, *problem.P
 		return nil, problem.New(problem.InvalidManifest, origin+": not a JSON object")
 	}
 	u := &unstructured.Unstructured{Object: fields}
-	o := &Object{Origin: origin, secrets: slices.Clip(occasion.Secrets)}
+	o := &Object{Origin: origin, secrets: occasion.Secrets}
 	objects, err := o.read(u, occasion)
 	if err == nil {
 		return objects, nil
 	}
 	p := problem.From(err, problem.InvalidManifest)
-	p.Message = origin + ": " + mask.Text(p.Message, occasion.Secrets)
+	if contentOf(o.ID, fields, occasion.Secrets).isSecret {
+		p.Message = mask.Quotes(p.Message)
+	}
+	p.Message = origin + ": " + p.Message
 	if o.Name != "" {
 		p.Object = o.String()
 	}
@@ -173,9 +175,14 @@ func textMap(u *unstructured.Unstructured, path ...string) (map[string]string, e
 	}
 	texts := make(map[string]string, len(fields)+1)
 	for key, value := range fields {
-		if texts[key], ok = value.(string); !ok && value != nil {
-			return nil, invalid(fmt.Sprintf("%s.%s is not text", strings.Join(path, "."), key), "put quotes around the value")
+		texts[key], ok = value.(string)
+		if ok || value == nil {
+			continue
 		}
+		if u.GetKind() == "Secret" {
+			key = mask.Name(key)
+		}
+		return nil, invalid(strings.Join(path, ".")+"."+key+" is not text", "put quotes around the value")
 	}
 	return texts, nil
 }

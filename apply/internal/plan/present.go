@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -22,9 +23,12 @@ func Presentable(id kube.ID, before, after []byte, keepReplicas bool, secrets []
 		_ = unstructured.SetNestedField(next.Object, replicas, "spec", "replicas") // spec is a mapping, or absent
 	}
 	if IsSecret(id) {
+		maskStrays(old)
+		maskStrays(next)
 		maskPair(old, next)
 	}
 	if len(secrets) > 0 {
+		maskPredecessors(old.Object, next.Object, secrets)
 		// Each has its number, so that a change from one to another shows.
 		var met []string
 		cover := func(secret string) string {
@@ -54,11 +58,70 @@ func maskLeaves(value any, masked func(string) string) any {
 			value[i] = maskLeaves(item, masked)
 		}
 	case string, int64, float64:
-		if text := fmt.Sprint(value); masked(text) != text {
+		if text := leafText(value); masked(text) != text {
 			return masked(text)
 		}
 	}
 	return value
+}
+
+// leafText spells a value as a file does: a large number has no exponent.
+func leafText(value any) string {
+	switch value := value.(type) {
+	case string:
+		return value
+	case int64:
+		return strconv.FormatInt(value, 10)
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	default:
+		return ""
+	}
+}
+
+// maskPredecessors hides each old value that a secret replaces. It is likely the password
+// before, which tender does not know if somebody else has written it. It edits old in place.
+func maskPredecessors(old, next any, secrets []string) any {
+	switch old := old.(type) {
+	case map[string]any:
+		fields, _ := next.(map[string]any)
+		for key, item := range old {
+			old[key] = maskPredecessors(item, fields[key], secrets)
+		}
+	case []any:
+		items, _ := next.([]any)
+		for i := range min(len(old), len(items)) {
+			old[i] = maskPredecessors(old[i], items[i], secrets)
+		}
+	default:
+		if mask.HoldsAny(leafText(next), secrets) && !mask.HoldsAny(leafText(old), secrets) {
+			return "*** (before)"
+		}
+	}
+	return old
+}
+
+var secretFields = []string{"apiVersion", "kind", "metadata", "type", "immutable", "data"}
+
+// maskStrays hides what a slip has put in the wrong place in a Secret: a
+// field that Secrets do not have, and a key with no value, which may be a value itself.
+func maskStrays(secret *unstructured.Unstructured) {
+	for _, field := range slices.Collect(maps.Keys(secret.Object)) {
+		if !slices.Contains(secretFields, field) {
+			delete(secret.Object, field)
+			secret.Object[mask.Hidden] = mask.Hidden
+		}
+	}
+	data, _ := secret.Object["data"].(map[string]any)
+	strays := 0
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		// The line c2VjcmV0== in a .env file has the value "=".
+		if value := data[key]; value == nil || value == "" || value == "PQ==" {
+			strays++
+			delete(data, key)
+			data[fmt.Sprintf("*** (empty key %d)", strays)] = value
+		}
+	}
 }
 
 func presentable(data []byte) *unstructured.Unstructured {

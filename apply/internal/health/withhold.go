@@ -1,0 +1,72 @@
+package health
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/mask"
+)
+
+// processSigns are Kubernetes' words before what a container's process, or the runtime that starts it, has said.
+var processSigns = []string{"StartError", "CreateContainerError", "probe failed", "probe errored", "PostStartHook"}
+
+// QuotesProcess reports whether the reason has text from a container, whose environment may hold any Secret.
+func (v Verdict) QuotesProcess() bool {
+	return slices.ContainsFunc(processSigns, func(sign string) bool { return strings.Contains(v.Reason, sign) })
+}
+
+var causeWords = map[Cause]string{
+	Terminal:     "it has failed",
+	CrashLoop:    "a container keeps ending",
+	ImageMissing: "an image is not in its registry, or has no valid name",
+	ImageWait:    "an image has not been pulled",
+	Starting:     "a pod is not ready",
+	Unbound:      "it is not bound",
+}
+
+// reasonKinds has the words of Kubernetes' controllers, its kubelet and the runtimes.
+var reasonKinds = mask.Kinds{
+	{Signs: []string{"Progress deadline exceeded"}, Words: "its progress deadline has passed"},
+	{Signs: []string{"backoff limit"}, Words: "the Job has reached its backoff limit"},
+	{Signs: []string{"longer than specified deadline"}, Words: "the Job has passed its deadline"},
+	{Signs: []string{"CrashLoopBackOff"}, Words: "CrashLoopBackOff"},
+	{Signs: []string{"OOMKilled"}, Words: "OOMKilled"},
+	{Signs: []string{"Evicted"}, Words: "Evicted"},
+	{Signs: []string{"StartError", "CreateContainerError"}, Words: "the runtime cannot start a container"},
+	{Signs: []string{"executable file not found"}, Words: "executable file not found"},
+	{Signs: []string{"CreateContainerConfigError"}, Words: "CreateContainerConfigError"},
+	{Signs: []string{"couldn't find key"}, Words: "a Secret or a ConfigMap lacks a key"},
+	{Signs: []string{`" not found`}, Words: "an object that it needs is not found"},
+	{Signs: []string{"Readiness probe"}, Words: "its readiness probe fails"},
+	{Signs: []string{"Liveness probe"}, Words: "its liveness probe fails"},
+	{Signs: []string{"Startup probe"}, Words: "its startup probe fails"},
+	{Signs: []string{"PostStartHook"}, Words: "its postStart hook fails"},
+	{Signs: []string{"FailedMount", "FailedAttachVolume"}, Words: "a volume cannot be mounted"},
+	{Signs: []string{"FailedCreatePodSandBox"}, Words: "the pod's sandbox cannot be made"},
+	{Signs: []string{"nodes are available"}, Words: "no node can take a pod"},
+	{Signs: []string{"Insufficient cpu"}, Words: "insufficient cpu"},
+	{Signs: []string{"Insufficient memory"}, Words: "insufficient memory"},
+	{Signs: []string{"exceeded quota", "failed quota"}, Words: "a quota denies its pods"},
+	{Signs: []string{"violates PodSecurity"}, Words: "its pods violate the Namespace's Pod Security level"},
+	{Signs: []string{"denied the request", "denied request"}, Words: "admission denies its pods"},
+	{Signs: []string{"401 Unauthorized", "403 Forbidden", "pull access denied"}, Words: "a login is refused"},
+	{Signs: []string{"connection refused"}, Words: "connection refused"},
+	{Signs: []string{"no such host"}, Words: "no such host"},
+	{Signs: []string{"i/o timeout", "context deadline exceeded"}, Words: "a timeout"},
+}
+
+// replicaCount is the whole of what kstatus says of a workload that is on its way.
+var replicaCount = regexp.MustCompile(`^(Replicas|Updated|Available|Ready|Current): \d+/\d+$`)
+
+// Summary is the reason with none of the text that a controller, the kubelet or a container has written.
+func (v Verdict) Summary() string {
+	if v.Cause == NoStatus || v.Reason == staleStatus.Reason || replicaCount.MatchString(v.Reason) {
+		return v.Reason
+	}
+	what, known := causeWords[v.Cause]
+	if !known {
+		what = "it is not ready"
+	}
+	return mask.Join(what, strings.Join(reasonKinds.All(v.Reason), ", ")) + mask.Withheld("kubectl describe")
+}

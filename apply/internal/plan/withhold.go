@@ -1,0 +1,208 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/internal/mask"
+)
+
+// Explain returns the server's error about the object: in full, or as a summary if it may quote a secret.
+func (o *Object) Explain(err error) string {
+	content := o.content()
+	if !content.isSecret && !mask.Mentions(err.Error(), o.secrets) {
+		return err.Error()
+	}
+	return summarize(err, content.shows)
+}
+
+// ExplainWarning is Explain for one of the server's warnings.
+func (o *Object) ExplainWarning(warning string) string {
+	content := o.content()
+	if !content.isSecret && !mask.Mentions(warning, o.secrets) {
+		return warning
+	}
+	field := mask.Path(mask.Submatch(warnedField, warning), content.has)
+	kind := cmp.Or(warningKinds.First(warning), "the API server or an admission rule warns of it")
+	return mask.Join(field, kind) + withheld
+}
+
+// Summarize is the summary of the server's error about an object whose content is not at hand.
+func Summarize(err error) string { return summarize(err, mask.IsName) }
+
+// content is what decides how much may be said of an object.
+type content struct {
+	// isSecret is set for a Secret, and for an object that holds a decrypted value.
+	isSecret bool
+	// keys has every key, and is false for one with no value, which may be a value that has lost its quotes.
+	keys    map[string]bool
+	secrets []string
+}
+
+func (o *Object) content() content {
+	if !IsSecret(o.ID) && len(o.secrets) == 0 {
+		return content{}
+	}
+	var fields map[string]any
+	_ = kjson.Unmarshal(o.Body, &fields) // it was encoded from such a mapping
+	return contentOf(o.ID, fields, o.secrets)
+}
+
+func contentOf(id kube.ID, fields map[string]any, secrets []string) content {
+	c := content{isSecret: IsSecret(id), keys: map[string]bool{}, secrets: secrets}
+	var visit func(value any)
+	visit = func(value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, item := range value {
+				c.keys[key] = c.keys[key] || (item != nil && (item != "" || !IsSecret(id)))
+				visit(key)
+				visit(item)
+			}
+		case []any:
+			for _, item := range value {
+				visit(item)
+			}
+		default:
+			c.isSecret = c.isSecret || mask.HoldsAny(leafText(value), secrets)
+		}
+	}
+	visit(fields)
+	return c
+}
+
+// shows reports whether a summary may have the key, which can be one that the object lacks.
+func (c content) shows(key string) bool {
+	hasValue, present := c.keys[key]
+	return (hasValue || !present) && mask.IsName(key) && !mask.HoldsAny(key, c.secrets)
+}
+
+// has is shows for a key that was read from free text, where any word may be a secret's.
+func (c content) has(key string) bool { return c.keys[key] && c.shows(key) }
+
+// The words for an immutable field and for a port that is taken are the server's own, since remedies look for them.
+var errorKinds = mask.Kinds{
+	{
+		Signs: []string{"is immutable", "cannot change", "may not change", "updates to statefulset spec"},
+		Words: "the field is immutable",
+	},
+	{Signs: []string{"already allocated"}, Words: "the port or address is already allocated"},
+	{
+		Signs: []string{"a valid config key"},
+		Words: "a key may have only letters, digits, -, _ and .; look for a missing space or =",
+	},
+	{Signs: []string{"must be between", "must be greater", "must be less"}, Words: "the number is out of range"},
+	{Signs: []string{"does not match template"}, Words: "the selector does not match the template's labels"},
+	{Signs: []string{"field not declared in schema", "unknown field"}, Words: "the field is unknown"},
+	{Signs: []string{"duplicate entries for key"}, Words: "a list has the same item twice"},
+	{Signs: []string{"expected string"}, Words: "expected string; put quotes around the value"},
+	{Signs: []string{"expected boolean"}, Words: "expected boolean"},
+	{Signs: []string{"expected numeric"}, Words: "expected a number"},
+	{Signs: []string{"expected list"}, Words: "expected a list"},
+	{Signs: []string{"expected map"}, Words: "expected a mapping"},
+	{Signs: []string{"cannot unmarshal", "typed patch object", "must be of type"}, Words: "a value has the wrong type"},
+	{Signs: []string{"quantities must match"}, Words: "a quantity is malformed"},
+	{Signs: []string{"illegal base64"}, Words: "a value is not base64"},
+	{Signs: []string{"RFC 1123", "RFC 1035", "DNS-1035"}, Words: "it must be a lower-case DNS name"},
+	{Signs: []string{"a valid label must"}, Words: "it is not a valid label"},
+	{Signs: []string{"exceeded quota", "failed quota"}, Words: "a quota denies it"},
+	{Signs: []string{"violates PodSecurity"}, Words: "it violates the Namespace's Pod Security level"},
+	{Signs: []string{"being terminated", "is terminating"}, Words: "its Namespace or its CRD is being deleted"},
+	{Signs: []string{"does not support dry run"}, Words: "a webhook does not support a dry run"},
+	{Signs: []string{"attempting to grant RBAC"}, Words: "it grants rights that tender's user lacks"},
+	{Signs: []string{"too large"}, Words: "it is too large"},
+	{Signs: []string{"connection refused", "no endpoints available"}, Words: "nothing answers"},
+	{Signs: []string{"deadline exceeded", "timed out", "Timeout"}, Words: "it has timed out"},
+	{Signs: []string{"x509: "}, Words: "a certificate is not trusted"},
+}
+
+var warningKinds = mask.Kinds{
+	{Signs: []string{"would violate PodSecurity"}, Words: "it would violate the Namespace's Pod Security level"},
+	{Signs: []string{"deprecated"}, Words: "it uses a deprecated API or field"},
+	{Signs: []string{"unknown field"}, Words: "a field is unknown"},
+	{Signs: []string{"hides previous definition", "duplicate"}, Words: "a name is used twice"},
+	{Signs: []string{"fractional byte value"}, Words: "a quantity has a fraction of a byte"},
+	{Signs: []string{"tls: "}, Words: "the certificate or its key is not valid"},
+}
+
+var causeWords = map[metav1.CauseType]string{
+	metav1.CauseTypeFieldValueRequired:     "a value is required",
+	metav1.CauseTypeFieldValueNotFound:     "the value refers to nothing",
+	metav1.CauseTypeFieldValueDuplicate:    "the value is a duplicate",
+	metav1.CauseTypeFieldValueNotSupported: "the value is not supported",
+	metav1.CauseTypeForbidden:              "the field is not allowed here",
+	metav1.CauseTypeTooLong:                "the value is too long",
+	metav1.CauseTypeTooMany:                "there are too many items",
+	metav1.CauseTypeTypeInvalid:            "the value has the wrong type",
+}
+
+var faultWords = map[kube.Fault]string{
+	kube.Invalid:   "the API server refuses the object",
+	kube.Denied:    "admission denies the object",
+	kube.Forbidden: "tender's user is forbidden to do that",
+	kube.Absent:    "the object, its Namespace or its kind is not found",
+	kube.Conflict:  "somebody else has changed the object",
+}
+
+var (
+	// These are anchored at the start, which the server writes before any text that a rule or a value has given.
+	deniedBy = regexp.MustCompile(`^(?:[\w.]+ "[^"]*" is (?:forbidden|invalid): (?:: )?|Internal error occurred: )?` +
+		`((?:admission|failed calling) webhook "[a-z0-9.-]+"|ValidatingAdmissionPolicy '[a-z0-9.-]+')`)
+	missingRight = regexp.MustCompile(`^[\w.]+ (?:"[^"]*" )?is forbidden: (User "[^"]+" cannot \w+ resource "[\w/]+")`)
+	typedField   = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): ` +
+		`(?:errors:\s+)?(\.[^\n]*?): ([^\n]*)`)
+	warnedField = regexp.MustCompile(`^([\w.\[\]]+\.[\w.\[\]]+): `)
+)
+
+var withheld = mask.Withheld("kubectl apply --server-side --dry-run=server")
+
+// mostCauses keeps a summary short.
+const mostCauses = 5
+
+// summarize says which field and what kind of error the server means. shows says which keys it may have.
+func summarize(err error, shows func(key string) bool) string {
+	text := err.Error()
+	kind := errorKinds.First(text)
+	if who := mask.Submatch(deniedBy, text); who != "" {
+		if kube.Classify(err) == kube.Busy {
+			return mask.Join(who, kind) + withheld
+		}
+		return who + " denied the request" + withheld
+	}
+	if right := mask.Submatch(missingRight, text); right != "" {
+		return right
+	}
+	if causes := summarizeCauses(err, shows); causes != nil {
+		return strings.Join(causes, "; ") + withheld
+	}
+	var field string
+	if first := typedField.FindStringSubmatch(text); first != nil {
+		field, kind = mask.Path(first[1], shows), cmp.Or(errorKinds.First(first[2]), kind)
+	}
+	return mask.Join(field, cmp.Or(kind, faultWords[kube.Classify(err)], "the API server has failed")) + withheld
+}
+
+// summarizeCauses reads the fields from the structure of the server's answer, not from its text.
+func summarizeCauses(err error, shows func(key string) bool) []string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil {
+		return nil
+	}
+	var found []string
+	for _, cause := range status.ErrStatus.Details.Causes {
+		kind := cmp.Or(errorKinds.First(cause.Message), causeWords[cause.Type], "the value is not valid")
+		summary := mask.Join(mask.Path(cause.Field, shows), kind)
+		if cause.Field != "" && len(found) < mostCauses && !slices.Contains(found, summary) {
+			found = append(found, summary)
+		}
+	}
+	return found
+}
