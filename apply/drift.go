@@ -189,7 +189,6 @@ func (r *run) tailored(ctx context.Context, it *item, guarded bool) (kube.Payloa
 	if current == nil {
 		return it.payload(), err
 	}
-	it.object.MaskToo(current)
 	return left.Yield(it.payload(), current, guarded), nil
 }
 
@@ -219,7 +218,10 @@ func (r *run) applyOverHand(ctx context.Context, it *item) (live *kube.Live, war
 			return nil, nil, err
 		}
 		live, warnings, err = r.applyWithRemedies(ctx, it)
-		warnings = append(warnings, "fields that were added by hand stay, since the server refuses to remove them")
+		const stay = "fields that were added by hand stay, since the server refuses to remove them"
+		warnings = append(it.masked(warnings), stay)
+	} else {
+		warnings = it.masked(warnings)
 	}
 	if err == nil && (strip || inherited || len(live.ByHand) == 0) {
 		it.entry.Tolerated = r.hand(it).Tolerate(live)

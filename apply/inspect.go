@@ -51,7 +51,7 @@ func (r *run) readInventory() {
 		} else if entry.Stale {
 			list = &r.stale
 		}
-		*list = append(*list, &item{entry: entry})
+		*list = append(*list, &item{entry: entry, noSecrets: len(r.Secrets) == 0})
 	}
 }
 

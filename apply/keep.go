@@ -11,7 +11,6 @@ import (
 
 	"github.com/tender-edge/tender/apply/internal/keeper"
 	"github.com/tender-edge/tender/apply/internal/kube"
-	"github.com/tender-edge/tender/internal/mask"
 )
 
 // keeping is one call to KeepImages.
@@ -110,7 +109,7 @@ func (k *keeping) lacks(architectures []string, all ...*Images) (lacks []Lack) {
 			}
 		}
 		for _, image := range slices.Sorted(maps.Keys(worst)) {
-			lacks = append(lacks, Lack{mask.Text(image, found.secrets), found.users[image], Cause(worst[image].State), mask.Text(worst[image].Reason, found.secrets)})
+			lacks = append(lacks, found.lack(image, worst[image]))
 		}
 	}
 	return lacks

@@ -12,7 +12,6 @@ import (
 	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
-	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/problem"
 )
 
@@ -34,7 +33,7 @@ func (r *run) describe(id ID, live *kube.Live, v health.Verdict) Object {
 		o.UID = live.UID
 	}
 	if v.State != health.Healthy {
-		o.Reason = mask.Text(v.Reason, r.Secrets)
+		o.Reason = r.reason(live, v)
 	}
 	return o
 }

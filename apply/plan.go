@@ -187,7 +187,7 @@ func (r *run) sortRest(recorded map[ID]Entry, dormant []*plan.Object) {
 		if entry.Hook {
 			r.spent = append(r.spent, &item{entry: entry})
 		} else {
-			r.stale = append(r.stale, &item{entry: entry})
+			r.stale = append(r.stale, &item{entry: entry, noSecrets: len(r.Secrets) == 0})
 		}
 	}
 	slices.SortFunc(r.stale, byID)

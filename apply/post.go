@@ -165,7 +165,7 @@ func (p *post) pullSecrets(ctx context.Context, owner string) (all []keeper.Refe
 			if _, _, err := p.client.Apply(ctx, copied); kube.Classify(err) == kube.Down {
 				return nil, err
 			} else if err != nil {
-				return nil, problem.New(problem.ApplyFailed, "its pull secret cannot be copied: "+declared.Mask(err.Error()))
+				return nil, problem.New(problem.ApplyFailed, "its pull secret cannot be copied: "+declared.Explain(err))
 			}
 			name = copied.Ref.Name
 		}

@@ -38,7 +38,8 @@ type Request struct {
 	Repairer Repairer
 	// OnEvent, if set, hears of each object as it goes. Calls do not overlap.
 	OnEvent func(Event)
-	// Secrets are masked wherever they stand in messages and diffs. The data of a Secret always is.
+	// Secrets are masked in diffs, as the data of a Secret always is.
+	// What others say of an object that holds one is withheld.
 	Secrets []string
 	// DryRun reports what would happen. It changes nothing, and does not call Save.
 	DryRun DryRun

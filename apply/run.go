@@ -46,6 +46,8 @@ type item struct {
 	culprit string
 	// trouble is why the last step on it failed.
 	trouble *trouble
+	// noSecrets is set for an item with no object, if its bundle is known to have had no decrypted value.
+	noSecrets bool
 	// forgotten items are not in the inventory.
 	forgotten bool
 	outcome   Outcome
@@ -70,6 +72,8 @@ type run struct {
 	owner        plan.Owner
 	catalog      *kube.Catalog
 	monitor      *monitor
+	// hasSecret is hasSecretObject, asked once.
+	hasSecret func() bool
 
 	// wanted are the ordinary objects, and stale the recorded ones that are not among them.
 	wanted, stale []*item
@@ -107,6 +111,7 @@ func (e *Engine) newRun(req Request) (*run, error) {
 	}
 	r := &run{Request: req.withDefaults(), engine: e, client: &client, root: e.client, owner: plan.Owner(req.Owner)}
 	r.monitor = newMonitor(r)
+	r.hasSecret = sync.OnceValue(r.hasSecretObject)
 	return r, nil
 }
 

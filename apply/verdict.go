@@ -5,7 +5,6 @@ import (
 
 	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/plan"
-	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/problem"
 )
 
@@ -74,7 +73,7 @@ func (r *run) summarise(items []*item) (Health, []*Problem) {
 	}
 	problems := make([]*Problem, len(items))
 	for i, it := range items {
-		problems[i] = problem.New(problem.NotReady, mask.Text(it.verdict().Reason, r.Secrets)).About(it.entry.ID())
+		problems[i] = problem.New(problem.NotReady, r.reason(it.live, it.verdict())).About(it.entry.ID())
 		if it.verdict().State == health.Degraded {
 			problems[i].Code = problem.Unhealthy
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/kube"
-	"github.com/tender-edge/tender/internal/mask"
 	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/pulse"
 )
@@ -189,7 +188,7 @@ func (r *run) blame(items []*item, prefix string) error {
 	var problems []*Problem
 	for _, it := range worstFirst(items) {
 		v := it.verdict()
-		p := problem.New(problem.Unhealthy, prefix+mask.Text(v.Reason, r.Secrets)).About(it.entry.ID())
+		p := problem.New(problem.Unhealthy, prefix+r.reason(it.live, v)).About(it.entry.ID())
 		switch {
 		case v.Cause == health.ImageWait:
 			class, p.Code, p.Hint = Stalled, problem.ImageUnavailable, "check the link to the image's registry and the pull secrets; raise timeout if it is only slow"

@@ -93,7 +93,7 @@ func (r *run) send(ctx context.Context, it *item) error {
 	}
 	it.entry.Owner, it.entry.Content, it.entry.Pinned = r.owner.String(), it.object.Content, false
 	it.record(live)
-	r.report(it, it.intent, story, it.masked(warnings)...)
+	r.report(it, it.intent, story, warnings...)
 	return nil
 }
 
@@ -105,7 +105,7 @@ func (it *item) record(live *kube.Live) {
 
 func (it *item) masked(warnings []string) []string {
 	for i, warning := range warnings {
-		warnings[i] = it.object.Mask(warning)
+		warnings[i] = it.object.ExplainWarning(warning)
 	}
 	return warnings
 }

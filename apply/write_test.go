@@ -228,7 +228,7 @@ func TestA22SecretValuesStayOutOfErrors(t *testing.T) {
 		}
 		return nil
 	})
-	failure := b.fails(apply.Invalid, "weak: ***", fmt.Sprintf(secret, "s"))
+	failure := b.fails(apply.Invalid, "ValidatingAdmissionPolicy '$NS' denied", fmt.Sprintf(secret, "s"))
 	require.NotRegexp(t, "hunter2|aHVudGVyMg", fmt.Sprint(failure, b.result))
 }
 
@@ -336,7 +336,8 @@ func TestA22AMisplacedOrShortSecretValue(t *testing.T) {
 	b := newBench(t)
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, %s}"
 	require.NotContains(t, b.fails(apply.Invalid, ".immutable: expected boolean", fmt.Sprintf(secret, "immutable: {a: hunter2}"))[0].Error(), "hunter2")
-	b.fails(apply.Invalid, `Secret "s" is invalid`, fmt.Sprintf(secret, "type: kubernetes.io/tls, stringData: {a: e}"))
+	b.fails(apply.Invalid, "data[tls.crt]: a value is required",
+		fmt.Sprintf(secret, "type: kubernetes.io/tls, stringData: {a: e}"))
 }
 
 func TestTheServersWarningsAreKept(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/config"
 	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/proxy"
 	"github.com/tender-edge/tender/internal/version"
 	"github.com/tender-edge/tender/source"
 )
@@ -60,8 +61,8 @@ func (b box) route(host string) string {
 		scheme = "http"
 	}
 	route := "directly"
-	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: scheme, Host: host}}); proxy != nil {
-		route = "through the proxy " + proxy.Host
+	if via, _ := proxy.FromEnvironment(&http.Request{URL: &url.URL{Scheme: scheme, Host: host}}); via != nil {
+		route = "through the proxy " + via.Host
 	}
 	if settings.Username != "" {
 		route += " as " + settings.Username
