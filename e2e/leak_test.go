@@ -107,12 +107,13 @@ patches:
 }
 
 // echoPolicy has admission repeat a value in another spelling, as a webhook may.
+// The server drops a warning that has a control character.
 const echoPolicy = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy,
 metadata: {name: $NS},
 spec: {matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
   resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]},
 validations: [{expression: "!has(object.data) || !('warn' in object.data)",
-  messageExpression: "object.data.warn.upperAscii().substring(0, 7) + ' is weak'"}]}}`
+  messageExpression: "object.data.warn.upperAscii().replace('\\n', '').replace('\\t', '')"}]}}`
 
 const echoBinding = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding,
 metadata: {name: $NS}, spec: {policyName: $NS, validationActions: [Warn]}}`
