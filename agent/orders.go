@@ -97,15 +97,14 @@ func (b *bundle) obey(ctx context.Context, order control.Order) error {
 func (b *bundle) forgive(ctx context.Context) error {
 	defer b.worker.fresh.Store(true)
 	b.acceptForeign(ctx)
-	isOutdated := isStateOutdated(b.current())
-	if isOutdated {
+	if state := b.current(); isStateOutdated(state) || hasConflict(state.Check.Unrepaired) {
 		b.worker.isStateChecked.Store(true)
 	}
 	err := b.commit(func(_ *store.Tx, state *store.State) error {
-		state.Rejected, state.Barred, state.ClusterEvent = store.Rejection{}, store.Rejection{}, store.Problem{}
-		if isOutdated {
+		if isStateOutdated(*state) {
 			state.IsCopy, state.InventoryLost = false, true
 		}
+		state.Rejected, state.Barred, state.ClusterEvent = store.Rejection{}, store.Rejection{}, store.Problem{}
 		return nil
 	})
 	if err != nil || !hasConflict(b.current().Check.Unrepaired) {

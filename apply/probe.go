@@ -30,12 +30,10 @@ func (e *Engine) noteDeletion(client *kube.Client, entry Entry) {
 // Probe checks, with one request, that the cluster's datastore answers and has not gone back in time.
 // Watches show neither. If the check fails, each Watch gives a Notice that anything may have changed.
 func (e *Engine) Probe(ctx context.Context) error {
-	bounded, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
-	isCurrent, err := e.hasLastChange(bounded)
+	isCurrent, err := e.hasLastChange(ctx)
 	if fault := kube.Classify(err); fault != kube.None && fault != kube.Down {
 		// One object's API can fail by itself. Only the server can tell whether its datastore does.
-		isCurrent, err = true, e.client.Ready(bounded)
+		isCurrent, err = true, e.client.Ready(ctx)
 	}
 	if ctx.Err() == nil && (err != nil || !isCurrent) {
 		e.cache.Reset()
@@ -51,7 +49,7 @@ func (e *Engine) Probe(ctx context.Context) error {
 func (e *Engine) hasLastChange(ctx context.Context) (bool, error) {
 	client, ref, newest := e.cache.Newest()
 	if last := e.lastDeletion.Load(); last != nil && (newest == nil || !kube.IsLater(newest.ResourceVersion, last.after)) {
-		live, err := last.client.Get(ctx, last.ref, kube.MetadataOnly)
+		live, err := last.client.GetWithin(ctx, last.ref, probeTime)
 		hasReturned := live != nil && live.UID == last.uid
 		if hasReturned {
 			e.lastDeletion.CompareAndSwap(last, nil) // it is reported once
@@ -59,11 +57,11 @@ func (e *Engine) hasLastChange(ctx context.Context) (bool, error) {
 		return !hasReturned, err
 	}
 	if newest == nil {
-		_, err := e.client.Get(ctx, kube.NamespaceRef("kube-system"), kube.MetadataOnly)
+		_, err := e.client.GetWithin(ctx, kube.NamespaceRef("kube-system"), probeTime)
 		return true, err
 	}
 	// An object that somebody has deleted just now costs one needless list of each kind.
-	live, err := client.Get(ctx, ref, kube.MetadataOnly)
+	live, err := client.GetWithin(ctx, ref, probeTime)
 	return live != nil && !kube.IsLater(newest.ResourceVersion, live.ResourceVersion), err
 }
 

@@ -144,7 +144,7 @@ func TestObjectsThatAskToBeLeftAlone(t *testing.T) {
 	b.sync(revision("1")...)
 	b.patch("kubectl-annotate", "ConfigMap/$NS/paused", "{metadata: {annotations: {"+flux+"reconcile: disabled}}, data: {v: local}}")
 	b.writes()
-	b.sync(revision("2")...)
+	require.Equal(t, problem.Paused, b.fails(apply.Suspended, "ConfigMap/$NS/paused", revision("2")...)[0].Code)
 	b.wrote("")
 	b.gone("ConfigMap/$NS/never")
 	require.NotContains(t, b.suspects(), "paused")

@@ -86,6 +86,10 @@ func (r *run) pick(chosen []ID) error {
 	for _, id := range chosen {
 		wanted[id] = true
 	}
+	// What an unfinished sync has yet to write is not drift, whatever the caller says.
+	if r.Role == OnlyRelease && slices.ContainsFunc(r.Inventory, func(e Entry) bool { return e.Unproven }) {
+		r.Role = IncomingRelease
+	}
 	for _, entry := range r.Inventory {
 		o := byID[entry.ID()]
 		if o == nil || !wanted[entry.ID()] || !r.Role.repairs(entry, o.Content) {

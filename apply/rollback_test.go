@@ -55,7 +55,7 @@ func TestA19ARollbackLeavesCRDsAndJobsAlone(t *testing.T) {
 	b.wrote("patch a, delete unhealthy")
 	found, err := b.engine.Inspect(t.Context(), b.Request)
 	require.NoError(t, err)
-	require.Equal(t, apply.Inspection{Health: apply.Healthy}, found)
+	require.Equal(t, apply.Inspection{Health: apply.Healthy, At: found.At}, found)
 }
 
 func TestDryRunsChangeNothing(t *testing.T) {

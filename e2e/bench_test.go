@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/internal/rig"
 )
 
 // The rows of the table.
@@ -46,10 +48,11 @@ type trial struct {
 
 func (t trial) record(row string, value float64) { t.figures[row] = append(t.figures[row], value) }
 
+// requests leaves out the probe, which comes once a minute whatever happens.
 func (b *box) requests() int {
 	all, err := b.user.Requests()
 	require.NoError(b, err)
-	return len(all)
+	return len(slices.DeleteFunc(all, rig.Request.IsProbe))
 }
 
 // step records how long work takes, and its requests up to when those have died down.

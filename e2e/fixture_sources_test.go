@@ -72,7 +72,7 @@ func TestTheCommitsAndTheExportOfEachReleaseOpen(t *testing.T) {
 		b.run(0, "remove", b.name, "--yes")
 
 		require.NoError(t, os.RemoveAll(b.path("state")))
-		b.url = "oci://" + registry.Host + "/" + b.name + ":absent"
+		b.url = "oci://" + registry.Host + "/" + b.name + ":stable"
 		b.configure("keys: [cosign.pub]")
 		b.run(0, "import", "update.tar")
 		require.Equal(t, "carried", b.value(greeting, "data", "v"))

@@ -153,7 +153,7 @@ func TestAChartLooksUpAsTheBundlesAccount(t *testing.T) {
 	b.run(1, "run", "--once")
 	found := b.await(status.Refused, "").Problems[0]
 	require.Equal(t, problem.Forbidden, found.Code, found.Message)
-	require.Contains(t, found.Message, ":nobody")
+	require.Contains(t, found.Message, "templates/all.yaml:1")
 }
 
 func TestARunawayRenderRefusesOnlyItsRevision(t *testing.T) {

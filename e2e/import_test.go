@@ -107,7 +107,7 @@ func TestABadStickChangesNothing(t *testing.T) {
 	for file, cause := range map[string]string{
 		"cut.tar": "truncated", "end.tar": "truncated", "empty.tar": "truncated", "text.tar": "not a tar", "absent.tar": "no such file",
 		"altered.tar": "altered or damaged", "lacking.tar": "missing the blob", "later.tar": "upgrade tender", "untrusted.tar": "not by a trusted key",
-		older: "older than what the site has", elsewhere: "no bundle follows its repository", other.path("relabelled.tar"): "signed under the name",
+		older: "lower than 2.0.0", elsewhere: "no bundle follows its repository", other.path("relabelled.tar"): "signed under the name",
 		"images.tar": "containerd cannot be reached", "state": "not an OCI layout",
 	} {
 		out := b.run(1, "import", file)
@@ -132,7 +132,7 @@ func TestAStickKeepsTheRulesAndIsNotUndone(t *testing.T) {
 
 	second, third := b.stick(2), b.stick(3)
 	require.Contains(t, b.run(0, "import", third), "its window is")
-	require.Contains(t, b.run(1, "import", second), "older than what the site has", "what waits counts too")
+	require.Contains(t, b.run(1, "import", second), "lower than 3.0.0", "what waits counts too")
 	b.awaitProblem(problem.Downgrade)
 	b.daemon.Stop(os.Kill)
 	require.NoError(t, os.Remove(b.path("state/tender.db")))
@@ -145,8 +145,7 @@ func TestAStickKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	require.Regexp(t, `(?s)3 +unchanged.*Synced`, b.run(0, "import", third, "--now"))
 
 	b.configure("interval: 300ms")
-	b.madeAt(2)
-	b.push("2", configMap("a", "2"))
+	b.moveTag(strings.TrimPrefix(strings.Replace(b.url, ":stable", ":2.0.0", 1), "oci://"))
 	b.run(0, "sync")
 	b.await(status.Synced, "3")
 	require.Contains(t, b.run(1, "import", b.stick(4, "{apiVersion: v1, kind: Service, metadata: {name: no_such_name}}")), "Refused")
@@ -154,7 +153,7 @@ func TestAStickKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	b.push("5", configMap("a", "5"))
 	b.await(status.Synced, "5")
 
-	// Once the registry has caught up, its tag is followed wherever it points.
+	// A push takes the site back, also after an import.
 	b.run(0, "import", b.stick(6))
 	b.push("6", configMap("a", "6"))
 	b.run(0, "sync")
@@ -293,7 +292,7 @@ func TestAHigherVersionComesByStickAfterABackport(t *testing.T) {
 	b.configure("semver: 1.x")
 	b.run(0, "import", "1.0.1.tar")
 	b.run(0, "import", "1.1.0.tar")
-	require.Contains(t, b.run(1, "import", "1.0.1.tar"), "signed as version 1.0.1")
+	require.Contains(t, b.run(1, "import", "1.0.1.tar"), "lower than 1.1.0")
 }
 
 func TestAFileIsReadAgainForABundleThatIsAdded(t *testing.T) {

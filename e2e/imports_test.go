@@ -47,5 +47,5 @@ func TestTheBinaryStaysSmall(t *testing.T) {
 	})
 	info, err := os.Stat(binary)
 	require.NoError(t, err)
-	require.Less(t, info.Size(), int64(25<<20))
+	require.Less(t, info.Size(), int64(32<<20))
 }

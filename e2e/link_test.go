@@ -257,22 +257,17 @@ func TestR3ARegistryThatAsksForYearsStopsNoRepair(t *testing.T) {
 	b.await(status.Synced, "2")
 }
 
-func TestS6AnOldRevisionIsRefusedBeforeItsLayersAndThenCostsNothing(t *testing.T) {
+func TestS6AnOldRevisionIsRefusedBeforeItsLayers(t *testing.T) {
 	t.Parallel()
-	b := newBox(t, cluster, registry, "interval: 100ms, allowDowngrade: false")
+	b := newBox(t, cluster, registry, "")
 	s := b.spy()
-	pushAt := func(version, epoch string) {
-		cmd := b.command("push", "-", b.url, "--key", privateKey, "--version", version)
-		cmd.Stdin, cmd.Env = strings.NewReader(configMap("a", version)), append(cmd.Env, "SOURCE_DATE_EPOCH="+epoch)
-		exitsWith(t, 0, cmd)
-	}
-	pushAt("new", "2000000000")
-	b.start()
-	b.await(status.Synced, "new")
+	old := b.pushTo("stable", "old")
+	b.pushTo("stable", "new")
+	b.once(0)
 	from := len(s.seen())
-	pushAt("old", "1000000000")
-	require.Equal(t, problem.Downgrade, b.await(status.Refused, "new").Problems[0].Code)
-	blobs := slices.DeleteFunc(s.awaitOnly(b, "HEAD /manifests/stable")[from:], func(r string) bool { return !strings.Contains(r, "/blobs/") })
+	b.moveTag(old)
+	b.requireRefusal(problem.Downgrade, "new")
+	blobs := slices.DeleteFunc(s.seen()[from:], func(r string) bool { return !strings.Contains(r, "/blobs/") })
 	require.Len(t, blobs, 1, "the signature's payload")
 }
 

@@ -29,12 +29,12 @@ func (b *box) patch(manager, id, patch string, subresource ...string) {
 	require.NoError(b, b.objects.Patch(b.Context(), manager, b.expand(id), patch, subresource...))
 }
 
-// awaitLooks returns once the daemon has looked at the cluster in two later seconds.
-func (b *box) awaitLooks() {
+// awaitPolls returns once the daemon has polled in two later seconds. It looks at its cache as often.
+func (b *box) awaitPolls() {
 	b.Helper()
 	for range 2 {
-		last := b.bundle().CheckedAt
-		b.eventually(func() error { return is("looked", b.bundle().CheckedAt.After(last), true) })
+		last := b.bundle().LastContact
+		b.eventually(func() error { return is("polled", b.bundle().LastContact.After(last), true) })
 	}
 }
 
@@ -44,7 +44,7 @@ func TestTheCountsOfRequests(t *testing.T) {
 	load := workload{prefix: b.name, objects: 1000}
 	last := 0
 	spent := func() int {
-		b.awaitLooks()
+		b.awaitPolls()
 		before := last
 		last = b.requests()
 		return last - before
@@ -115,9 +115,9 @@ func TestDriftThatIsOnlyReported(t *testing.T) {
 	b.patch("kubectl-edit", "ConfigMap/$NS/b", "{data: {v: local}}")
 	b.patch("kubectl-edit", "ConfigMap/$NS/a", "{data: {v: local}}")
 	b.awaitProblem("Drifted: ConfigMap/" + b.name + "/a: it was changed by kubectl-edit")
-	b.awaitLooks()
+	b.awaitPolls()
 	requests := b.requests()
-	b.awaitLooks()
+	b.awaitPolls()
 	require.Equal(t, requests, b.requests())
 	require.Len(t, b.bundle().Problems, 1)
 	require.Contains(t, b.run(1, "diff"), "-  v: local")
@@ -142,10 +142,10 @@ func TestReplicasComeBackWhenTheirAutoscalerGoes(t *testing.T) {
   spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: app}}}`)))
 	b.patch("kube-controller-manager", app, "{spec: {replicas: 5}}", "scale")
 	b.awaitProblem(problem.Autoscaled)
-	b.awaitLooks()
-	b.awaitLooks()
+	b.awaitPolls()
+	b.awaitPolls()
 	requests := b.requests()
-	b.awaitLooks()
+	b.awaitPolls()
 	require.Equal(t, requests, b.requests())
 	require.Equal(t, "5", b.value(app, "spec", "replicas"))
 

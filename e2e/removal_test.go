@@ -365,9 +365,9 @@ func TestARemovalWithNothingLeftToDeleteEnds(t *testing.T) {
 	polls := func() int {
 		return len(slices.DeleteFunc(r.Requests(), func(c rig.Call) bool { return !strings.HasSuffix(c.Path, "/shops/manifests/stable") }))
 	}
-	b.awaitLooks()
+	b.awaitPolls()
 	before := polls()
-	b.awaitLooks()
+	b.awaitPolls()
 	require.Positive(t, before)
 	require.Equal(t, before, polls())
 }

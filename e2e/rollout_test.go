@@ -76,9 +76,11 @@ func TestARevisionIsFetchedFirstAndStartsOfflineWhenItsTimeComes(t *testing.T) {
 	r := ownRegistry(t)
 	opens := time.Now().UTC().Add(15 * time.Second).Truncate(time.Minute).Add(time.Minute)
 	b := newBox(t, cluster, r, fmt.Sprintf("interval: 200ms, window: %s-%s UTC", opens.Format("15:04"), opens.Add(time.Hour).Format("15:04")))
-	b.push("1", configMap("a", "1"))
+	b.push("0", configMap("a", "0"))
 	b.start()
-	require.Equal(t, opens, b.await(status.Waiting, "").Waiting.Until)
+	b.await(status.Synced, "0")
+	b.push("1", configMap("a", "1"))
+	require.Equal(t, opens, b.await(status.Waiting, "0").Waiting.Until)
 	r.Stop()
 	require.False(t, b.await(status.Synced, "1").Running.AppliedAt.Before(opens))
 

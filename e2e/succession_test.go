@@ -274,8 +274,9 @@ func TestADeleteThatHasWaitedForADownloadGoesOn(t *testing.T) {
 	e.setUp(b, "", "download: {window: "+shut()+"}")
 	e.give(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:apart", window: `+shut()+`}`)
 	b.start()
-	b.awaitProblem("the bundle till needs it, or may")
-	require.Regexp(t, "offers +would be deleted", b.run(0, "remove", "pos", "--dry-run"), "a person does not wait")
+	b.awaitProblem(problem.PruneHeld)
+	require.Regexp(t, "offers +held", b.run(0, "remove", "pos", "--dry-run"))
+	require.Regexp(t, "offers +would be deleted", b.run(0, "prune", "pos", "--dry-run"), "a person need not wait")
 	e.setUp(b, "", "")
 	b.awaitObject(offers, false)
 }

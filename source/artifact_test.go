@@ -54,10 +54,12 @@ func TestPushIsRepeatableAndFluxCanPullIt(t *testing.T) {
 	bundle.Metadata.Version, bundle.Metadata.Source, bundle.Metadata.Revision = "1.2.3", "https://git.example.com/pos", "abc"
 	bundle.Metadata.AllowMassPrune = true
 	first := s.push(bundle)
-	signatures := s.accepts(trusting(key)).Signatures()
+	before := s.accepts(trusting(key)).Metadata().Publications[0]
 	require.Equal(t, first, s.push(bundle))
 	again := s.accepts(trusting(key))
-	require.Equal(t, signatures, again.Signatures(), "the same key must not sign twice")
+	bundle.Metadata.Publications = again.Metadata().Publications
+	require.Len(t, bundle.Metadata.Publications, 1, "a key's new publication replaces its old one")
+	require.True(t, bundle.Metadata.Publications[0].At.After(before.At))
 	require.Equal(t, bundle.Metadata, again.Metadata())
 
 	_, err := oci.NewClient(nil).Pull(t.Context(), s.repository()+":stable", s.dir)

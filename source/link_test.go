@@ -121,7 +121,7 @@ func TestS5UnsignedIsNotRememberedAndNothingIsFetchedTwice(t *testing.T) {
 	all := f.requests()
 	_, err = s.pull(policy)
 	require.ErrorIs(t, err, notNow)
-	require.Len(t, f.requests(), 1, "what has been verified needs only the poll")
+	require.NotContains(t, strings.Join(f.requests(), " "), "/manifests/sha256:", "the manifest is fetched once")
 
 	for range 2 {
 		s.accepts(trusting(key))

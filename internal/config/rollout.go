@@ -10,6 +10,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/text"
+	"github.com/tender-edge/tender/internal/variables"
 	"github.com/tender-edge/tender/internal/window"
 )
 
@@ -31,6 +32,10 @@ func (d *decoder) window(place *window.Window) setter {
 			}
 			span, err := window.Parse(spec)
 			if err != nil {
+				// The parser's error quotes a part of the value.
+				if variables.IsFilled(resolve(item)) {
+					return d.fail(item, key+" cannot be "+quoteValue(resolve(item)), windowHint)
+				}
 				return d.fail(item, fmt.Sprintf("%s cannot be %.80q: %v", key, spec, err), windowHint)
 			}
 			*place = append(*place, span)

@@ -63,6 +63,9 @@ func (r Request) IsWrite() bool {
 	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) && !strings.Contains(r.URI, "dryRun")
 }
 
+// IsProbe reports whether it is the read that a daemon makes once a minute. No other has a timeout.
+func (r Request) IsProbe() bool { return r.Verb == "get" && strings.Contains(r.URI, "timeout=") }
+
 // Requests returns every request that the user has made, in order.
 func (u User) Requests() ([]Request, error) {
 	log, err := os.ReadFile(u.cluster.path("audit.log"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"k8s.io/client-go/rest"
 )
@@ -47,13 +48,27 @@ func (c *Client) Get(ctx context.Context, ref Ref, depth Depth) (*Live, error) {
 	return c.reduce(ref, body, whole)
 }
 
+// GetWithin is Get of metadata, on which the server gives up after the timeout.
+func (c *Client) GetWithin(ctx context.Context, ref Ref, timeout time.Duration) (*Live, error) {
+	body, err := c.fetch(ctx, c.rest.Get().AbsPath(ref.path()).SetHeader("Accept", acceptMetadata).Timeout(timeout))
+	if body == nil {
+		return nil, err
+	}
+	return c.reduce(ref, body, false)
+}
+
 // Read returns one object's JSON, or nil if there is none.
 func (c *Client) Read(ctx context.Context, ref Ref) ([]byte, error) {
 	return c.get(ctx, ref, acceptWhole)
 }
 
 func (c *Client) get(ctx context.Context, ref Ref, accept string) ([]byte, error) {
-	body, _, err := c.do(ctx, c.rest.Get().AbsPath(ref.path()).SetHeader("Accept", accept))
+	return c.fetch(ctx, c.rest.Get().AbsPath(ref.path()).SetHeader("Accept", accept))
+}
+
+// fetch returns nil, and no error, for an object that does not exist.
+func (c *Client) fetch(ctx context.Context, request *rest.Request) ([]byte, error) {
+	body, _, err := c.do(ctx, request)
 	if Classify(err) == Absent {
 		c.noteAnswer()
 		return nil, nil

@@ -116,6 +116,7 @@ func checkSource(rules Rules, have History, offer Offer) *problem.Problem {
 		return downgrade("it was signed as version " + offer.Version + ", and " + have.Running.Version + " runs")
 	case offer.Unversioned && !have.Running.Unversioned:
 		// Anyone who can push can add a high tag. Where versions are signed, a tag alone proves nothing.
+		offer.Publications = nil // it was published under another tag
 		return checkOrder(rules, have, offer, true)
 	case !versions.Lower(running, offered):
 		return checkOrder(rules, have, offer, false)

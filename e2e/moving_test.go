@@ -1,0 +1,285 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/rig"
+	"github.com/tender-edge/tender/internal/status"
+)
+
+const movedObject = "ConfigMap/$NS/db"
+
+// move is a site with two bundles that follow tags. The giver has the object that is to move.
+// The taker's source is behind a link that can be cut.
+type move struct {
+	*box
+	giver, taker *box
+	link         *rig.Link
+	uid          string
+}
+
+func newMove(t *testing.T) *move {
+	t.Parallel()
+	m := &move{box: newBox(t, cluster, registry, "timeout: 100ms"), link: newLink(t, registry.Host)}
+	m.giver, m.taker = m.box, newBox(t, cluster, registry, "")
+	m.edit("", fmt.Sprintf(`- {name: taker, url: "oci://%s/%s:stable", timeout: 100ms}`, m.link.Host, m.taker.name))
+	m.giver.push("1.0.0", configMap("a", "1"), configMap("db", "1"))
+	m.taker.push("1.0.0", configMap("b", "1"))
+	m.once(0)
+	m.uid = m.box.uid(movedObject)
+	return m
+}
+
+func (m *move) cutLink() { m.link.Set(rig.Faults{Down: true}) }
+
+func (m *move) drop() { m.giver.push("2.0.0", configMap("a", "1")) }
+
+// requireHeld asserts that the object is still there, and that the status says so.
+func (m *move) requireHeld(bundle string) {
+	m.Helper()
+	require.Equal(m, m.uid, m.box.uid(movedObject))
+	for _, p := range named(m, m.site(), bundle).Problems {
+		if p.Code == problem.PruneHeld && p.Object == m.expand(movedObject) {
+			return
+		}
+	}
+	require.Fail(m, "no delete is shown as held", "%+v", m.site())
+}
+
+func (m *move) requireTaken() {
+	m.Helper()
+	m.awaitValue(movedObject, "taker", "metadata", "labels", "tender/bundle")
+	require.Equal(m, m.uid, m.box.uid(movedObject))
+}
+
+func TestAMovingObjectSurvivesALinkThatIsDown(t *testing.T) {
+	m := newMove(t)
+	m.taker.push("2.0.0", configMap("b", "1"), configMap("db", "2"))
+	m.drop()
+	m.cutLink()
+	m.once(3)
+	m.requireHeld(m.name)
+
+	m.link.Set(rig.Faults{})
+	m.once(0)
+	m.requireTaken()
+}
+
+func TestADeleteThatWaitsForASourceGoesOnWhenItAnswers(t *testing.T) {
+	m := newMove(t)
+	m.edit(`timeout: 100ms}`+"\n- {name: taker,", "}\n- {name: taker, interval: 200ms,")
+	m.drop()
+	m.cutLink()
+	m.start()
+	m.await(status.Synced, "2.0.0")
+	m.requireHeld(m.name)
+
+	m.link.Set(rig.Faults{})
+	m.awaitObject(movedObject, false)
+}
+
+func TestAMovingObjectSurvivesWhateverStopsItsTaker(t *testing.T) {
+	t.Parallel()
+	for name, publish := range map[string]func(*move){
+		"it fails in an earlier wave": func(m *move) {
+			m.taker.push("2.0.0", slowApp, annotate(configMap("db", "2"), "sync-wave: '1'"))
+		},
+		"it cannot be rendered": func(m *move) { m.taker.push("2.0.0", configMap("db", "${{ site.missing }}")) },
+		"it is not signed yet": func(m *move) {
+			m.write("db.yaml", configMap("db", "2"))
+			m.run(0, "push", "db.yaml", m.taker.url, "--unsigned")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMove(t)
+			publish(m)
+			m.drop()
+			m.once(1)
+			m.once(1)
+			m.requireHeld(m.name)
+
+			m.run(0, "prune", m.name, "--yes")
+			require.Empty(t, m.box.uid(movedObject))
+		})
+	}
+}
+
+func TestARollbackAsksWhoWantsWhatItWouldDelete(t *testing.T) {
+	m := newMove(t)
+	m.giver.push("2.0.0", configMap("a", "1"), configMap("db", "1"), configMap("later", "1"))
+	m.once(0)
+	uid := m.box.uid("ConfigMap/$NS/later")
+	m.taker.push("2.0.0", configMap("b", "1"), configMap("later", "2"))
+	m.run(0, "rollback", m.name)
+	m.once(1)
+	require.Equal(t, "2", m.value("ConfigMap/$NS/later", "data", "v"))
+	require.Equal(t, uid, m.box.uid("ConfigMap/$NS/later"))
+}
+
+func TestARollbackKeepsWhatItsReleaseHadTakenOver(t *testing.T) {
+	m := newMove(t)
+	m.taker.push("2.0.0", configMap("b", "1"), configMap("db", "2"), configMap("fresh", "1"))
+	m.drop()
+	m.once(0)
+	m.requireTaken()
+	m.run(0, "rollback", "taker")
+	m.requireHeld("taker")
+	require.Empty(t, m.box.uid("ConfigMap/$NS/fresh"))
+}
+
+func TestARemovalWithNoLinkWaitsForPrune(t *testing.T) {
+	m := newMove(t)
+	m.edit(fmt.Sprintf("- {name: %s, url: %q, timeout: 100ms}\n", m.name, m.url), "")
+	m.cutLink()
+	m.run(0, "remove", m.name, "--yes")
+	m.requireHeld(m.name)
+
+	m.run(0, "prune", m.name, "--yes")
+	require.Empty(t, m.box.uid(movedObject))
+	require.Len(t, m.site().Bundles, 1)
+}
+
+func TestASiteThatLivesOnImportsPrunes(t *testing.T) {
+	m := newMove(t)
+	m.drop()
+	m.cutLink()
+	m.run(0, "export", m.url, "--file", "update.tar")
+	m.run(0, "import", "update.tar")
+	require.Empty(t, m.box.uid(movedObject))
+}
+
+func TestAChannelPrunesWithNoLink(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t, cluster, ownRegistry(t))
+	e.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
+	e.release("prices", configMap("prices", "2"))
+	e.release("apart", configMap("own", "1"))
+	b := e.newSite("", "report: off")
+	e.give(posRuns, tillRuns)
+	b.once(0)
+	b.run(0, "hold", "--for", "1h")
+	e.give(`{name: pos, url: "$APP:prices"}`, tillRuns)
+	b.once(0)
+
+	e.registry.Stop()
+	b.run(0, "resume")
+	b.once(3)
+	require.Empty(t, b.uid(offers))
+}
+
+func TestAnObjectWaitsForTheRolloutThatTakesIt(t *testing.T) {
+	t.Parallel()
+	e, b := withPos(t, "apart offers merged", tillRuns)
+	e.release("empty", configMap("rest", "1"))
+	uid := b.uid(offers)
+	staged := func(percent int) string {
+		return fmt.Sprintf(`{name: till, url: "$APP:apart", rollout: {url: "$APP:offers", percent: %d}}`, percent)
+	}
+	e.give(`{name: pos, url: "$APP:empty"}`, staged(0))
+	require.Equal(t, []string{problem.PruneHeld}, codesOf(named(t, b.once(0), "pos").Problems))
+	require.Empty(t, b.uid(prices), "the rollout does not want this one")
+
+	e.give(`{name: pos, url: "$APP:empty"}`, staged(100))
+	b.once(0)
+	require.Equal(t, "2", b.value(offers, "data", "v"))
+	require.Equal(t, uid, b.uid(offers))
+}
+
+func TestASuccessorOfManyObjectsWaitsAndIsNotRefused(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t, cluster, registry)
+	e.release("many", configMaps(25)...)
+	b := e.newSite("", "")
+	e.give(`{name: pos, url: "$APP:many"}`)
+	b.once(0)
+	e.give(`{name: pos, remove: true, replacedBy: till, window: `+shut()+`}`, `{name: till, url: "$APP:many"}`)
+	require.Equal(t, status.Waiting, named(t, b.once(0), "till").State)
+}
+
+func TestALocalChangeDeletesNothingUntilItIsConfirmed(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, cluster, registry, "variables: {store: '0421', note: a}")
+	require.NoError(t, os.Mkdir(b.path("app"), 0o700))
+	b.write("app/till.yaml", configMap(`"till-${{ site.store }}"`, "1"))
+	b.write("app/kustomization.yaml", "resources: [till.yaml]\nconfigMapGenerator: [{name: notes, literals: ['a=${{ site.note }}']}]")
+	b.run(0, "push", "app", b.url, "--key", privateKey)
+	b.once(0)
+	count := func() int { return len(must(b.objects.List(t.Context(), "ConfigMap", b.name))) }
+
+	b.Log("a generated object that has a new hash goes")
+	b.edit("note: a", "note: b")
+	require.Empty(t, b.once(0).Bundles[0].Problems)
+	require.Equal(t, 2, count())
+
+	b.edit("'0421'", "'04'")
+	writes, bundle := b.writes(), b.once(0).Bundles[0]
+	require.Equal(t, status.ForConfirmation, bundle.Waiting.For)
+	require.Equal(t, []string{problem.PruneHeld}, codesOf(bundle.Problems))
+	require.Equal(t, writes, b.writes())
+
+	b.Log("the file is whole again")
+	b.edit("'04'", "'0421'")
+	require.Equal(t, status.Synced, b.once(0).Bundles[0].State)
+
+	b.edit("'0421'", "'0500'")
+	b.once(0)
+	require.Contains(t, b.run(0, "prune", b.name, "--yes"), "till-0421")
+	require.Empty(t, b.uid("ConfigMap/$NS/till-0421"))
+	require.NotEmpty(t, b.uid("ConfigMap/$NS/till-0500"))
+	require.Equal(t, status.Synced, b.bundle().State)
+}
+
+func TestANewRevisionDoesNotConfirmALocalChange(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, cluster, registry, "variables: {store: '0421'}")
+	till := configMap(`"till-${{ site.store }}"`, "1")
+	b.push("1.0.0", till, configMap("retired", "1"))
+	b.once(0)
+	b.edit("'0421'", "'04'")
+	b.push("2.0.0", till)
+	require.Equal(t, []string{problem.PruneHeld}, codesOf(b.once(0).Bundles[0].Problems))
+	require.NotEmpty(t, b.uid("ConfigMap/$NS/till-0421"))
+	require.Empty(t, b.uid("ConfigMap/$NS/retired"))
+}
+
+func TestAConfigThatLosesAGuardDeletesNothing(t *testing.T) {
+	t.Parallel()
+	t.Run("prune: false", func(t *testing.T) {
+		m := newMove(t)
+		m.edit("timeout: 100ms", "prune: false")
+		m.drop()
+		m.once(0)
+		m.edit("prune: false", "")
+		m.once(0)
+		m.requireHeld(m.name)
+	})
+	t.Run("the bundle that is to take an object", func(t *testing.T) {
+		m := newMove(t)
+		m.run(0, "hold", "taker", "--for", "1h")
+		m.taker.push("2.0.0", configMap("db", "2"))
+		m.drop()
+		m.once(0)
+		m.edit("- {name: taker", "# ")
+		m.once(0)
+		m.requireHeld(m.name)
+	})
+}
+
+func TestAChannelsValuesPruneUnasked(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t, cluster, registry)
+	e.release("1.0.0", configMap(`"till-${{ site.pool }}"`, "1"))
+	b := e.newSite("", "variables: {unused: a}")
+	e.publish("variables: {pool: a}\nbundles: [" + posRuns + "]")
+	b.once(0)
+	e.setUp(b, "", "variables: {unused: b}")
+	b.once(0)
+	e.publish("variables: {pool: b}\nbundles: [" + posRuns + "]")
+	b.once(0)
+	require.Empty(t, b.uid("ConfigMap/$NS/till-a"))
+}
