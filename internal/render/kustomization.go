@@ -48,7 +48,7 @@ func (s *site) readKustomization(t *template) error {
 			err = o.add(t, object)
 		}
 	}
-	t.targets = t.unmatched(o.targets)
+	t.targets = o.unmatched(t.parts)
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		p.Message = o.tokens.restore(p.Message, asIs)
 	}

@@ -14,6 +14,7 @@ import (
 	"filippo.io/age"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/rig"
 	"github.com/tender-edge/tender/internal/variables"
@@ -117,16 +118,46 @@ replacements: [{source: {kind: ConfigMap, fieldPath: data.host, options: {delimi
 	require.ErrorContains(t, err, "a replacement cuts spec.hostname of base/a.yaml")
 }
 
-func TestAPatchThatNamesAValueIsNotSkippedInSilence(t *testing.T) {
-	bundle := files{
-		"a.yaml": configMap("till-${{ site.region }}"),
-		"kustomization.yaml": "resources: [a.yaml]\nnameSuffix: -a\n" +
-			`patches: [{target: {name: till-north}, patch: "- {op: add, path: /patched, value: true}"}]`,
+func TestATargetThatNamesAValueIsNotSkippedInSilence(t *testing.T) {
+	const pod = `apiVersion: v1
+kind: Pod
+metadata:
+  name: till-${{ site.region }}
+  namespace: shop-${{ site.region }}
+  labels: {region: "${{ site.region }}"}
+  annotations: {zone: "${{ site.region }}"}
+spec: {containers: [{name: app, image: "${{ site.region }}.example.com/app:1"}]}`
+	patch := func(target string) string {
+		return `patches: [{target: {` + target + `}, patch: "- {op: add, path: /patched, value: true}"}]`
 	}
-	_, err := bundle.render(t, with(variables.Set{"region": "north"}))
-	require.ErrorContains(t, err, "kustomization.yaml: the target till-north")
-	_, err = bundle.render(t, with(variables.Set{"region": "south"}))
-	require.NoError(t, err, "kustomize would skip it too")
+	for kustomization, isRefused := range map[string]bool{
+		patch("name: till-north"):                              true,
+		patch("namespace: shop-north"):                         true,
+		patch("labelSelector: region=north"):                   true,
+		patch("labelSelector: 'region notin (north)'"):         true,
+		patch("annotationSelector: zone=north"):                true,
+		"images: [{name: north.example.com/app, newTag: '2'}]": true,
+		patch("kind: Service, labelSelector: region=north"):    false,
+		patch("labelSelector: zone=north"):                     false,
+	} {
+		bundle := files{"a.yaml": pod, "kustomization.yaml": "resources: [a.yaml]\nnameSuffix: -a\n" + kustomization}
+		_, err := bundle.render(t, with(variables.Set{"region": "north"}))
+		require.Equal(t, isRefused, problem.Is(err, problem.InvalidManifest), "%s: %v", kustomization, err)
+		_, err = bundle.render(t, with(variables.Set{"region": "south"}))
+		require.NoError(t, err, "kustomize would skip it too: %s", kustomization)
+	}
+}
+
+func TestATargetMayNameWhatAPlaceholderReplacesLater(t *testing.T) {
+	out, err := files{
+		"a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: shop}, spec: {containers: [{image: hub/app}]}}",
+		"kustomization.yaml": `resources: [a.yaml]
+namespace: ${{ site.namespace }}
+images: [{name: hub/app, newName: "${{ site.registry }}/app"}]
+patches: [{target: {namespace: shop}, patch: "- {op: add, path: /patched, value: true}"}]`,
+	}.render(t, with(variables.Set{"namespace": "shop", "registry": "hub"}))
+	require.NoError(t, err)
+	require.Contains(t, joined(out), `"patched":true`)
 }
 
 func TestAValueCannotAlterAPatchOrAGenerator(t *testing.T) {

@@ -27,7 +27,7 @@ type template struct {
 	skipped []string
 	// hashed says that kustomize has made it, and has named generated objects by their content.
 	hashed bool
-	// targets are those of its kustomizations that have matched no object.
+	// targets are those of its kustomizations that may fit an object only once it is filled in.
 	targets []target
 	err     error
 }
