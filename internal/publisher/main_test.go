@@ -76,10 +76,17 @@ func (b *bench) actorOf(r *http.Request) *actor {
 }
 
 func (b *bench) release(tag, version string, created time.Time) string {
+	return b.pushRelease(tag, version, created, newKey(0))
+}
+
+// moveTag points a tag at a release, and signs nothing.
+func (b *bench) moveTag(tag, version string, created time.Time) { b.pushRelease(tag, version, created) }
+
+func (b *bench) pushRelease(tag, version string, created time.Time, keys ...crypto.Signer) string {
 	bundle := source.Bundle{
 		Files:    map[string][]byte{"a.yaml": []byte(version)},
 		Metadata: source.Metadata{Version: version, Created: created},
-		Keys:     []crypto.Signer{newKey(0)},
+		Keys:     keys,
 	}
 	ref := source.Ref{Host: b.host, Repository: "pos", Tag: tag}
 	ref, err := source.NewClient(source.Options{}).Push(b.Context(), ref, bundle)

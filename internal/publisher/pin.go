@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tender-edge/tender/internal/channel"
 	"github.com/tender-edge/tender/internal/problem"
@@ -91,7 +92,7 @@ func (p Publisher) resolve(ctx context.Context, url string, last *channel.Docume
 			}
 		case err != nil:
 			return found, err
-		case isOlder(found.metadata, before.metadata):
+		case isOlder(found.metadata, before.metadata) && !isPublishedAfter(found.metadata, before.metadata, written.Tag):
 			return found, fmt.Errorf("%s has gone back to an older revision than the channel has for it; %s", url, hint)
 		}
 	}
@@ -131,6 +132,20 @@ func isOlder(a, b source.Metadata) bool {
 		return versions.Lower(a.Version, b.Version)
 	}
 	return !a.Created.IsZero() && a.Created.Before(b.Created)
+}
+
+// isPublishedAfter reports whether the publisher's own keys have put a under the tag later than b.
+func isPublishedAfter(a, b source.Metadata, tag string) bool {
+	latest := func(metadata source.Metadata) time.Time {
+		at := metadata.Created
+		for _, p := range metadata.Publications {
+			if (p.Tag == "" || p.Tag == tag) && p.At.After(at) {
+				at = p.At
+			}
+		}
+		return at
+	}
+	return len(a.Publications) > 0 && len(b.Publications) > 0 && latest(a).After(latest(b))
 }
 
 var errSeen = errors.New("the manifest is all that is needed")

@@ -34,14 +34,26 @@ func TestATagThatHasGoneBackIsNotPinned(t *testing.T) {
 			_, err := p.Push(t.Context(), file, PushOptions{})
 			return err
 		}
+		// The registry goes back to what was published earlier.
+		pinned := b.release(c.tag, c.later.version, time.Unix(c.later.created, 0))
 		if c.first != (content{}) {
 			tag, _, _ := strings.Cut(b.release(c.tag, c.first.version, time.Unix(c.first.created, 0)), "@")
 			require.NoError(t, push(tag), name)
 		}
-		pinned := b.release(c.tag, c.later.version, time.Unix(c.later.created, 0))
+		b.moveTag(c.tag, c.later.version, time.Unix(c.later.created, 0))
 		tag, _, _ := strings.Cut(pinned, "@")
 		require.Equal(t, c.isRefused, push(tag) != nil, name)
 		require.NoError(t, push(pinned), "a digest is the publisher's own choice: %s", name)
 		require.NoError(t, push(tag), "and the tag means that from then on: %s", name)
+	}
+}
+
+func TestATagThatWasPushedBackOnPurposeIsPinned(t *testing.T) {
+	b := newBench(t)
+	p := b.newChannel()
+	for _, version := range []string{"1.1.0", "1.0.0"} {
+		tag, _, _ := strings.Cut(b.release("main", version, time.Unix(10, 0)), "@")
+		_, err := p.Push(t.Context(), &channel.Document{Bundles: []channel.Entry{{Name: "pos", URL: tag}}}, PushOptions{})
+		require.NoError(t, err, version)
 	}
 }
