@@ -62,13 +62,14 @@ func (w *worker) pass(ctx context.Context, engine engine, next action, m manner)
 		return err
 	})
 	p.addOutdatedHint(err)
-	if errors.Is(err, apply.ErrPresent) {
+	switch {
+	case errors.Is(err, apply.ErrPresent):
 		// Something runs here after all, so the window counts.
 		w.note(func(state *store.State) { state.IsFirstInstall = false })
 		return nil
-	} else if errors.Is(err, errImagesLack) {
+	case errors.Is(err, errImagesLack):
 		return nil
-	} else if errors.Is(err, fs.ErrNotExist) {
+	case errors.Is(err, fs.ErrNotExist):
 		w.agent().bundle(w.name).fetcher.hurry() // a blob was lost
 	}
 	outcome := p.outcomeOf(ctx, err)

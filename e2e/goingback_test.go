@@ -13,10 +13,10 @@ import (
 )
 
 // pushTo pushes a reproducible revision to a tag of the box's repository, and returns REPOSITORY@DIGEST.
-func (b *box) pushTo(tag, version string, flags ...string) string {
+func (b *box) pushTo(tag, version string) string {
 	b.Helper()
 	url := strings.TrimSuffix(b.url, "stable") + tag
-	cmd := b.command(append([]string{"push", "-", url, "--key", privateKey, "--version", version}, flags...)...)
+	cmd := b.command("push", "-", url, "--key", privateKey, "--version", version)
 	cmd.Stdin = strings.NewReader(configMap("app", version) + "\n---\n" + configMap("only-"+version, "1"))
 	cmd.Env = append(cmd.Env, "SOURCE_DATE_EPOCH=1790000000")
 	return strings.TrimSpace(exitsWith(b, 0, cmd))
@@ -28,10 +28,10 @@ func (b *box) moveTag(pinned string) {
 	shell(b, b.dir, `"$1" tag "$2" stable`, program(b, "crane"), pinned)
 }
 
-func (b *box) requireRefusal(code, running string) {
+func (b *box) requireRefusedDowngrade(running string) {
 	b.Helper()
 	bundle := b.once(1).Bundles[0]
-	require.Equal(b, []string{code}, codesOf(bundle.Problems))
+	require.Equal(b, []string{problem.Downgrade}, codesOf(bundle.Problems))
 	require.Equal(b, running, bundle.Running.Version)
 	require.Equal(b, running, b.value("ConfigMap/$NS/app", "data", "v"))
 }
@@ -44,9 +44,9 @@ func TestATagTakesASiteBackOnlyWhenAKeyAsks(t *testing.T) {
 	two := b.pushTo("stable", "2.0.0")
 	b.once(0)
 	b.moveTag(one)
-	b.requireRefusal(problem.Downgrade, "2.0.0")
+	b.requireRefusedDowngrade("2.0.0")
 	b.run(0, "sign", "oci://"+one, "--key", privateKey, "--no-publish")
-	b.requireRefusal(problem.Downgrade, "2.0.0")
+	b.requireRefusedDowngrade("2.0.0")
 
 	b.Log("the running daemon finds a signature that comes after the tag has moved")
 	b.edit(`:stable",`, `:stable", interval: 200ms,`)
@@ -57,7 +57,7 @@ func TestATagTakesASiteBackOnlyWhenAKeyAsks(t *testing.T) {
 	b.daemon.Stop(os.Kill)
 
 	b.moveTag(two)
-	b.requireRefusal(problem.Downgrade, "1.0.0")
+	b.requireRefusedDowngrade("1.0.0")
 	require.Equal(t, two, b.pushTo("stable", "2.0.0"), "the digest is reproducible")
 	require.Equal(t, "2.0.0", b.once(0).Bundles[0].Running.Version)
 

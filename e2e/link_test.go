@@ -205,14 +205,12 @@ func (s *spy) seen() []string {
 	return slices.Clone(s.requests)
 }
 
-// awaitOnly asserts that the next requests are all the same one, and returns all so far.
-func (s *spy) awaitOnly(b *box, want string) []string {
+// awaitOnly asserts that the next requests are all the same one.
+func (s *spy) awaitOnly(b *box, want string) {
 	b.Helper()
 	from := len(s.seen())
 	b.eventually(func() error { return is("five more requests", len(s.seen()) >= from+5, true) })
-	all := s.seen()
-	require.Equal(b, []string{want}, slices.Compact(slices.Clone(all[from:])))
-	return all
+	require.Equal(b, []string{want}, slices.Compact(slices.Clone(s.seen()[from:])))
 }
 
 func TestR2AnUnchangedPollIsOneRequestOnOneConnection(t *testing.T) {
@@ -266,7 +264,7 @@ func TestS6AnOldRevisionIsRefusedBeforeItsLayers(t *testing.T) {
 	b.once(0)
 	from := len(s.seen())
 	b.moveTag(old)
-	b.requireRefusal(problem.Downgrade, "new")
+	b.requireRefusedDowngrade("new")
 	blobs := slices.DeleteFunc(s.seen()[from:], func(r string) bool { return !strings.Contains(r, "/blobs/") })
 	require.Len(t, blobs, 1, "the signature's payload")
 }
