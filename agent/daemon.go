@@ -87,7 +87,10 @@ func open(ctx context.Context, options Options, attended bool) (*daemon, error) 
 		return nil, err
 	}
 	_ = os.RemoveAll(scratchIn(cfg.StateDir)) // what a power cut has left; a read-only disk keeps it
-	d := &daemon{options: options, attended: attended, store: db, meter: metrics.NewMeter(), peerPollTurn: make(chan struct{}, 1)}
+	d := &daemon{
+		options: options, attended: attended, store: db, meter: metrics.NewMeter(),
+		peerPollTurn: make(chan struct{}, 1),
+	}
 	d.life, d.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, d.stop)
 	d.reloading.Lock()

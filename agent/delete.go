@@ -95,7 +95,8 @@ func (d *deletion) check() error {
 		return err
 	}
 	if !d.uninstall && isStateOutdated(d.current()) {
-		return fmt.Errorf("the state of %s may be older than the cluster, so a later release may want what it has dropped; "+
+		return fmt.Errorf("the state of %s may be older than the cluster, "+
+			"so a later release may want what it has dropped; "+
 			"hint: run `tender sync` first", d.name)
 	}
 	if !d.uninstall && d.current().Attempt.Release != none {
@@ -120,7 +121,9 @@ func (d *deletion) run(ctx context.Context) (apply.Result, error) {
 		return apply.Result{}, err
 	}
 	isPrune := d.order.Verb == control.Prune
-	removal := apply.Removal{All: d.uninstall, Data: d.order.Data || isPrune, OverrideBundles: isPrune, Only: d.order.Only}
+	removal := apply.Removal{
+		All: d.uninstall, Data: d.order.Data || isPrune, OverrideBundles: isPrune, Only: d.order.Only,
+	}
 	switch {
 	case d.order.DryRun && d.confirmsRelease():
 		return d.listPending(ctx, engine, request, removal)
@@ -203,7 +206,8 @@ func (d *deletion) stopTending(ctx context.Context, engine engine, request apply
 		removed := store.Rejection{Release: d.wanted(*state), Reason: store.Removed}
 		*state = store.State{
 			Wanted: state.Wanted, Taken: state.Taken, Imported: state.Imported,
-			Poll: state.Poll, Hold: state.Hold, User: state.User, ClusterName: state.ClusterName, InventoryLost: state.InventoryLost, Provenance: state.Provenance,
+			Poll: state.Poll, Hold: state.Hold, User: state.User, ClusterName: state.ClusterName,
+			InventoryLost: state.InventoryLost, Provenance: state.Provenance,
 			Rejected: removed, Check: store.Check{Objects: state.Check.Objects}, Images: store.Images{Keepers: state.Images.Keepers},
 		}
 		return nil

@@ -39,7 +39,8 @@ func (a *agent) refuseForeign(ctx context.Context, c *cluster, engine engine, fo
 	message := fmt.Sprintf("another cluster answers at %s, and it has the objects of the site %.200s",
 		found.Server, strings.Join(c.foreign.sites, ", "))
 	return problem.New(problem.WrongCluster, message).
-		WithHint("check where that address leads; if both sites share this rebuilt cluster, `tender retry NAME` fills it")
+		WithHint("check where that address leads; " +
+			"if both sites share this rebuilt cluster, `tender retry NAME` fills it")
 }
 
 // acceptForeign lets the bundle's cluster be filled although it has another site's objects.

@@ -65,7 +65,9 @@ func (w *worker) resumeAfterPause(inventory []apply.Entry, paused []*apply.Probl
 		isWatched := slices.ContainsFunc(inventory, func(e apply.Entry) bool {
 			return e.ID().String() == waitedFor.Object && !e.Ignored
 		})
-		return isWatched && !slices.ContainsFunc(paused, func(p *apply.Problem) bool { return p.Object == waitedFor.Object })
+		return isWatched && !slices.ContainsFunc(paused, func(p *apply.Problem) bool {
+			return p.Object == waitedFor.Object
+		})
 	}
 	if slices.ContainsFunc(state.Attempt.Problems, hasResumed) {
 		retry := w.retries[state.Attempt.Release]

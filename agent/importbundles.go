@@ -93,7 +93,10 @@ func (p *parcel) examineBundle(ctx context.Context, b *config.Bundle, ref source
 	}
 	next := arrival{b, artifact, offerOf(ref, artifact)}
 	next.offer.File = &policy.File{Tag: ref.Tag, AllowDowngrade: p.order.AllowDowngrade}
-	item := status.Imported{Kind: string(layout.Bundle), Name: b.Name, Digest: ref.Digest, Version: next.offer.Version, Outcome: status.Taken}
+	item := status.Imported{
+		Kind: string(layout.Bundle), Name: b.Name, Digest: ref.Digest, Version: next.offer.Version,
+		Outcome: status.Taken,
+	}
 	if status.WantedRelease(b, p.current().state(b.Name)).Digest == ref.Digest {
 		item.Outcome = status.Unchanged
 	}
@@ -134,7 +137,8 @@ func (p *parcel) takeBundles(ctx context.Context) error {
 		failure = cmp.Or(failure, take(next))
 	}
 	for _, next := range p.arrivals {
-		if b := a.bundle(next.settings.Name); b != nil && failure != nil && slices.Equal(b.current().Poll.Fetching, next.offer.Blobs) {
+		if b := a.bundle(next.settings.Name); b != nil && failure != nil &&
+			slices.Equal(b.current().Poll.Fetching, next.offer.Blobs) {
 			b.note(func(state *store.State) { state.Poll.Fetching = nil }) // or prunes would wait for it while offline
 		}
 	}

@@ -256,10 +256,12 @@ func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
 	defer cancel()
 	b.worker.cancel.Store(&cancel)
 	if !state.Refilling {
-		b.worker.carryOut(interruptible, action{verb: rollBack, release: chain[i].Release}, manner{patience: briefPatience, byHand: true})
+		b.worker.carryOut(interruptible, action{verb: rollBack, release: chain[i].Release},
+			manner{patience: briefPatience, byHand: true})
 	}
 	if b.current().Refilling { // that may have been found just now
-		b.worker.carryOut(interruptible, action{verb: roll, release: chain[i].Release}, manner{patience: briefPatience, byHand: true})
+		b.worker.carryOut(interruptible, action{verb: roll, release: chain[i].Release},
+			manner{patience: briefPatience, byHand: true})
 	}
 	if state = b.current(); state.Attempt.Release == none || ctx.Err() != nil {
 		return context.Cause(ctx)

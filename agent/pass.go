@@ -107,7 +107,8 @@ func (p *pass) prepare(ctx context.Context, engine engine) (request apply.Reques
 		request.Drift = apply.RepairDrift
 	}
 	p.markLocalDrops(ctx, p.release, request.Inventory)
-	request.StopForLocalDrops = p.verb == roll && p.release.Digest == state.Good.Release.Digest && p.release != state.Attempt.Release
+	request.StopForLocalDrops = p.verb == roll && p.release.Digest == state.Good.Release.Digest &&
+		p.release != state.Attempt.Release
 	request.Doubt, request.OnlyIfAbsent = p.doubt(), p.verb == roll && p.skipsWindow()
 	if !p.daemon.attended && (p.verb == roll || p.verb == rollBack) {
 		request.Repairer = &driftRepairer{worker: p.worker, engine: engine}
@@ -137,7 +138,13 @@ const (
 	interrupted = "Interrupted"
 )
 
-var classOutcomes = map[apply.Class]string{apply.Transient: interrupted, apply.Invalid: refused, apply.Failed: failed, apply.Stalled: stalled, apply.Suspended: interrupted}
+var classOutcomes = map[apply.Class]string{
+	apply.Transient: interrupted,
+	apply.Invalid:   refused,
+	apply.Failed:    failed,
+	apply.Stalled:   stalled,
+	apply.Suspended: interrupted,
+}
 
 func (p *pass) outcomeOf(ctx context.Context, err error) string {
 	if err == nil {

@@ -22,7 +22,9 @@ const (
 
 // askSources polls the channels and the cluster's other bundles, unless they have been polled since.
 // It returns each source that may offer a revision which the site has not seen.
-func (w *worker) askSources(ctx context.Context, cluster string, since time.Time, ownChannelToo bool) []ownership.Source {
+func (w *worker) askSources(
+	ctx context.Context, cluster string, since time.Time, ownChannelToo bool,
+) []ownership.Source {
 	// Channels come first, because they may bring more bundles.
 	sources := w.askChannels(ctx, since, ownChannelToo)
 
@@ -122,7 +124,8 @@ func (a *agent) pollBriefly(ctx context.Context, since time.Time, names []string
 func (a *agent) sourceAnswered(source string) {
 	for _, b := range a.bundles {
 		w := b.worker
-		if silent := w.silentSource.Load(); silent != nil && *silent == source && w.silentSource.CompareAndSwap(silent, nil) {
+		if silent := w.silentSource.Load(); silent != nil && *silent == source &&
+			w.silentSource.CompareAndSwap(silent, nil) {
 			w.reclaim.Store(true)
 			w.poke()
 		}

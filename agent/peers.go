@@ -229,9 +229,11 @@ func (p *peers) checkClaims(ctx context.Context, inventory []apply.Entry) error 
 		}
 		for _, held := range holders[name] {
 			if entry := apply.Entry(held); !entry.Stale && p.Stance(ctx, name, entry.ID()) == apply.Keeps {
-				conflict := problem.New(problem.OwnershipConflict, "it belongs to the tender bundle "+a.Config.Site+"/"+name)
+				conflict := problem.New(problem.OwnershipConflict,
+					"it belongs to the tender bundle "+a.Config.Site+"/"+name)
 				conflict.Owner = name
-				problems = append(problems, conflict.About(entry.ID()).WithHint("leave it out of one of the two; it then moves in place"))
+				problems = append(problems, conflict.About(entry.ID()).
+					WithHint("leave it out of one of the two; it then moves in place"))
 			}
 		}
 	}

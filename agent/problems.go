@@ -41,7 +41,9 @@ func problemsOf(err error) []*problem.Problem {
 func renew(old []store.Problem, found []*problem.Problem) []store.Problem {
 	var records []store.Problem
 	for _, p := range found[:min(len(found), maxProblems)] {
-		record := store.Problem{Code: p.Code, Object: p.Object, Message: p.Message, Hint: p.Hint, Owner: p.Owner, Since: now()}
+		record := store.Problem{
+			Code: p.Code, Object: p.Object, Message: p.Message, Hint: p.Hint, Owner: p.Owner, Since: now(),
+		}
 		if i := slices.IndexFunc(old, func(o store.Problem) bool { return o.Code == p.Code && o.Object == p.Object }); i >= 0 {
 			record.Since = old[i].Since
 		}

@@ -62,8 +62,9 @@ func (w *worker) checkPruned(ctx context.Context, engine engine, next verb) erro
 func (w *worker) noticeRestore() {
 	event := store.Problem{
 		Code: problem.ClusterRestored, Since: now(),
-		Message: "the cluster has gone back to an earlier state, as after a restore of etcd; the running release is put back",
-		Hint:    "hooks do not run again; `tender retry " + w.name + "` clears this warning",
+		Message: "the cluster has gone back to an earlier state, as after a restore of etcd; " +
+			"the running release is put back",
+		Hint: "hooks do not run again; `tender retry " + w.name + "` clears this warning",
 	}
 	w.log.Warn("the cluster has been restored", "code", event.Code)
 	w.note(func(state *store.State) { state.ClusterEvent = event })

@@ -88,7 +88,8 @@ func (p *pass) addOutdatedHint(err error) {
 
 // isStateOutdated reports whether the bundle waits because the cluster is ahead of its state.
 func isStateOutdated(state store.State) bool {
-	return hasCode(state.Check.Unrepaired, problem.StateOutdated) || hasCode(state.Rejected.Problems, problem.StateOutdated) ||
+	return hasCode(state.Check.Unrepaired, problem.StateOutdated) ||
+		hasCode(state.Rejected.Problems, problem.StateOutdated) ||
 		hasCode(state.Attempt.Problems, problem.StateOutdated)
 }
 

@@ -32,7 +32,8 @@ type inventoryAge struct {
 
 // rewound reports whether the object is an earlier state of the one that was last applied.
 func (it *item) rewound() bool {
-	return it.live != nil && it.live.UID == it.entry.UID && kube.IsLater(it.entry.ResourceVersion, it.live.ResourceVersion)
+	return it.live != nil && it.live.UID == it.entry.UID &&
+		kube.IsLater(it.entry.ResourceVersion, it.live.ResourceVersion)
 }
 
 // noticeRestore finds out whether the cluster was restored. The restore may have brought back pruned objects.

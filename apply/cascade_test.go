@@ -15,7 +15,8 @@ import (
 const claimSpec = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
 
 func claim(name, metadata string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {%s name: %s, namespace: $NS}, %s}", metadata, name, claimSpec)
+	return fmt.Sprintf("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {%s name: %s, namespace: $NS}, %s}",
+		metadata, name, claimSpec)
 }
 
 func statefulSet(name, whenDeleted, spec string) string {
@@ -72,7 +73,8 @@ func TestADeleteThatOrphansTakesNoClaim(t *testing.T) {
 func TestAnObjectIsNotRecreatedAtTheCostOfItsClaims(t *testing.T) {
 	b := newBench(t)
 	forced := func(name, whenDeleted, service string) string {
-		return annotated(statefulSet(name, whenDeleted, "serviceName: "+service+","), "kustomize.toolkit.fluxcd.io/force: enabled")
+		return annotated(statefulSet(name, whenDeleted, "serviceName: "+service+","),
+			"kustomize.toolkit.fluxcd.io/force: enabled")
 	}
 	b.sync(forced("deletes", "Delete", "a"), forced("retains", "Retain", "a"))
 	b.create(claim("data-deletes-0", ""))

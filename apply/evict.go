@@ -38,8 +38,10 @@ func (r *run) blockersBehind(ctx context.Context, it *item, fault kube.Fault, re
 	case fault == kube.Busy && says(refusal, "failed calling webhook"):
 		isNamed := func(name string) bool { return says(refusal, strconv.Quote(name)) }
 		return r.findBlockers(ctx, blockerQuery{
-			byEntry:   func(old *item) bool { return plan.IsWebhook(old.ref().ID) },
-			byContent: func(_ kube.ID, data []byte) bool { return slices.ContainsFunc(plan.WebhookNames(data), isNamed) },
+			byEntry: func(old *item) bool { return plan.IsWebhook(old.ref().ID) },
+			byContent: func(_ kube.ID, data []byte) bool {
+				return slices.ContainsFunc(plan.WebhookNames(data), isNamed)
+			},
 		})
 	default:
 		return blockers{}, nil
@@ -50,8 +52,12 @@ func (r *run) blockersBehind(ctx context.Context, it *item, fault kube.Fault, re
 func sharingClaims(it *item, among func(*item) bool) blockerQuery {
 	isNeeded := func(claim string) bool { return slices.Contains(it.object.Claims, claim) }
 	return blockerQuery{
-		byEntry:   func(old *item) bool { return len(it.object.Claims) > 0 && plan.MayClaim(old.ref().ID) && among(old) },
-		byContent: func(id kube.ID, data []byte) bool { return slices.ContainsFunc(plan.LiveClaims(id, data), isNeeded) },
+		byEntry: func(old *item) bool {
+			return len(it.object.Claims) > 0 && plan.MayClaim(old.ref().ID) && among(old)
+		},
+		byContent: func(id kube.ID, data []byte) bool {
+			return slices.ContainsFunc(plan.LiveClaims(id, data), isNeeded)
+		},
 	}
 }
 

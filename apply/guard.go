@@ -176,7 +176,8 @@ func (g *guard) holdsKept(ctx context.Context, it *item) bool {
 func (g *guard) mustStay(ctx context.Context, data *kube.Live) bool {
 	protection, _ := plan.Protect(data, false)
 	wanted, _ := g.wanted(ctx, ID(data.ID))
-	return protection == plan.Abandon || protection == plan.Never || g.wantedUIDs[data.UID] || wanted.Answer == prune.Yes
+	return protection == plan.Abandon || protection == plan.Never || g.wantedUIDs[data.UID] ||
+		wanted.Answer == prune.Yes
 }
 
 func (g *guard) wanted(ctx context.Context, id ID) (_ prune.Fact, byFailed bool) {

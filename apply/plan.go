@@ -136,7 +136,10 @@ func (r *run) add(o *plan.Object, unknown *Problem, recorded map[ID]Entry) {
 		entry = Entry{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, New: o.Hook == nil}
 	}
 	// What has no address, or is a hook whose turn has not come, needs no record yet.
-	it := &item{entry: entry, object: o, isUnrecorded: !known, unresolved: unknown != nil, forgotten: !known && (unknown != nil || o.Hook != nil)}
+	it := &item{
+		entry: entry, object: o, isUnrecorded: !known, unresolved: unknown != nil,
+		forgotten: !known && (unknown != nil || o.Hook != nil),
+	}
 	it.address()
 	it.entry.Stale, it.entry.Among, it.entry.DroppedLocally = false, 0, false
 	switch {

@@ -48,7 +48,8 @@ func (e *Engine) Probe(ctx context.Context) error {
 // A read of one object comes from the datastore, where a list may come from the server's cache.
 func (e *Engine) hasLastChange(ctx context.Context) (bool, error) {
 	client, ref, newest := e.cache.Newest()
-	if last := e.lastDeletion.Load(); last != nil && (newest == nil || !kube.IsLater(newest.ResourceVersion, last.after)) {
+	if last := e.lastDeletion.Load(); last != nil &&
+		(newest == nil || !kube.IsLater(newest.ResourceVersion, last.after)) {
 		live, err := last.client.GetWithin(ctx, last.ref, probeTime)
 		hasReturned := live != nil && live.UID == last.uid
 		if hasReturned {

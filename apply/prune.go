@@ -102,7 +102,8 @@ func (r *run) checkLocalDrops(ctx context.Context) error {
 	for _, it := range dropped {
 		if decision := g.decide(ctx, it); decision.ForLocalChange {
 			r.report(it, Held, decision.Reason)
-			problems = append(problems, problem.New(decision.Code, decision.Reason).About(it.entry.ID()).WithHint(decision.Hint))
+			problems = append(problems, problem.New(decision.Code, decision.Reason).About(it.entry.ID()).
+				WithHint(decision.Hint))
 		}
 	}
 	return failure(Invalid, problems)
@@ -158,7 +159,8 @@ func (r *run) deleteInOrder(ctx context.Context, doomed []*item, g *guard) error
 			return err
 		}
 		// One that was spared at the last moment must not go with its Namespace.
-		for _, it := range filter(together, func(it *item) bool { return it.intent != Deleted && (it.live != nil || troubled(it)) }) {
+		remains := func(it *item) bool { return it.intent != Deleted && (it.live != nil || troubled(it)) }
+		for _, it := range filter(together, remains) {
 			g.keep(it)
 		}
 	}

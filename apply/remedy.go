@@ -38,7 +38,8 @@ func (r *run) remedyFor(ctx context.Context, it *item, refusal error) (*remedy, 
 		return nil, err
 	}
 	if len(inTheWay.items) > 0 {
-		return &remedy{run: func(ctx context.Context) error { return r.evict(ctx, inTheWay, it.entry.ID().String()) }}, nil
+		evict := func(ctx context.Context) error { return r.evict(ctx, inTheWay, it.entry.ID().String()) }
+		return &remedy{run: evict}, nil
 	}
 	if fault != kube.Invalid || it.live == nil || says(text, "failed to create typed patch") {
 		return nil, refusal

@@ -183,7 +183,8 @@ func (r *run) rollSteps(ctx context.Context) error {
 func (r *run) suspendForPauses() error {
 	var problems []*Problem
 	for _, it := range filter(r.wanted, func(it *item) bool { return it.isPaused }) {
-		paused := problem.New(problem.Paused, "the revision changes it, and reconciling is turned off on the live object")
+		paused := problem.New(problem.Paused,
+			"the revision changes it, and reconciling is turned off on the live object")
 		problems = append(problems, paused.About(it.entry.ID()).WithHint(resumeHint))
 	}
 	return failure(Suspended, problems)

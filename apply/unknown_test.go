@@ -175,8 +175,10 @@ func TestAnInventoryStaysIncompleteWhileAnyNamespaceCannotBeListed(t *testing.T)
 	b.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-2}}")
 	for _, namespace := range []string{"$NS", "$NS-2"} {
 		const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: all, namespace: %s}, "
-		b.create(fmt.Sprintf(rbac, namespace) + "kind: Role, rules: [{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]}")
-		b.create(fmt.Sprintf(rbac, namespace) + "kind: RoleBinding, roleRef: {kind: Role, name: all}, subjects: [{kind: User, name: " + user.Name + "}]}")
+		b.create(fmt.Sprintf(rbac, namespace) +
+			"kind: Role, rules: [{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]}")
+		b.create(fmt.Sprintf(rbac, namespace) +
+			"kind: RoleBinding, roleRef: {kind: Role, name: all}, subjects: [{kind: User, name: " + user.Name + "}]}")
 	}
 	faults := b.withFaults(user)
 	documents := []string{stays, "{apiVersion: v1, kind: ConfigMap, metadata: {name: other, namespace: $NS-2}}"}

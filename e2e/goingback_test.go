@@ -73,12 +73,14 @@ func TestAnArtifactOfOtherToolsComesBackOnlyWithANewSignature(t *testing.T) {
 	sign := func(pinned string, flags ...string) {
 		cosign := b.command()
 		cosign.Path, cosign.Env = program(t, "cosign2"), append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
-		cosign.Args = append([]string{"cosign", "sign", "--yes", "--tlog-upload=false", "--key", privateKey, pinned}, flags...)
+		cosign.Args = append([]string{"cosign", "sign", "--yes", "--tlog-upload=false", "--key", privateKey, pinned},
+			flags...)
 		exitsWith(t, 0, cosign)
 	}
 	publish := func(value string) string {
 		b.write("app.yaml", configMap("app", value))
-		pinned := shell(t, b.dir, `tar -czf app.tgz app.yaml; "$1" append -f app.tgz -t "$2:stable" 2>/dev/null`, program(t, "crane"), repository)
+		pinned := shell(t, b.dir, `tar -czf app.tgz app.yaml; "$1" append -f app.tgz -t "$2:stable" 2>/dev/null`,
+			program(t, "crane"), repository)
 		sign(strings.TrimSpace(pinned))
 		b.once(0)
 		require.Equal(t, value, b.value("ConfigMap/$NS/app", "data", "v"))

@@ -107,8 +107,9 @@ func TestABadStickChangesNothing(t *testing.T) {
 	for file, cause := range map[string]string{
 		"cut.tar": "truncated", "end.tar": "truncated", "empty.tar": "truncated", "text.tar": "not a tar", "absent.tar": "no such file",
 		"altered.tar": "altered or damaged", "lacking.tar": "missing the blob", "later.tar": "upgrade tender", "untrusted.tar": "not by a trusted key",
-		older: "lower than 2.0.0", elsewhere: "no bundle follows its repository", other.path("relabelled.tar"): "signed under the name",
-		"images.tar": "containerd cannot be reached", "state": "not an OCI layout",
+		older: "lower than 2.0.0", elsewhere: "no bundle follows its repository",
+		other.path("relabelled.tar"): "signed under the name",
+		"images.tar":                 "containerd cannot be reached", "state": "not an OCI layout",
 	} {
 		out := b.run(1, "import", file)
 		require.Contains(t, out, cause, file)

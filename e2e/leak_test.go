@@ -102,7 +102,8 @@ patches:
 		files: files{"a.yaml": leakSecret + "stringData:\n  a: ${{ site.pw | int }}\n"},
 	},
 	{name: "variable", settings: fromSite, files: files{
-		"a.yaml": leakSecret + "stringData:\n  a: u:${{ site.pw }}\n---\n" + leakMap + "data:\n  warn: ${{ site.pw }}\n",
+		"a.yaml": leakSecret + "stringData:\n  a: u:${{ site.pw }}\n---\n" + leakMap +
+			"data:\n  warn: ${{ site.pw }}\n",
 	}},
 }
 

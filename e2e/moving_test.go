@@ -206,7 +206,8 @@ func TestALocalChangeDeletesNothingUntilItIsConfirmed(t *testing.T) {
 	b := newBox(t, cluster, registry, "variables: {store: '0421', note: a}")
 	require.NoError(t, os.Mkdir(b.path("app"), 0o700))
 	b.write("app/till.yaml", configMap(`"till-${{ site.store }}"`, "1"))
-	b.write("app/kustomization.yaml", "resources: [till.yaml]\nconfigMapGenerator: [{name: notes, literals: ['a=${{ site.note }}']}]")
+	b.write("app/kustomization.yaml",
+		"resources: [till.yaml]\nconfigMapGenerator: [{name: notes, literals: ['a=${{ site.note }}']}]")
 	b.run(0, "push", "app", b.url, "--key", privateKey)
 	b.once(0)
 	count := func() int { return len(must(b.objects.List(t.Context(), "ConfigMap", b.name))) }

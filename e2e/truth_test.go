@@ -23,9 +23,11 @@ func (b *box) awaitCode(code string) {
 
 func TestAReleaseThatSkipsAPausedObjectIsNotSynced(t *testing.T) {
 	t.Parallel()
-	b := newBox(t, cluster, registry, "healthyFor: 0s, healthChecks: [{kind: ConfigMap, field: data.v, healthy: [ok, fine], failed: [bad]}]")
+	b := newBox(t, cluster, registry,
+		"healthyFor: 0s, healthChecks: [{kind: ConfigMap, field: data.v, healthy: [ok, fine], failed: [bad]}]")
 	pause := func(value string) {
-		b.patch("kubectl-annotate", "ConfigMap/$NS/app", "{metadata: {annotations: {kustomize.toolkit.fluxcd.io/reconcile: "+value+"}}}")
+		b.patch("kubectl-annotate", "ConfigMap/$NS/app",
+			"{metadata: {annotations: {kustomize.toolkit.fluxcd.io/reconcile: "+value+"}}}")
 	}
 	b.push("1.0.0", configMap("app", "ok"), configMap("a", "ok"), configMap("old", "ok"))
 	b.start()
@@ -50,7 +52,8 @@ func TestAReleaseThatSkipsAPausedObjectIsNotSynced(t *testing.T) {
 
 func TestOnlyABoxThatRunsNothingInstallsOutsideItsWindow(t *testing.T) {
 	t.Parallel()
-	b, second, third := newBox(t, cluster, registry, ""), newBox(t, cluster, registry, ""), newBox(t, cluster, registry, "")
+	b, second, third := newBox(t, cluster, registry, ""), newBox(t, cluster, registry, ""),
+		newBox(t, cluster, registry, "")
 	b.edit("defaults: {", "defaults: {window: "+shut()+", ")
 	b.edit("", fmt.Sprintf("- {name: second, url: %q, dependsOn: $NS}", second.url))
 	b.push("1.0.0", configMap("a", "1"))
@@ -98,7 +101,8 @@ func TestDriftIsRepairedWhileAReleaseWaitsForHealth(t *testing.T) {
 func TestDiffAsksTheChannelAndTakesNothing(t *testing.T) {
 	t.Parallel()
 	e, b := withPos(t, "prices offers", `{name: kiosk, url: "$APP:1.0.0", namespace: kiosk-of-diff}`)
-	e.give(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:offers"}`, `{name: kiosk, remove: true, replacedBy: []}`)
+	e.give(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:offers"}`,
+		`{name: kiosk, remove: true, replacedBy: []}`)
 	before, writes := b.site().Channels[0].Sequence, b.writes()
 
 	var found status.Diff

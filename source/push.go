@@ -111,7 +111,8 @@ func (u upload) publish(ctx context.Context, image v1.Image, bundle Bundle) erro
 	err := u.explain("upload", remote.Write(u.subject, image, u.options...))
 	if err == nil && len(bundle.Keys) > 0 {
 		annotations := cosign.Publication{At: time.Now(), Tag: u.tag}.Annotate(bundle.SignedAnnotations)
-		err = u.explain("sign (the tag was not moved)", cosign.Attach(u.subject, bundle.Keys, annotations, u.options...))
+		err = u.explain("sign (the tag was not moved)",
+			cosign.Attach(u.subject, bundle.Keys, annotations, u.options...))
 	}
 	if err == nil && bundle.BeforeTag != nil {
 		err = bundle.BeforeTag()

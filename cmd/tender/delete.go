@@ -38,7 +38,8 @@ while it is there, a newer revision installs it again.`,
 		examples: "tender remove kiosk --dry-run\ntender remove kiosk --delete-data --yes",
 		define: func(flags *pflag.FlagSet) runner {
 			d := deleteFlags(flags, control.Remove)
-			flags.BoolVar(&d.order.Data, "delete-data", false, "also delete its Namespaces, CRDs, volumes and claims, and what owns them")
+			flags.BoolVar(&d.order.Data, "delete-data", false,
+				"also delete its Namespaces, CRDs, volumes and claims, and what owns them")
 			flags.BoolVar(&d.order.Forget, "forget", false, "delete nothing, and drop the records of an orphan, as when its cluster is gone")
 			return d.run
 		},

@@ -54,7 +54,9 @@ var errorKinds = mask.Kinds{
 	{Signs: []string{"range can't iterate"}, Words: "range needs a list or a mapping"},
 	{Signs: []string{"can't evaluate field"}, Words: "a field is read from a value that is not a mapping"},
 	{
-		Signs: []string{"wrong type for value", "invalid value; expected", "incompatible types", "interface conversion"},
+		Signs: []string{
+			"wrong type for value", "invalid value; expected", "incompatible types", "interface conversion",
+		},
 		Words: "a value has the wrong type",
 	},
 	{Signs: []string{"wrong number of args"}, Words: "a function has the wrong number of arguments"},
@@ -68,7 +70,8 @@ var errorKinds = mask.Kinds{
 	{Signs: []string{"values.yaml"}, Words: "the chart's values.yaml cannot be read"},
 	{Signs: []string{"Chart.yaml", "chart.metadata"}, Words: "Chart.yaml is not valid"},
 	{Signs: []string{"library charts"}, Words: "a library chart cannot be installed"},
-	{Signs: []string{"unable to build kubernetes objects"}, Words: "the chart's output is not valid Kubernetes objects"},
+	{Signs: []string{"unable to build kubernetes objects"},
+		Words: "the chart's output is not valid Kubernetes objects"},
 }
 
 var (

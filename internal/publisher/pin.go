@@ -92,7 +92,8 @@ func (p Publisher) resolve(ctx context.Context, url string, last *channel.Docume
 			}
 		case err != nil:
 			return found, err
-		case isOlder(found.metadata, before.metadata) && !isPublishedAfter(found.metadata, before.metadata, written.Tag):
+		case isOlder(found.metadata, before.metadata) &&
+			!isPublishedAfter(found.metadata, before.metadata, written.Tag):
 			return found, fmt.Errorf("%s has gone back to an older revision than the channel has for it; %s", url, hint)
 		}
 	}

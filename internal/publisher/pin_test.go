@@ -53,7 +53,8 @@ func TestATagThatWasPushedBackOnPurposeIsPinned(t *testing.T) {
 	p := b.newChannel()
 	for _, version := range []string{"1.1.0", "1.0.0"} {
 		tag, _, _ := strings.Cut(b.release("main", version, time.Unix(10, 0)), "@")
-		_, err := p.Push(t.Context(), &channel.Document{Bundles: []channel.Entry{{Name: "pos", URL: tag}}}, PushOptions{})
+		_, err := p.Push(t.Context(), &channel.Document{Bundles: []channel.Entry{{Name: "pos", URL: tag}}},
+			PushOptions{})
 		require.NoError(t, err, version)
 	}
 }

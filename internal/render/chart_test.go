@@ -89,7 +89,9 @@ func TestVariablesGoIntoAChartsValuesAndNotItsOutput(t *testing.T) {
 func TestChartRefusals(t *testing.T) {
 	useHelm(t, "helm")
 	for want, more := range map[string]files{
-		"its values: a is ***":    {"templates/a.yaml": `{{ fail (print "a is " .Values.a) }}`, "values.yaml": "a: ${{ site.pin }}"},
+		"its values: a is ***": {
+			"templates/a.yaml": `{{ fail (print "a is " .Values.a) }}`, "values.yaml": "a: ${{ site.pin }}",
+		},
 		"`helm dependency build`": {"Chart.yaml": "{apiVersion: v2, name: pos, version: 1.0.0, dependencies: [{name: db, version: 1.0.0, repository: 'http://127.0.0.1:1'}]}"},
 		"put a --- line":          {"templates/a.yaml": configMap("a") + configMap("b")},
 	} {

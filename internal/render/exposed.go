@@ -97,7 +97,8 @@ func (s *site) exposed(ctx context.Context, manifests []apply.Manifest) []string
 func (s *site) usedInSecrets(values []string) []string {
 	found := slices.Clone(values)
 	for name := range s.read {
-		if value := s.Variables[name]; slices.ContainsFunc(values, func(v string) bool { return mask.Holds(v, value) }) {
+		value := s.Variables[name]
+		if slices.ContainsFunc(values, func(v string) bool { return mask.Holds(v, value) }) {
 			found = append(found, value)
 		}
 	}

@@ -166,7 +166,7 @@ func (t *template) checkTargets(filled []apply.Manifest) error {
 				continue
 			}
 			if slices.ContainsFunc(wanted.valuesIn(filled[i].JSON), wanted.matches) {
-				message := fmt.Sprintf("%s: the target %s matches nothing in %s, where kustomize sees a placeholder in the %s",
+				message := fmt.Sprintf("%s: the target %s matches nothing in %s, whose %s has a placeholder",
 					wanted.file, wanted.word, p.Origin, wanted.trait)
 				return invalid(message, "write the placeholder in the target; to patch only some sites, use an overlay")
 			}

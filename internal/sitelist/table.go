@@ -221,7 +221,8 @@ func (t table) variableColumns(list *List) (map[string]int, error) {
 		switch {
 		case column == t.column, heading == "":
 		case heading == variables.SiteName, variables.CheckName(heading, 0) != nil:
-			note := fmt.Sprintf("Skipped the column %.80q of %s, since no variable can have that name.", heading, t.path)
+			note := fmt.Sprintf("Skipped the column %.80q of %s, since no variable can have that name.", heading,
+				t.path)
 			list.SkippedColumns = append(list.SkippedColumns, note)
 		case isTaken:
 			return nil, fmt.Errorf("%s: two columns are headed %.80q; hint: rename one", t.origin(t.header), heading)

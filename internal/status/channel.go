@@ -42,7 +42,9 @@ func (r Reader) addFeeds(site *Site) error {
 	add := func(name, url string, found ...*problem.Problem) (time.Time, error) {
 		poll, err := r.poll(name)
 		for _, p := range poll.Problems {
-			site.Problems = append(site.Problems, Problem{Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint, Since: p.Since})
+			site.Problems = append(site.Problems, Problem{
+				Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint, Since: p.Since,
+			})
 		}
 		for _, p := range slices.DeleteFunc(slices.Clone(found), func(p *problem.Problem) bool { return p == nil }) {
 			site.Problems = append(site.Problems, Problem{Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint})

@@ -95,7 +95,8 @@ func describe(settings *config.Bundle, state store.State, gates Gates) Bundle {
 	case state.Rejected.Reason == store.Removed && b.State == Waiting:
 		b.Waiting = &Wait{For: ForRevision, Message: "it was removed by hand; a newer revision, or `tender retry`, installs it again"}
 	case b.State == Syncing && IsSuspended(state):
-		b.State, b.Waiting = Waiting, &Wait{For: ForPause, Message: "it changes " + state.Attempt.Problems[0].Object + ", which is paused"}
+		b.State, b.Waiting = Waiting,
+			&Wait{For: ForPause, Message: "it changes " + state.Attempt.Problems[0].Object + ", which is paused"}
 	case b.State == Refused && state.Poll.Refused == "" && AwaitsConfirmation(state.Rejected):
 		b.State = Waiting
 		b.Waiting = &Wait{For: ForConfirmation, Message: "a change to a file on the box would delete objects"}
@@ -133,7 +134,8 @@ func IsSuspended(state store.State) bool {
 
 // AwaitsConfirmation reports whether a release is kept out until `tender prune` confirms its deletes.
 func AwaitsConfirmation(rejection store.Rejection) bool {
-	return rejection.Reason == store.Refused && len(rejection.Problems) > 0 && rejection.Problems[0].Code == problem.PruneHeld
+	return rejection.Reason == store.Refused && len(rejection.Problems) > 0 &&
+		rejection.Problems[0].Code == problem.PruneHeld
 }
 
 func waitForDisk(state store.State) *Wait {

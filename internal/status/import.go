@@ -43,7 +43,8 @@ func (r Reader) addImports(site *Site) error {
 		for _, file := range all {
 			if p := file.Refusal; p.Code != "" {
 				site.Problems = append(site.Problems, Problem{
-					Code: problem.ImportRefused, Object: file.Name, Message: p.Code + ": " + p.Message, Hint: p.Hint, Since: p.Since,
+					Code: problem.ImportRefused, Object: file.Name, Message: p.Code + ": " + p.Message, Hint: p.Hint,
+					Since: p.Since,
 				})
 			}
 		}

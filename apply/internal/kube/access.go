@@ -28,7 +28,9 @@ func (c *Client) WhoAmI(ctx context.Context) (User, error) {
 
 // May asks the server whether the user may do that to ref's kind, in ref's namespace.
 func (c *Client) May(ctx context.Context, verb string, ref Ref) (bool, error) {
-	attributes := map[string]string{"verb": verb, "group": ref.Group, "resource": ref.Resource, "namespace": ref.Namespace}
+	attributes := map[string]string{
+		"verb": verb, "group": ref.Group, "resource": ref.Resource, "namespace": ref.Namespace,
+	}
 	review, err := json.Marshal(map[string]any{
 		"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
 		"spec": map[string]any{"resourceAttributes": attributes},

@@ -122,7 +122,9 @@ func (c *Client) reduce(ref Ref, data []byte, whole bool) (*Live, error) {
 	}
 	for _, owner := range meta.OwnerReferences {
 		group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
-		live.Owners = append(live.Owners, Owner{ID{Group: group, Kind: owner.Kind, Name: owner.Name}, string(owner.UID)})
+		live.Owners = append(live.Owners, Owner{
+			ID{Group: group, Kind: owner.Kind, Name: owner.Name}, string(owner.UID),
+		})
 		if live.Controller == "" || (owner.Controller != nil && *owner.Controller) {
 			live.Controller = string(owner.UID)
 		}

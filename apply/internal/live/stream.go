@@ -187,7 +187,8 @@ func (s *stream) take(change kube.Change) {
 	key := nameOf(change.Live.ID)
 	old := s.objects[key].expand(key)
 	change.Deleted = change.Deleted || !s.holds(change.Live)
-	if s.objects == nil || (old == nil && change.Deleted) || (old != nil && kube.IsLater(old.ResourceVersion, change.Live.ResourceVersion)) {
+	if s.objects == nil || (old == nil && change.Deleted) ||
+		(old != nil && kube.IsLater(old.ResourceVersion, change.Live.ResourceVersion)) {
 		return
 	}
 	if len(s.shapes) > len(s.objects)+16 {

@@ -93,7 +93,8 @@ func randomCase(random *rand.Rand) (Facts, Consent) {
 	}
 	consent := Consent{Prune: !rarely(), Rollback: rarely(), Requested: rarely()}
 	if consent.Requested {
-		consent.Uninstall, consent.Unlisted, consent.Data, consent.OverrideBundles = rarely(), rarely(), rarely(), rarely()
+		consent.Uninstall, consent.Unlisted = rarely(), rarely()
+		consent.Data, consent.OverrideBundles = rarely(), rarely()
 	}
 	return facts, consent
 }

@@ -145,7 +145,8 @@ func admitFile(rules Rules, have History, offer Offer) error {
 		return nil
 	}
 	if rules.Semver == "" && versions.IsMoving(offer.File.Tag) && offer.File.Tag != rules.Tag {
-		message := fmt.Sprintf("it was exported from the tag %.128s, and the site follows %s", offer.File.Tag, rules.Tag)
+		message := fmt.Sprintf("it was exported from the tag %.128s, and the site follows %s", offer.File.Tag,
+			rules.Tag)
 		return problem.New(problem.WrongAddress, message).
 			WithHint("export the tag " + rules.Tag + " or a version tag, or pass --allow-downgrade")
 	}

@@ -124,7 +124,9 @@ func countKeys(publications []source.Publication) int {
 
 // isTrusted is true for a revision with no signers, which was accepted under insecureSkipVerify.
 func isTrusted(rules Rules, signers []string) bool {
-	return len(signers) == 0 || slices.ContainsFunc(signers, func(key string) bool { return slices.Contains(rules.Keys, key) })
+	return len(signers) == 0 || slices.ContainsFunc(signers, func(key string) bool {
+		return slices.Contains(rules.Keys, key)
+	})
 }
 
 // isPassed reports whether the site has had the offer, and has accepted a later revision since.
@@ -150,7 +152,8 @@ func createdAt(revision store.Revision) time.Time {
 }
 
 func lowerVersion(offer Offer, has store.Revision) *problem.Problem {
-	return downgrade("its version " + versionOf(offer.Revision) + " is lower than " + versionOf(has) + ", which the site has")
+	return downgrade("its version " + versionOf(offer.Revision) + " is lower than " + versionOf(has) +
+		", which the site has")
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
