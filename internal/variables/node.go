@@ -154,7 +154,7 @@ func valueOf(name string, node *yaml.Node) (string, *text.Error) {
 		// So ends a file that was cut off, and so reads a colour such as #fff.
 		return "", &text.Error{
 			Line:    node.Line,
-			Message: label(name) + " has no value",
+			Message: "the variable on this line has no value",
 			Hint:    `write "" for an empty one, and put quotes around one that starts with #`,
 		}
 	case node.Style&yaml.TaggedStyle == 0, strings.HasPrefix(node.Tag, "!!"):

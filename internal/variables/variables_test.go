@@ -88,7 +88,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestAmbiguousFilesAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		" \n":                          "f: the file is empty",
-		"a: 1\nb:":                     "f:2: b has no value",
+		"a: 1\nb:":                     "f:2: the variable on this line has no value",
 		"a: #hunter2":                  "f:1: a has no value",
 		"a: !hunter2 x":                "YAML takes for a tag",
 		"a: 1\na: hunter2":             "f:2: a is set twice",

@@ -76,7 +76,24 @@ func contentOf(id kube.ID, fields map[string]any, secrets []string) content {
 		}
 	}
 	visit(fields)
+	if IsSecret(id) {
+		c.hideStrayKeys(fields)
+	}
 	return c
+}
+
+// keysOfSecret are those of a Secret and of its metadata, in lower case.
+var keysOfSecret = strings.Fields(`apiversion kind metadata type data stringdata immutable spec status
+	name generatename namespace labels annotations finalizers ownerreferences`)
+
+// hideStrayKeys hides the keys that a Secret has no place for. One may be a line of a value that has lost its indent.
+func (c content) hideStrayKeys(secret map[string]any) {
+	metadata, _ := secret["metadata"].(map[string]any)
+	for _, fields := range []map[string]any{secret, metadata} {
+		for key := range fields {
+			c.keys[key] = c.keys[key] && slices.Contains(keysOfSecret, strings.ToLower(key))
+		}
+	}
 }
 
 // shows reports whether a summary may have the key, which can be one that the object lacks.
