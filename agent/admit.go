@@ -104,7 +104,11 @@ func (l *ledger) takenFrom(stored []store.Revision) (taken []store.Taken) {
 		if artifact, err := l.verify(revision, false); err == nil {
 			offer.Publications = artifact.Metadata().Publications
 		}
-		taken = append(taken, policy.Describe(l.rules(), offer))
+		var at time.Time
+		if good := l.current().Good; good.Release.Digest == revision.Digest && !clock.Unset(good.AppliedAt) {
+			at = good.AppliedAt
+		}
+		taken = append(taken, policy.Describe(l.rules(), offer, at))
 	}
 	return taken
 }
@@ -119,6 +123,7 @@ func (l *ledger) isRetargeted(state store.State) bool {
 	if err != nil {
 		return false
 	}
-	appOf := func(ref source.Ref) string { return path.Base(cmp.Or(ref.Git, ref.Repository)) }
 	return appOf(before) != appOf(ref) || (versions.Parse(ref.Tag) != nil && ref.Tag != before.Tag)
 }
+
+func appOf(ref source.Ref) string { return path.Base(cmp.Or(ref.Git, ref.Repository)) }

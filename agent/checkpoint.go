@@ -62,7 +62,10 @@ func (p *pass) save(ctx context.Context, checkpoint apply.Checkpoint) error {
 func (p *pass) noteFullSync(state *store.State, checkpoint apply.Checkpoint, heldFor []string) {
 	state.IsCopy, state.IsFirstInstall, state.PruneGuards.Limits = false, false, p.pruneLimits
 	if checkpoint.Step == apply.Finished {
-		state.PruneGuards.Bundles = heldFor
+		// Only a prune that has decided about every object may shorten the list.
+		bundles := slices.Concat(state.PruneGuards.Bundles, heldFor)
+		slices.Sort(bundles)
+		state.PruneGuards.Bundles = slices.Compact(bundles)
 	}
 	if checkpoint.Pruned != nil {
 		state.Pruned = store.Entry(*checkpoint.Pruned)
@@ -151,9 +154,8 @@ func (p *pass) advance(state *store.State, checkpoint apply.Checkpoint) {
 	case step == apply.Begun && p.verb == roll && state.Attempt.Release != p.release:
 		// What an overtaken attempt did is still in the cluster.
 		forwardOnly := state.Attempt.ForwardOnly || p.content.metadata.ForwardOnly
-		// The good release of a restored state is not the one that this release replaces.
-		forwardOnly = forwardOnly || (checkpoint.WasOvertaken && (state.IsCopy || isStateOutdated(*state)))
-		state.Attempt = store.Attempt{Release: p.release, ForwardOnly: forwardOnly}
+		followsLost := state.Attempt.FollowsLost || (checkpoint.WasOvertaken && (state.IsCopy || isStateOutdated(*state)))
+		state.Attempt = store.Attempt{Release: p.release, ForwardOnly: forwardOnly, FollowsLost: followsLost}
 		state.Wanted.Channel = p.settings().Delivery.Channel
 		state.Rejected, state.Barred = store.Rejection{}, store.Rejection{}
 		state.Check = store.Check{At: now(), Health: string(apply.Progressing)}
@@ -161,7 +163,13 @@ func (p *pass) advance(state *store.State, checkpoint apply.Checkpoint) {
 		if good := state.Good; good.Release != none && good.Release != p.release {
 			state.Past = slices.Concat([]store.Running{good}, state.Past[:min(len(state.Past), p.settings().Keep-1)])
 		}
-		state.Good = store.Running{Release: p.release, AppliedAt: now(), Receipt: checkpoint.Receipt, ForwardOnly: state.Attempt.ForwardOnly}
+		if state.Attempt.FollowsLost {
+			state.Past = nil // a lost release may have been forward-only
+		}
+		state.Good = store.Running{
+			Release: p.release, AppliedAt: now(), Receipt: checkpoint.Receipt, ForwardOnly: state.Attempt.ForwardOnly,
+			Address: p.address(),
+		}
 		state.Attempt, state.Refilling, state.Confirmed = store.Attempt{}, false, ""
 	case step == apply.Succeeded && p.verb == rollBack:
 		state.Good.AppliedAt, state.Attempt = now(), store.Attempt{}

@@ -28,7 +28,12 @@ func (p *pass) conclude(ctx context.Context, outcome string, result apply.Result
 			return
 		}
 	}
+	hasDecidedAll := outcome == succeeded && p.verb != rehearse && p.pruneLimits != "" && !hasFailedToPrune(result)
+	heldFor := p.peers.bundlesHeldFor()
 	p.note(func(state *store.State) {
+		if hasDecidedAll {
+			state.PruneGuards.Bundles = heldFor
+		}
 		if result.Health != "" {
 			p.setHealth(&state.Check, now(), result.Health, result.Unhealthy)
 		} else if err != nil && p.verb != rehearse && state.Attempt.Release == p.release {
@@ -84,7 +89,9 @@ func (p *pass) rollbackObstacle(ctx context.Context) *problem.Problem {
 	case !p.settings().Rollback:
 		return why("rollback is turned off").WithHint("push a revision that mends it, or run `tender rollback " + p.name + "`")
 	case state.Attempt.ForwardOnly:
-		return why("it was pushed with --forward-only, or follows a release that was or may have been")
+		return why("it was pushed with --forward-only, or follows a release that was")
+	case state.Attempt.FollowsLost:
+		return why("the state folder is from a backup, and lacks the release that ran before")
 	}
 	if err := p.checkTarget(ctx, state.Good.Release); err != nil {
 		return why("the last good revision cannot be used: " + problemsOf(err)[0].Message)
@@ -122,8 +129,11 @@ func (p *pass) startRollback(outcome string, problems []*problem.Problem) bool {
 	return true
 }
 
+func hasFailedToPrune(result apply.Result) bool {
+	return slices.ContainsFunc(result.Warnings, func(w *apply.Problem) bool { return w.Code == problem.PruneFailed })
+}
+
 func (p *pass) schedule(outcome string, result apply.Result, err error) {
-	unpruned := slices.ContainsFunc(result.Warnings, func(w *apply.Problem) bool { return w.Code == problem.PruneFailed })
 	switch retry := p.retries[p.release]; {
 	case outcome == stalled, p.verb != repair && problem.Is(err, problem.RenderLimit):
 		retry.backOff(min(firstStalledRetry, max(p.settings().Interval, firstRetry)), longestStalledRetry)
@@ -131,7 +141,7 @@ func (p *pass) schedule(outcome string, result apply.Result, err error) {
 	case err != nil && p.verb != repair:
 		retry.backOff(firstRetry, p.longestRetry())
 		p.retries[p.release] = retry
-	case err != nil || unpruned:
+	case err != nil || hasFailedToPrune(result):
 		p.repair.backOff(firstRetry, min(p.settings().ResyncInterval, p.longestRetry()))
 	default:
 		p.repair.after(p.settings().ResyncInterval)

@@ -31,7 +31,11 @@ func (d *deletion) listPending(
 		entry.Stale = !entry.Hook && isDropped(entry.ID())
 	}
 	request.DryRun, removal.Only = apply.ClientDryRun, nil
-	return engine.Delete(ctx, request, removal)
+	result, err := engine.Delete(ctx, request, removal)
+	for _, claim := range d.claimsLostLocally(ctx) {
+		result.Objects = append(result.Objects, apply.Outcome{Object: claim, Action: apply.Deleted, Message: scaledAway})
+	}
+	return result, err
 }
 
 // confirmRelease lets the waiting release go in, through its gates. It returns what became of
@@ -57,7 +61,7 @@ func (d *deletion) confirmRelease(
 		return nil, err
 	}
 	clear(d.retries)
-	d.work(ctx, manner{patience: briefPatience})
+	d.work(ctx, manner{patience: briefPatience, confirmed: d.wanted(d.current())})
 
 	inventory, err := d.agent().inventoryOf(d.name)
 	if err != nil {

@@ -53,6 +53,8 @@ type daemon struct {
 
 	// orphanTurn is held to remove an orphan, and adopting to change the records of one.
 	orphanTurn *turn
+	// stagedTurn is held to download the revision of a rollout that has not reached the site.
+	stagedTurn *turn
 	adopting   sync.Mutex
 
 	agent atomic.Pointer[agent]
@@ -98,6 +100,7 @@ func open(ctx context.Context, options Options, attended bool) (*daemon, error) 
 	d.log, d.shelves, d.orphanTurn = d.logStyle.logger(options.Log), shelf.NewRoom(cfg.StateDir, config.SealKey()), newTurn(d.life)
 	d.sweeper, d.importing, d.inbox.daemon = newSweeper(db, d.shelves, d.log), newTurn(d.life), d
 	d.key, d.followers.all, d.remover, d.reporter = sitekey.In(cfg.StateDir), map[string]*follower{}, newRemover(d), newReporter(d)
+	d.stagedTurn = newTurn(d.life)
 	var a *agent
 	err = markCopiedState(db)
 	if err == nil {
@@ -177,6 +180,7 @@ func (d *daemon) shutDown() {
 	for _, b := range d.current().bundles {
 		b.settleUp()
 	}
+	d.stagedTurn.drain()
 	if err := d.store.Close(); err != nil {
 		d.log.Error("cannot close the store", "error", err)
 	}

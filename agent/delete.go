@@ -121,9 +121,7 @@ func (d *deletion) run(ctx context.Context) (apply.Result, error) {
 		return apply.Result{}, err
 	}
 	isPrune := d.order.Verb == control.Prune
-	removal := apply.Removal{
-		All: d.uninstall, Data: d.order.Data || isPrune, OverrideBundles: isPrune, Only: d.order.Only,
-	}
+	removal := apply.Removal{All: d.uninstall, Data: d.deletesData(), OverrideBundles: isPrune, Only: d.order.Only}
 	switch {
 	case d.order.DryRun && d.confirmsRelease():
 		return d.listPending(ctx, engine, request, removal)
@@ -147,9 +145,18 @@ func (d *deletion) run(ctx context.Context) (apply.Result, error) {
 	return result, err
 }
 
+// deletesData reports whether claims and the like may go.
+// A prune that finishes a removal goes no further than the removal did.
+func (d *deletion) deletesData() bool {
+	if d.order.Verb != control.Prune {
+		return d.order.Data
+	}
+	return !d.uninstall || d.current().RemovesData
+}
+
 func (d *deletion) request(started time.Time) (apply.Request, error) {
 	request, err := d.baseRequest()
-	request.Peers = d.peers(peerOptions{since: started, byHand: d.byHand})
+	request.Peers = d.peers(peerOptions{digest: d.current().Wanted.Digest, since: started, byHand: d.byHand})
 	request.Save, d.before = d.save, slices.Clone(request.Inventory)
 	request.As = cmp.Or(request.As, d.formerUser())
 	return request, err
@@ -202,12 +209,13 @@ func (d *deletion) stopTending(ctx context.Context, engine engine, request apply
 	if !d.uninstall {
 		return nil
 	}
+	removesData := d.deletesData()
 	err := d.commit(func(_ *store.Tx, state *store.State) error {
 		removed := store.Rejection{Release: d.wanted(*state), Reason: store.Removed}
 		*state = store.State{
 			Wanted: state.Wanted, Taken: state.Taken, Imported: state.Imported,
 			Poll: state.Poll, Hold: state.Hold, User: state.User, ClusterName: state.ClusterName,
-			InventoryLost: state.InventoryLost, Provenance: state.Provenance,
+			InventoryLost: state.InventoryLost, Provenance: state.Provenance, RemovesData: removesData,
 			Rejected: removed, Check: store.Check{Objects: state.Check.Objects}, Images: store.Images{Keepers: state.Images.Keepers},
 		}
 		return nil

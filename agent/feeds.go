@@ -125,6 +125,7 @@ func (a *agent) enterChannel(url string, artifact *source.Artifact, document *ch
 	orphans := a.orphans()
 	return func(feed *store.Feed) {
 		keepEntries(feed, a.Config, url, orphans, document)
+		dropStaged(feed, document)
 		feed.Digest, feed.Sequence, feed.Signatures, feed.Ahead = artifact.Digest(), document.Sequence, artifact.Signatures(), ""
 		feed.Document, feed.Site = document.For(a.Config.Site).JSON(), a.Config.Site
 		raiseFloors(feed, document.Sequence, artifact.Signers()...)

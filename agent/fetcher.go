@@ -169,8 +169,7 @@ func (f *fetcher) pollInTurn(ctx context.Context, asked time.Time) bool {
 	}
 	outcome := &polled{asked: asked, deferred: errors.Is(err, errDeferred), advanced: f.transfer.advanced}
 	outcome.ok, f.transfer.advanced = err == nil || outcome.deferred, false
-	outcome.hasAnswer = outcome.ok || isBehind(err) || slices.Contains(refusals, problemsOf(err)[0].Code) ||
-		(ref.Digest == "" && problem.Is(err, problem.SourceNotFound))
+	outcome.hasAnswer = outcome.ok || isAnswer(err, ref, f.current())
 
 	isUnread := func() bool {
 		return status.Unfetched(f.settings(), f.current()) || offersUnreadable(f.settings(), f.current())
@@ -189,6 +188,20 @@ func (f *fetcher) pollInTurn(ctx context.Context, asked time.Time) bool {
 		f.agent().sourceAnswered(f.name)
 	}
 	return outcome.ok
+}
+
+// isAnswer reports whether a poll that has failed has still shown what was last published.
+func isAnswer(err error, offered source.Ref, state store.State) bool {
+	switch code := problemsOf(err)[0].Code; code {
+	case problem.Downgrade:
+		// The source lags, which is only to be expected of one that an import has overtaken.
+		return state.Imported != ""
+	case problem.SourceNotFound:
+		// A source that has served before may be a mirror with a gap, or one that hides what it no longer lets in.
+		return offered.Digest == "" && state.Wanted.Digest == ""
+	default:
+		return slices.Contains(refusals, code)
+	}
 }
 
 func (f *fetcher) manner() (m pollManner) {

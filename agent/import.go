@@ -37,8 +37,10 @@ type parcel struct {
 	// news take those in, in order.
 	news     []feedNews
 	arrivals []arrival
-	cargo    cargo
-	items    []status.Imported
+	// staged are the revisions of rollouts that have not reached the site.
+	staged []arrival
+	cargo  cargo
+	items  []status.Imported
 	// touched are the bundles that it is for.
 	touched []string
 	// taking is set once the store may have changed.
@@ -83,7 +85,10 @@ func (d *daemon) unpack(ctx context.Context, order control.Order, progress func(
 				return err
 			}
 			p.cfg = d.current().Config
-			steps := []func(context.Context) error{p.reachContainerd, p.check, p.examineKeys, p.examineChannels, p.examineBundles, p.examineImages, p.requireUse}
+			steps := []func(context.Context) error{
+				p.reachContainerd, p.check, p.examineKeys, p.examineChannels,
+				p.examineBundles, p.examineStaged, p.examineImages, p.requireUse,
+			}
 			if !order.DryRun {
 				// A release must not be found before its images.
 				steps = append(steps, p.loadImages, p.take)
@@ -100,6 +105,9 @@ func (d *daemon) unpack(ctx context.Context, order control.Order, progress func(
 func (p *parcel) take(context.Context) error {
 	p.taking = true
 	if err := p.takeFeeds(p.life); err != nil {
+		return err
+	}
+	if err := p.takeStaged(); err != nil {
 		return err
 	}
 	return p.takeBundles(p.life)

@@ -1,11 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/status"
+	"github.com/tender-edge/tender/internal/versions"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -16,6 +19,9 @@ import (
 func (l *ledger) markLocalDrops(ctx context.Context, release store.Release, inventory []apply.Entry) {
 	state := l.current()
 	isDropped := l.droppedByLocalValues(ctx, state, release)
+	if l.isLocalDetour(state, release) {
+		isDropped = func(apply.ID) bool { return true } // a sync clears the mark of each object that it wants
+	}
 	isUnguarded := l.hasLostPruneGuard(state)
 	for i := range inventory {
 		entry := &inventory[i]
@@ -25,18 +31,24 @@ func (l *ledger) markLocalDrops(ctx context.Context, release store.Release, inve
 	}
 }
 
-// droppedByLocalValues returns a test for the running objects that the running revision
-// would not have under today's local values, path and namespace.
-func (l *ledger) droppedByLocalValues(ctx context.Context, state store.State, next store.Release) func(apply.ID) bool {
-	good := state.Good
-	markNone := func(apply.ID) bool { return false }
-	local := l.settings().Local.Rendering
-	if good.Release == none || next == good.Release || local == good.Local || local == state.Confirmed {
-		return markNone
+// reshaped returns the running revision under today's local values, path and namespace.
+// It returns none if those change nothing, or if a person has confirmed them.
+func (l *ledger) reshaped(state store.State) store.Release {
+	good, local := state.Good, l.settings().Local.Rendering
+	if good.Release == none || local == good.Local || local == state.Confirmed {
+		return none
 	}
-	reshaped := status.ReleaseOf(l.settings(), state, good.Release.Digest)
-	if reshaped == good.Release {
-		return markNone
+	if release := status.ReleaseOf(l.settings(), state, good.Release.Digest); release != good.Release {
+		return release
+	}
+	return none
+}
+
+// droppedByLocalValues returns a test for the running objects that the reshaped release would not have.
+func (l *ledger) droppedByLocalValues(ctx context.Context, state store.State, next store.Release) func(apply.ID) bool {
+	good, reshaped := state.Good, l.reshaped(state)
+	if reshaped == none || next == good.Release {
+		return func(apply.ID) bool { return false }
 	}
 	// A sync clears the mark of each object that it wants. So marking all of them is
 	// exact for the same revision, and is safe for one that cannot be compared.
@@ -50,6 +62,60 @@ func (l *ledger) droppedByLocalValues(ctx context.Context, state store.State, ne
 	}
 	return notAmong(ids)
 }
+
+// address is where the box's own files send the bundle for its revisions.
+func (l *ledger) address() store.Address {
+	settings := l.settings()
+	return store.Address{URL: cmp.Or(settings.Delivery.Channel, settings.Ref.String()), App: appOf(settings.Ref)}
+}
+
+// isLocalDetour reports whether a new address in the box's own files has led to another app, or to a lower version.
+// A file that has lost a variable or a pin does that.
+func (l *ledger) isLocalDetour(state store.State, next store.Release) bool {
+	good, address := state.Good, l.address()
+	if good.Address.URL == "" || good.Address.URL == address.URL || next.Digest == good.Release.Digest {
+		return false
+	}
+	running, runningErr := l.revision(good.Release.Digest)
+	coming, comingErr := l.revision(next.Digest)
+	return runningErr != nil || comingErr != nil || good.Address.App != address.App ||
+		versions.Lower(coming.Version, running.Version)
+}
+
+// claimsLostLocally returns the claims that Kubernetes would delete, since a local change scales a StatefulSet down.
+func (l *ledger) claimsLostLocally(ctx context.Context) []apply.ID {
+	state := l.current()
+	good, reshaped := state.Good.Release, l.reshaped(state)
+	if reshaped == none || reshaped.Namespace != good.Namespace {
+		return nil
+	}
+	// The running revision cannot show the effect of values that it cannot be rendered with.
+	before, beforeErr := l.manifestsOf(ctx, good)
+	after, afterErr := l.manifestsOf(ctx, reshaped)
+	if afterErr != nil {
+		after, afterErr = l.manifestsOf(ctx, l.wanted(state))
+	}
+	if beforeErr != nil || afterErr != nil {
+		return nil
+	}
+	return apply.ClaimsLostByScaling(before, after, good.Namespace)
+}
+
+// checkLocalScaling keeps a release out while it would lose claims because of a local change.
+func (l *ledger) checkLocalScaling(ctx context.Context) error {
+	var problems []*apply.Problem
+	for _, claim := range l.claimsLostLocally(ctx) {
+		held := problem.New(problem.PruneHeld, "not deleted: "+scaledAway).About(claim).
+			WithHint("check that the file is complete; if the change is meant, `tender prune " + l.name + "` confirms it")
+		problems = append(problems, held)
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	return &apply.Error{Class: apply.Invalid, Problems: problems}
+}
+
+const scaledAway = "a change to the config or a variables file scales its StatefulSet down"
 
 // notAmong returns a test for the inventory's objects that a render does not have.
 func notAmong(rendered []apply.ID) func(apply.ID) bool {
@@ -74,14 +140,18 @@ func (l *ledger) hasLostPruneGuard(state store.State) bool {
 	return hasNewLimits || slices.ContainsFunc(guards.Bundles, hasLeftConfig)
 }
 
-// noteLocalValues records the local values under which the good release is still the right render of its revision.
+// noteLocalValues records the local values under which the good release is still the right render
+// of its revision, and the address that still leads to that revision.
 func (w *worker) noteLocalValues() {
 	state, settings := w.current(), w.settings()
 	good := state.Good
-	if good.Release == none || good.Local == settings.Local.Rendering {
+	if good.Release == none {
 		return
 	}
-	if status.ReleaseOf(settings, state, good.Release.Digest) == good.Release {
+	if good.Local != settings.Local.Rendering && status.ReleaseOf(settings, state, good.Release.Digest) == good.Release {
 		w.note(func(state *store.State) { state.Good.Local = settings.Local.Rendering })
+	}
+	if address := w.address(); good.Address != address && w.wanted(state).Digest == good.Release.Digest {
+		w.note(func(state *store.State) { state.Good.Address = address })
 	}
 }

@@ -82,7 +82,7 @@ func (f *fetcher) obtain(
 		if isWanted {
 			return nil
 		}
-		return f.admit(policy.Offer{Revision: describeRevision(ref, m), Publications: m.Publications})
+		return f.admit(describeOffer(ref, m))
 	}
 	if isIntact {
 		err := trust.Admit(stored.Metadata())
@@ -102,8 +102,7 @@ func (f *fetcher) obtain(
 }
 
 func offerOf(ref source.Ref, artifact *source.Artifact) policy.Offer {
-	metadata := artifact.Metadata()
-	offer := policy.Offer{Revision: describeRevision(ref, metadata), Publications: metadata.Publications}
+	offer := describeOffer(ref, artifact.Metadata())
 	offer.Signers, offer.Signatures, offer.Blobs = artifact.Signers(), artifact.Signatures(), artifact.Blobs()
 	return offer
 }
@@ -133,6 +132,10 @@ func (f *fetcher) accept(ctx context.Context, offer policy.Offer, asked time.Tim
 	}
 	f.agent().announce(f.name)
 	return nil
+}
+
+func describeOffer(ref source.Ref, m source.Metadata) policy.Offer {
+	return policy.Offer{Revision: describeRevision(ref, m), Publications: m.Publications, Parents: m.Parents}
 }
 
 func describeRevision(ref source.Ref, m source.Metadata) store.Revision {

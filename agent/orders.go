@@ -58,6 +58,10 @@ func (a *agent) steer(ctx context.Context, order control.Order) error {
 	if err != nil {
 		return err
 	}
+	if order.Verb == control.Hold && len(chosen) == 0 && len(a.orphans()) == 0 {
+		return errors.New("the site has no bundle yet, so nothing is held; " +
+			"hint: to keep a new box empty, start tender later")
+	}
 	for _, b := range chosen {
 		if err := b.obey(ctx, order); err != nil {
 			return notRecorded(err)
@@ -223,6 +227,10 @@ func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
 		return err
 	}
 	state := b.current()
+	if state.IsCopy || state.Attempt.FollowsLost || isStateOutdated(state) {
+		return errors.New("the state folder is from a backup, and may lack the releases since; " +
+			"hint: run `tender sync`, or push the revision that is to run")
+	}
 	chain := slices.Concat([]store.Running{state.Good}, state.Past)
 	i, err := b.findTarget(state, chain, to)
 	if err != nil {

@@ -184,15 +184,20 @@ func (s *ownerSlot) objectsOf(ctx context.Context, l *ledger, release store.Rele
 }
 
 func (l *ledger) objectsOf(ctx context.Context, release store.Release) ([]apply.ID, error) {
+	manifests, err := l.manifestsOf(ctx, release)
+	if err != nil {
+		return nil, err
+	}
+	return apply.IDs(manifests, release.Namespace)
+}
+
+func (l *ledger) manifestsOf(ctx context.Context, release store.Release) ([]apply.Manifest, error) {
 	revision, err := l.revision(release.Digest)
 	if err != nil {
 		return nil, err
 	}
 	c, err := l.load(ctx, revision, release, true)
-	if err != nil {
-		return nil, err
-	}
-	return apply.IDs(c.Manifests, release.Namespace)
+	return c.Manifests, err
 }
 
 // nextRelease returns the newest release if it is not in place, and how far it has come.
@@ -218,38 +223,22 @@ func (l *ledger) nextRelease(state store.State) (store.Release, ownership.Stage)
 // stagedKey is the key of the record of a bundle's rollout. No bundle's name has a space.
 func stagedKey(name string) string { return name + " rollout" }
 
-// updateStaged reads the revision of a rollout that has not reached this site. The site does not keep it.
-func (o *owners) updateStaged(ctx context.Context, a *agent, settings *config.Bundle, noWindow bool) error {
+// updateStaged reads the revision of a rollout that has not reached this site, and reports whether it could.
+func (o *owners) updateStaged(ctx context.Context, a *agent, settings *config.Bundle, noWindow bool) (bool, error) {
+	isRead := true
 	load := func(slot *ownerSlot) (ownership.Record, bool) {
 		record := ownership.Record{Bundle: settings.Name, NextStage: ownership.Staged}
-		var err error
-		record.Next, err = slot.stagedObjects(ctx, a, settings, noWindow)
+		b, err := a.previewStaged(ctx, settings, noWindow)
+		if err == nil {
+			record.Next, err = slot.objectsOf(ctx, b.ledger, b.wanted(b.current()))
+		}
 		if err != nil {
 			record.Unknown = "the revision of the rollout of " + settings.Name + " cannot be read (" +
 				problemsOf(err)[0].Code + ")"
 		}
-		return record, err == nil
+		isRead = err == nil
+		return record, isRead
 	}
-	return o.update(ctx, stagedKey(settings.Name), recordVersion{settings: settings}, load)
-}
-
-func (s *ownerSlot) stagedObjects(
-	ctx context.Context, a *agent, settings *config.Bundle, noWindow bool,
-) ([]apply.ID, error) {
-	b, err := a.previewBundle(settings)
-	if err != nil {
-		return nil, err
-	}
-	blobs := a.daemon.sweeper.lease()
-	defer a.daemon.sweeper.sweep()
-	defer blobs.end()
-	if _, err := b.revision(settings.Ref.Digest); err != nil && !noWindow && !b.mayDownload() {
-		return nil, problem.New(problem.SourceUnreachable, errDeferred.Error())
-	}
-	fetchCtx, cancel := context.WithTimeout(ctx, peerPollTime)
-	defer cancel()
-	if err := b.peek(fetchCtx, blobs); err != nil {
-		return nil, err
-	}
-	return s.objectsOf(ctx, b.ledger, b.wanted(b.current()))
+	err := o.update(ctx, stagedKey(settings.Name), recordVersion{settings: settings}, load)
+	return isRead, err
 }

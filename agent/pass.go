@@ -43,6 +43,7 @@ func (w *worker) pass(ctx context.Context, engine engine, next action, m manner)
 		w.pollsSince = p.started
 	}
 	p.peers = w.peers(peerOptions{
+		digest: next.release.Digest, isConfirmed: m.confirmed == next.release,
 		since: w.pollsSince, isPreview: next.verb == rehearse, byHand: m.byHand, noWindow: m.noWindow,
 		forward:      p.mode == apply.Install || p.mode == apply.Update,
 		hasBegun:     func() bool { return p.verb == roll && p.current().Attempt.Release == p.release },
@@ -106,7 +107,11 @@ func (p *pass) prepare(ctx context.Context, engine engine) (request apply.Reques
 	if request = p.complete(request, p.content, p.mode); p.repairAll {
 		request.Drift = apply.RepairDrift
 	}
+	markUnknownOrigins(state, request.Inventory)
 	p.markLocalDrops(ctx, p.release, request.Inventory)
+	if err == nil && p.verb == roll && p.release != state.Attempt.Release {
+		err = p.checkLocalScaling(ctx)
+	}
 	request.StopForLocalDrops = p.verb == roll && p.release.Digest == state.Good.Release.Digest &&
 		p.release != state.Attempt.Release
 	request.Doubt, request.OnlyIfAbsent = p.doubt(), p.verb == roll && p.skipsWindow()
@@ -165,5 +170,16 @@ func (p *pass) outcomeOf(ctx context.Context, err error) string {
 		return failed // an earlier try has written
 	default:
 		return outcome
+	}
+}
+
+// markUnknownOrigins migrates an inventory of format 1, which does not say which objects came from another owner.
+// Any may have, so a rollback to a release of that time holds its deletes.
+func markUnknownOrigins(state store.State, inventory []apply.Entry) {
+	if state.Good.Release == none || state.PruneGuards.Limits != "" {
+		return
+	}
+	for i := range inventory {
+		inventory[i].TakenOver = inventory[i].TakenOver || !inventory[i].New
 	}
 }

@@ -18,6 +18,10 @@ import (
 type peerOptions struct {
 	// since is the time after which the other sources must have been polled.
 	since time.Time
+	// digest is the revision that drops the objects.
+	digest string
+	// isConfirmed says that a person has agreed to the deletes that would wait for an answer.
+	isConfirmed bool
 	// isPreview is a sync that only shows what would happen. It polls nothing,
 	// and shows a delete that would wait for an answer as a delete.
 	isPreview bool
@@ -101,15 +105,22 @@ func (p *peers) Poll(ctx context.Context) {
 	}
 	for i := range a.Config.Staged {
 		staged := &a.Config.Staged[i]
-		if staged.Name != p.worker.name && a.isOneCluster(p.cluster, staged.Cluster.Name) {
-			p.noteFailure(p.index().updateStaged(ctx, a, staged, p.noWindow))
+		if staged.Name == p.worker.name || !a.isOneCluster(p.cluster, staged.Cluster.Name) {
+			continue
+		}
+		isRead, err := p.index().updateStaged(ctx, a, staged, p.noWindow)
+		p.noteFailure(err)
+		if !isRead {
+			// The channel's next answer shows that there is a link, and brings the next try.
+			p.worker.silentSource.CompareAndSwap(nil, &staged.Delivery.Channel)
 		}
 	}
 }
 
 func (p *peers) pollSources(ctx context.Context) {
 	w := p.worker
-	origin := ownership.Origin{Channel: w.settings().Delivery.Channel, IsImported: w.current().Imported != ""}
+	isImported := p.digest != "" && p.digest == w.current().Imported
+	origin := ownership.Origin{Channel: w.settings().Delivery.Channel, IsImported: isImported}
 	sources := w.askSources(ctx, p.cluster, p.since, p.byHand)
 	silent, isSilent := ownership.FirstSilent(origin, sources)
 	switch {
@@ -166,7 +177,7 @@ func (p *peers) Needs(ctx context.Context, id apply.ID) apply.Need {
 	switch {
 	case need.Kind == apply.NotNeeded, need.Kind == apply.MaybeNeeded && !p.hasPolled:
 		return need
-	case need.Kind == apply.MaybeNeeded && p.isPreview:
+	case need.Kind == apply.MaybeNeeded && (p.isPreview || p.isConfirmed):
 		return apply.Need{Kind: apply.NotNeeded}
 	case need.Kind == apply.MaybeNeeded:
 		w.doubted.Store(true)

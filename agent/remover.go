@@ -74,6 +74,7 @@ func (r *remover) loop() {
 // work returns when to look again, or zero if none is left. The order is that of a `sync`, or zero.
 func (r *remover) work(ctx context.Context, order control.Order, asked time.Time) (wake time.Time) {
 	_ = r.turn.take(ctx, func(ctx context.Context) error { // the caller looks at ctx
+		r.noteSpared()
 		// One that ends may free what another has held back for it.
 		for range 2 {
 			for _, removal := range r.daemon.current().Config.Removals() {
@@ -84,6 +85,20 @@ func (r *remover) work(ctx context.Context, order control.Order, asked time.Time
 		return nil
 	})
 	return wake
+}
+
+// noteSpared records the removals that leave the site out, so that a local change cannot set one off.
+func (r *remover) noteSpared() {
+	d := r.daemon
+	for _, c := range d.current().Config.Channels {
+		f := d.follower(c.URL())
+		if feed, err := f.stored(); err != nil || c.Taken.Digest != feed.Digest || maps.Equal(c.Spared, feed.Spared) {
+			continue
+		}
+		if err := f.edit(d.store.Note, func(feed *store.Feed) { feed.Spared = c.Spared }); err != nil {
+			f.log.Error("cannot write the store", "error", err)
+		}
+	}
 }
 
 func (r *remover) advance(ctx context.Context, removal *config.Bundle, order control.Order, asked time.Time) {

@@ -47,8 +47,12 @@ func (w *worker) checkPruned(ctx context.Context, engine engine, next verb) erro
 	}
 	request := apply.Request{Owner: w.owner(), As: w.settings().User()}
 	hasReturned, err := engine.HasReturned(ctx, request, apply.Entry(pruned))
-	if err != nil {
+	if problem.Is(err, problem.ClusterUnreachable) {
 		return err
+	}
+	if err != nil {
+		// That object's API may be the very thing that the next release mends. Each later action asks again.
+		return context.Cause(ctx)
 	}
 	w.prunedCheckedIn = &epoch
 	if hasReturned {

@@ -49,15 +49,16 @@ func (p *pass) doubt() apply.Doubt {
 	wanted := p.wanted(state)
 	isNewest := wanted.Digest == p.release.Digest || state.RejectionOf(wanted).Reason.Final()
 	isConfirmed := isNewest && p.isWantedCurrent()
+	// A source that offers only the old release, to a cluster that has had a later one, is behind too.
+	isOld := p.release == state.Good.Release
 	switch {
 	case !state.IsCopy:
 		// An attempt that was cut off has made applies that are not on record.
-		return apply.Doubt{StopOnProof: !isConfirmed && state.Attempt.Release == none}
+		return apply.Doubt{StopOnProof: (isOld || !isConfirmed) && state.Attempt.Release == none}
 	case !isConfirmed:
 		return apply.Doubt{IsCopy: true, StopOnProof: true, StopOnSign: true}
 	default:
-		// A source that offers only the old revision, to a cluster that has had a later one, is behind too.
-		return apply.Doubt{IsCopy: true, StopOnProof: p.release.Digest == state.Good.Release.Digest}
+		return apply.Doubt{IsCopy: true, StopOnProof: isOld}
 	}
 }
 

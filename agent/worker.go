@@ -70,6 +70,8 @@ type manner struct {
 	noWindow, repairAll bool
 	// byHand is a rollback that a person asks for.
 	byHand bool
+	// confirmed is a release whose deletes a person has just seen and agreed to.
+	confirmed store.Release
 }
 
 func newWorker(l *ledger, t *turn) *worker {

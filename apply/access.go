@@ -12,7 +12,8 @@ const rbacGroup = "rbac.authorization.k8s.io"
 
 // ownAccess is the account, Namespace, bindings and roles that the syncing users work with.
 type ownAccess struct {
-	needed map[kube.ID]bool
+	// needed has the objects that they need, and searched those that were asked about.
+	needed, searched map[kube.ID]bool
 	// failure is a request that failed, after which needed may be incomplete.
 	failure error
 }
@@ -26,8 +27,8 @@ func (a *ownAccess) of(id kube.ID) prune.Fact {
 	switch {
 	case !mayGrantAccess(id):
 		return prune.Fact{Answer: prune.No}
-	case a == nil:
-		return prune.Fact{Answer: prune.Unknown}
+	case a == nil, !a.searched[id]:
+		return notAsked
 	case a.needed[id]:
 		return prune.Fact{Answer: prune.Yes}
 	case a.failure != nil:
@@ -39,7 +40,10 @@ func (a *ownAccess) of(id kube.ID) prune.Fact {
 
 // findOwnAccess returns an error only if the API server is down.
 func findOwnAccess(ctx context.Context, r *run, candidates []*item) (*ownAccess, error) {
-	a := &ownAccess{needed: map[kube.ID]bool{}}
+	a := &ownAccess{needed: map[kube.ID]bool{}, searched: map[kube.ID]bool{}}
+	for _, it := range candidates {
+		a.searched[it.ref().ID] = true
+	}
 	if !slices.ContainsFunc(candidates, func(it *item) bool { return mayGrantAccess(it.ref().ID) }) {
 		return a, nil
 	}

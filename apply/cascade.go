@@ -17,8 +17,18 @@ import (
 type dataOwners struct {
 	// owned has the data below each object, by that object's UID.
 	owned map[string][]*kube.Live
+	// searched has the UIDs of the objects that were asked about.
+	searched map[string]bool
 	// failure is a request that failed, and forbidden one that RBAC refused. After either, owned may be incomplete.
 	failure, forbidden error
+}
+
+func newDataOwners(candidates []*item) *dataOwners {
+	d := &dataOwners{owned: map[string][]*kube.Live{}, searched: map[string]bool{}}
+	for _, it := range candidates {
+		d.searched[it.live.UID] = true
+	}
+	return d
 }
 
 // cascades reports whether a prune deletes an object's dependents too.
@@ -41,8 +51,8 @@ func (d *dataOwners) ownedBy(live *kube.Live) []*kube.Live {
 
 // of says whether data would be deleted with an object. With a nil dataOwners, nobody has asked yet.
 func (d *dataOwners) of(live *kube.Live) prune.Fact {
-	if d == nil {
-		return prune.Fact{Answer: prune.Unknown}
+	if d == nil || !d.searched[live.UID] {
+		return notAsked
 	}
 	owned := filter(d.owned[live.UID], func(data *kube.Live) bool { return !plan.OptsIntoPruning(data) })
 	switch {
@@ -64,7 +74,7 @@ func (d *dataOwners) of(live *kube.Live) prune.Fact {
 // It returns an error only if the API server is down.
 func findDataOwners(ctx context.Context, r *run, candidates []*item) (*dataOwners, error) {
 	if !r.cascades() {
-		return &dataOwners{}, nil
+		return newDataOwners(candidates), nil
 	}
 	return searchData(ctx, r, candidates)
 }
@@ -89,7 +99,7 @@ func (r *run) losesNoData(ctx context.Context, it *item) (bool, error) {
 // dataSearch lists data, and follows its owner references upwards.
 // It reads as the Engine's own user, who may see more than the request's.
 type dataSearch struct {
-	dataOwners
+	*dataOwners
 	client  *kube.Client
 	catalog *kube.Catalog
 	// visited has the owners that have been read, by UID. One that does not exist is nil.
@@ -99,7 +109,9 @@ type dataSearch struct {
 }
 
 func searchData(ctx context.Context, r *run, candidates []*item) (*dataOwners, error) {
-	s := &dataSearch{client: r.root, catalog: r.catalog, visited: map[string]*kube.Live{}}
+	s := &dataSearch{
+		dataOwners: newDataOwners(candidates), client: r.root, catalog: r.catalog, visited: map[string]*kube.Live{},
+	}
 	if s.catalog == nil { // a repair of single objects has made no discovery
 		catalog, err := r.engine.discover(ctx)
 		if err != nil {
@@ -107,7 +119,6 @@ func searchData(ctx context.Context, r *run, candidates []*item) (*dataOwners, e
 		}
 		s.catalog = catalog
 	}
-	s.owned = map[string][]*kube.Live{}
 	for _, it := range candidates {
 		s.visited[it.live.UID] = it.live
 	}
@@ -126,7 +137,7 @@ func searchData(ctx context.Context, r *run, candidates []*item) (*dataOwners, e
 	if s.down != nil {
 		return nil, unreachable(ctx, s.down)
 	}
-	return &s.dataOwners, nil
+	return s.dataOwners, nil
 }
 
 // placesOfData returns the lists that have all data that the items could own. An object

@@ -1,8 +1,10 @@
 package apply_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -91,4 +93,29 @@ func TestAnOwnerStaysWithAWantedDependent(t *testing.T) {
 	b.patch("operator", "ConfigMap/$NS/stays", "{metadata: {"+b.ownedBy("ConfigMap/$NS/owner")+"}}")
 	b.sync(stays)
 	b.did(apply.Held, "ConfigMap/$NS/owner")
+}
+
+// fickle wants every StatefulSet, until it is polled.
+type fickle struct {
+	fixedPeers
+	isPolled atomic.Bool
+}
+
+func (p *fickle) Poll(context.Context) { p.isPolled.Store(true) }
+
+func (p *fickle) Needs(_ context.Context, id apply.ID) apply.Need {
+	if id.Kind == "StatefulSet" && !p.isPolled.Load() {
+		return apply.Need{Kind: apply.Needed}
+	}
+	return apply.Need{Kind: apply.NotNeeded}
+}
+
+func TestAnObjectThatAPollFreesIsSearchedForClaimsToo(t *testing.T) {
+	b := newBench(t)
+	b.sync(stays, configMap("dropped", "1"), statefulSet("db", "Delete", ""))
+	b.create(claim("data-db-0", ""))
+	b.Peers = &fickle{}
+	b.sync(stays)
+	b.gone("ConfigMap/$NS/dropped")
+	require.Equal(t, []string{problem.PruneHeld}, b.warningCodes("StatefulSet/$NS/db"))
 }

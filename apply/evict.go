@@ -18,6 +18,14 @@ type blockers struct {
 	guard *guard
 }
 
+// heldBlockerError makes a write wait for the delete of an object that is in its way.
+type heldBlockerError struct {
+	error
+	decision prune.Decision
+}
+
+func (e heldBlockerError) Unwrap() error { return e.error }
+
 // blockerQuery picks outgoing objects: first by what the inventory has, and then by their JSON.
 type blockerQuery struct {
 	byEntry   func(*item) bool
@@ -86,8 +94,8 @@ func (r *run) findBlockers(ctx context.Context, query blockerQuery) (blockers, e
 	}
 
 	found := blockers{guard: newGuard(r)}
-	candidates := filter(matches, func(old *item) bool { return found.guard.mightDelete(ctx, old) })
-	if err := found.guard.investigate(ctx, candidates); err != nil {
+	found.guard.makesWay = true
+	if err := found.guard.investigate(ctx, matches); err != nil {
 		return blockers{}, err
 	}
 	for _, old := range matches {
@@ -95,7 +103,8 @@ func (r *run) findBlockers(ctx context.Context, query blockerQuery) (blockers, e
 		case decision.Action == prune.Delete:
 			found.items = append(found.items, old)
 		case decision.ForUnknown, decision.Action == prune.Retry:
-			return blockers{}, kube.TryLater(old.entry.ID().String() + " is in its way, and was " + decision.Reason)
+			wait := kube.TryLater(old.entry.ID().String() + " is in its way, and was " + decision.Reason)
+			return blockers{}, heldBlockerError{wait, decision}
 		}
 	}
 	return found, nil

@@ -22,6 +22,8 @@ type guard struct {
 	listed map[ID]bool
 	// overLimit is set once the deletes are known to be above MaxPrune.
 	overLimit bool
+	// makesWay is set when the objects stand in the way of a write.
+	makesWay bool
 
 	// These stay nil, and so unknown, until investigate has asked the cluster.
 	access *ownAccess
@@ -32,6 +34,9 @@ type guard struct {
 	keptParents map[kube.ID]bool
 	keptOwners  map[string]bool
 }
+
+// notAsked is a fact that no search has covered.
+var notAsked = prune.Fact{Answer: prune.Unknown, Reason: "that has not been looked into yet"}
 
 // newGuard returns a guard that knows the objects as the run last saw them.
 func newGuard(r *run) *guard {
@@ -65,13 +70,19 @@ func (g *guard) addBundle() {
 	}
 }
 
-// investigate gathers the facts that cost requests, for the items that might be deleted.
-func (g *guard) investigate(ctx context.Context, candidates []*item) (err error) {
-	if len(candidates) == 0 {
+// investigate gathers the facts that cost requests, for those of the items that might be deleted.
+func (g *guard) investigate(ctx context.Context, items []*item) (err error) {
+	mightDelete := func(it *item) bool { return g.mightDelete(ctx, it) }
+	if !slices.ContainsFunc(items, mightDelete) {
 		return nil
 	}
 	if g.run.Peers != nil {
 		g.run.Peers.Poll(ctx)
+	}
+	// The poll may have freed an object that another bundle wanted.
+	candidates := filter(items, mightDelete)
+	if len(candidates) == 0 {
+		return nil
 	}
 	g.access, err = findOwnAccess(ctx, g.run, candidates)
 	if err != nil {
@@ -106,7 +117,7 @@ func (g *guard) decide(ctx context.Context, it *item) prune.Decision {
 
 func (g *guard) consent(it *item) prune.Consent {
 	r := g.run
-	consent := prune.Consent{Bundle: r.Owner.Bundle, Prune: r.Prune, Rollback: r.Mode == Rollback}
+	consent := prune.Consent{Bundle: r.Owner.Bundle, Prune: r.Prune, Rollback: r.Mode == Rollback, MakesWay: g.makesWay}
 	if r.removal != nil {
 		consent.Requested, consent.Uninstall = true, r.removal.All
 		consent.Data, consent.OverrideBundles = r.removal.Data, r.removal.OverrideBundles

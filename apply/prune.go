@@ -56,12 +56,11 @@ func (r *run) pruneStale(ctx context.Context) error {
 	}
 	g := newGuard(r)
 	g.addBundle()
-	mightDelete := func(it *item) bool { return g.mightDelete(ctx, it) }
-	if err := g.investigate(ctx, filter(remaining, mightDelete)); err != nil {
+	if err := g.investigate(ctx, remaining); err != nil {
 		return err
 	}
 	// Deletes that wait for an answer count too, or a mass delete could pass in two halves.
-	g.overLimit = r.exceedsLimit(filter(remaining, mightDelete))
+	g.overLimit = r.exceedsLimit(filter(remaining, func(it *item) bool { return g.mightDelete(ctx, it) }))
 
 	// Namespaces and CRDs come last, because each object that stays holds its own back.
 	isParent := func(it *item) bool { return plan.StageOf(it.ref().ID) == plan.Definitions }

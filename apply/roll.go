@@ -126,8 +126,9 @@ func (r *run) expect(it *item) {
 		// One from another bundle has nobody to go back to, and must stay on record.
 		e.Found = r.owner.MarkedBy(live) != ""
 		e.Adopted = !e.Found
-		e.TakenOver = true
 	}
+	// That includes an object whose record was lost, since nothing says where it came from.
+	e.TakenOver = e.TakenOver || (live != nil && (it.isUnrecorded || it.intent == Adopted))
 	if r.Mode.forward() || r.waits() {
 		e.Unproven, e.Excused = true, false
 	}

@@ -35,7 +35,11 @@ func (it *item) note(ctx context.Context, err error) error {
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
 	}
-	it.trouble = &trouble{fault, explain(fault, message).About(it.entry.ID())}
+	cause := explain(fault, message)
+	if held, ok := errors.AsType[heldBlockerError](err); ok && held.decision.Code == problem.PruneHeld {
+		cause = problem.New(problem.PruneHeld, message).WithHint(held.decision.Hint)
+	}
+	it.trouble = &trouble{fault, cause.About(it.entry.ID())}
 	return nil
 }
 

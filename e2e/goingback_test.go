@@ -176,3 +176,42 @@ func TestACopyOfACurrentStateFolderWorksOffline(t *testing.T) {
 	b.once(3)
 	require.Equal(t, "1", b.value("ConfigMap/$NS/app", "data", "v"))
 }
+
+func TestAStateRestoredInPlaceUndoesNothingWhileTheSourceLags(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, cluster, registry, "")
+	one := b.pushTo("stable", "1.0.0")
+	b.once(0)
+	shell(t, b.dir, "cp -a state backup; rm backup/origin*")
+	b.pushTo("stable", "2.0.0")
+	b.once(0)
+	shell(t, b.dir, "cp -r backup/. state")
+	b.moveTag(one)
+	require.Contains(t, codesOf(b.once(1).Bundles[0].Problems), problem.StateOutdated)
+	require.Equal(t, "2.0.0", b.value("ConfigMap/$NS/app", "data", "v"))
+}
+
+func TestAfterARestoreOnlyAKeyTakesASiteBack(t *testing.T) {
+	b, link := backedUp(t, configMap("app", "2"), configMap("old", "1"))
+	b.run(1, "rollback", b.name)
+	link.Set(rig.Faults{})
+	b.push("3.0.0", configMap("app", "3"))
+	b.once(0)
+	b.run(1, "rollback", b.name)
+	b.push("2.0.0", configMap("app", "2"))
+	require.Equal(t, "2.0.0", b.once(0).Bundles[0].Running.Version)
+}
+
+func TestARestoredStateTakesAChannelsLaterValues(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t, cluster, registry)
+	e.release("1.0.0", configMap("app", "${{ site.v }}"))
+	b := e.newSite("", "")
+	e.publish("variables: {v: a}\nbundles: [" + posRuns + "]")
+	b.once(0)
+	shell(t, b.dir, "cp -a state backup")
+	e.publish("variables: {v: b}\nbundles: [" + posRuns + "]")
+	b.once(0)
+	shell(t, b.dir, "rm -r state; cp -a backup state")
+	require.Equal(t, status.Synced, b.once(0).Bundles[0].State)
+}

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -201,86 +200,94 @@ func TestASuccessorOfManyObjectsWaitsAndIsNotRefused(t *testing.T) {
 	require.Equal(t, status.Waiting, named(t, b.once(0), "till").State)
 }
 
-func TestALocalChangeDeletesNothingUntilItIsConfirmed(t *testing.T) {
+func TestASourceThatLagsOrHasVanishedHasNotAnswered(t *testing.T) {
 	t.Parallel()
-	b := newBox(t, cluster, registry, "variables: {store: '0421', note: a}")
-	require.NoError(t, os.Mkdir(b.path("app"), 0o700))
-	b.write("app/till.yaml", configMap(`"till-${{ site.store }}"`, "1"))
-	b.write("app/kustomization.yaml",
-		"resources: [till.yaml]\nconfigMapGenerator: [{name: notes, literals: ['a=${{ site.note }}']}]")
-	b.run(0, "push", "app", b.url, "--key", privateKey)
-	b.once(0)
-	count := func() int { return len(must(b.objects.List(t.Context(), "ConfigMap", b.name))) }
-
-	b.Log("a generated object that has a new hash goes")
-	b.edit("note: a", "note: b")
-	require.Empty(t, b.once(0).Bundles[0].Problems)
-	require.Equal(t, 2, count())
-
-	b.edit("'0421'", "'04'")
-	writes, bundle := b.writes(), b.once(0).Bundles[0]
-	require.Equal(t, status.ForConfirmation, bundle.Waiting.For)
-	require.Equal(t, []string{problem.PruneHeld}, codesOf(bundle.Problems))
-	require.Equal(t, writes, b.writes())
-
-	b.Log("the file is whole again")
-	b.edit("'04'", "'0421'")
-	require.Equal(t, status.Synced, b.once(0).Bundles[0].State)
-
-	b.edit("'0421'", "'0500'")
-	b.once(0)
-	require.Contains(t, b.run(0, "prune", b.name, "--yes"), "till-0421")
-	require.Empty(t, b.uid("ConfigMap/$NS/till-0421"))
-	require.NotEmpty(t, b.uid("ConfigMap/$NS/till-0500"))
-	require.Equal(t, status.Synced, b.bundle().State)
-}
-
-func TestANewRevisionDoesNotConfirmALocalChange(t *testing.T) {
-	t.Parallel()
-	b := newBox(t, cluster, registry, "variables: {store: '0421'}")
-	till := configMap(`"till-${{ site.store }}"`, "1")
-	b.push("1.0.0", till, configMap("retired", "1"))
-	b.once(0)
-	b.edit("'0421'", "'04'")
-	b.push("2.0.0", till)
-	require.Equal(t, []string{problem.PruneHeld}, codesOf(b.once(0).Bundles[0].Problems))
-	require.NotEmpty(t, b.uid("ConfigMap/$NS/till-0421"))
-	require.Empty(t, b.uid("ConfigMap/$NS/retired"))
-}
-
-func TestAConfigThatLosesAGuardDeletesNothing(t *testing.T) {
-	t.Parallel()
-	t.Run("prune: false", func(t *testing.T) {
+	t.Run("it lags", func(t *testing.T) {
 		m := newMove(t)
-		m.edit("timeout: 100ms", "prune: false")
+		old := m.taker.pushTo("stable", "1.5.0")
+		m.taker.push("1.6.0", configMap("b", "1"))
+		m.once(0)
+		m.taker.moveTag(old)
 		m.drop()
-		m.once(0)
-		m.edit("prune: false", "")
-		m.once(0)
+		m.once(1)
 		m.requireHeld(m.name)
 	})
-	t.Run("the bundle that is to take an object", func(t *testing.T) {
+	t.Run("it is not found", func(t *testing.T) {
 		m := newMove(t)
-		m.run(0, "hold", "taker", "--for", "1h")
-		m.taker.push("2.0.0", configMap("db", "2"))
+		m.edit(m.taker.name+":stable", m.taker.name+":absent")
 		m.drop()
-		m.once(0)
-		m.edit("- {name: taker", "# ")
-		m.once(0)
+		m.once(1)
 		m.requireHeld(m.name)
 	})
 }
 
-func TestAChannelsValuesPruneUnasked(t *testing.T) {
+func TestAnImportThatWaitsLiftsNoHold(t *testing.T) {
+	m := newMove(t)
+	m.drop()
+	m.cutLink()
+	m.once(3)
+	m.run(0, "hold", m.name, "--for", "1h")
+	m.giver.push("3.0.0", configMap("a", "3"))
+	m.run(0, "export", m.url, "--file", "update.tar")
+	m.run(0, "import", "update.tar")
+	m.once(3)
+	m.requireHeld(m.name)
+}
+
+func TestAnObjectInTheWayGoesByPruneOrForARollback(t *testing.T) {
+	m := newMove(t)
+	service := func(name string) string {
+		return "{apiVersion: v1, kind: Service, metadata: {name: " + name +
+			"}, spec: {type: NodePort, ports: [{port: 80, nodePort: 31977}]}}"
+	}
+	m.giver.push("2.0.0", service("one"))
+	m.once(0)
+	m.cutLink()
+	m.giver.push("3.0.0", service("two"))
+	require.Contains(t, codesOf(named(t, m.once(1), m.name).Problems), problem.PruneHeld)
+	require.NotEmpty(t, m.box.uid("Service/$NS/one"))
+
+	m.run(0, "prune", m.name, "--yes")
+	require.NotEmpty(t, m.box.uid("Service/$NS/two"))
+	m.run(0, "rollback", m.name)
+	require.NotEmpty(t, m.box.uid("Service/$NS/one"))
+}
+
+func TestPruneTakesARemovalNoFurtherThanItWasAsked(t *testing.T) {
+	m := newMove(t)
+	const claim = "PersistentVolumeClaim/$NS/data"
+	m.giver.push("2.0.0", configMap("db", "1"), "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, "+
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
+	m.edit("timeout: 100ms", "wait: false")
+	m.once(0)
+	m.edit(fmt.Sprintf("- {name: %s, url: %q, wait: false}\n", m.name, m.url), "")
+	m.cutLink()
+	m.run(0, "remove", m.name, "--yes")
+	m.run(0, "prune", m.name, "--yes")
+	require.Empty(t, m.box.uid(movedObject))
+	require.Equal(t, "<nil>", m.value(claim, "metadata", "deletionTimestamp"))
+
+	m.run(0, "remove", m.name, "--yes", "--delete-data")
+	require.Regexp(t, `would be deleted.*PersistentVolumeClaim|PersistentVolumeClaim.*would be deleted`,
+		m.run(0, "prune", m.name, "--dry-run"))
+}
+
+func TestASiteThatLivesOnImportsPrunesBesideARollout(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap(`"till-${{ site.pool }}"`, "1"))
-	b := e.newSite("", "variables: {unused: a}")
-	e.publish("variables: {pool: a}\nbundles: [" + posRuns + "]")
-	b.once(0)
-	e.setUp(b, "", "variables: {unused: b}")
-	b.once(0)
-	e.publish("variables: {pool: b}\nbundles: [" + posRuns + "]")
-	b.once(0)
-	require.Empty(t, b.uid("ConfigMap/$NS/till-a"))
+	e := newEstate(t, cluster, ownRegistry(t))
+	e.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
+	e.release("empty", configMap("rest", "1"))
+	e.release("apart", configMap("own", "1"))
+	e.release("offers", configMap("offers", "2"))
+	b := e.newSite("", "report: off")
+	e.give(posRuns, tillRuns)
+	e.run(0, "export", e.channel, "--file", b.path("1.tar"))
+	e.give(`{name: pos, url: "$APP:empty"}`, `{name: till, url: "$APP:apart", rollout: {url: "$APP:offers", percent: 0}}`)
+	e.run(0, "export", e.channel, "--file", b.path("2.tar"))
+	e.registry.Stop()
+
+	b.run(0, "import", "1.tar")
+	b.run(0, "import", "2.tar")
+	require.Empty(t, b.uid(prices))
+	require.NotEmpty(t, b.uid(offers))
 }

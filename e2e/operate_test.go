@@ -109,7 +109,9 @@ func TestOfTwoAgentsTheSecondStandsBack(t *testing.T) {
 	nextSecond()
 	second.run(0, "run", "--once")
 	nextSecond()
-	first.run(0, "run", "--once")
+	// To the first, which was stopped, its own state now looks like a backup.
+	require.Contains(t, codesOf(first.once(1).Bundles[0].Problems), problem.StateOutdated)
+	first.run(0, "retry", first.name)
 	for range 2 {
 		require.Contains(t, second.run(1, "run", "--once"), "another agent also applies it as test/"+first.name)
 		first.run(0, "run", "--once")

@@ -352,7 +352,10 @@ func TestARemovalWithNothingLeftToDeleteEnds(t *testing.T) {
 	e := newEstate(t, cluster, r)
 	e.release("1.0.0", configMap("prices", "1"))
 	b := e.newSite("", "")
-	e.setUp(b, "", fmt.Sprintf("channels: [{url: %q, interval: 1h}]", e.channel))
+	// The polls of this bundle's tag show that time passes.
+	e.release("clock", configMap("clock", "1"))
+	clock := `bundles: [{name: clock, url: "$APP:clock", interval: 500ms}]`
+	e.setUp(b, "", fmt.Sprintf("channels: [{url: %q, interval: 1h}]\n%s", e.channel, clock))
 	e.release("2.0.0", configMap("prices", "2"))
 	for _, entry := range []string{posRuns, ""} {
 		e.give(entry)

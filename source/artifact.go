@@ -45,6 +45,8 @@ type Metadata struct {
 
 	// Publications come from its signatures. Push ignores them.
 	Publications []Publication
+	// Parents are those of a Git commit. Push ignores them.
+	Parents []string
 }
 
 // Publication is one signature of a trusted key, and what it says of the artifact's place among the releases.

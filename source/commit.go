@@ -79,7 +79,8 @@ func loadGit(blobs Blobs, id string, encoded []byte, policy Policy) (*Artifact, 
 	}
 	a := &Artifact{digest: digestOf(gitManifest(id)), blobs: blobs, manifest: registry.Manifest{Layers: []registry.Descriptor{{Digest: proof.Pack}}}}
 	a.commit = &commit{Tip: tip, proof: encoded, metadata: Metadata{
-		Source: proof.URL, Revision: tip.CommitID, Created: tip.Time(), AllowMassPrune: tip.Says("Tender-Allow-Mass-Prune"), ForwardOnly: tip.Says("Tender-Forward-Only"),
+		Source: proof.URL, Revision: tip.CommitID, Created: tip.Time(), Parents: tip.Parents(),
+		AllowMassPrune: tip.Says("Tender-Allow-Mass-Prune"), ForwardOnly: tip.Says("Tender-Forward-Only"),
 	}}
 	byTag, byCommit := policy.gitSigners(tip.Tag), policy.gitSigners(tip.Commit)
 	// Anyone who can push could name an old commit v9.

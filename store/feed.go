@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -24,7 +25,17 @@ type Feed struct {
 	Last map[string]json.RawMessage `json:"last,omitempty"`
 	// Kept are the bundles that go on under that while their new one cannot be used.
 	Kept []string `json:"kept,omitempty"`
-	Poll Poll     `json:"poll,omitzero"`
+	// Staged has, by digest, the revisions of rollouts that have not reached the site. Sweep spares their blobs.
+	Staged map[string]Revision `json:"staged,omitempty"`
+	// Spared has, by bundle, the removals whose selector leaves the site out.
+	Spared map[string]Spared `json:"spared,omitempty"`
+	Poll   Poll              `json:"poll,omitzero"`
+}
+
+// Spared is a selector, and a fingerprint of the box's own values under which it did not match.
+type Spared struct {
+	Selector string `json:"selector"`
+	Values   string `json:"values"`
 }
 
 // KeyList names the Feed of the site's keys. A channel's goes by its address.
@@ -114,4 +125,22 @@ func (tx *Tx) siteRecords() map[string]json.RawMessage {
 		}
 	}
 	return all
+}
+
+// stagedBlobs returns the blobs of the Staged revisions of all feeds.
+func (tx *Tx) stagedBlobs() (blobs []string, _ error) {
+	for key := range tx.siteRecords() {
+		name, isFeed := strings.CutPrefix(key, feedPrefix)
+		if !isFeed {
+			continue
+		}
+		feed, err := tx.Feed(name)
+		if err != nil {
+			return nil, err
+		}
+		for _, revision := range feed.Staged {
+			blobs = append(blobs, revision.Blobs...)
+		}
+	}
+	return blobs, nil
 }

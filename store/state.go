@@ -50,6 +50,8 @@ type State struct {
 	// Confirmed is a fingerprint of local values whose deletes a person has agreed to, until their release is in place.
 	Confirmed   string      `json:"confirmed,omitempty"`
 	PruneGuards PruneGuards `json:"pruneGuards,omitzero"`
+	// RemovesData says that a removal which has not ended was asked to delete data too.
+	RemovesData bool `json:"removesData,omitempty"`
 
 	Provenance Head   `json:"provenance,omitzero"`
 	Images     Images `json:"images,omitzero"`
@@ -97,6 +99,12 @@ type Taken struct {
 	Signers   []string  `json:"signers,omitempty"`
 	// Signatures has the ID of each of its signatures that the site has seen.
 	Signatures []string `json:"signatures,omitempty"`
+	// Trusted are the keys that the site trusted when it took the revision.
+	Trusted []string `json:"trusted,omitempty"`
+	// Created stands in for a time of creation that was too far ahead of the site's clock.
+	Created time.Time `json:"created,omitzero"`
+	// Promoted is when the site took a revision that was pushed to another tag. No signature says when the tag was moved.
+	Promoted time.Time `json:"promoted,omitzero"`
 	// WentBack says that the site went back to it on purpose.
 	WentBack bool `json:"wentBack,omitempty"`
 }
@@ -111,6 +119,15 @@ type Running struct {
 	ForwardOnly bool `json:"forwardOnly,omitempty"`
 	// Local is a fingerprint of the values in the box's own files that are known to give this release.
 	Local string `json:"local,omitempty"`
+	// Address is known to lead to its revision.
+	Address Address `json:"address,omitzero"`
+}
+
+// Address is the url or the channel that the box's own files give a bundle.
+type Address struct {
+	URL string `json:"url"`
+	// App is the last part of the repository's name.
+	App string `json:"app"`
 }
 
 // PruneGuards is what, in the box's own files, may have held deletes back in the last sync.
@@ -127,6 +144,8 @@ type Attempt struct {
 	// Rollback says that it is the good release, on its way back.
 	Rollback    bool `json:"rollback,omitempty"`
 	ForwardOnly bool `json:"forwardOnly,omitempty"`
+	// FollowsLost says that it replaces a release which a restored state folder does not know. So it is not rolled back.
+	FollowsLost bool `json:"followsLost,omitempty"`
 	// Failed is set when the release itself is at fault, and not an outage.
 	Failed   bool      `json:"failed,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`

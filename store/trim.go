@@ -81,7 +81,7 @@ func (tx *Tx) trimRuns(keep int) error {
 	return nil
 }
 
-// Sweep removes the blobs and drafts that no revision and no Poll.Fetching names.
+// Sweep removes the blobs and drafts that no revision, no feed and no Poll.Fetching names.
 // spare must have those that the caller has written and not yet recorded.
 func (s *Store) Sweep(spare ...string) error {
 	if s.fault.Load() != nil {
@@ -91,7 +91,14 @@ func (s *Store) Sweep(spare ...string) error {
 	if err != nil {
 		return err
 	}
-	spare = slices.Clone(spare)
+	err = s.View("", func(tx *Tx) error {
+		staged, err := tx.stagedBlobs()
+		spare = slices.Concat(spare, staged)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	for _, name := range names {
 		err := s.View(name, func(tx *Tx) error {
 			state, unreadable := tx.State()

@@ -10,6 +10,7 @@ import (
 	"github.com/tender-edge/tender/internal/channel"
 	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/source"
+	"github.com/tender-edge/tender/store"
 )
 
 // Channel is one that the site follows.
@@ -31,6 +32,8 @@ type Channel struct {
 	Awaited []string
 	// Removals are the bundles that it uninstalls, with the settings that say when.
 	Removals []Bundle
+	// Spared is what the channel's record should say of the removals that leave this site out.
+	Spared map[string]store.Spared
 }
 
 // Taken is the state of a channel that is in force. It is zero until one has come.

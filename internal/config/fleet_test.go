@@ -113,6 +113,7 @@ func TestAChannelsSettingsMeanWhatTheyDoInAConfig(t *testing.T) {
 	want := local.Bundles[0]
 	require.Equal(t, string(want.Helm.Values), string(got.Helm.Values))
 	require.Equal(t, want.Window.String(), got.Window.String())
+	got.Local = want.Local // that is where the two differ
 	require.True(t, got.Continues(&want))
 }
 

@@ -86,6 +86,10 @@ type reading struct {
 
 func (r *reading) read() (err error) {
 	r.channel.Source.trust(r.list)
+	// That the config has the channel is a local matter, unlike the values in it.
+	for _, b := range r.sharers() {
+		b.Local.Rendering += " " + r.channel.URL()
+	}
 	if r.feed, err = feedOf(r.db, r.feeds, r.channel.URL()); err != nil || r.feed.Document == nil {
 		return err
 	}
@@ -146,15 +150,26 @@ func (r *reading) weigh(document *channel.Document) {
 	}
 }
 
-// share gives the channel's values to the file's own bundles, where its signers could replace those anyway.
-func (r *reading) share() {
+// sharers returns the file's own bundles that get the channel's values: those that its signers could replace anyway.
+func (r *reading) sharers() (sharers []*Bundle) {
 	signed := r.channel.Source
+	isSameFile := func(a, b File) bool { return a.Path == b.Path }
 	for i := range r.local.Bundles {
 		b := &r.Bundles[i]
-		sameKeys := b.rotates == signed.rotates && slices.EqualFunc(b.Keys, signed.Keys, func(a, b File) bool { return a.Path == b.Path })
-		if len(r.values) > 0 && sameKeys && b.MinSignatures <= signed.MinSignatures {
-			b.Variables, b.Frozen = r.values.With(b.Variables), cmp.Or(b.Frozen, r.channel.Doubt)
+		hasSameKeys := b.rotates == signed.rotates && slices.EqualFunc(b.Keys, signed.Keys, isSameFile)
+		if hasSameKeys && b.MinSignatures <= signed.MinSignatures {
+			sharers = append(sharers, b)
 		}
+	}
+	return sharers
+}
+
+func (r *reading) share() {
+	if len(r.values) == 0 {
+		return
+	}
+	for _, b := range r.sharers() {
+		b.Variables, b.Frozen = r.values.With(b.Variables), cmp.Or(b.Frozen, r.channel.Doubt)
 	}
 }
 

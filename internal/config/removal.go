@@ -7,6 +7,8 @@ import (
 
 	"github.com/tender-edge/tender/internal/channel"
 	"github.com/tender-edge/tender/internal/problem"
+	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/store"
 )
 
 // Removal returns the settings under which a channel uninstalls a bundle, or nil.
@@ -40,7 +42,10 @@ func (r *reading) addRemovals() error {
 			return err
 		case state.Wanted.Channel != r.channel.URL(): // a channel removes only what it has itself brought
 		case !isMeant:
+			r.spare(name, r.sparedNow(entry))
 			r.keep(name, state, "the channel removes it at other sites")
+		case r.isMeantByLocalChange(entry) && state.Rejected.Reason != store.Removed:
+			r.holdRemoval(name, state)
 		case slices.ContainsFunc(r.Channels, func(c Channel) bool { return slices.Contains(c.Awaited, name) }):
 			r.keep(name, state, "it moves to another channel, whose rollout has yet to come this far")
 		default:
@@ -52,6 +57,34 @@ func (r *reading) addRemovals() error {
 		}
 	}
 	return nil
+}
+
+func (r *reading) sparedNow(entry channel.Entry) store.Spared {
+	values := render.Settings{Variables: r.ownValues()}.Sum(render.All)
+	return store.Spared{Selector: entry.Selector, Values: values}
+}
+
+func (r *reading) spare(name string, spared store.Spared) {
+	if r.channel.Spared == nil {
+		r.channel.Spared = map[string]store.Spared{}
+	}
+	r.channel.Spared[name] = spared
+}
+
+// isMeantByLocalChange reports whether the same selector left the site out until the box's own values changed.
+func (r *reading) isMeantByLocalChange(entry channel.Entry) bool {
+	before, wasSpared := r.feed.Spared[entry.Name]
+	now := r.sparedNow(entry)
+	return wasSpared && before.Selector == now.Selector && before.Values != now.Values
+}
+
+func (r *reading) holdRemoval(name string, state store.State) {
+	const why = "only a change to the config or a variables file has the channel remove it here"
+	r.spare(name, r.feed.Spared[name])
+	r.keep(name, state, why)
+	held := problem.New(problem.PruneHeld, name+" is not removed: "+why).
+		WithHint("check that the file is complete; if the change is meant, run `tender remove " + name + "`")
+	r.channel.Warnings = append(r.channel.Warnings, held)
 }
 
 // remove goes by the bundle's last settings, where the entry has none.

@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
@@ -122,15 +123,20 @@ func (s Signed) first(key string) string {
 	return s.header(key)
 }
 
-func (s Signed) header(key string) string {
+func (s Signed) header(key string) string { return cmp.Or(s.headers(key)...) }
+
+func (s Signed) headers(key string) (values []string) {
 	headers, _, _ := strings.Cut(string(s.Payload), "\n\n")
 	for line := range strings.SplitSeq(headers, "\n") {
 		if value, ok := strings.CutPrefix(line, key+" "); ok {
-			return value
+			values = append(values, value)
 		}
 	}
-	return ""
+	return values
 }
+
+// Parents returns the ids of the commit's parents.
+func (t Tip) Parents() []string { return t.Commit.headers("parent") }
 
 // TagName returns the name that the tag was made under, or "".
 func (t Tip) TagName() string { return t.Tag.header("tag") }

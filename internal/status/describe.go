@@ -134,8 +134,7 @@ func IsSuspended(state store.State) bool {
 
 // AwaitsConfirmation reports whether a release is kept out until `tender prune` confirms its deletes.
 func AwaitsConfirmation(rejection store.Rejection) bool {
-	return rejection.Reason == store.Refused && len(rejection.Problems) > 0 &&
-		rejection.Problems[0].Code == problem.PruneHeld
+	return !rejection.Reason.Final() && len(rejection.Problems) > 0 && rejection.Problems[0].Code == problem.PruneHeld
 }
 
 func waitForDisk(state store.State) *Wait {

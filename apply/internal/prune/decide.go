@@ -141,9 +141,8 @@ func byUnknowns(f Facts, c Consent) *Decision {
 	case f.OwnsData.Answer == Unknown && !f.OptedIn && !c.Data:
 		decision = new(Failed("cannot tell whether claims would be deleted with it: " + f.OwnsData.Reason))
 		decision.Hint = "it is tried again; " + confirmHint(c)
-	case f.Wanted.Answer == Unknown && !c.OverrideBundles && !isUndo(f, c):
-		decision = hold("another bundle may want it: "+f.Wanted.Reason,
-			"it is deleted once that is known; "+confirmHint(c))
+	case f.Wanted.Answer == Unknown && !c.OverrideBundles && !isNeededForRollback(f, c):
+		decision = hold("another bundle may want it: "+f.Wanted.Reason, onceKnownHint(c)+"; "+confirmHint(c))
 	case c.Unlisted:
 		return hold("it was not among those confirmed", confirmHint(c))
 	default:
@@ -153,8 +152,11 @@ func byUnknowns(f Facts, c Consent) *Decision {
 	return decision
 }
 
-// isUndo reports whether a rollback deletes what its own failed release created. The object did
-// not exist before that release, so nothing is lost, and a rollback must work with no link.
+// isNeededForRollback reports whether a rollback could not end without the delete. A rollback must work with no link.
+func isNeededForRollback(f Facts, c Consent) bool { return isUndo(f, c) || (c.Rollback && c.MakesWay) }
+
+// isUndo reports whether a rollback deletes what its own failed release created.
+// The object did not exist before that release, so nothing is lost.
 func isUndo(f Facts, c Consent) bool { return c.Rollback && f.Created }
 
 // release gives an object up. While its Namespace or CRD may still be deleted, the object
@@ -164,6 +166,13 @@ func release(f Facts, reason string) *Decision {
 		return &Decision{Action: Hold, Reason: reason}
 	}
 	return &Decision{Action: Unmark, Reason: reason}
+}
+
+func onceKnownHint(c Consent) string {
+	if c.Uninstall {
+		return "once that is known, `tender remove " + c.Bundle + "` deletes it"
+	}
+	return "it is deleted once that is known"
 }
 
 func confirmHint(c Consent) string {

@@ -28,6 +28,7 @@ func TestDecide(t *testing.T) {
 		confirm    = Consent{Requested: true, Data: true, OverrideBundles: true}
 	)
 	const held, failed = problem.PruneHeld, problem.PruneFailed
+	wayBack := Consent{Prune: true, Rollback: true, MakesWay: true}
 	for name, c := range map[string]struct {
 		change  func(*Facts)
 		consent Consent
@@ -49,6 +50,8 @@ func TestDecide(t *testing.T) {
 		"nor in a removal":          {func(f *Facts) { f.Wanted = Fact{} }, removeData, Hold, held},
 		"a person confirms that":    {func(f *Facts) { f.Wanted = Fact{} }, confirm, Delete, ""},
 		"a rollback undoes its own": {func(f *Facts) { f.Wanted, f.Created = Fact{}, true }, rollback, Delete, ""},
+		"or what is in its way":     {func(f *Facts) { f.Wanted = Fact{} }, wayBack, Delete, ""},
+		"unless that is wanted":     {func(f *Facts) { f.Wanted = yes }, wayBack, Hold, held},
 		"a failed release wants it": {func(f *Facts) { f.Wanted, f.WantedByFailed = yes, true }, sync, Hold, held},
 		"a person confirms this":    {func(f *Facts) { f.Wanted, f.WantedByFailed = yes, true }, confirm, Delete, ""},
 
@@ -91,7 +94,7 @@ func randomCase(random *rand.Rand) (Facts, Consent) {
 	if rarely() {
 		facts.Protection = plan.Protection(random.IntN(5))
 	}
-	consent := Consent{Prune: !rarely(), Rollback: rarely(), Requested: rarely()}
+	consent := Consent{Prune: !rarely(), Rollback: rarely(), MakesWay: rarely(), Requested: rarely()}
 	if consent.Requested {
 		consent.Uninstall, consent.Unlisted = rarely(), rarely()
 		consent.Data, consent.OverrideBundles = rarely(), rarely()
@@ -111,7 +114,7 @@ func TestWhatIsDeletedOnAnswersWaitsForThem(t *testing.T) {
 		deletes++
 		require.Equal(t, No, facts.GrantsAccess.Answer, "%+v %+v", facts, consent)
 		require.True(t, facts.OwnsData.Answer == No || facts.OptedIn || consent.Data, "%+v %+v", facts, consent)
-		isUndo := consent.Rollback && facts.Created
+		isUndo := consent.Rollback && (facts.Created || consent.MakesWay)
 		require.True(t, facts.Wanted.Answer == No || consent.OverrideBundles || isUndo, "%+v %+v", facts, consent)
 
 		facts.Wanted, facts.GrantsAccess, facts.OwnsData = Fact{}, Fact{}, Fact{}

@@ -78,6 +78,8 @@ type Consent struct {
 	Prune bool
 	// Rollback says that the deletes undo a release.
 	Rollback bool
+	// MakesWay says that the object has a port, or the like, that a wanted object needs.
+	MakesWay bool
 
 	// Requested says that a person or a channel has asked for these deletes.
 	// The fields below it count only then.

@@ -53,6 +53,8 @@ type History struct {
 type Offer struct {
 	store.Revision
 	Publications []source.Publication
+	// Parents are those of a Git commit.
+	Parents []string
 	// File is nil for an offer from the bundle's source.
 	File *File
 }
@@ -132,9 +134,9 @@ func goBackHint(rules Rules) string {
 	case rules.Semver != "":
 		return "publish a higher version, or set allowDowngrade: true"
 	case rules.IsGit:
-		return "to go back, commit a revert; or set allowDowngrade: true"
+		return "a new commit with the right time is taken, so to go back, commit a revert; or set allowDowngrade: true"
 	default:
-		return "a mirror may lag; to go back on purpose, run `tender sign` on that digest, or push its content again"
+		return "a mirror may lag; if that revision is meant, run `tender sign` on its digest"
 	}
 }
 
@@ -151,7 +153,7 @@ func admitFile(rules Rules, have History, offer Offer) error {
 			WithHint("export the tag " + rules.Tag + " or a version tag, or pass --allow-downgrade")
 	}
 	if err := checkFileOrder(rules, have, offer); err != nil {
-		return err.WithHint("export a newer revision, or pass --allow-downgrade")
+		return err.WithHint("export a newer revision; or pass --allow-downgrade, and `tender hold` if the site has a link")
 	}
 	return nil
 }
@@ -215,7 +217,7 @@ func checkForwardOnly(have History, offer Offer) *problem.Problem {
 	if len(have.SinceForwardOnly) == 0 || slices.Contains(have.SinceForwardOnly, offer.Digest) {
 		return nil
 	}
-	isOlder := !offer.Created.IsZero() && offer.Created.Before(have.ForwardOnly.Created)
+	isOlder := !offer.Created.IsZero() && offer.Created.Before(have.createdAt(have.ForwardOnly))
 	isLower := versions.Lower(versionOf(offer.Revision), versionOf(have.ForwardOnly))
 	if isOlder || isLower || slices.Contains(have.BeforeForwardOnly, offer.Digest) {
 		return downgrade("it is from before a revision that was pushed with --forward-only")

@@ -27,7 +27,8 @@ func day(n int) time.Time {
 // made returns an offer with no signature. Its digest is its name.
 func made(name, version string, created int) Offer {
 	return Offer{Revision: store.Revision{
-		Digest: name, Version: version, Unversioned: versions.Parse(version) == nil, Created: day(created), Signers: []string{"k1"},
+		Digest: name, Commit: name, Version: version, Unversioned: versions.Parse(version) == nil,
+		Created: day(created), Signers: []string{"k1"},
 	}}
 }
 
@@ -88,6 +89,9 @@ func TestAdmit(t *testing.T) {
 		backToOne  = one.signed("k1", 9, "")
 		oneByTwo   = one.signed("k2", 1, "")
 		twoByTwo   = two.signed("k2", 5, "")
+		promoted   = made("next", "2.0.0", 3).signed("k1", 3, "staging")
+		timeless   = made("old", "", 0).signed("k1", 4, "stable")
+		child      = Offer{Revision: made("child", "", 4).Revision, Parents: []string{"b"}}
 		fromFuture = made("future", "", 5).signed("k1", 9000, "stable")
 	)
 	const refused, taken = problem.Downgrade, ""
@@ -117,6 +121,14 @@ func TestAdmit(t *testing.T) {
 		"staging is promoted after a fix": {tag, []Offer{two}, made("next", "2.0.0", 3).signed("k1", 3, "staging"), taken},
 		"and the fix does not return":     {tag, []Offer{two, made("next", "2.0.0", 3).signed("k1", 3, "staging")}, two, refused},
 
+		"nor a fix that the site missed": {tag, []Offer{promoted}, pushed("fix", "1.2.1", 5), refused},
+		"nor what ran, pushed again":     {tag, []Offer{one, promoted}, one.signed("k1", 5, "stable"), refused},
+		"unless that was since":          {tag, []Offer{one, promoted}, one.signed("k1", 29, "stable"), taken},
+		"or it is signed for that":       {tag, []Offer{one, promoted}, one.signed("k1", 5, ""), taken},
+		"a backport under a version tag": {tag, []Offer{two}, made("fix", "1.1.1", 9).signed("k1", 9, "1.1.1"), refused},
+		"an old build on another tag":    {tag, []Offer{plain}, made("old", "", 4).signed("k1", 9, "lts"), refused},
+		"also with no time of creation":  {tag, []Offer{plain}, timeless.signed("k1", 9, "lts"), refused},
+
 		"one of two keys asks":  {twoKeys, []Offer{oneByTwo, twoByTwo}, oneByTwo.signed("k1", 9, ""), refused},
 		"both keys ask":         {twoKeys, []Offer{oneByTwo, twoByTwo}, oneByTwo.signed("k1", 9, "").signed("k2", 9, ""), taken},
 		"a clock ran far ahead": {tag, []Offer{fromFuture}, pushed("next", "", 30), taken},
@@ -127,6 +139,8 @@ func TestAdmit(t *testing.T) {
 		"without a new signature":     {tag, []Offer{foreign("a"), foreign("b")}, foreign("a").signed("k1", 0, ""), taken},
 		"it needs a time if strict":   {strict, []Offer{two}, foreign("a"), refused},
 		"an older commit":             {tag, []Offer{made("b", "", 5)}, made("a", "", 4), refused},
+		"a child from a slow clock":   {tag, []Offer{made("b", "", 5)}, child, taken},
+		"one made in the far future":  {tag, []Offer{made("b", "", 9000)}, made("c", "", 30), taken},
 		"a commit of the same second": {tag, []Offer{made("b", "", 5)}, made("c", "", 5), taken},
 
 		"a range never goes lower":      {inRange, []Offer{two.tagged("1.2.0")}, backToOne.tagged("1.9.0"), refused},
@@ -189,6 +203,15 @@ func TestAWithdrawnKeyBlocksNoLaterRelease(t *testing.T) {
 	require.Error(t, s.offer(honest))
 	s.rules.Keys = []string{"k2"}
 	require.NoError(t, s.offer(honest))
+}
+
+func TestANewKeyDoesNotReopenWhatTheSiteHasPassed(t *testing.T) {
+	s := &site{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
+	require.NoError(t, s.offer(foreign("a")))
+	require.NoError(t, s.offer(foreign("b")))
+	s.rules.Keys = []string{"k1", "k2"}
+	require.True(t, problem.Is(s.offer(foreign("a").signed("k2", 0, "")), problem.Downgrade))
+	require.NoError(t, s.offer(foreign("a").signed("k2", 9, "")))
 }
 
 func TestNoSignatureLeavesAForwardOnlyRelease(t *testing.T) {

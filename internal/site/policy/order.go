@@ -27,19 +27,27 @@ func checkOrder(rules Rules, have History, offer Offer, needsProof bool) *proble
 	if isLower(latest, offer.Revision) && (len(have.Taken) == 0 || !have.Taken[0].WentBack) {
 		return nil
 	}
-	if published := signedBy(rules.MinSignatures, offer.Publications); !published.IsZero() {
+	if latest.Commit != "" && slices.Contains(offer.Parents, latest.Commit) {
+		return nil // whatever the committer's clock said
+	}
+	created, publications := createdAt(offer.Revision), publicationsFor(rules, offer)
+	if !created.IsZero() && created.Before(have.createdAt(latest)) {
+		// To push an old build to another tag does not make it new for this one.
+		publications = withoutOtherTags(rules, publications)
+	}
+	if published := signedBy(rules.MinSignatures, publications); !published.IsZero() {
 		return checkPublished(rules, have, published)
 	}
-	switch created := createdAt(offer.Revision); {
+	switch {
 	case created.IsZero() && needsProof:
 		return downgrade("it has no signed time, so it may be older than what the site has")
 	case created.IsZero() || !isTrusted(rules, latest.Signers):
 		return nil
 	case len(have.Taken) > 0 && have.Taken[0].WentBack:
 		return checkPublished(rules, have, created)
-	case created.Before(createdAt(latest)):
+	case created.Before(have.createdAt(latest)):
 		return downgrade("it was made at " + formatTime(created) + ", before what the site has (" +
-			formatTime(latest.Created) + ")")
+			formatTime(have.createdAt(latest)) + ")")
 	default:
 		return nil
 	}
@@ -47,21 +55,8 @@ func checkOrder(rules Rules, have History, offer Offer, needsProof bool) *proble
 
 // checkAskedFor refuses an offer that is known to be a step back, unless trusted keys have signed it anew.
 func checkAskedFor(rules Rules, have History, offer Offer) *problem.Problem {
-	var seen []string
-	if i := indexOf(have.Taken, offer.Digest); i >= 0 {
-		seen = have.Taken[i].Signatures
-	}
-	floor := publishedFloor(rules, have)
 	asking := slices.DeleteFunc(slices.Clone(offer.Publications), func(p source.Publication) bool {
-		isForAnotherTag := versions.IsMoving(p.Tag) && p.Tag != rules.Tag
-		if isForAnotherTag || slices.Contains(seen, p.ID) {
-			return true
-		}
-		// A signature with no time is known to be new only if the site has seen the revision without it.
-		if p.At.IsZero() {
-			return !isPassed(have, offer)
-		}
-		return !p.At.After(floor)
+		return !asksToGoBack(rules, have, offer, p)
 	})
 	switch {
 	case countKeys(asking) >= max(rules.MinSignatures, 1):
@@ -71,6 +66,47 @@ func checkAskedFor(rules Rules, have History, offer Offer) *problem.Problem {
 	default:
 		return lowerVersion(offer, have.Latest)
 	}
+}
+
+// asksToGoBack reports whether a signature was surely made after the site's latest release came to its tag.
+func asksToGoBack(rules Rules, have History, offer Offer, p source.Publication) bool {
+	var before store.Taken
+	if i := indexOf(have.Taken, offer.Digest); i >= 0 {
+		before = have.Taken[i]
+	}
+	switch {
+	case isForAnotherTag(rules, p), slices.Contains(before.Signatures, p.ID):
+		return false
+	case p.At.IsZero():
+		// It is known to be new only if the site has seen the revision without it, while it trusted that key.
+		return isPassed(have, offer) && slices.Contains(before.Trusted, p.Key)
+	case p.Tag != "" && len(have.Taken) > 0 && p.At.Before(have.Taken[0].Promoted):
+		// It may be a fix that went out while the latest release was still in staging.
+		return false
+	default:
+		return p.At.After(publishedFloor(rules, have))
+	}
+}
+
+func isForAnotherTag(rules Rules, p source.Publication) bool {
+	if rules.Semver != "" {
+		return versions.IsMoving(p.Tag)
+	}
+	return p.Tag != "" && p.Tag != rules.Tag
+}
+
+func withoutOtherTags(rules Rules, publications []source.Publication) []source.Publication {
+	isForAnother := func(p source.Publication) bool { return isForAnotherTag(rules, p) }
+	return slices.DeleteFunc(slices.Clone(publications), isForAnother)
+}
+
+// publicationsFor leaves out the pushes to other tags, if the offer was pushed to the site's own tag too.
+func publicationsFor(rules Rules, offer Offer) []source.Publication {
+	isToOwnTag := func(p source.Publication) bool { return p.Tag != "" && p.Tag == rules.Tag }
+	if slices.ContainsFunc(offer.Publications, isToOwnTag) {
+		return withoutOtherTags(rules, offer.Publications)
+	}
+	return offer.Publications
 }
 
 func checkPublished(rules Rules, have History, published time.Time) *problem.Problem {
@@ -92,7 +128,7 @@ func publishedFloor(rules Rules, have History) (floor time.Time) {
 		isKnown = isKnown || (taken.Digest == have.Latest.Digest && !taken.Published.IsZero())
 	}
 	// A revision is not published before it is made.
-	if created := createdAt(have.Latest); !isKnown && isTrusted(rules, have.Latest.Signers) && created.After(floor) {
+	if created := have.createdAt(have.Latest); !isKnown && isTrusted(rules, have.Latest.Signers) && created.After(floor) {
 		floor = created
 	}
 	return floor
@@ -149,6 +185,14 @@ func createdAt(revision store.Revision) time.Time {
 		return time.Time{}
 	}
 	return revision.Created
+}
+
+// createdAt is for a revision that the site has taken. A time from a clock that ran far ahead does not count in full.
+func (h History) createdAt(revision store.Revision) time.Time {
+	if i := indexOf(h.Taken, revision.Digest); i >= 0 && !h.Taken[i].Created.IsZero() {
+		return h.Taken[i].Created
+	}
+	return createdAt(revision)
 }
 
 func lowerVersion(offer Offer, has store.Revision) *problem.Problem {

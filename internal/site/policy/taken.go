@@ -20,9 +20,9 @@ const (
 
 // Accept returns the bundle's Taken once Admit has passed the offer. now is zero if the site's clock is not set.
 func Accept(rules Rules, have History, offer Offer, now time.Time) []store.Taken {
-	entry, earlier := Describe(rules, offer), have.Taken
-	if limit := now.Add(maxLead); !now.IsZero() && entry.Published.After(limit) {
-		entry.Published = limit
+	entry, earlier := Describe(rules, offer, now), have.Taken
+	if isPromoted(rules, offer) {
+		entry.Promoted = now
 	}
 	place := indexOf(earlier, offer.Digest)
 	if place >= 0 {
@@ -39,7 +39,7 @@ func Accept(rules Rules, have History, offer Offer, now time.Time) []store.Taken
 		// A person or a channel has chosen it, so the order starts again from here.
 		earlier = nil
 	case place == 0:
-		entry.WentBack = earlier[0].WentBack
+		entry.WentBack, entry.Promoted = earlier[0].WentBack, earlier[0].Promoted
 		earlier = earlier[1:]
 	case place > 0 && offer.Digest == have.Running.Digest && checkAskedFor(rules, have, offer) != nil:
 		// The later revisions never began, and only the tag has left them. They may be offered again.
@@ -54,15 +54,32 @@ func Accept(rules Rules, have History, offer Offer, now time.Time) []store.Taken
 	return slices.Concat([]store.Taken{entry}, earlier[:min(len(earlier), maxTaken-1)])
 }
 
-// Describe returns what the history keeps of an offer.
-func Describe(rules Rules, offer Offer) store.Taken {
+// Describe returns what the history keeps of an offer that the site took at a time, which is zero if it is not known.
+func Describe(rules Rules, offer Offer, taken time.Time) store.Taken {
 	entry := store.Taken{
-		Digest: offer.Digest, Signers: offer.Signers, Published: signedBy(rules.MinSignatures, offer.Publications),
+		Digest: offer.Digest, Signers: offer.Signers, Trusted: rules.Keys,
+		Published: signedBy(rules.MinSignatures, publicationsFor(rules, offer)),
 	}
 	for _, p := range offer.Publications {
 		entry.Signatures = append(entry.Signatures, p.ID)
 	}
+	limit := taken.Add(maxLead)
+	if !taken.IsZero() && entry.Published.After(limit) {
+		entry.Published = limit
+	}
+	if !taken.IsZero() && offer.Created.After(limit) {
+		entry.Created = limit
+	}
 	return entry
+}
+
+// isPromoted reports whether an offer was last published under another tag than the site follows.
+func isPromoted(rules Rules, offer Offer) bool {
+	if len(offer.Publications) == 0 {
+		return false
+	}
+	last := slices.MaxFunc(publicationsFor(rules, offer), func(a, b source.Publication) int { return a.At.Compare(b.At) })
+	return isForAnotherTag(rules, last)
 }
 
 // WithSeen returns taken with more signatures of a revision on record. A signature with no time
