@@ -51,7 +51,7 @@ bench: tools ## the tables of docs/performance.md; FLUX_DIR adds Flux
 	go build -C e2e/oracle -o $(CURDIR)/.tools/bin/floor ./floor
 	go test ./e2e -run '^$$' -bench 'Peers/^(100|1000)$$' -benchtime 3x -timeout 1h
 	go test ./e2e -run '^$$' -bench 'Check|Fleet' -benchtime 3x -timeout 1h
-	go test ./e2e -run '^$$' -bench Stick -benchtime 1x -timeout 1h
+	go test ./e2e -run '^$$' -bench 'Stick|Prune' -benchtime 1x -timeout 1h
 	go test ./e2e -run '^$$' -bench 'Peers/^10000$$' -benchtime 1x -timeout 1h
 
 soak: tools ## twenty minutes of churn and new revisions
