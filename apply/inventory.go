@@ -70,6 +70,7 @@ type Entry struct {
 	// Stale is an object that is no longer wanted, and not known to be gone.
 	Stale bool
 	// Among is how many objects were running when a sync that dropped it succeeded.
+	// It is zero again once a sync that wants it has succeeded.
 	Among int
 	// Found is an object with tender's marks that no good sync of this owner has
 	// had: another bundle's, or one of a lost inventory. It is not deleted unasked.

@@ -141,7 +141,8 @@ func (r *run) add(o *plan.Object, unknown *Problem, recorded map[ID]Entry) {
 		forgotten: !known && (unknown != nil || o.Hook != nil),
 	}
 	it.address()
-	it.entry.Stale, it.entry.Among, it.entry.DroppedLocally = false, 0, false
+	// What an earlier sync has dropped keeps the record of that until this one succeeds, in case it is rolled back.
+	it.entry.Stale, it.entry.DroppedLocally = false, it.entry.DroppedLocally && it.entry.Among > 0
 	switch {
 	case unknown == nil, o.Ignored, r.Mode.forward() && r.kindMayCome(o):
 	case r.catalog.Silent[o.Group]:
@@ -183,7 +184,7 @@ func (r *run) sortRest(recorded map[ID]Entry, dormant []*plan.Object) {
 	}
 	for _, entry := range recorded {
 		// The object existed before the release that is undone, so deleting it would undo more than that.
-		if r.Mode == Rollback && entry.TakenOver && !entry.Stale {
+		if r.Mode == Rollback && entry.TakenOver && entry.Among == 0 {
 			entry.Found = true
 		}
 		entry.Stale = !entry.Hook

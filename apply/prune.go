@@ -30,6 +30,7 @@ func (r *run) prune(ctx context.Context) error {
 			e.New = e.New && (r.Prune || r.Mode == Rollback)
 		} else {
 			e.New, e.Adopted, e.Found = false, false, false
+			e.Among, e.DroppedLocally = 0, false
 		}
 	}
 	if err := r.checkpoint(Succeeded); err != nil {

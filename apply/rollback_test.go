@@ -129,3 +129,41 @@ func TestARollbackDeletesNothingThatAnEarlierSyncLeft(t *testing.T) {
 	b.sync(stays)
 	b.alive("ConfigMap/$NS/left")
 }
+
+func TestARollbackReturnsADroppedObjectToWhatItWas(t *testing.T) {
+	const id = "ConfigMap/$NS/dropped"
+	wantAgainAndRollBack := func(b *bench) {
+		b.failsItsGate(stays, configMap("dropped", "1"))
+		b.Mode, b.Prune = apply.Rollback, true
+		b.sync(stays)
+	}
+	t.Run("one that was due to go is deleted", func(t *testing.T) {
+		b := newBench(t)
+		b.create(configMap("dropped", "theirs"))
+		b.sync(stays, configMap("dropped", "1"))
+		b.Prune = false
+		b.sync(stays)
+		wantAgainAndRollBack(b)
+		b.gone(id)
+	})
+	t.Run("one that was held stays", func(t *testing.T) {
+		b := newBench(t)
+		b.sync(stays, configMap("dropped", "1"))
+		for i := range b.Inventory {
+			b.Inventory[i].DroppedLocally = true
+		}
+		b.sync(stays)
+		wantAgainAndRollBack(b)
+		b.alive(id)
+	})
+}
+
+func TestARollbackPastAFailedSyncKeepsWhatWasTakenOver(t *testing.T) {
+	b := newBench(t)
+	b.create(configMap("theirs", "theirs"))
+	b.sync(stays, configMap("theirs", "1"))
+	b.failsItsGate(stays)
+	b.Mode = apply.Rollback
+	b.sync(stays)
+	b.alive("ConfigMap/$NS/theirs")
+}
