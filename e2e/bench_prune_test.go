@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,9 +41,8 @@ func benchPrune(b *testing.B, count int) {
 	publish(9)
 
 	cmd := box.command("run", "--once")
-	exitsWith(b, 0, cmd)
+	b.ReportMetric(peakOf(b, cmd), "peak-MiB")
 	require.Len(b, must(box.objects.List(b.Context(), "ConfigMap", box.name)), 9*count)
 	b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "cpu-s")
-	b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
 	b.ReportMetric(0, "ns/op")
 }
