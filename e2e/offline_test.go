@@ -74,17 +74,20 @@ func TestAShipAtSea(t *testing.T) {
 	s.awaitWaiting(status.ForWindow)
 	s.daemon.Stop(os.Interrupt)
 
-	// These two are for the sticks, under a tag that the ship does not follow.
+	// These are for the sticks. They have version tags, so the tag that the ship follows stays behind.
 	stable := s.url
-	s.url = strings.Replace(stable, ":stable", ":next", 1)
+	useTag := func(tag string) { s.url = strings.Replace(stable, ":stable", ":"+tag, 1) }
+	useTag("3.0.0")
 	s.madeAt(3)
 	s.release("3", s.hook("smoke", "PostSync", fmt.Sprintf("image: %q", port.Host+"/app:3")))
 	s.run(0, "export", s.url, "--file", "3.tar", "--platform", runtime.GOARCH)
 	s.pushImage(port.Host+"/tool:1", rig.Image{Text: "tool"})
 	s.run(0, "export", s.url, "--file", "riscv.tar", "--platform", "linux/riscv64")
+	useTag("4.0.0")
 	s.madeAt(4)
 	s.release("4")
 	require.Contains(t, s.run(0, "export", s.url, "--file", "4.tar", "--images", "--since", "3.tar"), "It leaves out")
+	useTag("5.0.0")
 	s.madeAt(5)
 	s.push("5", s.app(forever), cronJob("tool", port.Host+"/tool:1"))
 	s.run(0, "export", s.url, "--file", "tags.tar", "--allow-unpinned")

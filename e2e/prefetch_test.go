@@ -124,11 +124,12 @@ func prefetching(private *rig.Registry) map[string]func(onNode) {
   spec: {limits: [{type: Container, min: {cpu: 20m, memory: 48Mi}, max: {cpu: 50m}, maxLimitRequestRatio: {cpu: 2}}]}}`)))
 			image := registry.Host + "/" + n.name + "/app:1"
 			n.pushImage(image, rig.Image{Text: image})
-			n.configure("prefetchImages: true, interval: 1h, window: " + hoursFromNow(2, 3))
+			n.configure("prefetchImages: true, interval: 1h")
 			n.start()
+			n.run(0, "hold", "--for", "1h")
 			n.push("1", cronJob("nightly", image))
 			require.NotContains(n, n.run(0, "sync"), image)
-			require.Equal(n, status.ForWindow, n.bundle().Waiting.For)
+			require.Equal(n, status.ForHold, n.bundle().Waiting.For)
 
 			n.edit("name: "+n.name, "name: other")
 			n.edit(":stable", ":none")

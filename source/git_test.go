@@ -102,7 +102,7 @@ func TestGitRefsOverEachTransport(t *testing.T) {
 		f := newForge(t, "--object-format="+format)
 		first := f.Commit("a.yaml", "1", "-S")
 		f.Run("git tag v1.0.0")
-		f.Commit("a.yaml", "2")
+		second := f.Commit("a.yaml", "2")
 		f.Run("git tag -s -m release v1.10.0 && git tag -s -m next v2.0.0-rc.1 && git tag main")
 		last := f.Commit("a.yaml", "3", "-S", "--trailer", "Tender-Forward-Only: true")
 		for _, f.url = range []string{f.url, "git+ssh://git@" + f.SSH + "/pos", "git+file://" + f.Dir} {
@@ -117,7 +117,9 @@ func TestGitRefsOverEachTransport(t *testing.T) {
 			head, err := f.try("main", "")
 			require.NoError(t, err)
 			m := head.Metadata()
-			require.Equal(t, source.Metadata{Source: f.url[len("git+"):], Revision: last, Created: m.Created, ForwardOnly: true}, m)
+			require.Equal(t, source.Metadata{
+				Source: f.url[len("git+"):], Revision: last, Created: m.Created, ForwardOnly: true, Parents: []string{second},
+			}, m)
 			require.Equal(t, f.Run("git log -1 --format=%ct"), f.Run(`date -d "$1" +%s`, m.Created.Format(time.RFC3339)))
 		}
 		left, err := os.ReadDir(f.options.Scratch)

@@ -89,7 +89,7 @@ func TestAmbiguousFilesAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		" \n":                          "f: the file is empty",
 		"a: 1\nb:":                     "f:2: the variable on this line has no value",
-		"a: #hunter2":                  "f:1: a has no value",
+		"a: #hunter2":                  "f:1: the variable on this line has no value",
 		"a: !hunter2 x":                "YAML takes for a tag",
 		"a: 1\na: hunter2":             "f:2: a is set twice",
 		"a.b: 1\na: {b: 2}":            "f:2: a.b is set twice",
