@@ -24,6 +24,10 @@ func (d *deletion) listPending(
 	if err != nil {
 		return apply.Result{}, err
 	}
+	claims, err := d.claimsLostLocally(ctx)
+	if err != nil {
+		return apply.Result{}, err
+	}
 	isDropped := notAmong(rendered)
 	request.Inventory = slices.Clone(request.Inventory)
 	for i := range request.Inventory {
@@ -32,7 +36,7 @@ func (d *deletion) listPending(
 	}
 	request.DryRun, removal.Only = apply.ClientDryRun, nil
 	result, err := engine.Delete(ctx, request, removal)
-	for _, claim := range d.claimsLostLocally(ctx) {
+	for _, claim := range claims {
 		result.Objects = append(result.Objects, apply.Outcome{Object: claim, Action: apply.Deleted, Message: scaledAway})
 	}
 	return result, err

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tender-edge/tender/apply"
-	"github.com/tender-edge/tender/internal/problem"
 	"github.com/tender-edge/tender/internal/status"
 	"github.com/tender-edge/tender/internal/versions"
 	"github.com/tender-edge/tender/store"
@@ -81,41 +80,6 @@ func (l *ledger) isLocalDetour(state store.State, next store.Release) bool {
 	return runningErr != nil || comingErr != nil || good.Address.App != address.App ||
 		versions.Lower(coming.Version, running.Version)
 }
-
-// claimsLostLocally returns the claims that Kubernetes would delete, since a local change scales a StatefulSet down.
-func (l *ledger) claimsLostLocally(ctx context.Context) []apply.ID {
-	state := l.current()
-	good, reshaped := state.Good.Release, l.reshaped(state)
-	if reshaped == none || reshaped.Namespace != good.Namespace {
-		return nil
-	}
-	// The running revision cannot show the effect of values that it cannot be rendered with.
-	before, beforeErr := l.manifestsOf(ctx, good)
-	after, afterErr := l.manifestsOf(ctx, reshaped)
-	if afterErr != nil {
-		after, afterErr = l.manifestsOf(ctx, l.wanted(state))
-	}
-	if beforeErr != nil || afterErr != nil {
-		return nil
-	}
-	return apply.ClaimsLostByScaling(before, after, good.Namespace)
-}
-
-// checkLocalScaling keeps a release out while it would lose claims because of a local change.
-func (l *ledger) checkLocalScaling(ctx context.Context) error {
-	var problems []*apply.Problem
-	for _, claim := range l.claimsLostLocally(ctx) {
-		held := problem.New(problem.PruneHeld, "not deleted: "+scaledAway).About(claim).
-			WithHint("check that the file is complete; if the change is meant, `tender prune " + l.name + "` confirms it")
-		problems = append(problems, held)
-	}
-	if len(problems) == 0 {
-		return nil
-	}
-	return &apply.Error{Class: apply.Invalid, Problems: problems}
-}
-
-const scaledAway = "a change to the config or a variables file scales its StatefulSet down"
 
 // notAmong returns a test for the inventory's objects that a render does not have.
 func notAmong(rendered []apply.ID) func(apply.ID) bool {

@@ -27,6 +27,19 @@ func (s scaledSet) has(ordinal int) bool {
 	return ordinal >= s.Spec.Ordinals.Start && ordinal < s.Spec.Ordinals.Start+s.replicas()
 }
 
+func (s scaledSet) deletesClaims() bool {
+	return s.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled == "Delete"
+}
+
+// claimsOf returns the claims of one replica of the StatefulSet with that id.
+func (s scaledSet) claimsOf(id ID, ordinal int) (claims []ID) {
+	for _, template := range s.Spec.VolumeClaimTemplates {
+		name := fmt.Sprintf("%s-%s-%d", template.Metadata.Name, id.Name, ordinal)
+		claims = append(claims, ID{Kind: "PersistentVolumeClaim", Namespace: id.Namespace, Name: name})
+	}
+	return claims
+}
+
 // ClaimsLostByScaling returns the claims that Kubernetes deletes if the manifests go from before to after:
 // those of the replicas that a StatefulSet with whenScaled: Delete loses.
 func ClaimsLostByScaling(before, after []Manifest, namespace string) (claims []ID) {
@@ -35,18 +48,25 @@ func ClaimsLostByScaling(before, after []Manifest, namespace string) (claims []I
 	for _, id := range order {
 		was, existed := old[id]
 		set := next[id]
-		if !existed || set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled != "Delete" {
+		if !existed || !set.deletesClaims() {
 			continue
 		}
 		for i := range min(was.replicas(), maxReplicasCounted) {
-			ordinal := was.Spec.Ordinals.Start + i
-			if set.has(ordinal) {
-				continue
+			if ordinal := was.Spec.Ordinals.Start + i; !set.has(ordinal) {
+				claims = append(claims, was.claimsOf(id, ordinal)...)
 			}
-			for _, template := range was.Spec.VolumeClaimTemplates {
-				name := fmt.Sprintf("%s-%s-%d", template.Metadata.Name, id.Name, ordinal)
-				claims = append(claims, ID{Kind: "PersistentVolumeClaim", Namespace: id.Namespace, Name: name})
-			}
+		}
+	}
+	return claims
+}
+
+// ClaimsAtRiskFromScaling is for when the earlier manifests are not known. For each StatefulSet
+// with whenScaled: Delete, it returns the claims of the replica that would follow its last one.
+func ClaimsAtRiskFromScaling(after []Manifest, namespace string) (claims []ID) {
+	sets, order := statefulSetsIn(after, namespace)
+	for _, id := range order {
+		if set := sets[id]; set.deletesClaims() {
+			claims = append(claims, set.claimsOf(id, set.Spec.Ordinals.Start+set.replicas())...)
 		}
 	}
 	return claims

@@ -32,4 +32,8 @@ func TestClaimsLostByScaling(t *testing.T) {
 		}
 		require.Equal(t, c.want, names, name)
 	}
+
+	atRisk := apply.ID{Kind: "PersistentVolumeClaim", Namespace: "shop", Name: "data-db-2"}
+	require.Equal(t, []apply.ID{atRisk}, apply.ClaimsAtRiskFromScaling(set("Delete", `"replicas": 2,`), "shop"))
+	require.Empty(t, apply.ClaimsAtRiskFromScaling(set("Retain", `"replicas": 2,`), "shop"))
 }

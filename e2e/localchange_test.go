@@ -174,4 +174,15 @@ spec:
 	require.Contains(t, b.run(0, "prune", b.name, "--yes"), "data-db-3")
 	require.Greater(t, b.writes(), writes)
 	require.Nil(t, b.bundle().Waiting)
+
+	b.Log("with the stored render lost, nothing says how many replicas ran")
+	b.edit("variables: {", "variables: {copies: 3")
+	b.once(0)
+	shell(t, b.dir, "rm -r state/renders")
+	b.edit("copies: 3", "copies: 2")
+	writes = b.writes()
+	require.Contains(t, codesOf(b.once(0).Bundles[0].Problems), problem.PruneHeld)
+	require.Equal(t, writes, b.writes())
+	require.Contains(t, b.run(0, "prune", b.name, "--yes"), "data-db-2")
+	require.Equal(t, status.Synced, b.bundle().State)
 }
