@@ -154,7 +154,7 @@ func (p *pass) advance(state *store.State, checkpoint apply.Checkpoint) {
 	case step == apply.Begun && p.verb == roll && state.Attempt.Release != p.release:
 		// What an overtaken attempt did is still in the cluster.
 		forwardOnly := state.Attempt.ForwardOnly || p.content.metadata.ForwardOnly
-		followsLost := state.Attempt.FollowsLost || (checkpoint.WasOvertaken && (state.IsCopy || isStateOutdated(*state)))
+		followsLost := state.Attempt.FollowsLost || (checkpoint.WasOvertaken && mayBeBackup(*state))
 		state.Attempt = store.Attempt{Release: p.release, ForwardOnly: forwardOnly, FollowsLost: followsLost}
 		state.Wanted.Channel = p.settings().Delivery.Channel
 		state.Rejected, state.Barred = store.Rejection{}, store.Rejection{}

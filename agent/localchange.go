@@ -17,10 +17,7 @@ import (
 // markLocalDrops marks the entries whose objects a sync of the release would delete only because of a local change.
 func (l *ledger) markLocalDrops(ctx context.Context, release store.Release, inventory []apply.Entry) {
 	state := l.current()
-	isDropped := l.droppedByLocalValues(ctx, state, release)
-	if l.isLocalDetour(state, release) {
-		isDropped = func(apply.ID) bool { return true } // a sync clears the mark of each object that it wants
-	}
+	isDropped := l.droppedLocally(ctx, state, release)
 	isUnguarded := l.hasLostPruneGuard(state)
 	for i := range inventory {
 		entry := &inventory[i]
@@ -43,15 +40,18 @@ func (l *ledger) reshaped(state store.State) store.Release {
 	return none
 }
 
-// droppedByLocalValues returns a test for the running objects that the reshaped release would not have.
-func (l *ledger) droppedByLocalValues(ctx context.Context, state store.State, next store.Release) func(apply.ID) bool {
+// droppedLocally returns a test for the running objects that a local change takes out of the next release.
+func (l *ledger) droppedLocally(ctx context.Context, state store.State, next store.Release) func(apply.ID) bool {
+	// A sync clears the mark of each object that it wants. So marking all of them is exact
+	// when the local change is the only cause, and is safe when the causes cannot be told apart.
+	markAll := func(apply.ID) bool { return true }
+	if l.isRedirected(state, next) {
+		return markAll
+	}
 	good, reshaped := state.Good, l.reshaped(state)
 	if reshaped == none || next == good.Release {
 		return func(apply.ID) bool { return false }
 	}
-	// A sync clears the mark of each object that it wants. So marking all of them is
-	// exact for the same revision, and is safe for one that cannot be compared.
-	markAll := func(apply.ID) bool { return true }
 	if next.Digest == good.Release.Digest {
 		return markAll
 	}
@@ -68,9 +68,9 @@ func (l *ledger) address() store.Address {
 	return store.Address{URL: cmp.Or(settings.Delivery.Channel, settings.Ref.String()), App: appOf(settings.Ref)}
 }
 
-// isLocalDetour reports whether a new address in the box's own files has led to another app, or to a lower version.
+// isRedirected reports whether a new address in the box's own files has led to another app, or to a lower version.
 // A file that has lost a variable or a pin does that.
-func (l *ledger) isLocalDetour(state store.State, next store.Release) bool {
+func (l *ledger) isRedirected(state store.State, next store.Release) bool {
 	good, address := state.Good, l.address()
 	if good.Address.URL == "" || good.Address.URL == address.URL || next.Digest == good.Release.Digest {
 		return false

@@ -227,7 +227,7 @@ func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
 		return err
 	}
 	state := b.current()
-	if state.IsCopy || state.Attempt.FollowsLost || isStateOutdated(state) {
+	if mayBeBackup(state) || state.Attempt.FollowsLost {
 		return errors.New("the state folder is from a backup, and may lack the releases since; " +
 			"hint: run `tender sync`, or push the revision that is to run")
 	}

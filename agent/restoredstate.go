@@ -94,6 +94,9 @@ func isStateOutdated(state store.State) bool {
 		hasCode(state.Attempt.Problems, problem.StateOutdated)
 }
 
+// mayBeBackup reports whether the state may lack releases that the cluster has had.
+func mayBeBackup(state store.State) bool { return state.IsCopy || isStateOutdated(state) }
+
 // retryOutdated has the bundles that wait for their source's word check their state again.
 func (a *agent) retryOutdated() {
 	for _, b := range a.bundles {
