@@ -194,10 +194,10 @@ func (f *fetcher) pollInTurn(ctx context.Context, asked time.Time) bool {
 func isAnswer(err error, offered source.Ref, state store.State) bool {
 	switch code := problemsOf(err)[0].Code; code {
 	case problem.Downgrade:
-		// The source lags, which is only to be expected of one that an import has overtaken.
+		// A source that lags is no answer, unless an import has put the site ahead of it.
 		return state.Imported != ""
 	case problem.SourceNotFound:
-		// A source that has served before may be a mirror with a gap, or one that hides what it no longer lets in.
+		// From a source that has served before, a 404 may mean an incomplete mirror or an expired login.
 		return offered.Digest == "" && state.Wanted.Digest == ""
 	default:
 		return slices.Contains(refusals, code)

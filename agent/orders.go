@@ -228,8 +228,8 @@ func (b *bundle) rollBackByHand(ctx context.Context, to string) error {
 	}
 	state := b.current()
 	if mayBeBackup(state) || state.Attempt.FollowsLost {
-		return errors.New("the state folder is from a backup, and may lack the releases since; " +
-			"hint: run `tender sync`, or push the revision that is to run")
+		return errors.New("the state folder is from a backup, and may not know the latest releases; " +
+			"hint: run `tender sync`, or push the revision that you want")
 	}
 	chain := slices.Concat([]store.Running{state.Good}, state.Past)
 	i, err := b.findTarget(state, chain, to)

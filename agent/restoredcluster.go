@@ -51,7 +51,8 @@ func (w *worker) checkPruned(ctx context.Context, engine engine, next verb) erro
 		return err
 	}
 	if err != nil {
-		// That object's API may be the very thing that the next release mends. Each later action asks again.
+		// The next release may be the fix for that object's API, so do not block it.
+		// Each later action asks again.
 		return context.Cause(ctx)
 	}
 	w.prunedCheckedIn = &epoch

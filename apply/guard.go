@@ -36,7 +36,7 @@ type guard struct {
 }
 
 // notAsked is a fact that no search has covered.
-var notAsked = prune.Fact{Answer: prune.Unknown, Reason: "that has not been looked into yet"}
+var notAsked = prune.Fact{Answer: prune.Unknown, Reason: "it has not been checked yet"}
 
 // newGuard returns a guard that knows the objects as the run last saw them.
 func newGuard(r *run) *guard {

@@ -79,7 +79,7 @@ func (r *reading) isMeantByLocalChange(entry channel.Entry) bool {
 }
 
 func (r *reading) holdRemoval(name string, state store.State) {
-	const why = "only a change to the config or a variables file has the channel remove it here"
+	const why = "a change to the config or a variables file made this site match the removal's selector"
 	r.spare(name, r.feed.Spared[name])
 	r.keep(name, state, why)
 	held := problem.New(problem.PruneHeld, name+" is not removed: "+why).

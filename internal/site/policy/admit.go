@@ -134,7 +134,7 @@ func goBackHint(rules Rules) string {
 	case rules.Semver != "":
 		return "publish a higher version, or set allowDowngrade: true"
 	case rules.IsGit:
-		return "a new commit with the right time is taken, so to go back, commit a revert; or set allowDowngrade: true"
+		return "to go back, commit a revert; if the committer's clock was wrong, commit again; or set allowDowngrade: true"
 	default:
 		return "a mirror may lag; if that revision is meant, run `tender sign` on its digest"
 	}
