@@ -8,7 +8,7 @@ export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 # With -trimpath, two checkouts would share cached findings, whose paths lead into the other one.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
-.PHONY: build dist demo demo-fleet test race oldest runtimes lint bench soak torture fuzz programs tools cross docs clean
+.PHONY: build dist demo demo-fleet unit test race oldest runtimes lint bench soak torture fuzz programs tools cross docs clean
 
 build: ## the stripped, static binary in bin/
 	go build -ldflags='-s -w -X github.com/tender-edge/tender/internal/base/version.stamped=$(VERSION)' -o bin/tender ./cmd/tender
@@ -25,10 +25,12 @@ demo-fleet: ## a staged rollout over twenty sites; it writes bin/fleet.html
 	@$(TOOLS) etcd kube-apiserver
 	@go run ./e2e/demo -fleet bin/fleet.html
 
+# With only Go on the PATH, a test that runs a program without asking testenv for it fails here.
+unit: ## the tests that need no outside program and no root
+	PATH="$$(go env GOROOT)/bin" go test -short -vet=off ./...
+
 test: tools cross ## every test, on real parts
 	go test -count=1 -vet=off -timeout 22m -parallel 6 ./...
-	@why=$$($(NODE) check) || echo "Left out: the tests on a real node, under systemd and of the packages, since $$why."
-	@[ $$(id -u) = 0 -a -e /dev/loop-control ] || echo "Left out: the tests of power cuts and full disks, since they need root and loop devices."
 
 # These are about the released files, or need the node's own Kubernetes.
 ON_A_NODE := OnARealNode|AShipAtSea

@@ -25,6 +25,10 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if testenv.Check(testenv.ControlPlane) != nil {
+		m.Run() // each test that needs the cluster ends in testenv.Need
+		return
+	}
 	dir, err := os.MkdirTemp("", "apply-")
 	if err == nil {
 		cluster, err = testenv.StartCluster(dir)
@@ -63,6 +67,7 @@ func (b *bench) sibling(suffix string) *bench { return benchIn(b.T, b.ns, suffix
 
 func benchIn(t *testing.T, ns, suffix string) *bench {
 	t.Helper()
+	testenv.Need(t, testenv.ControlPlane)
 	b := &bench{T: t, ns: ns}
 	b.as(cluster.NewAgent())
 	b.Request = apply.Request{

@@ -13,6 +13,7 @@ import (
 
 // The API server keeps running, so its watches stay open and tell nothing.
 func TestAProbeFindsADatastoreThatHasGoneBackInTime(t *testing.T) {
+	testenv.Need(t, testenv.ControlPlane)
 	t.Parallel()
 	own, err := testenv.StartCluster(t.TempDir())
 	require.NoError(t, err)

@@ -23,7 +23,7 @@ const (
 func benchFlux(t trial, dir string) {
 	kubeconfig, err := t.user.Kubeconfig()
 	require.NoError(t, err)
-	shell(t, dir, `"$1" --kubeconfig "$2" apply --server-side -f . && "$1" --kubeconfig "$2" wait --for condition=established crd --all`, program(t, "kubectl"), kubeconfig)
+	shell(t, dir, `"$1" --kubeconfig "$2" apply --server-side -f . && "$1" --kubeconfig "$2" wait --for condition=established crd --all`, testenv.NeedProgram(t, "kubectl"), kubeconfig)
 	address := func() string {
 		free, err := testenv.FreeAddress()
 		require.NoError(t, err)

@@ -120,7 +120,7 @@ func oneShot(name string, args func(kubeconfig, dir string) []string) func(trial
 		run := func(timeRow, requestsRow string) {
 			require.NoError(t, os.MkdirAll(t.path("files"), 0o700))
 			t.write("files/all.yaml", strings.Join(t.load.documents(), "\n---\n"))
-			cmd := exec.Command(program(t, name), args(kubeconfig, t.path("files"))...)
+			cmd := exec.Command(testenv.NeedProgram(t, name), args(kubeconfig, t.path("files"))...)
 			cmd.Env = []string{"HOME=" + t.dir}
 			t.step(timeRow, requestsRow, func() { exitsWith(t, 0, cmd) })
 		}

@@ -17,7 +17,7 @@ import (
 // onDisk moves the box's state folder to a tmpfs of a size or, with none, to an ext4.
 func (b *box) onDisk(size string) *testenv.Disk {
 	b.Helper()
-	needs(b, "tests of disks", testenv.WhyNoDisk())
+	testenv.Need(b, testenv.Disks)
 	create := testenv.NewExt4
 	if size != "" {
 		create = func(dir string) (*testenv.Disk, error) { return testenv.NewTmpfs(dir, size) }

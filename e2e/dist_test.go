@@ -40,6 +40,7 @@ var (
 // released returns a file of release 1.0.0, and upgrade one of 1.1.0.
 func released(t testing.TB, suffix string) string {
 	t.Helper()
+	testenv.Need(t, testenv.Tool("nfpm"))
 	require.NoError(t, firstRelease())
 	return filepath.Join(scratch, "dist", "tender_1.0.0_"+suffix)
 }
@@ -48,13 +49,6 @@ func upgrade(t testing.TB, suffix string) string {
 	t.Helper()
 	require.NoError(t, nextRelease())
 	return filepath.Join(scratch, "next", "tender_1.1.0_"+suffix)
-}
-
-func program(t testing.TB, name string) string {
-	t.Helper()
-	path, err := testenv.Program(name)
-	require.NoError(t, err)
-	return path
 }
 
 func contents(t testing.TB, path string) string {
@@ -95,7 +89,7 @@ func TestEachArchitectureIsStaticAndSyncs(t *testing.T) {
 		cmd := b.command("run", "--once")
 		cmd.Path = b.path("tender")
 		if emulator != "" {
-			cmd.Path, cmd.Args = program(t, emulator), []string{emulator, cmd.Path, "run", "--once"}
+			cmd.Path, cmd.Args = testenv.NeedProgram(t, emulator), []string{emulator, cmd.Path, "run", "--once"}
 		}
 		exitsWith(t, 0, cmd)
 		require.Equal(t, name, b.value("ConfigMap/$NS/a", "data", "v"))
@@ -109,7 +103,7 @@ func TestTheImageAndTheSBOM(t *testing.T) {
 	for platform, name := range map[string]string{"linux/amd64": "amd64", "linux/arm64": "arm64", "linux/arm/v7": "armv7"} {
 		shell(t, dir, `"$1" cp --from-oci-layout "$2:1.0.0" --platform "$3" "$4" --to-plain-http
 			"$5" export "$4" - | tar -x; cmp opt/tender/tender "$6"`,
-			program(t, "oras"), released(t, "image.tar"), platform, registry.Host+"/image:"+name, program(t, "crane"), released(t, "linux_"+name))
+			testenv.NeedProgram(t, "oras"), released(t, "image.tar"), platform, registry.Host+"/image:"+name, testenv.NeedProgram(t, "crane"), released(t, "linux_"+name))
 	}
 	require.Greater(t, strings.Count(contents(t, filepath.Join(dir, "etc/ssl/certs/ca-certificates.crt")), "BEGIN CERTIFICATE"), 100)
 
@@ -124,7 +118,7 @@ func TestTheImageAndTheSBOM(t *testing.T) {
 
 // The programs that try these come with those of the node.
 func TestThePackagesManualsAndCompletion(t *testing.T) {
-	needs(t, "system packages", testenv.WhyNoNode())
+	testenv.Need(t, testenv.RealNode)
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	for name, arch := range map[string]string{"amd64": "x86_64", "arm64": "aarch64", "armv7": "armv7hl"} {

@@ -55,7 +55,7 @@ func TestDoctorFollowsARegistryToTheSignature(t *testing.T) {
 	b.write("password", "hunter2-right")
 	b.finds(1, doctor.Registry, `has no tag "stable"`)
 
-	shell(t, b.dir, `HOME=$PWD "$1" auth login "$2" -u shop -p hunter2-right`, program(t, "crane"), r.Host)
+	shell(t, b.dir, `HOME=$PWD "$1" auth login "$2" -u shop -p hunter2-right`, testenv.NeedProgram(t, "crane"), r.Host)
 	b.pushWith([]string{"--ca-file", certificate.CertFile}, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2-in-a-secret}}")
 	b.finds(0, doctor.Registry, "signed by a trusted key")
 	require.NoDirExists(t, b.path("state"))
@@ -91,7 +91,7 @@ func TestDoctorTellsOfADownloadThatFails(t *testing.T) {
 	b.run(0, "run", "--once")
 	b.push("2", configMap("a", "2"))
 	var manifest struct{ Layers []struct{ Digest string } }
-	require.NoError(t, json.Unmarshal([]byte(shell(t, b.dir, `"$1" manifest "$2"`, program(t, "crane"), strings.TrimPrefix(b.url, "oci://"))), &manifest))
+	require.NoError(t, json.Unmarshal([]byte(shell(t, b.dir, `"$1" manifest "$2"`, testenv.NeedProgram(t, "crane"), strings.TrimPrefix(b.url, "oci://"))), &manifest))
 	require.NoError(t, os.Remove(r.BlobFile(manifest.Layers[0].Digest)))
 	b.run(3, "run", "--once")
 	b.finds(0, doctor.Bundles, "run `tender sync`")

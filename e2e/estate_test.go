@@ -152,7 +152,7 @@ func (e *estate) crane(args ...string) string {
 	for i := range args {
 		args[i] = strings.TrimPrefix(args[i], "oci://")
 	}
-	cmd := exec.Command(program(e, "crane"), args...)
+	cmd := exec.Command(testenv.NeedProgram(e, "crane"), args...)
 	var stderr strings.Builder
 	cmd.Env = []string{"HOME=" + e.dir}
 	cmd.Stderr = &stderr

@@ -111,7 +111,7 @@ func TestExportingImages(t *testing.T) {
 	images, _ = e.exported(e.channel, "--images", "--site", "ship-7")
 	require.Equal(t, []string{south}, images)
 
-	needs(t, "disk of its own", testenv.WhyNoDisk())
+	testenv.Need(t, testenv.Disks)
 	stick, err := testenv.NewTmpfs(t.TempDir(), "64k")
 	require.NoError(t, err)
 	defer stick.Stop()
@@ -121,7 +121,7 @@ func TestExportingImages(t *testing.T) {
 
 // BenchmarkStick carries an image of 2 GiB from the real registry to a file, and from there into a real containerd.
 func BenchmarkStick(b *testing.B) {
-	needs(b, "real node", testenv.WhyNoNode())
+	testenv.Need(b, testenv.RealNode)
 	c, r := ownCluster(b), ownRegistry(b)
 	node, site := ownNode(b, c, r), newBox(b, c, r, "")
 	site.edit("", "containerdSocket: "+node.Path("/run/containerd/containerd.sock"))

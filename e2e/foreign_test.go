@@ -6,13 +6,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tender-edge/tender/internal/testenv"
 )
 
 // outside runs oras or cosign. A proxy at a closed loopback port keeps cosign from asking Sigstore's public services.
 func (b *box) outside(name string, args ...string) string {
 	b.Helper()
 	cmd := b.command(args...)
-	cmd.Path, cmd.Env = program(b, name), append(cmd.Env, "HTTPS_PROXY=http://127.0.0.1:1")
+	cmd.Path, cmd.Env = testenv.NeedProgram(b, name), append(cmd.Env, "HTTPS_PROXY=http://127.0.0.1:1")
 	return exitsWith(b, 0, cmd)
 }
 

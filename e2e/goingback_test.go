@@ -26,7 +26,7 @@ func (b *box) pushTo(tag, version string) string {
 // moveTag is what a mirror that lags, or a registry that was restored, does to the tag.
 func (b *box) moveTag(pinned string) {
 	b.Helper()
-	shell(b, b.dir, `"$1" tag "$2" stable`, program(b, "crane"), pinned)
+	shell(b, b.dir, `"$1" tag "$2" stable`, testenv.NeedProgram(b, "crane"), pinned)
 }
 
 func (b *box) requireRefusedDowngrade(running string) {
@@ -73,7 +73,7 @@ func TestAnArtifactOfOtherToolsComesBackOnlyWithANewSignature(t *testing.T) {
 	repository := registry.Host + "/" + b.name
 	sign := func(pinned string, flags ...string) {
 		cosign := b.command()
-		cosign.Path, cosign.Env = program(t, "cosign2"), append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
+		cosign.Path, cosign.Env = testenv.NeedProgram(t, "cosign2"), append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
 		cosign.Args = append([]string{"cosign", "sign", "--yes", "--tlog-upload=false", "--key", privateKey, pinned},
 			flags...)
 		exitsWith(t, 0, cosign)
@@ -81,7 +81,7 @@ func TestAnArtifactOfOtherToolsComesBackOnlyWithANewSignature(t *testing.T) {
 	publish := func(value string) string {
 		b.write("app.yaml", configMap("app", value))
 		pinned := shell(t, b.dir, `tar -czf app.tgz app.yaml; "$1" append -f app.tgz -t "$2:stable" 2>/dev/null`,
-			program(t, "crane"), repository)
+			testenv.NeedProgram(t, "crane"), repository)
 		sign(strings.TrimSpace(pinned))
 		b.once(0)
 		require.Equal(t, value, b.value("ConfigMap/$NS/app", "data", "v"))

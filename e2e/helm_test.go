@@ -18,7 +18,7 @@ import (
 // useHelm puts one of the rig's on the box's PATH, under the name by which it signs its fields.
 func (b *box) useHelm(name string) {
 	require.NoError(b, os.MkdirAll(b.path("bin"), 0o700))
-	require.NoError(b, os.Symlink(program(b, name), b.path("bin/helm")))
+	require.NoError(b, os.Symlink(testenv.NeedProgram(b, name), b.path("bin/helm")))
 }
 
 func chart(name, version string, more files) files {

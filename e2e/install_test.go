@@ -77,7 +77,7 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 		require.NoError(n, err)
 		n.Cleanup(private.Stop)
 		n.url = "oci://" + private.Host + "/" + n.name + ":stable"
-		shell(n, n.dir, `HOME=$PWD "$1" auth login "$2" -u shop -p correct-horse`, program(n, "crane"), private.Host)
+		shell(n, n.dir, `HOME=$PWD "$1" auth login "$2" -u shop -p correct-horse`, testenv.NeedProgram(n, "crane"), private.Host)
 		n.push("1", n.app(forever), configMap("a", "1"))
 		deb := released(n, runtime.GOARCH+".deb")
 
@@ -131,7 +131,7 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 		require.Contains(n, n.sh(0, "tar -xOf /root/support.tar.gz tender-support/journal.txt"), "msg=applied")
 
 		n.Log("a chart, within the unit's confinement and with its credentials")
-		n.upload(program(n, "helm"), "/usr/local/bin/helm")
+		n.upload(testenv.NeedProgram(n, "helm"), "/usr/local/bin/helm")
 		n.sh(0, "rm /var/lib/tender/seal.key; echo sealed-with-this >/etc/credstore/tender.seal-key; systemctl restart tender")
 		n.runsAChart("2", n.app(forever), configMap("a", "2"))
 		n.sh(1, "test -e /var/lib/tender/seal.key")
@@ -267,7 +267,7 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 		host.program = upgrade(n, "linux_"+runtime.GOARCH)
 		require.Regexp(n, `(?s)the one before it is back.*localhost/tender:1.1.0 is not on this node`, n.run(1, "install"))
 		n.eventually(func() error { return is("the daemon", n.site().Daemon, status.Running) })
-		n.sh(0, "mount -t tmpfs tmpfs /usr/local/bin; cp "+program(n, "helm")+" /usr/local/bin")
+		n.sh(0, "mount -t tmpfs tmpfs /usr/local/bin; cp "+testenv.NeedProgram(n, "helm")+" /usr/local/bin")
 		n.sh(0, "sed -i 's/384Mi/500Mi/' "+manifest+"; ctr -n k8s.io images import "+upgrade(n, "image.tar"))
 		n.run(0, "install", "--mount", "/usr/local/bin/helm")
 		n.run(0, "resume")

@@ -194,8 +194,7 @@ func TestPlantedSecretsAreInNoOutput(t *testing.T) {
 // plantInBundles gives one site a bundle for each planting.
 func plantInBundles(t *testing.T, p *planter) {
 	b := newBox(t, cluster, registry, "")
-	helm, err := testenv.Program("helm")
-	require.NoError(t, err)
+	helm := testenv.NeedProgram(t, "helm")
 	b.env = append(b.env, "PATH="+filepath.Dir(helm))
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)

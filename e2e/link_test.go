@@ -303,7 +303,7 @@ func TestADamagedLayerIsNotDownloadedAtEachPoll(t *testing.T) {
 	b := newBox(t, cluster, registry, "interval: 100ms")
 	s := b.spy()
 	b.pushLarge("1", 50_000)
-	manifest := shell(t, b.dir, program(t, "crane")+" manifest "+strings.TrimPrefix(b.url, "oci://"))
+	manifest := shell(t, b.dir, testenv.NeedProgram(t, "crane")+" manifest "+strings.TrimPrefix(b.url, "oci://"))
 	layer := registry.BlobFile(manifest[strings.LastIndex(manifest, "sha256:"):][:71])
 	good := contents(t, layer)
 	require.NoError(t, os.WriteFile(layer, make([]byte, len(good)), 0o600))

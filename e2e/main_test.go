@@ -30,7 +30,23 @@ var (
 	boxes                                  atomic.Int32
 )
 
+// common is what tests here may use without asking. A test asks for anything else with testenv.Need.
+var common = []testenv.Part{
+	testenv.ControlPlane,
+	testenv.Distribution,
+	testenv.OnPath("go", "bash", "sh", "tar", "git", "openssl"),
+	testenv.Tool("kubectl", "cosign2", "cosign3", "oras", "crane", "helm", "helm3", "kustomize", "sops", "age-keygen"),
+}
+
 func TestMain(m *testing.M) {
+	testenv.ReportLeftOut()
+	if err := testenv.Check(common...); err != nil {
+		fmt.Fprintf(os.Stderr, "No end-to-end test ran: %v\n", err)
+		if testenv.IsFailure(err) {
+			os.Exit(1)
+		}
+		return
+	}
 	dir, err := os.MkdirTemp("", "e2e-")
 	if err == nil {
 		err = setUp(dir)
@@ -59,18 +75,6 @@ func setUp(dir string) (err error) {
 	private, public, err := keys.Generate(nil)
 	privateKey, publicKey = filepath.Join(dir, "cosign.key"), filepath.Join(dir, "cosign.pub")
 	return errors.Join(err, os.WriteFile(privateKey, private, 0o600), os.WriteFile(publicKey, public, 0o600))
-}
-
-// needs ends a test whose part this machine cannot give: it fails in CI, and is skipped elsewhere.
-func needs(t testing.TB, part, whyNot string) {
-	t.Helper()
-	if whyNot == "" {
-		return
-	}
-	if os.Getenv("CI") != "" {
-		t.Fatalf("no %s on this machine: %s", part, whyNot)
-	}
-	t.Skipf("no %s on this machine: %s", part, whyNot)
 }
 
 // box is one site with one bundle. The bundle, its repository and its Namespace

@@ -76,7 +76,7 @@ func ownNode(t testing.TB, c *testenv.Cluster, r *testenv.Registry, more ...*tes
 }
 
 func TestOnARealNode(t *testing.T) {
-	needs(t, "real node", testenv.WhyNoNode())
+	testenv.Need(t, testenv.RealNode)
 	t.Parallel()
 	c := ownCluster(t)
 	private, err := testenv.StartRegistry(t.TempDir(), testenv.RegistryOptions{Username: "shop", Password: "correct-horse"})

@@ -51,7 +51,7 @@ func (s *ship) awaitHealthy(state status.State, version string) {
 }
 
 func TestAShipAtSea(t *testing.T) {
-	needs(t, "real node", testenv.WhyNoNode())
+	testenv.Need(t, testenv.RealNode)
 	t.Parallel()
 	c, port := ownCluster(t), ownRegistry(t)
 	s := &ship{onNode{box: newBox(t, c, port, "")}, ownNode(t, c, port), port, map[string]string{}}

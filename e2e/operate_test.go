@@ -156,7 +156,7 @@ func TestMetrics(t *testing.T) {
 	b.remove("ConfigMap/$NS/a")
 	b.run(0, "sync")
 	_, page := get(t, http.MethodGet, "http://"+address+"/metrics")
-	check := exec.Command(program(t, "promtool"), "check", "metrics")
+	check := exec.Command(testenv.NeedProgram(t, "promtool"), "check", "metrics")
 	check.Stdin = strings.NewReader(page)
 	exitsWith(t, 0, check)
 	require.Subset(t, strings.Split(strings.ReplaceAll(page, b.name, "pos"), "\n"), []string{
@@ -187,7 +187,7 @@ func TestMetrics(t *testing.T) {
 
 func TestTheRulesAndTheDashboard(t *testing.T) {
 	t.Parallel()
-	promtool := program(t, "promtool")
+	promtool := testenv.NeedProgram(t, "promtool")
 	exitsWith(t, 0, exec.Command(promtool, "check", "rules", "../packaging/monitoring/alerts.yaml"))
 	exitsWith(t, 0, exec.Command(promtool, "test", "rules", "testdata/alerts_test.yaml"))
 

@@ -18,8 +18,7 @@ import (
 // docs/architecture.md explains; a missing key is an object that does not exist.
 func TestEndStatesEqualThoseOfCliUtils(t *testing.T) {
 	t.Parallel()
-	oracle, err := testenv.Program("oracle")
-	require.NoError(t, err)
+	oracle := testenv.NeedProgram(t, "oracle")
 	untouched := func(state map[string]string) {
 		state["changed"] = "1 owned"
 		state["dropped"] = "1 owned"

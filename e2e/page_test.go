@@ -65,6 +65,7 @@ func signedReport(t testing.TB, site status.Site, age time.Duration) ([]byte, *e
 }
 
 func TestTheFleetsPageInABrowser(t *testing.T) {
+	testenv.Need(t, testenv.Tool("chromedriver"))
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	const markup = `</script><img src=x onerror="document.title='hit'"><!--{{script}}`

@@ -77,7 +77,7 @@ func TestD1D3ACorruptStoreIsRebuiltOfflineAndDeletesNothing(t *testing.T) {
 	// The floor has survived: an old release does not come back under a high tag.
 	link.Set(testenv.Faults{})
 	b.run(0, "resume")
-	shell(t, b.dir, program(t, "crane")+" tag "+strings.TrimPrefix(repository, "oci://")+":1.0.0 1.9.0")
+	shell(t, b.dir, testenv.NeedProgram(t, "crane")+" tag "+strings.TrimPrefix(repository, "oci://")+":1.0.0 1.9.0")
 	require.Contains(t, b.run(1, "run", "--once"), problem.Downgrade)
 	publish("1.10.0", configMap("a", "3"))
 	b.run(0, "run", "--once")
@@ -159,7 +159,7 @@ func TestS4AWithdrawnKey(t *testing.T) {
 	require.Contains(t, b.run(0, "status", "--check"), "KeyWithdrawn: under today's keys, 1 cannot be")
 	require.Contains(t, b.run(1, "rollback", b.name), "not by a trusted key")
 	cosign := b.command()
-	cosign.Path, cosign.Env = program(t, "cosign2"), append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
+	cosign.Path, cosign.Env = testenv.NeedProgram(t, "cosign2"), append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
 	cosign.Args = []string{"cosign", "sign", "--yes", "--tlog-upload=false", "--key", "keys/next.key", registry.Host + "/" + b.name + "@" + first}
 	exitsWith(t, 0, cosign)
 	require.NotContains(t, b.run(0, "sync"), problem.KeyWithdrawn)

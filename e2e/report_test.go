@@ -248,7 +248,7 @@ func TestProvenance(t *testing.T) {
 }
 
 func cosign(b *box, name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program(b, name), args...)
+	cmd := exec.Command(testenv.NeedProgram(b, name), args...)
 	// A proxy at a closed loopback port keeps cosign from asking Sigstore's public services.
 	cmd.Dir = b.dir
 	cmd.Env = []string{"HOME=" + b.dir, "HTTPS_PROXY=http://127.0.0.1:1"}

@@ -46,7 +46,7 @@ func doctorUnderSystemd(c *testenv.Cluster) func(onNode) {
 		n.uploadKubeconfig(n.user, "/etc/rancher/k3s/k3s.yaml")
 		n.upload(released(n, "linux_"+runtime.GOARCH), "/usr/local/bin/tender")
 		n.upload(publicKey, "/root/cosign.pub")
-		n.upload(program(n, "helm"), "/snap/helm/current/helm")
+		n.upload(testenv.NeedProgram(n, "helm"), "/snap/helm/current/helm")
 		// Like snap-confine, it needs a mount namespace.
 		n.script("/usr/bin/snap", `exec unshare --mount /snap/helm/current/helm "$@"`)
 		n.sh(0, "mkdir /snap/bin; ln -s /usr/bin/snap /snap/bin/helm; /snap/bin/helm version")
@@ -111,7 +111,7 @@ func TestDoctorTriesHelm(t *testing.T) {
 	expect(doctor.Error)
 	require.NoError(t, os.Remove(b.path("bin/helm")))
 	expect(doctor.Error)
-	require.NoError(t, os.Symlink(program(t, "helm"), b.path("bin/helm")))
+	require.NoError(t, os.Symlink(testenv.NeedProgram(t, "helm"), b.path("bin/helm")))
 	expect(doctor.OK)
 }
 

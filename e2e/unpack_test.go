@@ -23,7 +23,7 @@ import (
 )
 
 func TestImagesOnARealNode(t *testing.T) {
-	needs(t, "real node", testenv.WhyNoNode())
+	testenv.Need(t, testenv.RealNode)
 	t.Parallel()
 	// Pods get the pull secrets of their accounts from an admission plugin that the other tests leave out.
 	c, err := testenv.StartCluster(t.TempDir(), "--disable-admission-plugins=")
@@ -233,7 +233,7 @@ func anImportThatIsCutOff(im *nodeImport) {
 }
 
 func anImportOutlastsAPowerCut(im *nodeImport) {
-	needs(im, "loop device", testenv.WhyNoDisk())
+	testenv.Need(im, testenv.Disks)
 	// With its default options, ext4 would hide a missing sync.
 	im.sh(0, `mkfs.ext4 -q disk.img 64M
 		mount --mkdir -o loop,commit=300,noauto_da_alloc,data=writeback disk.img $dir/root`)

@@ -36,6 +36,7 @@ type forge struct {
 }
 
 func newForge(t *testing.T, flags ...string) *forge {
+	testenv.Need(t, testenv.Git)
 	f := &forge{root: t.TempDir()}
 	var err error
 	f.GitServer, err = testenv.StartGitServer(f.root)
@@ -131,6 +132,7 @@ func TestGitRefsOverEachTransport(t *testing.T) {
 }
 
 func TestGitSignaturesOfEachKind(t *testing.T) {
+	testenv.Need(t, testenv.OnPath("gpg", "gpgconf"))
 	t.Parallel()
 	f := newForge(t)
 	f.url = "git+file://" + f.Dir

@@ -24,9 +24,14 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-var distribution *testenv.Registry
+// distribution has no address on a machine without the registry, where newSite ends the test.
+var distribution = &testenv.Registry{}
 
 func TestMain(m *testing.M) {
+	if testenv.Check(testenv.Distribution) != nil {
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "source-")
 	if err == nil {
 		distribution, err = testenv.StartRegistry(dir, testenv.RegistryOptions{})
@@ -53,6 +58,7 @@ type site struct {
 
 func newSite(t *testing.T, host string) *site {
 	t.Helper()
+	testenv.Need(t, testenv.Distribution)
 	db, err := store.Open(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
@@ -73,8 +79,7 @@ func (s *site) write(name string, content []byte) string {
 }
 
 func (s *site) try(program string, args ...string) (string, error) {
-	path, err := testenv.Program(program)
-	require.NoError(s, err)
+	path := testenv.NeedProgram(s, program)
 	cmd := exec.CommandContext(s.Context(), path, args...)
 	// A proxy at a closed loopback port keeps cosign from asking Sigstore's public services.
 	cmd.Dir = s.dir

@@ -15,6 +15,7 @@ import (
 
 func startPrivate(t *testing.T, options testenv.RegistryOptions) *site {
 	t.Helper()
+	testenv.Need(t, testenv.Distribution)
 	registry, err := testenv.StartRegistry(t.TempDir(), options)
 	require.NoError(t, err)
 	t.Cleanup(registry.Stop)

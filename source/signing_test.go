@@ -128,6 +128,7 @@ func TestABundleNeverHidesAnEarlierSignatureFromCosign3(t *testing.T) {
 
 // The collector of Distribution 2 deletes another tool's referrer, and leaves it in the index.
 func TestSigningAfterTheCollectorHasTakenAReferrer(t *testing.T) {
+	testenv.Need(t, testenv.Distribution)
 	t.Parallel()
 	registry, err := testenv.StartRegistry(t.TempDir(), testenv.RegistryOptions{})
 	require.NoError(t, err)

@@ -21,8 +21,7 @@ import (
 
 func useHelm(t *testing.T, name string) {
 	t.Helper()
-	program, err := testenv.Program(name)
-	require.NoError(t, err)
+	program := testenv.NeedProgram(t, name)
 	dir := t.TempDir()
 	require.NoError(t, os.Symlink(program, filepath.Join(dir, "helm")))
 	t.Setenv("PATH", dir)
@@ -114,6 +113,7 @@ func TestChartRefusals(t *testing.T) {
 }
 
 func TestWhatAChartMakesOfASecretIsMasked(t *testing.T) {
+	testenv.Need(t, testenv.Tool("sops"))
 	useHelm(t, "helm")
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)

@@ -28,8 +28,7 @@ func (f files) byTool(t *testing.T, name string, args ...string) string {
 		require.NoError(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(file)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(content), 0o600))
 	}
-	program, err := testenv.Program(name)
-	require.NoError(t, err)
+	program := testenv.NeedProgram(t, name)
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
 	printed, err := cmd.Output()
@@ -223,6 +222,7 @@ func TestAKustomizationAsWindowsSavesIt(t *testing.T) {
 }
 
 func TestEncryptedResourcesAndGeneratorInputs(t *testing.T) {
+	testenv.Need(t, testenv.Tool("sops"))
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
 	secrets := files{

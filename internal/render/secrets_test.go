@@ -31,6 +31,7 @@ func newSealer(t *testing.T) sealer {
 }
 
 func (s sealer) seal(name, content string, args ...string) string {
+	testenv.Need(s, testenv.Tool("sops"))
 	args = append([]string{"encrypt", "--age", s.identity.Recipient().String()}, args...)
 	sealed, err := testenv.Sops(name, content, "", args...)
 	require.NoError(s, err)

@@ -70,6 +70,7 @@ func TestAVariableInASecretIsSecretElsewhereToo(t *testing.T) {
 }
 
 func TestADamagedEncryptedFileIsNotTakenForAPlainOne(t *testing.T) {
+	testenv.Need(t, testenv.Tool("sops"))
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
 	sealed, err := testenv.Sops("a.yaml", "a: hunter2", "", "encrypt", "--age", identity.Recipient().String())

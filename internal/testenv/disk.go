@@ -19,12 +19,11 @@ type Disk struct {
 	holder *Process
 }
 
-// WhyNoDisk says why this machine cannot make a Disk, or returns "".
-func WhyNoDisk() string {
+func checkDisks() error {
 	if _, err := os.Stat("/dev/loop-control"); err != nil || os.Geteuid() != 0 {
-		return "they need root, and loop devices"
+		return errors.New("a test disk needs root and loop devices")
 	}
-	return ""
+	return OnPath("mkfs.ext4", "unshare", "nsenter", "mount")()
 }
 
 // NewExt4 makes a disk on which a power cut loses all that was not synced. With its

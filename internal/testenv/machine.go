@@ -24,13 +24,11 @@ type Machine struct {
 // NewMachine returns a fresh machine that keeps its disk in dir. It is switched off.
 func NewMachine(dir string) *Machine { return &Machine{dir: dir} }
 
+func debianRoot() string { return filepath.Join(Root(), ".tools", "debian") }
+
 // Boot starts it with no network, and waits until systemd has started every unit.
 func (m *Machine) Boot() (err error) {
-	root := filepath.Join(Root(), ".tools", "debian")
-	if _, err := os.Stat(root); err != nil {
-		return fmt.Errorf("%s is missing; run `make tools`", root)
-	}
-	if m.process, err = Start(script("machine.sh", "boot", m.dir, root), filepath.Join(m.dir, "boot.log")); err != nil {
+	if m.process, err = Start(script("machine.sh", "boot", m.dir, debianRoot()), filepath.Join(m.dir, "boot.log")); err != nil {
 		return err
 	}
 	return m.process.await(func() (err error) {

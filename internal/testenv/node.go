@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,10 +65,14 @@ type Node struct {
 	relays    []net.Listener
 }
 
-// WhyNoNode returns why this machine cannot run a node, or "".
-func WhyNoNode() string {
-	out, _ := script("node.sh", "check").Output()
-	return strings.TrimSpace(string(out))
+func checkNode() error {
+	if out, err := script("node.sh", "check").Output(); err != nil {
+		return fmt.Errorf("a node %s", cmp.Or(strings.TrimSpace(string(out)), "needs Linux and bash"))
+	}
+	if _, err := os.Stat(debianRoot()); err != nil {
+		return errors.New("a node needs system packages; run `make system-packages tools`")
+	}
+	return Tool("kubelet", "kube-controller-manager", "kube-scheduler")()
 }
 
 // StartNode adds a node to the cluster, and waits until it takes pods. The path

@@ -9,9 +9,9 @@ source "$(dirname "$0")/cgroups.sh"
 controllers=(cpu cpuacct cpuset memory devices freezer blkio pids)
 
 check() {
-  [[ $EUID == 0 ]] || { echo "it needs root" && exit 1; }
+  [[ $EUID == 0 ]] || { echo "needs root" && exit 1; }
   for name in "${controllers[@]}"; do
-    [[ -w /sys/fs/cgroup/$name/cgroup.procs && ! -L /sys/fs/cgroup/$name ]] || { echo "it needs cgroup v1, with a hierarchy for each controller" && exit 1; }
+    [[ -w /sys/fs/cgroup/$name/cgroup.procs && ! -L /sys/fs/cgroup/$name ]] || { echo "needs cgroup v1, with a hierarchy for each controller" && exit 1; }
   done
 }
 

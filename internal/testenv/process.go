@@ -34,15 +34,6 @@ func Root() string {
 // Bin returns the folder that holds the programs.
 func Bin() string { return filepath.Join(Root(), ".tools", "bin") }
 
-// Program returns the path of a real program. A missing one is an error, never a skip.
-func Program(name string) (string, error) {
-	path := filepath.Join(Bin(), name)
-	if _, err := os.Stat(path); err != nil {
-		return "", fmt.Errorf("%s is missing; run `make tools`", path)
-	}
-	return path, nil
-}
-
 // Process is a program that the rig started, with its output in a file.
 type Process struct {
 	cmd    *exec.Cmd

@@ -17,6 +17,7 @@ type Repository struct {
 
 // NewRepository makes one in dir.
 func NewRepository(t testing.TB, dir string, flags ...string) Repository {
+	Need(t, Git)
 	require.NoError(t, os.MkdirAll(dir, 0o700))
 	r := Repository{t, dir}
 	r.Run(`git init -q -b main "$@"

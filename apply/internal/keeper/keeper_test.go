@@ -20,6 +20,7 @@ import (
 )
 
 func TestEachProgramWaits(t *testing.T) {
+	testenv.Need(t, testenv.Tool("qemu-aarch64", "qemu-arm"))
 	for architecture, c := range map[string]struct{ emulator, call string }{"amd64": {}, "arm64": {"qemu-aarch64", "ppoll("}, "arm": {"qemu-arm", "pause("}} {
 		if c.emulator == "" && architecture != runtime.GOARCH {
 			continue

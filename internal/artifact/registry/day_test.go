@@ -27,6 +27,7 @@ func TestADayOfPollsCostsAboutAMegabyte(t *testing.T) {
 }
 
 func costOfADay(t *testing.T, settings Link) int64 {
+	testenv.Need(t, testenv.Distribution)
 	dir := t.TempDir()
 	certificate, err := testenv.NewCertificate(dir, "server")
 	require.NoError(t, err)

@@ -22,6 +22,7 @@ func newIdentity(t *testing.T) *age.X25519Identity {
 
 func encrypt(t *testing.T, name, content string, args ...string) string {
 	t.Helper()
+	testenv.Need(t, testenv.Tool("sops"))
 	out, err := testenv.Sops(name, content, "", append([]string{"encrypt"}, args...)...)
 	require.NoError(t, err)
 	return out
@@ -60,6 +61,7 @@ data: {a: b}
 `
 
 func TestFilesOfTheRealSopsOpenAsItOpensThem(t *testing.T) {
+	testenv.Need(t, testenv.Tool("sops"))
 	ours, theirs := newIdentity(t), newIdentity(t)
 	recipients := []string{"--age", theirs.Recipient().String() + "," + ours.Recipient().String()}
 	partial := []string{"--encrypted-regex", "^(data|stringData)$"}
@@ -144,6 +146,7 @@ func TestIdentityFiles(t *testing.T) {
 }
 
 func TestNumbersKeepTheirValueAndTheMAC(t *testing.T) {
+	testenv.Need(t, testenv.Tool("sops"))
 	identity := newIdentity(t)
 	to := []string{"--age", identity.Recipient().String()}
 	open := func(name, sealed string) string {
