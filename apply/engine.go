@@ -18,15 +18,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
-	"github.com/tender-edge/tender/apply/internal/live"
 	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/apply/internal/watchcache"
 )
 
 // Engine works on one cluster. It is safe for concurrent use, as long as no two
 // calls that write have the same Owner.
 type Engine struct {
 	client *kube.Client
-	cache  *live.Cache
+	cache  *watchcache.Cache
 
 	readiness plain[struct{}]
 	identity  plain[string]
@@ -54,7 +54,7 @@ func New(config *rest.Config) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{client: client, searchers: map[searcher]*shared[*search, *sightings]{}}
-	e.cache = live.New(e.ready)
+	e.cache = watchcache.New(e.ready)
 	return e, nil
 }
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tender-edge/tender/apply/internal/keeper"
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/apply/internal/prefetch"
 	"github.com/tender-edge/tender/internal/artifact/images"
 	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/problem"
@@ -19,7 +19,7 @@ type Images struct {
 	// Warnings name the objects that need their registry whatever the node has.
 	Warnings []*Problem
 
-	uses keeper.Uses
+	uses prefetch.Uses
 	// users has the first object that names each.
 	users map[string]ID
 	// aids are the manifests' Namespaces, accounts and pull secrets.
@@ -124,13 +124,13 @@ type ImageCause int
 // The causes, from the lightest to the gravest.
 const (
 	// ImagePulling needs only time.
-	ImagePulling = ImageCause(keeper.Arriving)
+	ImagePulling = ImageCause(prefetch.Arriving)
 	// ImageDeferred waits for MayPull.
-	ImageDeferred = ImageCause(keeper.Deferred)
+	ImageDeferred = ImageCause(prefetch.Deferred)
 	// ImageFailing has not come, and is tried again.
-	ImageFailing = ImageCause(keeper.Failing)
+	ImageFailing = ImageCause(prefetch.Failing)
 	// ImageBlocked cannot be asked for until somebody acts, as for want of rights.
-	ImageBlocked = ImageCause(keeper.Blocked)
+	ImageBlocked = ImageCause(prefetch.Blocked)
 	// ImageNotFound is not in its registry.
-	ImageNotFound = ImageCause(keeper.Missing)
+	ImageNotFound = ImageCause(prefetch.Missing)
 )

@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/tender-edge/tender/apply/internal/keeper"
 	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/apply/internal/prefetch"
 )
 
 // keeping is one call to PrefetchImages.
@@ -17,7 +17,7 @@ type keeping struct {
 	// nodes is nil if they may not be listed.
 	nodes map[string]kube.Node
 	// groups has those of each release.
-	groups map[*Images][]*keeper.Group
+	groups map[*Images][]*prefetch.Group
 	// posts has the keepers that are needed, as namespace/name.
 	posts map[string]*post
 	// present has the images that some keeper holds, by node.
@@ -33,7 +33,7 @@ func (e *Engine) PrefetchImages(ctx context.Context, req Request, want PrefetchR
 		return stock, err
 	}
 	k := &keeping{run: r, PrefetchRequest: want}
-	k.groups = map[*Images][]*keeper.Group{}
+	k.groups = map[*Images][]*prefetch.Group{}
 	k.posts = map[string]*post{}
 	k.present = map[[2]string]bool{}
 	architectures, err := k.readNodes(ctx)
@@ -70,8 +70,8 @@ func (k *keeping) readNodes(ctx context.Context) (architectures []string, _ erro
 	k.nodes = map[string]kube.Node{}
 	for _, node := range nodes {
 		k.nodes[node.Name] = node
-		if keeper.Runs(node.Architecture) {
-			architectures = keeper.Include(architectures, node.Architecture)
+		if prefetch.Runs(node.Architecture) {
+			architectures = prefetch.Include(architectures, node.Architecture)
 		}
 	}
 	k.IsPartial = k.IsPartial || (architectures == nil && len(k.Kept) > 0)
@@ -92,7 +92,7 @@ func (k *keeping) plan(ctx context.Context, all []*Images, architectures []strin
 				return err
 			}
 			for _, next := range group.Keepers(k.Owner.Site, k.Owner.Bundle, architectures) {
-				next.User = keeper.UserIn(namespace)
+				next.User = prefetch.UserIn(namespace)
 				if id := next.Namespace + "/" + next.Name; k.posts[id] == nil {
 					k.posts[id] = &post{keeping: k, Keeper: next, from: found}
 				}
@@ -105,8 +105,8 @@ func (k *keeping) plan(ctx context.Context, all []*Images, architectures []strin
 // secretsOfAccounts returns the pull secrets that the accounts will have once the manifests are applied.
 func (k *keeping) secretsOfAccounts(
 	ctx context.Context, found *Images, objects readOnce,
-) (map[keeper.Account][]string, error) {
-	secrets := map[keeper.Account][]string{}
+) (map[prefetch.Account][]string, error) {
+	secrets := map[prefetch.Account][]string{}
 	for _, account := range found.uses.Accounts() {
 		id := kube.ID{Kind: "ServiceAccount", Namespace: account.Namespace, Name: account.Name}
 		if declared := found.aids[id]; declared != nil {
@@ -149,12 +149,12 @@ func (known readOnce) read(ctx context.Context, ref kube.Ref, clients ...*kube.C
 // That is usual on MicroShift, where a new Namespace gets its range of UIDs after the keeper's first write.
 func (k *keeping) doubtRefusal(ctx context.Context, p *post) {
 	before := p.set
-	if p.trouble.State != keeper.Blocked || before.Metadata.UID == "" {
+	if p.trouble.State != prefetch.Blocked || before.Metadata.UID == "" {
 		return
 	}
 	now, err := k.client.ReadDaemonSet(ctx, p.DaemonSet())
 	if err == nil && before.Status.ObservedGeneration < now.Metadata.Generation {
-		p.trouble = keeper.Finding{State: keeper.Arriving}
+		p.trouble = prefetch.Finding{State: prefetch.Arriving}
 	}
 }
 
@@ -173,7 +173,7 @@ func (k *keeping) lacks(architectures []string, all ...*Images) (lacks []Missing
 		if found == nil {
 			continue
 		}
-		worst := map[string]keeper.Finding{}
+		worst := map[string]prefetch.Finding{}
 		for _, group := range k.groups[found] {
 			for image := range group.Images {
 				if f := k.judge(group, image, architectures, found == k.Next); f.State > worst[image].State {
@@ -189,8 +189,8 @@ func (k *keeping) lacks(architectures []string, all ...*Images) (lacks []Missing
 }
 
 // judge leaves out nodes that are down, or one of them would hold every release back.
-func (k *keeping) judge(group *keeper.Group, image string, architectures []string, isComing bool) (worst keeper.Finding) {
-	note := func(f keeper.Finding) {
+func (k *keeping) judge(group *prefetch.Group, image string, architectures []string, isComing bool) (worst prefetch.Finding) {
+	note := func(f prefetch.Finding) {
 		if f.State > worst.State {
 			worst = f
 		}
@@ -199,7 +199,7 @@ func (k *keeping) judge(group *keeper.Group, image string, architectures []strin
 	for _, next := range group.Keepers(k.Owner.Site, k.Owner.Bundle, architectures) {
 		p := k.posts[next.Namespace+"/"+next.Name]
 		if p.homeless && !isComing {
-			return keeper.Finding{}
+			return prefetch.Finding{}
 		}
 		note(p.trouble)
 		for node, findings := range p.findings {
@@ -209,8 +209,8 @@ func (k *keeping) judge(group *keeper.Group, image string, architectures []strin
 			}
 		}
 	}
-	if !served && worst.State == keeper.Present && (!group.IsConfined() || !k.isAnyNodeReady()) {
-		note(keeper.Finding{State: keeper.Failing, Reason: "no node is ready to take it"})
+	if !served && worst.State == prefetch.Present && (!group.IsConfined() || !k.isAnyNodeReady()) {
+		note(prefetch.Finding{State: prefetch.Failing, Reason: "no node is ready to take it"})
 	}
 	return worst
 }
@@ -221,9 +221,9 @@ func (k *keeping) isAnyNodeReady() bool {
 }
 
 // isUsable reports whether some keeper has an image on a node in a way that lets the group's pods start offline.
-func (k *keeping) isUsable(group *keeper.Group, node, image string) bool {
+func (k *keeping) isUsable(group *prefetch.Group, node, image string) bool {
 	for _, p := range k.posts {
-		if f, has := p.findings[node][image]; has && f.State == keeper.Present && group.MayUsePullsOf(p.Group) {
+		if f, has := p.findings[node][image]; has && f.State == prefetch.Present && group.MayUsePullsOf(p.Group) {
 			return true
 		}
 	}

@@ -8,11 +8,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tender-edge/tender/apply/internal/keeper"
 	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/apply/internal/prefetch"
 )
 
-// successors is the keepers that are needed, as keeper.Outgoing asks about them.
+// successors is the keepers that are needed, as prefetch.Outgoing asks about them.
 type successors struct{ *keeping }
 
 func (s successors) Need(image string) bool { return len(s.postsWith(image)) > 0 }
@@ -21,9 +21,9 @@ func (s successors) IsDown(node string) bool {
 	return s.nodes != nil && !s.nodes[node].Ready && s.isAnyNodeReady()
 }
 
-func (s successors) State(node, image string) (worst keeper.State) {
+func (s successors) State(node, image string) (worst prefetch.State) {
 	if s.present[[2]string{node, image}] {
-		return keeper.Present
+		return prefetch.Present
 	}
 	var hasPod, hasPodHere bool
 	for _, p := range s.postsWith(image) {
@@ -33,23 +33,23 @@ func (s successors) State(node, image string) (worst keeper.State) {
 		worst = max(worst, p.troubleForHandover(), p.findings[node][image].State, p.findings[""][image].State)
 	}
 	switch {
-	case worst != keeper.Present:
+	case worst != prefetch.Present:
 		return worst
 	case hasPodHere:
-		return keeper.Arriving // the image has come, and has no container yet
+		return prefetch.Arriving // the image has come, and has no container yet
 	// A taint keeps a new pod off a node, and leaves the old keeper and the workloads running there.
 	case hasPod:
-		return keeper.Blocked
+		return prefetch.Blocked
 	default:
-		return keeper.Failing
+		return prefetch.Failing
 	}
 }
 
 // troubleForHandover is Blocked only for a full quota, which deleting an old keeper may cure.
 // Any other refusal, or an error of the API server, is no reason to let go of an image.
-func (p *post) troubleForHandover() keeper.State {
-	if p.trouble.State == keeper.Blocked && !p.isQuotaFull {
-		return keeper.Failing
+func (p *post) troubleForHandover() prefetch.State {
+	if p.trouble.State == prefetch.Blocked && !p.isQuotaFull {
+		return prefetch.Failing
 	}
 	return p.trouble.State
 }
@@ -68,13 +68,13 @@ func (k *keeping) mustStay(ctx context.Context, namespace, name string) (bool, e
 	if len(k.posts) == 0 {
 		return false, nil
 	}
-	set, err := k.client.Read(ctx, keeper.DaemonSet(namespace, name))
-	old := keeper.Outgoing{Images: keeper.ImagesOf(set)}
+	set, err := k.client.Read(ctx, prefetch.DaemonSet(namespace, name))
+	old := prefetch.Outgoing{Images: prefetch.ImagesOf(set)}
 	next := successors{k}
 	if err != nil || !slices.ContainsFunc(slices.Collect(maps.Values(old.Images)), next.Need) {
 		return false, err
 	}
-	old.Pods, err = k.client.ListPods(ctx, namespace, keeper.Label+"="+name)
+	old.Pods, err = k.client.ListPods(ctx, namespace, prefetch.Label+"="+name)
 	return old.MustStay(next), err
 }
 
@@ -93,7 +93,7 @@ func (k *keeping) dismiss(ctx context.Context) error {
 			continue
 		}
 		if err == nil {
-			err = k.deleteIfOurs(ctx, keeper.ConfigMap(namespace, name))
+			err = k.deleteIfOurs(ctx, prefetch.ConfigMap(namespace, name))
 		}
 		switch kube.Classify(err) {
 		case kube.None, kube.Absent:
@@ -108,7 +108,7 @@ func (k *keeping) dismiss(ctx context.Context) error {
 
 func (k *keeping) deleteIfOurs(ctx context.Context, ref kube.Ref) error {
 	live, err := k.client.Get(ctx, ref, kube.MetadataOnly)
-	if live != nil && live.Labels[keeper.Label] == ref.Name && live.Fields != "" {
+	if live != nil && live.Labels[prefetch.Label] == ref.Name && live.Fields != "" {
 		err = k.client.Delete(ctx, ref, &kube.Live{UID: live.UID}, metav1.DeletePropagationBackground)
 	}
 	return err

@@ -7,14 +7,14 @@ import (
 
 	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/kube"
-	"github.com/tender-edge/tender/apply/internal/live"
+	"github.com/tender-edge/tender/apply/internal/watchcache"
 )
 
 // monitor watches the kinds that a sync waits for, through the Engine's cache.
 // What it hears is only queued; the sync's own goroutine takes that in.
 type monitor struct {
 	run      *run
-	follower *live.Follower
+	follower *watchcache.Follower
 	// kinds are those followed, each with a namespace, and pods the namespaces whose pods are.
 	kinds   []kube.Ref
 	pods    map[string]bool
@@ -88,7 +88,7 @@ func (m *monitor) followPods(ctx context.Context, namespace string) {
 	})
 }
 
-func (m *monitor) hear(event live.Event) {
+func (m *monitor) hear(event watchcache.Event) {
 	if event.Slight {
 		return
 	}

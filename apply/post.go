@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tender-edge/tender/apply/internal/keeper"
 	"github.com/tender-edge/tender/apply/internal/kube"
+	"github.com/tender-edge/tender/apply/internal/prefetch"
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
@@ -18,14 +18,14 @@ const sparePods = 20
 // post is one keeper through one call to PrefetchImages.
 type post struct {
 	*keeping
-	keeper.Keeper
+	prefetch.Keeper
 	from *Images
 
 	set kube.DaemonSet
 	// findings has those of each pod, by its node and then by image.
-	findings map[string]map[string]keeper.Finding
+	findings map[string]map[string]prefetch.Finding
 	// trouble holds for all of its images, and homeless says that its Namespace is not there.
-	trouble  keeper.Finding
+	trouble  prefetch.Finding
 	homeless bool
 	// isQuotaFull says that a Blocked trouble is for want of room in a ResourceQuota.
 	isQuotaFull bool
@@ -44,12 +44,12 @@ func (p *post) tend(ctx context.Context) error {
 	switch fault := kube.Classify(err); {
 	case err == nil:
 	case isOurs:
-		p.trouble = keeper.Finding{State: keeper.Blocked, Reason: refusal.Message}
+		p.trouble = prefetch.Finding{State: prefetch.Blocked, Reason: refusal.Message}
 		p.isQuotaFull = refusal.Reason == problem.ReasonQuotaFull
 	case fault == kube.Down:
 		return unreachable(ctx, err)
 	default:
-		p.trouble = keeper.Finding{State: keeper.Blocked, Reason: "its keeper cannot be made: " + err.Error()}
+		p.trouble = prefetch.Finding{State: prefetch.Blocked, Reason: "its keeper cannot be made: " + err.Error()}
 		p.isQuotaFull = says(err.Error(), quotaFull)
 	}
 	return nil
@@ -61,11 +61,11 @@ func (p *post) look(ctx context.Context) (complete bool, err error) {
 	}
 	var pods []kube.Pod
 	if p.set.Metadata.UID != "" {
-		if pods, err = p.client.ListPods(ctx, p.Keeper.Namespace, keeper.Label+"="+p.Name); err != nil {
+		if pods, err = p.client.ListPods(ctx, p.Keeper.Namespace, prefetch.Label+"="+p.Name); err != nil {
 			return false, err
 		}
 	}
-	p.findings = map[string]map[string]keeper.Finding{}
+	p.findings = map[string]map[string]prefetch.Finding{}
 	complete = true
 	for _, pod := range pods {
 		if node := pod.Spec.NodeName; node == "" || p.nodes == nil || p.nodes[node].Ready {
@@ -75,13 +75,13 @@ func (p *post) look(ctx context.Context) (complete bool, err error) {
 	if status := p.set.Status; p.set.Metadata.UID != "" && status.ObservedGeneration >= p.set.Metadata.Generation && len(pods) >= status.DesiredNumberScheduled {
 		return complete, nil
 	}
-	p.trouble = keeper.Finding{State: keeper.Arriving}
+	p.trouble = prefetch.Finding{State: prefetch.Arriving}
 	if event := p.lastEvent(ctx, p.set.Metadata.UID); event.Reason == "FailedCreate" {
-		p.trouble = keeper.Finding{State: keeper.Blocked, Reason: "its keeper gets no pod: " + event.Message}
+		p.trouble = prefetch.Finding{State: prefetch.Blocked, Reason: "its keeper gets no pod: " + event.Message}
 		p.isQuotaFull = says(event.Message, quotaFull)
 		// A new Namespace gets its default account a moment later.
 		if says(event.Message, "error looking up service account") {
-			p.trouble.State = keeper.Arriving
+			p.trouble.State = prefetch.Arriving
 		}
 	}
 	return false, nil
@@ -96,20 +96,20 @@ func (p *post) lastEvent(ctx context.Context, uid string) (event kube.Event) {
 
 func (p *post) judgePod(ctx context.Context, pod kube.Pod) (complete bool) {
 	node := pod.Spec.NodeName
-	findings := map[string]keeper.Finding{}
+	findings := map[string]prefetch.Finding{}
 	var event *kube.Event
 	p.findings[node], complete = findings, true
 	for container, image := range p.Containers() {
 		f := p.Judge(pod, container, p.MayPull)
-		if f.State == keeper.Arriving && event == nil {
+		if f.State == prefetch.Arriving && event == nil {
 			event = new(p.lastEvent(ctx, pod.Metadata.UID))
 		}
-		if f.State == keeper.Arriving && event.Reason == "FailedCreatePodSandBox" {
-			f = keeper.Finding{State: keeper.Failing, Reason: "its keeper cannot start: " + event.Message}
+		if f.State == prefetch.Arriving && event.Reason == "FailedCreatePodSandBox" {
+			f = prefetch.Finding{State: prefetch.Failing, Reason: "its keeper cannot start: " + event.Message}
 		}
 		findings[image] = f
-		complete = complete && f.State == keeper.Present
-		if keeper.Holds(pod, container) {
+		complete = complete && f.State == prefetch.Present
+		if prefetch.Holds(pod, container) {
 			p.present[[2]string{node, image}] = true
 		}
 	}
@@ -126,7 +126,7 @@ func (p *post) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m := keeper.Manner{Owner: program.UID, MayPull: p.MayPull, Priority: p.set.Spec.Template.Spec.PriorityClassName}
+	m := prefetch.Manner{Owner: program.UID, MayPull: p.MayPull, Priority: p.set.Spec.Template.Spec.PriorityClassName}
 	if m.Secrets, err = p.pullSecrets(ctx, program.UID); err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (p *post) write(ctx context.Context) error {
 		return err
 	}
 	if p.set.Metadata.UID == "" && p.hasRoom(ctx) {
-		m.Priority = keeper.Critical
+		m.Priority = prefetch.Critical
 	}
 	_, _, err = p.client.Apply(ctx, p.Set(m))
 	return err
@@ -156,7 +156,7 @@ func (p *post) makeNamespace(ctx context.Context) error {
 }
 
 // pullSecrets returns the keeper's, with a copy in place of each that the manifests have.
-func (p *post) pullSecrets(ctx context.Context, owner string) (all []keeper.Reference, _ error) {
+func (p *post) pullSecrets(ctx context.Context, owner string) (all []prefetch.Reference, _ error) {
 	for i, name := range p.Secrets {
 		if declared := p.from.aids[kube.ID{Kind: "Secret", Namespace: p.Keeper.Namespace, Name: name}]; declared != nil {
 			copied := p.Secret(owner, fmt.Sprint(i), declared.Body)
@@ -171,7 +171,7 @@ func (p *post) pullSecrets(ctx context.Context, owner string) (all []keeper.Refe
 			}
 			name = copied.Ref.Name
 		}
-		all = append(all, keeper.Reference{Name: name})
+		all = append(all, prefetch.Reference{Name: name})
 	}
 	return all, nil
 }

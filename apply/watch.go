@@ -7,8 +7,8 @@ import (
 
 	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/kube"
-	"github.com/tender-edge/tender/apply/internal/live"
 	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/apply/internal/watchcache"
 )
 
 // Watch is one owner's share of the Engine's cache of live objects. The cache
@@ -19,7 +19,7 @@ import (
 // from the server elsewhere, so it is never wrong for want of rights or for an outage.
 type Watch struct {
 	engine   *Engine
-	follower *live.Follower
+	follower *watchcache.Follower
 
 	mu sync.Mutex
 	// absent has the objects that the server has confirmed as gone, and late the storage classes that bind late.
@@ -44,7 +44,7 @@ type Notice struct {
 // overlap; it must return at once, and must not panic or call the Engine.
 func (e *Engine) Watch(notify func(Notice)) *Watch {
 	w := &Watch{engine: e, absent: map[kube.ID]bool{}, late: map[string]bool{}}
-	w.follower = e.cache.NewFollower(func(event live.Event) {
+	w.follower = e.cache.NewFollower(func(event watchcache.Event) {
 		if notice, matters := w.hear(event); matters {
 			notify(notice)
 		}
@@ -52,7 +52,7 @@ func (e *Engine) Watch(notify func(Notice)) *Watch {
 	return w
 }
 
-func (w *Watch) hear(event live.Event) (_ Notice, matters bool) {
+func (w *Watch) hear(event watchcache.Event) (_ Notice, matters bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if event.Gap {
@@ -93,7 +93,7 @@ func (w *Watch) Follow(ctx context.Context, req Request) error {
 // Close ends the watches that nobody else follows.
 func (w *Watch) Close() { w.follower.Close() }
 
-// cached returns the item's object by the request's Watch; see live.Cache.Get.
+// cached returns the item's object by the request's Watch; see watchcache.Cache.Get.
 func (r *run) cached(it *item) (*kube.Live, bool) {
 	if r.Watch == nil {
 		return nil, false

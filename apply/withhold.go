@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/tender-edge/tender/apply/internal/health"
-	"github.com/tender-edge/tender/apply/internal/keeper"
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
+	"github.com/tender-edge/tender/apply/internal/prefetch"
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
@@ -46,7 +46,7 @@ func (r *run) reason(live *kube.Live, v health.Verdict) string {
 }
 
 // lack describes an image that is missing. What the kubelet says of it spells its name in several ways.
-func (found *Images) lack(image string, finding keeper.Finding) MissingImage {
+func (found *Images) lack(image string, finding prefetch.Finding) MissingImage {
 	lack := MissingImage{image, found.users[image], ImageCause(finding.State), finding.Reason}
 	if mask.Mentions(image+" "+finding.Reason, found.secrets) {
 		lack.Image = mask.Text(image, found.secrets)

@@ -1,8 +1,8 @@
-// Package live keeps what is known of a cluster's marked objects, by watch.
+// Package watchcache keeps what is known of a cluster's marked objects, by watch.
 //
 // There is one stream for each kind in use, shared by all who follow it, and it
 // ends with its last follower. It holds a summary of each object, never the object.
-package live
+package watchcache
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package live
+package watchcache
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,4 @@
-package keeper
+package prefetch
 
 import (
 	"encoding/json"

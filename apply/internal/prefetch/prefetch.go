@@ -1,9 +1,9 @@
-// Package keeper shapes the DaemonSets that bring images to nodes and keep them there. It is pure.
+// Package prefetch shapes the DaemonSets that bring images to nodes and keep them there. It is pure.
 //
 // The kubelet collects every image that no container uses, and under disk pressure it
 // first removes the containers of pods that have ended. So each image gets a container
 // that runs, and does nothing. Nothing from the image itself is run.
-package keeper
+package prefetch
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package keeper
+package prefetch
 
 import (
 	"k8s.io/apimachinery/pkg/api/resource"
