@@ -83,7 +83,7 @@ func (r *run) blame(items []*item, prefix string, downNode *health.Node) error {
 		return failure(class, own)
 	}
 	if class == Stalled && downNode != nil {
-		suspicion := problem.New(problem.NodeUnavailable, downNode.Trouble()+", which may be the cause")
+		suspicion := problem.New(problem.NodeUnavailable, downNode.Reason()+", which may be the cause")
 		others = append(others, suspicion.WithHint(nodeHint))
 	}
 	return failure(class, slices.Concat(others, own))

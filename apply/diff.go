@@ -64,7 +64,7 @@ func (r *run) compare(ctx context.Context, it *item, change *Change) (err error)
 		// No dry run shows what goes once it has been taken over.
 		change.After = r.hand(it).Strip(change.After, r.client.Describe(it.ref(), change.After))
 	}
-	change.Before, change.After = plan.Presentable(it.ref().ID, change.Before, change.After, writes && !it.sendsReplicas(), r.Secrets)
+	change.Before, change.After = plan.ForDiff(it.ref().ID, change.Before, change.After, writes && !it.sendsReplicas(), r.Secrets)
 	return nil
 }
 

@@ -23,21 +23,21 @@ import (
 func (r *run) asLeft(it *item, live *kube.Live) bool {
 	e := it.entry
 	return live != nil && e.Content != "" && live.UID == e.UID && live.Fields == e.Fields && live.Generation == e.Generation && !live.Terminating &&
-		plan.Marked(live, e.Owner) && !r.hasAdded(it, live) && (!live.Unwitnessed() || live.ResourceVersion == e.ResourceVersion)
+		plan.Marked(live, e.Owner) && !r.hasAdded(it, live) && (!live.HidesChanges() || live.ResourceVersion == e.ResourceVersion)
 }
 
 // hasAdded reports whether live has fields that were added by hand, and should go.
 func (r *run) hasAdded(it *item, live *kube.Live) bool {
 	merges := plan.Merges(live) || (it.object != nil && it.object.Merge)
-	return len(live.ByHand) > 0 && !merges && len(r.hand(it).Unwanted(live)) > 0
+	return len(live.ManualFields) > 0 && !merges && len(r.hand(it).Unwanted(live)) > 0
 }
 
-func (r *run) hand(it *item) plan.Hand {
-	return plan.Hand{Object: it.ref().ID, Left: r.left(it), Tolerated: it.entry.ManualFields}
+func (r *run) hand(it *item) plan.ManualEdits {
+	return plan.ManualEdits{Object: it.ref().ID, Ignored: r.left(it), Tolerated: it.entry.ManualFields}
 }
 
 // left returns the item's fields that are left to others.
-func (r *run) left(it *item) (left plan.Left) {
+func (r *run) left(it *item) (left plan.IgnoredFields) {
 	e := it.entry
 	for _, rule := range r.IgnoreFields {
 		if cmp.Or(rule.Group, e.Group) == e.Group && cmp.Or(rule.Kind, e.Kind) == e.Kind &&
@@ -66,7 +66,7 @@ func (r *run) judgeDrift(ctx context.Context, it *item) error {
 	case live.Generation != entry.Generation:
 		return r.probeDrift(ctx, it)
 	case live.ResourceVersion == entry.ResourceVersion || live.Generation != 0:
-	case live.Unwitnessed():
+	case live.HidesChanges():
 		it.intent = Repaired
 	case r.Watch == nil: // a pass that reads afresh takes no chance
 		same, err := r.wouldStay(ctx, it)
@@ -121,10 +121,10 @@ func (r *run) previewSame(ctx context.Context, it *item) (*kube.Live, error) {
 		return nil, nil
 	}
 	if r.hasAdded(it, would) {
-		it.culprit = strings.Join(filter(would.Managers, kube.IsHand), ", ")
+		it.culprit = strings.Join(filter(would.Managers, kube.IsManual), ", ")
 		return nil, nil
 	}
-	if before, after = plan.Presentable(it.ref().ID, before, after, !it.sendsReplicas(), nil); !bytes.Equal(before, after) {
+	if before, after = plan.ForDiff(it.ref().ID, before, after, !it.sendsReplicas(), nil); !bytes.Equal(before, after) {
 		it.blame(would)
 		return nil, nil
 	}
@@ -137,7 +137,7 @@ func (it *item) blame(after *kube.Live) {
 	if it.live == nil || it.culprit != "" {
 		return
 	}
-	losers := filter(slices.Sorted(maps.Keys(it.live.Shares)), func(name string) bool { return after.Shares[name] < it.live.Shares[name] })
+	losers := filter(slices.Sorted(maps.Keys(it.live.ManagerSizes)), func(name string) bool { return after.ManagerSizes[name] < it.live.ManagerSizes[name] })
 	it.culprit = strings.Join(losers, ", ")
 }
 
@@ -197,7 +197,7 @@ func (r *run) applyOverHand(ctx context.Context, it *item) (live *kube.Live, war
 	strip := it.live != nil && !inherited && r.Drift == RepairDrift && it.object.Hook == nil && r.hasAdded(it, it.live)
 	var undo func(context.Context) error
 	if strip {
-		if undo, err = r.client.TakeOverHand(ctx, it.ref(), it.live, r.hand(it).Spares); err != nil {
+		if undo, err = r.client.TakeOverManual(ctx, it.ref(), it.live, r.hand(it).Keeps); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -218,7 +218,7 @@ func (r *run) applyOverHand(ctx context.Context, it *item) (live *kube.Live, war
 	} else {
 		warnings = it.masked(warnings)
 	}
-	if err == nil && (strip || inherited || len(live.ByHand) == 0) {
+	if err == nil && (strip || inherited || len(live.ManualFields) == 0) {
 		it.entry.ManualFields = r.hand(it).Tolerate(live)
 	}
 	return live, warnings, err

@@ -152,7 +152,7 @@ func (e *Engine) sync(ctx context.Context, req Request) (*run, error) {
 // Validate returns the *Error that Sync would give for manifests on any cluster.
 func Validate(manifests []Manifest) error {
 	for _, event := range plan.Events {
-		objects, dormant, err := parse(manifests, plan.Occasion{Event: event})
+		objects, dormant, err := parse(manifests, plan.ParseOptions{Event: event})
 		// Only hooks differ between the events.
 		hasHooks := dormant != nil || len(filter(objects, isOrdinary)) < len(objects)
 		if err == nil {
@@ -168,7 +168,7 @@ func Validate(manifests []Manifest) error {
 // IDs returns the ordinary objects that manifests define, with no cluster at
 // hand: one that names no namespace gets namespace, even if its kind has none.
 func IDs(manifests []Manifest, namespace string) ([]ID, error) {
-	objects, _, err := parse(manifests, plan.Occasion{})
+	objects, _, err := parse(manifests, plan.ParseOptions{})
 	var ids []ID
 	for _, o := range filter(objects, isOrdinary) {
 		o.Namespace = cmp.Or(o.Namespace, namespace)

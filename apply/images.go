@@ -65,7 +65,7 @@ func FindImages(req Request, paths []FieldRule) (*Images, error) {
 // active returns a manifest's object, or nil if no install, update or rollback would make it.
 func active(req Request, manifest Manifest) (*plan.Object, *Problem) {
 	for _, event := range plan.Events {
-		occasion := plan.Occasion{Owner: plan.Owner(req.Owner), Event: event, Secrets: req.Secrets}
+		occasion := plan.ParseOptions{Owner: plan.Owner(req.Owner), Event: event, Secrets: req.Secrets}
 		objects, p := plan.Parse(plan.Manifest(manifest), occasion)
 		if p != nil || len(objects) == 0 || objects[0].Ignored {
 			return nil, p
@@ -124,7 +124,7 @@ type ImageCause int
 // The causes, from the lightest to the gravest.
 const (
 	// ImagePulling needs only time.
-	ImagePulling = ImageCause(prefetch.Arriving)
+	ImagePulling = ImageCause(prefetch.Pulling)
 	// ImageDeferred waits for MayPull.
 	ImageDeferred = ImageCause(prefetch.Deferred)
 	// ImageFailing has not come, and is tried again.

@@ -70,8 +70,8 @@ func (k *keeping) readNodes(ctx context.Context) (architectures []string, _ erro
 	k.nodes = map[string]kube.Node{}
 	for _, node := range nodes {
 		k.nodes[node.Name] = node
-		if prefetch.Runs(node.Architecture) {
-			architectures = prefetch.Include(architectures, node.Architecture)
+		if prefetch.SupportsArchitecture(node.Architecture) {
+			architectures = prefetch.InsertSorted(architectures, node.Architecture)
 		}
 	}
 	k.IsPartial = k.IsPartial || (architectures == nil && len(k.Kept) > 0)
@@ -91,10 +91,10 @@ func (k *keeping) plan(ctx context.Context, all []*Images, architectures []strin
 			if err != nil {
 				return err
 			}
-			for _, next := range group.Keepers(k.Owner.Site, k.Owner.Bundle, architectures) {
+			for _, next := range group.DaemonSets(k.Owner.Site, k.Owner.Bundle, architectures) {
 				next.User = prefetch.UserIn(namespace)
 				if id := next.Namespace + "/" + next.Name; k.posts[id] == nil {
-					k.posts[id] = &post{keeping: k, Keeper: next, from: found}
+					k.posts[id] = &post{keeping: k, DaemonSet: next, from: found}
 				}
 			}
 		}
@@ -152,9 +152,9 @@ func (k *keeping) doubtRefusal(ctx context.Context, p *post) {
 	if p.trouble.State != prefetch.Blocked || before.Metadata.UID == "" {
 		return
 	}
-	now, err := k.client.ReadDaemonSet(ctx, p.DaemonSet())
+	now, err := k.client.ReadDaemonSet(ctx, p.Ref())
 	if err == nil && before.Status.ObservedGeneration < now.Metadata.Generation {
-		p.trouble = prefetch.Finding{State: prefetch.Arriving}
+		p.trouble = prefetch.Finding{State: prefetch.Pulling}
 	}
 }
 
@@ -196,7 +196,7 @@ func (k *keeping) judge(group *prefetch.Group, image string, architectures []str
 		}
 	}
 	served := false
-	for _, next := range group.Keepers(k.Owner.Site, k.Owner.Bundle, architectures) {
+	for _, next := range group.DaemonSets(k.Owner.Site, k.Owner.Bundle, architectures) {
 		p := k.posts[next.Namespace+"/"+next.Name]
 		if p.homeless && !isComing {
 			return prefetch.Finding{}

@@ -36,7 +36,7 @@ func (s successors) State(node, image string) (worst prefetch.State) {
 	case worst != prefetch.Present:
 		return worst
 	case hasPodHere:
-		return prefetch.Arriving // the image has come, and has no container yet
+		return prefetch.Pulling // the image has come, and has no container yet
 	// A taint keeps a new pod off a node, and leaves the old keeper and the workloads running there.
 	case hasPod:
 		return prefetch.Blocked
@@ -68,7 +68,7 @@ func (k *keeping) mustStay(ctx context.Context, namespace, name string) (bool, e
 	if len(k.posts) == 0 {
 		return false, nil
 	}
-	set, err := k.client.Read(ctx, prefetch.DaemonSet(namespace, name))
+	set, err := k.client.Read(ctx, prefetch.DaemonSetRef(namespace, name))
 	old := prefetch.Outgoing{Images: prefetch.ImagesOf(set)}
 	next := successors{k}
 	if err != nil || !slices.ContainsFunc(slices.Collect(maps.Values(old.Images)), next.Need) {
@@ -93,7 +93,7 @@ func (k *keeping) dismiss(ctx context.Context) error {
 			continue
 		}
 		if err == nil {
-			err = k.deleteIfOurs(ctx, prefetch.ConfigMap(namespace, name))
+			err = k.deleteIfOurs(ctx, prefetch.ConfigMapRef(namespace, name))
 		}
 		switch kube.Classify(err) {
 		case kube.None, kube.Absent:

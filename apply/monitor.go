@@ -14,7 +14,7 @@ import (
 // What it hears is only queued; the sync's own goroutine takes that in.
 type monitor struct {
 	run      *run
-	follower *watchcache.Follower
+	follower *watchcache.Subscription
 	// kinds are those followed, each with a namespace, and pods the namespaces whose pods are.
 	kinds   []kube.Ref
 	pods    map[string]bool
@@ -30,7 +30,7 @@ type monitor struct {
 
 func newMonitor(r *run) *monitor {
 	m := &monitor{run: r, pods: map[string]bool{}, stirred: make(chan struct{}, 1)}
-	m.follower = r.engine.cache.NewFollower(m.hear)
+	m.follower = r.engine.cache.Subscribe(m.hear)
 	return m
 }
 
@@ -49,7 +49,7 @@ func (m *monitor) follow(ctx context.Context, items []*item) error {
 			m.kinds = append(m.kinds, kind)
 		}
 	}
-	return m.follower.Follow(ctx, m.run.client, m.run.owner, m.kinds)
+	return m.follower.Watch(ctx, m.run.client, m.run.owner, m.kinds)
 }
 
 // catchUp brings followed items up to date with what happened while nobody listened.
@@ -89,7 +89,7 @@ func (m *monitor) followPods(ctx context.Context, namespace string) {
 }
 
 func (m *monitor) hear(event watchcache.Event) {
-	if event.Slight {
+	if event.Unmanaged {
 		return
 	}
 	m.mu.Lock()

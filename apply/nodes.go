@@ -46,7 +46,7 @@ func (x *examiner) checkNodes(ctx context.Context, it *item, s subject, f *findi
 	cluster, err := x.cluster(ctx)
 	own := s.live.Health
 	// A task that has failed may have done so in an outage that is over.
-	if err != nil || (len(cluster.Closed(it.writtenAt())) == 0 && !own.Ended) {
+	if err != nil || (len(cluster.Unschedulable(it.writtenAt())) == 0 && !own.Ended) {
 		return err
 	}
 	workload, err := x.run.client.ReadWorkload(ctx, s.ref)
@@ -106,7 +106,7 @@ func (o outages) excuse(ctx context.Context, x *examiner, items []*item) error {
 
 // isOver reports whether a node has held the item up, and is back.
 func (o outages) isOver(it *item, cluster health.Cluster) bool {
-	return o[it] != "" && !slices.ContainsFunc(cluster.Closed(0), func(n health.Node) bool { return n.Name == o[it] })
+	return o[it] != "" && !slices.ContainsFunc(cluster.Unschedulable(0), func(n health.Node) bool { return n.Name == o[it] })
 }
 
 // discardLostJobs deletes the new Jobs that have failed only because their node went down. A failed Job

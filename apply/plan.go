@@ -16,7 +16,7 @@ import (
 func isOrdinary(o *plan.Object) bool { return o.Hook == nil }
 
 // parse returns the objects to apply, and apart from them the hooks that have no phase.
-func parse(manifests []Manifest, occasion plan.Occasion) (objects, dormant []*plan.Object, err error) {
+func parse(manifests []Manifest, occasion plan.ParseOptions) (objects, dormant []*plan.Object, err error) {
 	var problems []*Problem
 	for _, manifest := range manifests {
 		parsed, p := plan.Parse(plan.Manifest(manifest), occasion)
@@ -48,7 +48,7 @@ func arrange(objects []*plan.Object, resolved bool) ([]*plan.Object, error) {
 	if len(problems) > 0 {
 		return nil, failure(Invalid, problems)
 	}
-	if p := plan.Arrange(objects, resolved); p != nil {
+	if p := plan.AssignPositions(objects, resolved); p != nil {
 		return nil, failure(Invalid, []*Problem{p})
 	}
 	return objects, nil
@@ -75,7 +75,7 @@ func (r *run) identify() (changes bool) {
 // plan sorts the manifests and the inventory into the run's four lists.
 func (r *run) plan(ctx context.Context) error {
 	hooksRun := (r.identify() && r.Mode.forward()) || r.Mode == Rollback
-	occasion := plan.Occasion{Owner: r.owner, Event: r.Mode.event(), Run: r.id, Secrets: r.Secrets}
+	occasion := plan.ParseOptions{Owner: r.owner, Event: r.Mode.event(), Run: r.id, Secrets: r.Secrets}
 	objects, dormant, err := parse(r.Manifests, occasion)
 	if err != nil {
 		return err

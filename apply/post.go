@@ -18,7 +18,7 @@ const sparePods = 20
 // post is one keeper through one call to PrefetchImages.
 type post struct {
 	*keeping
-	prefetch.Keeper
+	prefetch.DaemonSet
 	from *Images
 
 	set kube.DaemonSet
@@ -56,12 +56,12 @@ func (p *post) tend(ctx context.Context) error {
 }
 
 func (p *post) look(ctx context.Context) (complete bool, err error) {
-	if p.set, err = p.client.ReadDaemonSet(ctx, p.DaemonSet()); err != nil {
+	if p.set, err = p.client.ReadDaemonSet(ctx, p.Ref()); err != nil {
 		return false, err
 	}
 	var pods []kube.Pod
 	if p.set.Metadata.UID != "" {
-		if pods, err = p.client.ListPods(ctx, p.Keeper.Namespace, prefetch.Label+"="+p.Name); err != nil {
+		if pods, err = p.client.ListPods(ctx, p.DaemonSet.Namespace, prefetch.Label+"="+p.Name); err != nil {
 			return false, err
 		}
 	}
@@ -75,13 +75,13 @@ func (p *post) look(ctx context.Context) (complete bool, err error) {
 	if status := p.set.Status; p.set.Metadata.UID != "" && status.ObservedGeneration >= p.set.Metadata.Generation && len(pods) >= status.DesiredNumberScheduled {
 		return complete, nil
 	}
-	p.trouble = prefetch.Finding{State: prefetch.Arriving}
+	p.trouble = prefetch.Finding{State: prefetch.Pulling}
 	if event := p.lastEvent(ctx, p.set.Metadata.UID); event.Reason == "FailedCreate" {
 		p.trouble = prefetch.Finding{State: prefetch.Blocked, Reason: "its keeper gets no pod: " + event.Message}
 		p.isQuotaFull = says(event.Message, quotaFull)
 		// A new Namespace gets its default account a moment later.
 		if says(event.Message, "error looking up service account") {
-			p.trouble.State = prefetch.Arriving
+			p.trouble.State = prefetch.Pulling
 		}
 	}
 	return false, nil
@@ -89,7 +89,7 @@ func (p *post) look(ctx context.Context) (complete bool, err error) {
 
 func (p *post) lastEvent(ctx context.Context, uid string) (event kube.Event) {
 	if uid != "" {
-		event, _ = p.client.LastEvent(ctx, &kube.Live{ID: p.DaemonSet().ID, UID: uid}) // it only adds a reason
+		event, _ = p.client.LastEvent(ctx, &kube.Live{ID: p.Ref().ID, UID: uid}) // it only adds a reason
 	}
 	return event
 }
@@ -101,15 +101,15 @@ func (p *post) judgePod(ctx context.Context, pod kube.Pod) (complete bool) {
 	p.findings[node], complete = findings, true
 	for container, image := range p.Containers() {
 		f := p.Judge(pod, container, p.MayPull)
-		if f.State == prefetch.Arriving && event == nil {
+		if f.State == prefetch.Pulling && event == nil {
 			event = new(p.lastEvent(ctx, pod.Metadata.UID))
 		}
-		if f.State == prefetch.Arriving && event.Reason == "FailedCreatePodSandBox" {
+		if f.State == prefetch.Pulling && event.Reason == "FailedCreatePodSandBox" {
 			f = prefetch.Finding{State: prefetch.Failing, Reason: "its keeper cannot start: " + event.Message}
 		}
 		findings[image] = f
 		complete = complete && f.State == prefetch.Present
-		if prefetch.Holds(pod, container) {
+		if prefetch.HasContainer(pod, container) {
 			p.present[[2]string{node, image}] = true
 		}
 	}
@@ -117,32 +117,32 @@ func (p *post) judgePod(ctx context.Context, pod kube.Pod) (complete bool) {
 }
 
 func (p *post) write(ctx context.Context) error {
-	program, _, err := p.client.Apply(ctx, p.Program())
+	program, _, err := p.client.Apply(ctx, p.ConfigMap())
 	if kube.Classify(err) == kube.Absent {
 		if err = p.makeNamespace(ctx); err == nil {
-			program, _, err = p.client.Apply(ctx, p.Program())
+			program, _, err = p.client.Apply(ctx, p.ConfigMap())
 		}
 	}
 	if err != nil {
 		return err
 	}
-	m := prefetch.Manner{Owner: program.UID, MayPull: p.MayPull, Priority: p.set.Spec.Template.Spec.PriorityClassName}
+	m := prefetch.Settings{Owner: program.UID, MayPull: p.MayPull, Priority: p.set.Spec.Template.Spec.PriorityClassName}
 	if m.Secrets, err = p.pullSecrets(ctx, program.UID); err != nil {
 		return err
 	}
-	if m.Ranges, err = p.root.ListLimitRanges(ctx, p.Keeper.Namespace); kube.Classify(err) == kube.Down {
+	if m.Ranges, err = p.root.ListLimitRanges(ctx, p.DaemonSet.Namespace); kube.Classify(err) == kube.Down {
 		return err
 	}
 	if p.set.Metadata.UID == "" && p.hasRoom(ctx) {
-		m.Priority = prefetch.Critical
+		m.Priority = prefetch.CriticalPriority
 	}
-	_, _, err = p.client.Apply(ctx, p.Set(m))
+	_, _, err = p.client.Apply(ctx, p.Manifest(m))
 	return err
 }
 
 // makeNamespace gives it the marks and labels that it will have, so that the sync finds it its own.
 func (p *post) makeNamespace(ctx context.Context) error {
-	name := p.Keeper.Namespace
+	name := p.DaemonSet.Namespace
 	switch declared := p.from.aids[kube.NamespaceRef(name).ID]; {
 	case p.from != p.Next:
 	case declared != nil:
@@ -156,9 +156,9 @@ func (p *post) makeNamespace(ctx context.Context) error {
 }
 
 // pullSecrets returns the keeper's, with a copy in place of each that the manifests have.
-func (p *post) pullSecrets(ctx context.Context, owner string) (all []prefetch.Reference, _ error) {
+func (p *post) pullSecrets(ctx context.Context, owner string) (all []prefetch.SecretRef, _ error) {
 	for i, name := range p.Secrets {
-		if declared := p.from.aids[kube.ID{Kind: "Secret", Namespace: p.Keeper.Namespace, Name: name}]; declared != nil {
+		if declared := p.from.aids[kube.ID{Kind: "Secret", Namespace: p.DaemonSet.Namespace, Name: name}]; declared != nil {
 			copied := p.Secret(owner, fmt.Sprint(i), declared.Body)
 			if _, _, err := p.client.Apply(ctx, copied); kube.Classify(err) == kube.Down {
 				return nil, err
@@ -171,7 +171,7 @@ func (p *post) pullSecrets(ctx context.Context, owner string) (all []prefetch.Re
 			}
 			name = copied.Ref.Name
 		}
-		all = append(all, prefetch.Reference{Name: name})
+		all = append(all, prefetch.SecretRef{Name: name})
 	}
 	return all, nil
 }

@@ -36,7 +36,7 @@ func (e *Engine) Probe(ctx context.Context) error {
 		isCurrent, err = true, e.client.Ready(ctx)
 	}
 	if ctx.Err() == nil && (err != nil || !isCurrent) {
-		e.cache.Reset()
+		e.cache.Relist()
 	}
 	if err != nil {
 		return unreachable(ctx, err)

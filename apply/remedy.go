@@ -76,11 +76,11 @@ func (r *run) remedyInPlace(it *item, refusal error) *remedy {
 		}}
 	case it.intent == Adopted && it.mayTakeOver(plan.FormerManagers) && says(text, badMerges...):
 		return &remedy{run: func(ctx context.Context) error {
-			return r.client.TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.SparesFilled())
+			return r.client.TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.KeepsFilled())
 		}}
-	case !it.object.Merge && slices.ContainsFunc(it.live.Managers, kube.IsHand) && says(text, badMerges...):
+	case !it.object.Merge && slices.ContainsFunc(it.live.Managers, kube.IsManual) && says(text, badMerges...):
 		return &remedy{run: func(ctx context.Context) error {
-			_, err := r.client.TakeOverHand(ctx, it.ref(), it.live, r.hand(it).Spares)
+			_, err := r.client.TakeOverManual(ctx, it.ref(), it.live, r.hand(it).Keeps)
 			return err
 		}}
 	default:

@@ -71,7 +71,7 @@ func (r *run) keepOnlyKnown(context.Context) error {
 
 // pick makes items of the chosen entries. Their addresses are on record, so it needs no discovery.
 func (r *run) pick(chosen []ID) error {
-	objects, _, err := parse(r.Manifests, plan.Occasion{Owner: r.owner, Secrets: r.Secrets})
+	objects, _, err := parse(r.Manifests, plan.ParseOptions{Owner: r.owner, Secrets: r.Secrets})
 	if err != nil && len(r.Manifests) > 0 {
 		return err
 	}

@@ -73,7 +73,7 @@ func ClaimsAtRiskFromScaling(after []Manifest, namespace string) (claims []ID) {
 }
 
 func statefulSetsIn(manifests []Manifest, namespace string) (_ map[ID]scaledSet, order []ID) {
-	objects, _, _ := parse(manifests, plan.Occasion{}) // a sync tells of manifests that are invalid
+	objects, _, _ := parse(manifests, plan.ParseOptions{}) // a sync tells of manifests that are invalid
 	sets := map[ID]scaledSet{}
 	for _, o := range objects {
 		var set scaledSet

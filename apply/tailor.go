@@ -32,14 +32,14 @@ func (r *run) tailored(ctx context.Context, it *item, guarded bool) (kube.Payloa
 func isChange(it *item) bool { return it.intent != Repaired && it.intent != "" }
 
 // tailorTo is tailored for a caller that has the object's JSON, or nil.
-func (r *run) tailorTo(it *item, current []byte, guarded bool) plan.Tailored {
-	fitting := plan.Fitting{
+func (r *run) tailorTo(it *item, current []byte, guarded bool) plan.Fitted {
+	fitting := plan.FitOptions{
 		Current: current, ListBlanks: it.earlierListBlanks(), IsNew: isChange(it), IsGuarded: guarded,
 	}
 	if it.object.Hook == nil || it.twinOf != nil {
-		fitting.Left = r.left(it)
+		fitting.Ignored = r.left(it)
 	}
-	tailored := it.object.Tailor(it.payload(), fitting)
+	tailored := it.object.Fit(it.payload(), fitting)
 	it.entry.GrownTo = tailored.Size
 	return tailored
 }

@@ -19,7 +19,7 @@ import (
 // from the server elsewhere, so it is never wrong for want of rights or for an outage.
 type Watch struct {
 	engine   *Engine
-	follower *watchcache.Follower
+	follower *watchcache.Subscription
 
 	mu sync.Mutex
 	// absent has the objects that the server has confirmed as gone, and late the storage classes that bind late.
@@ -44,7 +44,7 @@ type Notice struct {
 // overlap; it must return at once, and must not panic or call the Engine.
 func (e *Engine) Watch(notify func(Notice)) *Watch {
 	w := &Watch{engine: e, absent: map[kube.ID]bool{}, late: map[string]bool{}}
-	w.follower = e.cache.NewFollower(func(event watchcache.Event) {
+	w.follower = e.cache.Subscribe(func(event watchcache.Event) {
 		if notice, matters := w.hear(event); matters {
 			notify(notice)
 		}
@@ -62,7 +62,7 @@ func (w *Watch) hear(event watchcache.Event) (_ Notice, matters bool) {
 	id := event.Live.ID
 	delete(w.absent, id)
 	// Whoever has taken one of our fields can change it again, or back, with no other sign.
-	return Notice{Object: ID(id), Gone: event.Deleted, HealthOnly: !event.Drift && !event.Slight}, !event.Slight || w.suspected[id]
+	return Notice{Object: ID(id), Gone: event.Deleted, HealthOnly: !event.Drift && !event.Unmanaged}, !event.Unmanaged || w.suspected[id]
 }
 
 // Follow has the Watch follow the kinds of req.Inventory, and returns once they
@@ -87,7 +87,7 @@ func (w *Watch) Follow(ctx context.Context, req Request) error {
 			foreign = append(foreign, kube.Jobs(entry.Namespace))
 		}
 	}
-	return w.follower.Follow(ctx, r.client, r.owner, kinds, foreign...)
+	return w.follower.Watch(ctx, r.client, r.owner, kinds, foreign...)
 }
 
 // Close ends the watches that nobody else follows.
@@ -181,12 +181,12 @@ func (e *Engine) Suspects(ctx context.Context, req Request) ([]Suspect, error) {
 	var suspects []Suspect
 	suspected := map[kube.ID]bool{}
 	for _, it := range filter(r.wanted, r.suspect) {
-		state := "gone " + it.entry.UID + " " + e.cache.Lists(r.client, r.owner.Site, it.ref())
+		state := "gone " + it.entry.UID + " " + e.cache.ListToken(r.client, r.owner.Site, it.ref())
 		if live := it.live; live != nil {
-			state = fmt.Sprint(live.UID, live.Fields, live.Generation, live.ByHand, live.Stamp, it.entry.Fields)
+			state = fmt.Sprint(live.UID, live.Fields, live.Generation, live.ManualFields, live.Stamp, it.entry.Fields)
 		}
 		if it.entry.Autoscaled {
-			state += " " + e.cache.Lists(r.client, "", kube.AutoscalersIn(it.entry.Namespace))
+			state += " " + e.cache.ListToken(r.client, "", kube.AutoscalersIn(it.entry.Namespace))
 		}
 		suspects = append(suspects, Suspect{it.entry.ID(), state})
 		suspected[it.ref().ID] = true

@@ -80,7 +80,7 @@ func (r *run) send(ctx context.Context, it *item) error {
 	if err := it.note(ctx, err); err != nil || troubled(it) {
 		return err
 	}
-	r.engine.cache.Offer(r.client, r.owner.Site, it.ref(), live)
+	r.engine.cache.RecordWrite(r.client, r.owner.Site, it.ref(), live)
 	var story string
 	if it.intent == Repaired && it.live != nil && it.live.ResourceVersion == live.ResourceVersion {
 		it.intent = Unchanged // it only looked like drift
@@ -198,7 +198,7 @@ func (r *run) prepare(ctx context.Context, it *item) error {
 		return err
 	}
 	if it.intent == Adopted && it.mayTakeOver(plan.FormerManagers) {
-		if err := r.client.TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.SparesFilled()); err != nil {
+		if err := r.client.TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.KeepsFilled()); err != nil {
 			return err
 		}
 		live, err := r.client.Get(ctx, it.ref(), kube.WithHealth)

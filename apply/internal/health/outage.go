@@ -67,8 +67,8 @@ func (c Cluster) Down(appliedAt int64) []Node {
 	})
 }
 
-// Closed returns those of Down, and then the cordoned ones: the nodes that take no new pod.
-func (c Cluster) Closed(appliedAt int64) []Node {
+// Unschedulable returns those of Down, and then the cordoned ones: the nodes that take no new pod.
+func (c Cluster) Unschedulable(appliedAt int64) []Node {
 	closed := c.Down(appliedAt)
 	for _, node := range c.Nodes {
 		if node.Cordoned && node.IsReady() && !c.hasReturned(node, appliedAt) {
@@ -78,8 +78,8 @@ func (c Cluster) Closed(appliedAt int64) []Node {
 	return closed
 }
 
-// Trouble words why the node is among the closed ones.
-func (n Node) Trouble() string {
+// Reason words why the node is among the closed ones.
+func (n Node) Reason() string {
 	switch {
 	case !n.IsReady():
 		return "node " + n.Name + " is not ready"
@@ -107,7 +107,7 @@ type held struct {
 
 func (c Cluster) count(w Workload) census {
 	var found census
-	down, closed := c.Down(w.AppliedAt), c.Closed(w.AppliedAt)
+	down, closed := c.Down(w.AppliedAt), c.Unschedulable(w.AppliedAt)
 	for _, pod := range w.Pods {
 		on := slices.IndexFunc(down, func(n Node) bool { return n.Name == pod.Node })
 		room := slices.IndexFunc(closed, w.Placement.allows)
@@ -171,7 +171,7 @@ func (c Cluster) Explain(w Workload) (v Verdict, broken []Pod, isNodes bool) {
 
 func blameNode(w Workload, cause Cause, node Node, effect string) Verdict {
 	return Verdict{
-		State: max(w.Own.State, Progressing), Cause: cause, Node: node.Name, Reason: node.Trouble() + ", and " + effect,
+		State: max(w.Own.State, Progressing), Cause: cause, Node: node.Name, Reason: node.Reason() + ", and " + effect,
 	}
 }
 
@@ -212,7 +212,7 @@ func (c Cluster) explainReplicas(w Workload, found census) (Verdict, bool) {
 func (c Cluster) candidate(w Workload) (Node, bool) {
 	nodes := c.Down(w.AppliedAt)
 	if !c.hasOpenNode(w) {
-		nodes = c.Closed(w.AppliedAt)
+		nodes = c.Unschedulable(w.AppliedAt)
 	}
 	if i := slices.IndexFunc(nodes, w.Placement.allows); i >= 0 {
 		return nodes[i], true

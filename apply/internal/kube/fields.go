@@ -23,8 +23,8 @@ var handManagers = []string{
 	"kubectl-client-side-apply", "kubectl",
 }
 
-// IsHand reports whether a manager is a person's kubectl.
-func IsHand(manager string) bool { return slices.Contains(handManagers, manager) }
+// IsManual reports whether a manager is a person's kubectl.
+func IsManual(manager string) bool { return slices.Contains(handManagers, manager) }
 
 // TakeOver makes the fields of the given managers ours, so that the next apply
 // removes those that the manifest lacks. A forced apply alone leaves them. The fields that are spared stay theirs.
@@ -82,9 +82,9 @@ func OwnedByOthers(object []byte, isChosen func(manager string) bool) []FieldPat
 	return append(theirs.beyond(nil, ours), handedOver.beyond(nil, nil)...)
 }
 
-// TakeOverHand is TakeOver for what was added by hand, but for the fields that are
+// TakeOverManual is TakeOver for what was added by hand, but for the fields that are
 // spared. undo, unless nil, gives them back, as long as nothing was applied since.
-func (c *Client) TakeOverHand(ctx context.Context, ref Ref, seen *Live, spare func(FieldPath) bool) (undo func(context.Context) error, err error) {
+func (c *Client) TakeOverManual(ctx context.Context, ref Ref, seen *Live, spare func(FieldPath) bool) (undo func(context.Context) error, err error) {
 	before, err := c.takeOver(ctx, ref, seen, handManagers, spare)
 	if before == nil {
 		return nil, err

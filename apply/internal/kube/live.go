@@ -39,10 +39,10 @@ type Live struct {
 	Managers []string
 	// Stamp changes with whatever Generation does not follow, status aside where that can be told.
 	Stamp uint64
-	// Shares has the size of the entry of each other manager, status aside, so that who loses a field shows.
-	Shares map[string]int
-	// ByHand are the fields that a person's kubectl owns, and we do not.
-	ByHand []FieldPath
+	// ManagerSizes has the size of the entry of each other manager, status aside, so that who loses a field shows.
+	ManagerSizes map[string]int
+	// ManualFields are the fields that a person's kubectl owns, and we do not.
+	ManualFields []FieldPath
 	// Scaled says that something other than we or a person owns spec.replicas.
 	Scaled bool
 	// alone says that ours is the only entry, and entries has them all if one is a person's.
@@ -64,13 +64,13 @@ type Owner struct {
 	UID string
 }
 
-// Unwitnessed reports whether a change to the object could leave no trace but its resourceVersion.
-func (live *Live) Unwitnessed() bool { return live.alone && live.Generation == 0 }
+// HidesChanges reports whether a change to the object could leave no trace but its resourceVersion.
+func (live *Live) HidesChanges() bool { return live.alone && live.Generation == 0 }
 
 // Lean returns a copy without what only a repair needs.
 func (live *Live) Lean() *Live {
 	lean := *live
-	lean.Shares, lean.entries, lean.Owners = nil, nil, nil
+	lean.ManagerSizes, lean.entries, lean.Owners = nil, nil, nil
 	return &lean
 }
 
@@ -173,17 +173,17 @@ func (live *Live) readEntries(entries []managedEntry) {
 		if entry.ours() || entry.Subresource == "status" {
 			continue
 		}
-		if live.Shares == nil {
-			live.Shares = map[string]int{}
+		if live.ManagerSizes == nil {
+			live.ManagerSizes = map[string]int{}
 		}
-		live.Shares[entry.Manager] += len(entry.FieldsV1)
-		live.Scaled = live.Scaled || (!IsHand(entry.Manager) && ownsReplicas(entry.FieldsV1))
+		live.ManagerSizes[entry.Manager] += len(entry.FieldsV1)
+		live.Scaled = live.Scaled || (!IsManual(entry.Manager) && ownsReplicas(entry.FieldsV1))
 		if entry.Subresource != "" {
 			continue
 		}
 		live.Managers = append(live.Managers, entry.Manager)
-		if IsHand(entry.Manager) && own != nil {
-			live.entries, live.ByHand = entries, append(live.ByHand, parseFields(entry.FieldsV1).beyond(nil, parseFields(own))...)
+		if IsManual(entry.Manager) && own != nil {
+			live.entries, live.ManualFields = entries, append(live.ManualFields, parseFields(entry.FieldsV1).beyond(nil, parseFields(own))...)
 		}
 	}
 }

@@ -52,12 +52,12 @@ func hasBlanks(value any) bool {
 func (o *Object) keepsHandFills() bool { return o.Merge || IsSecret(o.ID) || IsPrecious(o.ID) }
 
 func (o *Object) countsAsFiller(manager string) bool {
-	isPerson := kube.IsHand(manager) || slices.Contains(Creators, manager)
+	isPerson := kube.IsManual(manager) || slices.Contains(Creators, manager)
 	return o.keepsHandFills() || (!isPerson && !slices.Contains(FormerManagers, manager))
 }
 
-// SparesFilled returns a test for the fields that are blank in the manifest, and that stay with whoever filled them.
-func (o *Object) SparesFilled() func(kube.FieldPath) bool {
+// KeepsFilled returns a test for the fields that are blank in the manifest, and that stay with whoever filled them.
+func (o *Object) KeepsFilled() func(kube.FieldPath) bool {
 	if !o.hasBlanks || !o.keepsHandFills() {
 		return func(kube.FieldPath) bool { return false }
 	}

@@ -65,14 +65,14 @@ func TestAGateGoesInWithItsBackend(t *testing.T) {
 		for _, document := range append(c.documents, inWave("v1, kind: ConfigMap", "9", "data: {}")) {
 			data, err := yaml.YAMLToJSON([]byte(document))
 			require.NoError(t, err, document)
-			parsed, p := Parse(Manifest{JSON: data}, Occasion{})
+			parsed, p := Parse(Manifest{JSON: data}, ParseOptions{})
 			require.Nil(t, p)
 			objects = append(objects, parsed...)
 		}
 		if c.hasServices {
 			objects[0].Gate.Outside = map[kube.ID]map[string]string{objects[0].Gate.Services[0]: {"app": "injector"}}
 		}
-		require.Nil(t, Arrange(objects, true))
+		require.Nil(t, AssignPositions(objects, true))
 		require.Equal(t, Position{Wave: c.want}, objects[0].Position, name)
 	}
 }

@@ -12,17 +12,17 @@ import (
 	"github.com/tender-edge/tender/internal/base/fieldpath"
 )
 
-// Hand decides which of the fields that a person added to one object must go.
-type Hand struct {
-	Object kube.ID
-	Left   Left
+// ManualEdits decides which of the fields that a person added to one object must go.
+type ManualEdits struct {
+	Object  kube.ID
+	Ignored IgnoredFields
 	// Tolerated is what Tolerate returned, for fields that stay.
 	Tolerated string
 }
 
-// Spares reports whether a field may stay. Beside the user's own choice, those
+// Keeps reports whether a field may stay. Beside the user's own choice, those
 // are what guards an object, and what cannot go without harm.
-func (h Hand) Spares(path kube.FieldPath) bool {
+func (h ManualEdits) Keeps(path kube.FieldPath) bool {
 	last := strings.TrimPrefix(path[len(path)-1], "f:")
 	inMetadata := len(path) > 1 && path[0] == "f:metadata"
 	switch {
@@ -33,7 +33,7 @@ func (h Hand) Spares(path kube.FieldPath) bool {
 		h.Tolerated != "" && strings.Contains(h.Tolerated, hashPath(path)):
 		return true
 	}
-	return slices.ContainsFunc(h.Left, func(steps fieldpath.Path) bool {
+	return slices.ContainsFunc(h.Ignored, func(steps fieldpath.Path) bool {
 		for i := range min(len(steps), len(path)) {
 			if !matches(steps[i], path[i]) {
 				return false
@@ -55,12 +55,12 @@ func matches(step fieldpath.Step, token string) bool {
 }
 
 // Unwanted returns the fields of live that were added by hand, and should go.
-func (h Hand) Unwanted(live *kube.Live) []kube.FieldPath {
-	return slices.DeleteFunc(slices.Clone(live.ByHand), h.Spares)
+func (h ManualEdits) Unwanted(live *kube.Live) []kube.FieldPath {
+	return slices.DeleteFunc(slices.Clone(live.ManualFields), h.Keeps)
 }
 
 // Tolerate returns the text that spares all the fields that live has by hand now.
-func (h Hand) Tolerate(live *kube.Live) (hashes string) {
+func (h ManualEdits) Tolerate(live *kube.Live) (hashes string) {
 	h.Tolerated = ""
 	for _, path := range h.Unwanted(live) {
 		hashes += hashPath(path)
@@ -69,12 +69,12 @@ func (h Hand) Tolerate(live *kube.Live) (hashes string) {
 }
 
 // TolerateFilled returns Tolerated with the blanks of the manifest that a person has filled in, and that stay so.
-func (h Hand) TolerateFilled(o *Object, live *kube.Live) string {
+func (h ManualEdits) TolerateFilled(o *Object, live *kube.Live) string {
 	unwanted := h.Unwanted(live)
 	if len(unwanted) == 0 {
 		return h.Tolerated
 	}
-	isFilled := o.SparesFilled()
+	isFilled := o.KeepsFilled()
 	for _, path := range unwanted {
 		if isFilled(path) {
 			h.Tolerated += hashPath(path)
@@ -88,7 +88,7 @@ func hashPath(path kube.FieldPath) string {
 }
 
 // Strip returns an object's JSON without the unwanted fields of live.
-func (h Hand) Strip(data []byte, live *kube.Live) []byte {
+func (h ManualEdits) Strip(data []byte, live *kube.Live) []byte {
 	if live == nil {
 		return data
 	}

@@ -61,8 +61,8 @@ type Definition struct {
 	Kind      kube.Kind
 }
 
-// Occasion is what, beside the manifest, decides the objects that it gives.
-type Occasion struct {
+// ParseOptions is what, beside the manifest, decides the objects that it gives.
+type ParseOptions struct {
 	Owner Owner
 	// Event chooses among Helm's hooks.
 	Event Event
@@ -81,7 +81,7 @@ type Manifest struct {
 
 // Parse reads one manifest. It gives no object for local config, and one for
 // each phase of a hook.
-func Parse(manifest Manifest, occasion Occasion) ([]*Object, *problem.Problem) {
+func Parse(manifest Manifest, occasion ParseOptions) ([]*Object, *problem.Problem) {
 	origin := manifest.Origin
 	var fields map[string]any
 	if kjson.Unmarshal(manifest.JSON, &fields) != nil || fields == nil {
@@ -104,7 +104,7 @@ func Parse(manifest Manifest, occasion Occasion) ([]*Object, *problem.Problem) {
 	return nil, p
 }
 
-func (o *Object) read(u *unstructured.Unstructured, occasion Occasion) ([]*Object, error) {
+func (o *Object) read(u *unstructured.Unstructured, occasion ParseOptions) ([]*Object, error) {
 	if err := o.identify(u); err != nil {
 		return nil, err
 	}

@@ -41,9 +41,9 @@ const (
 	left
 )
 
-// Arrange settles each object's Position. Unless the objects are resolved, a
+// AssignPositions settles each object's Position. Unless the objects are resolved, a
 // dependency that is not found may just lack its default namespace.
-func Arrange(objects []*Object, resolved bool) *problem.Problem {
+func AssignPositions(objects []*Object, resolved bool) *problem.Problem {
 	a := &arranger{
 		byID: map[kube.ID]*Object{}, crds: map[schema.GroupKind]*Object{}, resolved: resolved, visits: map[*Object]visit{}, needed: map[*Object]bool{},
 	}

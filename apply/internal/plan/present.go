@@ -14,10 +14,10 @@ import (
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
-// Presentable returns two states of an object, either of which may be nil, as
+// ForDiff returns two states of an object, either of which may be nil, as
 // people may see them. keepReplicas says that the count is handed over, which
 // the server's dry run knows nothing of.
-func Presentable(id kube.ID, before, after []byte, keepReplicas bool, secrets []string) (shownBefore, shownAfter []byte) {
+func ForDiff(id kube.ID, before, after []byte, keepReplicas bool, secrets []string) (shownBefore, shownAfter []byte) {
 	old, next := presentable(before), presentable(after)
 	if replicas, ok := field(old, "spec", "replicas").(int64); ok && keepReplicas && after != nil {
 		_ = unstructured.SetNestedField(next.Object, replicas, "spec", "replicas") // spec is a mapping, or absent

@@ -7,8 +7,8 @@ import (
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
-// Tailored is a payload that has been fitted to the live object.
-type Tailored struct {
+// Fitted is a payload that has been fitted to the live object.
+type Fitted struct {
 	kube.Payload
 	// Size is that of a claim or a volume which has grown beyond its manifest, and stays so.
 	Size string
@@ -16,11 +16,11 @@ type Tailored struct {
 	StuckField string
 }
 
-// Fitting is what a payload is fitted to.
-type Fitting struct {
+// FitOptions is what a payload is fitted to.
+type FitOptions struct {
 	// Current is the live object's JSON.
 	Current []byte
-	Left    Left
+	Ignored IgnoredFields
 	// ListBlanks are those of the manifest that was applied last.
 	ListBlanks string
 	// IsNew says that the manifest is another than that one. Only then can a default have gone stale.
@@ -32,11 +32,11 @@ type Fitting struct {
 // MayBeFilled reports whether others may change one of the manifest's own fields without causing drift.
 func (o *Object) MayBeFilled() bool { return o.hasBlanks || sizePath(o.ID) != nil }
 
-// Tailor fits a payload to the live object.
-func (o *Object) Tailor(payload kube.Payload, to Fitting) Tailored {
-	tailored := Tailored{Payload: payload}
+// Fit fits a payload to the live object.
+func (o *Object) Fit(payload kube.Payload, to FitOptions) Fitted {
+	tailored := Fitted{Payload: payload}
 	current := to.Current
-	left := to.Left
+	left := to.Ignored
 	wanted := &unstructured.Unstructured{}
 	live := &unstructured.Unstructured{}
 	if !o.MayBeFilled() && !o.HasDerivedDefaults() && len(left) == 0 {

@@ -8,8 +8,8 @@ import (
 	"github.com/tender-edge/tender/internal/base/fieldpath"
 )
 
-// Left are the fields of one object that are left to others.
-type Left []fieldpath.Path
+// IgnoredFields are the fields of one object that are left to others.
+type IgnoredFields []fieldpath.Path
 
 // yield returns wanted, with live's values from the end of path down. Of a
 // mapping it takes only wanted's keys, so as not to claim what others have added.

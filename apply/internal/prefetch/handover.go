@@ -32,8 +32,8 @@ func ImagesOf(daemonSet []byte) map[string]string {
 	return images
 }
 
-// Holds reports whether a container has been made. Only that keeps the kubelet from collecting its image.
-func Holds(pod kube.Pod, container string) bool {
+// HasContainer reports whether a container has been made. Only that keeps the kubelet from collecting its image.
+func HasContainer(pod kube.Pod, container string) bool {
 	for _, status := range pod.Status.ContainerStatuses {
 		if status.Name == container {
 			return status.ImageID != ""

@@ -14,8 +14,8 @@ type State int
 // The states.
 const (
 	Present State = iota
-	// Arriving needs only time.
-	Arriving
+	// Pulling needs only time.
+	Pulling
 	// Deferred may not be pulled.
 	Deferred
 	// Failing has not come, and is tried again.
@@ -55,7 +55,7 @@ func mentions(message string, signs []string) bool {
 }
 
 // Judge tells how one container of a keeper's pod stands.
-func (k Keeper) Judge(pod kube.Pod, container string, mayPull bool) Finding {
+func (k DaemonSet) Judge(pod kube.Pod, container string, mayPull bool) Finding {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == "PodScheduled" && c.Status == "False" {
 			return Finding{Failing, "its keeper cannot be scheduled: " + c.Message}
@@ -81,5 +81,5 @@ func (k Keeper) Judge(pod kube.Pod, container string, mayPull bool) Finding {
 			return Finding{Failing, message}
 		}
 	}
-	return Finding{State: Arriving}
+	return Finding{State: Pulling}
 }

@@ -17,7 +17,7 @@ func podWith(t *testing.T, status string) (pod kube.Pod) {
 }
 
 func TestWhatTheRuntimeSaysOfAnImage(t *testing.T) {
-	k := Keeper{Group: &Group{Images: map[string]bool{"app": false}}}
+	k := DaemonSet{Group: &Group{Images: map[string]bool{"app": false}}}
 	for _, c := range []struct {
 		reason, message string
 		want            State
@@ -55,7 +55,7 @@ func TestWhenAnOutgoingKeeperMayGo(t *testing.T) {
 		stays                 bool
 	}{
 		"the successor has the image":         {"a", "b", running, standing{state: Present}, false},
-		"the successor is starting":           {"a", "dropped", running, standing{state: Arriving}, true},
+		"the successor is starting":           {"a", "dropped", running, standing{state: Pulling}, true},
 		"the successor cannot pull":           {"a", "dropped", running, standing{state: Failing}, true},
 		"the successor may not pull":          {"a", "dropped", running, standing{state: Deferred}, true},
 		"it holds nothing itself":             {"a", "b", pulling, standing{state: Failing}, false},

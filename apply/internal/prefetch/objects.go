@@ -10,21 +10,21 @@ import (
 
 type object = map[string]any
 
-// ConfigMap returns the address of the object that holds a keeper's program. It owns the others, so they go with it.
-func ConfigMap(namespace, name string) kube.Ref {
+// ConfigMapRef returns the address of the object that holds a keeper's program. It owns the others, so they go with it.
+func ConfigMapRef(namespace, name string) kube.Ref {
 	return kube.Ref{ID: kube.ID{Kind: "ConfigMap", Namespace: namespace, Name: name}, Version: "v1", Resource: "configmaps"}
 }
 
-// DaemonSet returns the address of a keeper's.
-func DaemonSet(namespace, name string) kube.Ref {
+// DaemonSetRef returns the address of a keeper's.
+func DaemonSetRef(namespace, name string) kube.Ref {
 	id := kube.ID{Group: "apps", Kind: "DaemonSet", Namespace: namespace, Name: name}
 	return kube.Ref{ID: id, Version: "v1", Resource: "daemonsets"}
 }
 
-// DaemonSet returns the address of its own.
-func (k Keeper) DaemonSet() kube.Ref { return DaemonSet(k.Namespace, k.Name) }
+// Ref returns the address of its own.
+func (k DaemonSet) Ref() kube.Ref { return DaemonSetRef(k.Namespace, k.Name) }
 
-func (k Keeper) payload(ref kube.Ref, owner string, fields object) kube.Payload {
+func (k DaemonSet) payload(ref kube.Ref, owner string, fields object) kube.Payload {
 	metadata := object{"name": ref.Name, "labels": object{Label: k.Name}}
 	if owner != "" {
 		metadata["ownerReferences"] = []object{{"apiVersion": "v1", "kind": "ConfigMap", "name": k.Name, "uid": owner}}
@@ -39,13 +39,13 @@ func (k Keeper) payload(ref kube.Ref, owner string, fields object) kube.Payload 
 	return kube.Payload{Ref: ref, Body: body}
 }
 
-// Program returns its ConfigMap.
-func (k Keeper) Program() kube.Payload {
-	return k.payload(ConfigMap(k.Namespace, k.Name), "", object{"binaryData": object{"wait": programs[k.Architecture]}})
+// ConfigMap returns its ConfigMap.
+func (k DaemonSet) ConfigMap() kube.Payload {
+	return k.payload(ConfigMapRef(k.Namespace, k.Name), "", object{"binaryData": object{"wait": programs[k.Architecture]}})
 }
 
 // Secret returns its own copy of a pull secret of the release. The one of that name may be in use by what runs.
-func (k Keeper) Secret(owner, suffix string, original []byte) kube.Payload {
+func (k DaemonSet) Secret(owner, suffix string, original []byte) kube.Payload {
 	var secret struct {
 		Type string
 		Data map[string]string
@@ -55,18 +55,18 @@ func (k Keeper) Secret(owner, suffix string, original []byte) kube.Payload {
 	return k.payload(ref, owner, object{"type": secret.Type, "data": secret.Data})
 }
 
-// Manner is what may change while a keeper stays the same.
-type Manner struct {
+// Settings is what may change while a keeper stays the same.
+type Settings struct {
 	// Owner is the UID of its ConfigMap.
 	Owner    string
-	Secrets  []Reference
+	Secrets  []SecretRef
 	MayPull  bool
 	Priority string
 	Ranges   []kube.LimitRange
 }
 
-// Set returns its DaemonSet. Its pods pass the restricted Pod Security Standard, unless the workload has the host's network.
-func (k Keeper) Set(m Manner) kube.Payload {
+// Manifest returns its DaemonSet. Its pods pass the restricted Pod Security Standard, unless the workload has the host's network.
+func (k DaemonSet) Manifest(m Settings) kube.Payload {
 	var containers []object
 	images := k.Containers()
 	for _, name := range slices.Sorted(maps.Keys(images)) {
@@ -84,14 +84,14 @@ func (k Keeper) Set(m Manner) kube.Payload {
 	}
 	if k.Anonymous && len(m.Secrets) == 0 {
 		// The API server fills an empty list from the default account. The kubelet skips a secret with no name.
-		spec["imagePullSecrets"] = []Reference{{}}
+		spec["imagePullSecrets"] = []SecretRef{{}}
 	}
 	if k.Affinity != nil {
 		spec["affinity"] = object{"nodeAffinity": object{"requiredDuringSchedulingIgnoredDuringExecution": k.Affinity}}
 	}
 	labels := object{Label: k.Name}
 	noSidecars := object{"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
-	return k.payload(k.DaemonSet(), m.Owner, object{"spec": object{
+	return k.payload(k.Ref(), m.Owner, object{"spec": object{
 		"selector": object{"matchLabels": labels}, "revisionHistoryLimit": 0,
 		"updateStrategy": object{"rollingUpdate": object{"maxUnavailable": "100%"}},
 		"template":       object{"metadata": object{"labels": labels, "annotations": noSidecars}, "spec": spec},

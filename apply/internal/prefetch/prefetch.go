@@ -20,10 +20,10 @@ import (
 const (
 	// Label has a keeper's name, on each of its objects and pods.
 	Label = "tender/keeper"
-	// Critical is the priority class of the pods that the kubelet never evicts.
-	Critical  = "system-node-critical"
-	archLabel = "kubernetes.io/arch"
-	osLabel   = "kubernetes.io/os"
+	// CriticalPriority is the priority class of the pods that the kubelet never evicts.
+	CriticalPriority = "system-node-critical"
+	archLabel        = "kubernetes.io/arch"
+	osLabel          = "kubernetes.io/os"
 )
 
 // pod is what a keeper takes over from the spec of a workload.
@@ -37,7 +37,7 @@ type pod struct {
 	}
 	Tolerations        []toleration
 	HostNetwork        bool
-	ImagePullSecrets   []Reference
+	ImagePullSecrets   []SecretRef
 	ServiceAccountName string
 }
 
@@ -48,8 +48,8 @@ type toleration struct {
 	Effect   string `json:"effect,omitempty"`
 }
 
-// Reference names a pull secret.
-type Reference struct {
+// SecretRef names a pull secret.
+type SecretRef struct {
 	Name string `json:"name"`
 }
 
@@ -115,11 +115,11 @@ func (all Uses) Accounts() (accounts []Account) {
 // secrets returns the pod's own pull secrets, or else its account's, as the API server does.
 func (u use) secrets(ofAccounts map[Account][]string) (names []string) {
 	for _, secret := range u.ImagePullSecrets {
-		names = Include(names, secret.Name)
+		names = InsertSorted(names, secret.Name)
 	}
 	if len(u.ImagePullSecrets) == 0 {
 		for _, name := range ofAccounts[u.account()] {
-			names = Include(names, name)
+			names = InsertSorted(names, name)
 		}
 	}
 	return names
@@ -154,7 +154,7 @@ func (g *Group) add(u use) {
 		}
 	}
 	if g.Secrets == nil && len(u.ImagePullSecrets) == 0 {
-		g.Accounts = Include(g.Accounts, u.account().Name)
+		g.Accounts = InsertSorted(g.Accounts, u.account().Name)
 	}
 }
 
@@ -163,8 +163,8 @@ func (g *Group) MayUsePullsOf(other *Group) bool {
 	return other.Secrets == nil || (g.Namespace == other.Namespace && slices.Equal(g.Secrets, other.Secrets))
 }
 
-// Include adds a name to a sorted set.
-func Include(set []string, name string) []string {
+// InsertSorted adds a name to a sorted set.
+func InsertSorted(set []string, name string) []string {
 	if i, found := slices.BinarySearch(set, name); !found && name != "" {
 		return slices.Insert(set, i, name)
 	}
@@ -176,29 +176,29 @@ func (g *Group) IsConfined() bool {
 	return g.NodeName != "" || len(g.Selector) > 0 || g.Affinity != nil
 }
 
-// Keeper is a Group on the nodes of one architecture.
-type Keeper struct {
+// DaemonSet is a Group on the nodes of one architecture.
+type DaemonSet struct {
 	*Group
 	Name, Architecture string
 	// User is what UserIn returns for its Namespace.
 	User int64
 }
 
-// Keepers returns the group's, for nodes of those architectures. Releases that need the same share them.
-func (g *Group) Keepers(site, bundle string, architectures []string) (all []Keeper) {
+// DaemonSets returns the group's, for nodes of those architectures. Releases that need the same share them.
+func (g *Group) DaemonSets(site, bundle string, architectures []string) (all []DaemonSet) {
 	content, _ := json.Marshal(g) // it was JSON
 	for _, architecture := range architectures {
 		if only := g.Selector[archLabel]; only == "" || only == architecture {
 			sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s %s %s", site, bundle, architecture, content))
 			name := fmt.Sprintf("tender-images-%s-%.5x", strings.TrimRight(fmt.Sprintf("%.30s", bundle), "-"), sum)
-			all = append(all, Keeper{Group: g, Name: name, Architecture: architecture})
+			all = append(all, DaemonSet{Group: g, Name: name, Architecture: architecture})
 		}
 	}
 	return all
 }
 
 // Containers returns its images by the names of their containers.
-func (k Keeper) Containers() map[string]string {
+func (k DaemonSet) Containers() map[string]string {
 	all := map[string]string{}
 	for i, image := range slices.Sorted(maps.Keys(k.Images)) {
 		all[fmt.Sprint("image-", i)] = image

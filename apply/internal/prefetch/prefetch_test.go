@@ -61,20 +61,20 @@ func usesOf(t *testing.T, specs ...string) (all Uses) {
 // podSpec is what the tests read of a keeper's pod.
 type podSpec struct {
 	Containers       []struct{ Image, ImagePullPolicy string }
-	ImagePullSecrets []Reference
+	ImagePullSecrets []SecretRef
 	HostNetwork      bool
 	SecurityContext  struct{ RunAsUser, RunAsGroup int64 }
 }
 
-func specOf(t *testing.T, k Keeper) podSpec {
+func specOf(t *testing.T, k DaemonSet) podSpec {
 	var set struct {
 		Spec struct{ Template struct{ Spec podSpec } }
 	}
-	require.NoError(t, json.Unmarshal(k.Set(Manner{MayPull: true}).Body, &set))
+	require.NoError(t, json.Unmarshal(k.Manifest(Settings{MayPull: true}).Body, &set))
 	return set.Spec.Template.Spec
 }
 
-func keeperOf(g *Group) Keeper { return g.Keepers("site", "pos", []string{"amd64"})[0] }
+func keeperOf(g *Group) DaemonSet { return g.DaemonSets("site", "pos", []string{"amd64"})[0] }
 
 func TestImagesShareAKeeperWhereTheyCan(t *testing.T) {
 	groups := usesOf(t,
@@ -87,8 +87,8 @@ func TestImagesShareAKeeperWhereTheyCan(t *testing.T) {
 	require.Len(t, groups, 2)
 	confined, shared := groups[0], groups[1]
 	require.Equal(t, map[string]bool{"a": false, "local": true}, shared.Images)
-	require.Len(t, shared.Keepers("site", "pos", []string{"amd64", "arm64"}), 2)
-	require.Len(t, confined.Keepers("site", "pos", []string{"amd64", "arm64"}), 1)
+	require.Len(t, shared.DaemonSets("site", "pos", []string{"amd64", "arm64"}), 2)
+	require.Len(t, confined.DaemonSets("site", "pos", []string{"amd64", "arm64"}), 1)
 
 	k := keeperOf(shared)
 	// With other names, an upgrade would make every keeper anew.

@@ -23,8 +23,8 @@ var programs = map[string][]byte{
 	)),
 }
 
-// Runs reports whether a keeper can run on an architecture.
-func Runs(architecture string) bool { return programs[architecture] != nil }
+// SupportsArchitecture reports whether a keeper can run on an architecture.
+func SupportsArchitecture(architecture string) bool { return programs[architecture] != nil }
 
 func words(all ...uint32) (code []byte) {
 	for _, word := range all {

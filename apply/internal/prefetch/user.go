@@ -32,7 +32,7 @@ func UserIn(namespace []byte) int64 {
 	return user
 }
 
-func (k Keeper) securityContext() object {
+func (k DaemonSet) securityContext() object {
 	context := object{"runAsNonRoot": true, "seccompProfile": object{"type": "RuntimeDefault"}}
 	if k.User != 0 {
 		context["runAsUser"] = k.User
@@ -44,4 +44,4 @@ func (k Keeper) securityContext() object {
 
 // hasHostNetwork is false under OpenShift's constraints. They grant the host's network to
 // single accounts, and the workload's account may only come with the release.
-func (k Keeper) hasHostNetwork() bool { return k.HostNetwork && k.User == 0 }
+func (k DaemonSet) hasHostNetwork() bool { return k.HostNetwork && k.User == 0 }

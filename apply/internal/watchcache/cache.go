@@ -84,9 +84,9 @@ func (c *Cache) Get(client *kube.Client, site string, ref kube.Ref) (live *kube.
 	return s.objects[nameOf(ref.ID)].expand(nameOf(ref.ID)), true
 }
 
-// Offer takes in the answer to a write, so that nobody mistakes the state
+// RecordWrite takes in the answer to a write, so that nobody mistakes the state
 // before it, whose event may still be on its way, for drift.
-func (c *Cache) Offer(client *kube.Client, site string, ref kube.Ref, live *kube.Live) {
+func (c *Cache) RecordWrite(client *kube.Client, site string, ref kube.Ref, live *kube.Live) {
 	c.mu.Lock()
 	s := c.streamFor(client, site, ref)
 	c.mu.Unlock()
@@ -100,14 +100,14 @@ type Event struct {
 	kube.Change
 	// Drift says that it is more than a change of health.
 	Drift bool
-	// Slight says that it is neither: somebody has changed a field of their own.
-	Slight bool
+	// Unmanaged says that it is neither: somebody has changed a field of their own.
+	Unmanaged bool
 	// Gap says that a stream has broken or is whole again, so that anything may have changed. Live is nil then.
 	Gap bool
 }
 
-// Follower is one user of the cache.
-type Follower struct {
+// Subscription is one user of the cache.
+type Subscription struct {
 	cache *Cache
 	// tell is called with the cache locked, and so in order.
 	tell    func(Event)
@@ -115,15 +115,15 @@ type Follower struct {
 	streams map[scope]*stream
 }
 
-// NewFollower returns one that follows nothing yet. tell must not block, nor use the cache.
-func (c *Cache) NewFollower(tell func(Event)) *Follower {
-	return &Follower{cache: c, tell: tell}
+// Subscribe returns one that follows nothing yet. tell must not block, nor use the cache.
+func (c *Cache) Subscribe(tell func(Event)) *Subscription {
+	return &Subscription{cache: c, tell: tell}
 }
 
-// Follow has the follower hear of owner's objects of the kinds of refs, and when
+// Watch has the follower hear of owner's objects of the kinds of refs, and when
 // anyone's object of the kinds of foreign comes, goes or changes its health. It returns
 // once each new stream has listed its kind, or has failed to.
-func (f *Follower) Follow(ctx context.Context, client *kube.Client, owner plan.Owner, refs []kube.Ref, foreign ...kube.Ref) error {
+func (f *Subscription) Watch(ctx context.Context, client *kube.Client, owner plan.Owner, refs []kube.Ref, foreign ...kube.Ref) error {
 	defer watchdog.Pause(ctx)() // each try of a stream has its timeout
 	for {
 		streams := f.adjust(client, owner, refs, foreign)
@@ -142,9 +142,9 @@ func (f *Follower) Follow(ctx context.Context, client *kube.Client, owner plan.O
 }
 
 // Close lets go of all streams.
-func (f *Follower) Close() { f.adjust(nil, plan.Owner{}, nil, nil) }
+func (f *Subscription) Close() { f.adjust(nil, plan.Owner{}, nil, nil) }
 
-func (f *Follower) adjust(client *kube.Client, owner plan.Owner, refs, foreign []kube.Ref) map[scope]*stream {
+func (f *Subscription) adjust(client *kube.Client, owner plan.Owner, refs, foreign []kube.Ref) map[scope]*stream {
 	c := f.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -177,9 +177,9 @@ func (f *Follower) adjust(client *kube.Client, owner plan.Owner, refs, foreign [
 	return wanted
 }
 
-// Lists returns something that changes whenever the stream of ref's kind has listed it
+// ListToken returns something that changes whenever the stream of ref's kind has listed it
 // anew. With no site, it also changes when an object comes or goes.
-func (c *Cache) Lists(client *kube.Client, site string, ref kube.Ref) string {
+func (c *Cache) ListToken(client *kube.Client, site string, ref kube.Ref) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s := c.streamFor(client, site, ref); s != nil {
@@ -207,9 +207,9 @@ func (c *Cache) Newest() (_ *kube.Client, _ kube.Ref, newest *kube.Live) {
 	return client, ref, newest
 }
 
-// Reset has every stream list its kind again. A watch can stay open, and silent, while the
+// Relist has every stream list its kind again. A watch can stay open, and silent, while the
 // API server's datastore is down or has gone back in time.
-func (c *Cache) Reset() {
+func (c *Cache) Relist() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.epoch++

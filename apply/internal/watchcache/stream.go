@@ -38,7 +38,7 @@ type stream struct {
 
 	// endTry ends the list or the watch that is under way.
 	endTry    context.CancelFunc
-	followers map[*Follower]bool
+	followers map[*Subscription]bool
 	// objects is nil while the stream is not in sync.
 	objects map[name]summary
 	shapes  shapes
@@ -49,7 +49,7 @@ type stream struct {
 
 func startStream(c *Cache, client *kube.Client, key scope) *stream {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &stream{cache: c, client: client, scope: key, tried: make(chan struct{}), retry: make(chan struct{}, 1), cancel: cancel, followers: map[*Follower]bool{}}
+	s := &stream{cache: c, client: client, scope: key, tried: make(chan struct{}), retry: make(chan struct{}, 1), cancel: cancel, followers: map[*Subscription]bool{}}
 	go s.run(ctx)
 	return s
 }
@@ -211,7 +211,7 @@ func (s *stream) take(change kube.Change) {
 		return
 	}
 	event := Event{Change: change, Drift: old == nil || change.Deleted || drifts(old, change.Live)}
-	if event.Slight = !event.Drift && old.Health == change.Live.Health; event.Slight && old.Stamp == change.Live.Stamp {
+	if event.Unmanaged = !event.Drift && old.Health == change.Live.Health; event.Unmanaged && old.Stamp == change.Live.Stamp {
 		return
 	}
 	for f := range s.followers {

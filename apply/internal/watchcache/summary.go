@@ -86,6 +86,6 @@ func (s summary) expand(n name) *kube.Live {
 // drifts reports whether two states of an object differ in more than their status, and other people's fields.
 func drifts(a, b *kube.Live) bool {
 	return a.UID != b.UID || a.Fields != b.Fields || a.Generation != b.Generation || a.Terminating != b.Terminating ||
-		(b.Unwitnessed() && a.ResourceVersion != b.ResourceVersion) || !slices.EqualFunc(a.ByHand, b.ByHand, slices.Equal) ||
+		(b.HidesChanges() && a.ResourceVersion != b.ResourceVersion) || !slices.EqualFunc(a.ManualFields, b.ManualFields, slices.Equal) ||
 		!maps.Equal(a.Labels, b.Labels) || !maps.Equal(a.Annotations, b.Annotations)
 }
