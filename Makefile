@@ -8,7 +8,8 @@ export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 # With -trimpath, two checkouts would share cached findings, whose paths lead into the other one.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
-.PHONY: build dist demo demo-fleet unit test race oldest runtimes lint bench soak torture fuzz programs tools cross docs clean
+.PHONY: build dist demo demo-fleet unit test race oldest runtimes lint bench soak torture fuzz
+.PHONY: programs system-packages tools cross docs clean
 
 build: ## the stripped, static binary in bin/
 	go build -ldflags='-s -w -X github.com/tender-edge/tender/internal/base/version.stamped=$(VERSION)' -o bin/tender ./cmd/tender
@@ -76,9 +77,15 @@ fuzz: ## each fuzz test for FUZZTIME, such as 10m, or else 100,000 inputs
 	@grep -rHoE '^func Fuzz\w+' --include='*_test.go' --exclude-dir=.tools . | while IFS=': ' read -r file _ name; do \
 	  go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzzminimizetime 2s -fuzztime $(or $(FUZZTIME),100000x) || exit 1; done
 
-programs: ## the outside programs that the tests run, in .tools/
-	@$(TOOLS) etcd kube-apiserver kubectl docker-registry cosign2 cosign3 oras crane helm helm3 kustomize sops age-keygen nfpm promtool qemu-aarch64 qemu-arm chromedriver
-	@if $(NODE) check >/dev/null; then $(TOOLS) kube-controller-manager kube-scheduler kubelet system-packages debian; fi
+# Only CI installs system packages unasked. Elsewhere the tests that lack them are left out, and say so.
+programs: $(if $(CI),system-packages) ## the outside programs that the tests run, in .tools/
+	@$(TOOLS) etcd kube-apiserver kubectl docker-registry cosign2 cosign3 oras crane helm helm3 kustomize sops \
+	  age-keygen nfpm promtool qemu-aarch64 qemu-arm chromedriver
+	@if why=$$($(NODE) check); then $(TOOLS) kube-controller-manager kube-scheduler kubelet debian; \
+	  else echo "The tests on a real node are left out: a node $$why."; fi
+
+system-packages: ## what the node, package and browser tests need from apt; as root, and it asks first
+	@internal/testenv/system-packages.sh install
 
 tools: programs ## those, and the one that applies as cli-utils does
 	go build -C e2e/oracle -o $(CURDIR)/.tools/bin/oracle .

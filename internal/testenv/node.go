@@ -70,7 +70,7 @@ func checkNode() error {
 		return fmt.Errorf("a node %s", cmp.Or(strings.TrimSpace(string(out)), "needs Linux and bash"))
 	}
 	if _, err := os.Stat(debianRoot()); err != nil {
-		return errors.New("a node needs system packages; run `make system-packages tools`")
+		return errors.New("a node needs .tools/debian; run `make tools`")
 	}
 	return Tool("kubelet", "kube-controller-manager", "kube-scheduler")()
 }

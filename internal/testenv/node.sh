@@ -1,26 +1,53 @@
 #!/usr/bin/env bash
-# A real node, sealed off in namespaces and cgroups of its own. node.go runs it.
+# A real node, isolated in namespaces and cgroups of its own. node.go runs it.
 #   node.sh check                      say why this machine cannot run one
 #   node.sh enter DIR PORT...          run it until killed; each port leads to DIR/PORT.sock
 #   node.sh clean DIR                  remove its cgroups afterwards
 # A bare kubelet would change machine-wide settings and take cgroups over.
 set -euo pipefail
 source "$(dirname "$0")/cgroups.sh"
-controllers=(cpu cpuacct cpuset memory devices freezer blkio pids)
 
 check() {
+  local missing
   [[ $EUID == 0 ]] || { echo "needs root" && exit 1; }
-  for name in "${controllers[@]}"; do
-    [[ -w /sys/fs/cgroup/$name/cgroup.procs && ! -L /sys/fs/cgroup/$name ]] || { echo "needs cgroup v1, with a hierarchy for each controller" && exit 1; }
-  done
+  check_cgroups
+  missing=$("$(dirname "$0")/system-packages.sh" missing node)
+  [[ -z $missing ]] || { echo "needs ${missing//$'\n'/, }; \`make system-packages\` installs them" && exit 1; }
 }
 
+# enter makes the new cgroups the top of the node's cgroup namespace.
 enter() {
   join_cgroups
-  exec unshare --mount --net --uts --ipc --cgroup --pid --fork --kill-child --mount-proc "$0" init "$PWD" "$@"
+  exec unshare --cgroup "$0" isolate "$PWD" "$@"
 }
 
-seal_files() {
+isolate() {
+  local group
+  if is_cgroup_v2; then
+    # The node's top cgroup must have no processes, or it cannot hand controllers to the pods' cgroups.
+    group=$(tail -n 1 cgroups)
+    mkdir "$group/init"
+    echo $$ >"$group/init/cgroup.procs"
+  fi
+  exec unshare --mount --net --uts --ipc --pid --fork --kill-child --mount-proc "$0" init "$PWD" "$@"
+}
+
+# mount_cgroups replaces the machine's cgroup mounts with ones that show only the node's cgroups.
+mount_cgroups() {
+  local name version=1
+  ! is_cgroup_v2 || version=2
+  umount -R /sys/fs/cgroup
+  mount -t sysfs -o ro sysfs /sys
+  if ((version == 2)); then
+    mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    for name in $(</sys/fs/cgroup/cgroup.controllers); do echo "+$name" >/sys/fs/cgroup/cgroup.subtree_control; done
+  else
+    mount -t tmpfs tmpfs /sys/fs/cgroup
+    for name in "${v1_controllers[@]}"; do mount --mkdir -t cgroup -o "$name" cgroup "/sys/fs/cgroup/$name"; done
+  fi
+}
+
+mount_files() {
   mkdir -p log etc etc.work
   mkdir -p -m 700 state
   mount -t tmpfs tmpfs /run
@@ -30,11 +57,10 @@ seal_files() {
   mount --bind log /var/log
   mount -t overlay -o "lowerdir=/etc,upperdir=$PWD/etc,workdir=$PWD/etc.work" overlay /etc
   mkdir -p /etc/kubernetes/manifests
-  umount -R /sys/fs/cgroup
-  mount -t sysfs -o ro sysfs /sys
-  mount -t tmpfs tmpfs /sys/fs/cgroup
-  for name in "${controllers[@]}"; do mount --mkdir -t cgroup -o "$name" cgroup "/sys/fs/cgroup/$name"; done
-  # The kubelet checks these, and finds plain files that say what it wants to hear.
+}
+
+# The kubelet insists on these kernel settings. Plain files stand in for them, so the machine's own stay as they are.
+mask_sysctls() {
   for name in vm kernel fs; do mount --bind -o ro "/proc/sys/$name" "/proc/sys/$name"; done
   while read -r name value; do
     echo "$value" >"/run/${name//\//.}"
@@ -47,7 +73,6 @@ kernel/panic_on_oops 1
 kernel/keys/root_maxkeys 1000000
 kernel/keys/root_maxbytes 25000000
 END
-  mount --make-rshared /
 }
 
 # A kubelet that is told to stop starts again, and reads its config anew.
@@ -59,10 +84,13 @@ run_kubelet() {
   done
 }
 
-# init is process 1 of the node. No link leaves its network; Unix sockets reach the rig.
+# init is process 1 of the node. No link leaves its network; Unix sockets reach the test.
 init() {
   [[ $$ == 1 ]]
-  seal_files
+  mount_files
+  mount_cgroups
+  mask_sysctls
+  mount --make-rshared /
   ip link set lo up
   ip link add cni0 address 02:00:0a:f4:00:01 type bridge
   ip addr add 10.244.0.1/24 dev cni0

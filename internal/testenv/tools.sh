@@ -3,6 +3,7 @@
 #   tools.sh NAME...
 # Each comes from the first of: KUBEBUILDER_ASSETS or the PATH; conda-forge, by
 # micromamba, mamba or conda; a Debian package, unpacked; setup-envtest or `go install`.
+# It installs nothing outside .tools/; system-packages.sh does that, and asks first.
 set -euo pipefail
 tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools
 kubernetes=1.34.3
@@ -18,8 +19,10 @@ describe() {
     kube-apiserver-oldest) file=kube-apiserver conda=kubernetes-server=1.30.3 version='^$' ;;
     kube-controller-manager | kube-scheduler | kubelet) conda=kubernetes-server=$kubernetes ;;
     kubectl) conda=kubernetes-client=$kubernetes go=envtest version='v1\.3[3-9]\.' flag='version --client' ;;
-    cosign2) file=cosign conda=cosign=2.6.0 go=github.com/sigstore/cosign/v2/cmd/cosign@v2.6.0 version='v?2\.[6-9]\.' ;;
-    cosign3) file=cosign conda=cosign=3.0.4 go=github.com/sigstore/cosign/v3/cmd/cosign@v3.0.4 version='v?3\.0\.' ;;
+    cosign2) file=cosign conda=cosign=2.6.0
+      go=github.com/sigstore/cosign/v2/cmd/cosign@v2.6.0 version='v?2\.[6-9]\.' ;;
+    cosign3) file=cosign conda=cosign=3.0.4
+      go=github.com/sigstore/cosign/v3/cmd/cosign@v3.0.4 version='v?3\.0\.' ;;
     helm3) file=helm conda=kubernetes-helm=3.15.1 go=helm.sh/helm/v3/cmd/helm@v3.15.1 version='"v3\.1[3-9]\.' ;;
     helm) conda=kubernetes-helm=4.2.0 go=helm.sh/helm/v4/cmd/helm@v4.2.0 version='"v4\.' ;;
     kustomize) conda=kustomize=5.8.1 go=sigs.k8s.io/kustomize/kustomize/v5@v5.8.1 version='v?5\.8\.' ;;
@@ -32,7 +35,8 @@ describe() {
     chromedriver) ;;
     promtool) deb='promtool prometheus' ;;
     qemu-aarch64 | qemu-arm) file=$1-static deb=qemu-user-static ;;
-    golangci-lint) conda=golangci-lint=2.12.2 go=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 version='version v?2\.1[2-9]\.' ;;
+    golangci-lint) conda=golangci-lint=2.12.2
+      go=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 version='version v?2\.1[2-9]\.' ;;
     *) echo "tools.sh: unknown program $1" >&2 && exit 2 ;;
   esac
 }
@@ -49,7 +53,8 @@ from_conda() {
   found=$prefix/bin/$file
   [[ -x $found ]] && return
   echo "installing $conda from conda-forge" >&2
-  "$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$conda" >&2 && [[ -x $found ]]
+  "$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$conda" >&2 &&
+    [[ -x $found ]]
 }
 
 # from_deb installs nothing, so it needs no root and starts no service.
@@ -60,7 +65,8 @@ from_deb() {
     found=$tools/deb/$package/usr/bin/$file
     [[ -x $found ]] && return
     mkdir -p "$tools/deb/$package"
-    (cd "$tools/deb/$package" && apt-get download -qq "$package" 2>/dev/null && dpkg -x ./*.deb . && rm ./*.deb) && [[ -x $found ]] && return
+    (cd "$tools/deb/$package" && apt-get download -qq "$package" 2>/dev/null && dpkg -x ./*.deb . && rm ./*.deb) &&
+      [[ -x $found ]] && return
   done
   return 1
 }
@@ -70,7 +76,8 @@ from_go() {
   [[ -n $go ]] || return
   echo "installing $file with Go" >&2
   if [[ $go == envtest ]]; then
-    found=$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3 use "${kubernetes%.*}.x" --bin-dir "$tools/envtest" -p path)/$file
+    found=$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3 use "${kubernetes%.*}.x" \
+      --bin-dir "$tools/envtest" -p path)/$file
   else
     found=$tools/go/$1/${package##*/}
     GOBIN=$tools/go/$1 go install "$go"
@@ -78,26 +85,13 @@ from_go() {
   [[ -x $found ]]
 }
 
-# The node's runtime, and what tries the packages, come from Debian. Only root on cgroup v1 gets here.
-system_packages() {
-  local missing=()
-  for pair in containerd:containerd runc:runc socat:socat ip:iproute2 /usr/lib/cni/bridge:containernetworking-plugins \
-    systemd-nspawn:systemd-container debootstrap:debootstrap zsh:zsh fish:fish groff:groff-base rpm:rpm; do
-    PATH=/usr/sbin:/usr/bin:/sbin:/bin command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
-  done
-  [[ -x /bin/busybox ]] && ! ldd /bin/busybox >/dev/null 2>&1 || missing+=(busybox-static)
-  ((${#missing[@]} > 0)) || return 0
-  echo "installing ${missing[*]} with apt-get" >&2
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
-}
-
 # A root that systemd can boot. It has no procps, which the package must not need.
 debian() {
   [[ ! -d $tools/debian ]] || return 0
   echo "building a Debian root with debootstrap" >&2
   rm -rf --one-file-system "$tools/debian.new"
-  PATH=$PATH:/usr/sbin unshare --mount debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus bookworm "$tools/debian.new" >"$tools/debian.log"
+  PATH=$PATH:/usr/sbin unshare --mount debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus \
+    bookworm "$tools/debian.new" >"$tools/debian.log"
   mv "$tools/debian.new" "$tools/debian"
 }
 
@@ -111,7 +105,8 @@ containerd_of() {
   echo "unpacking containerd from Debian $suite" >&2
   rm -rf "$dir.new"
   mkdir -p "$dir.new/apt/lists/partial"
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$dir.new/apt/sources.list"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
+    >"$dir.new/apt/sources.list"
   options=(-qq -o "Dir::State=$dir.new/apt" -o "Dir::Cache=$dir.new/apt" -o Dir::State::status=/dev/null
     -o "Dir::Etc::SourceList=$dir.new/apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
     -o Acquire::Languages=none -o APT::Sandbox::User=root)
@@ -121,23 +116,15 @@ containerd_of() {
   mv "$dir.new" "$dir"
 }
 
-# A browser is too large to unpack by hand, so root installs Debian's, and others bring their own.
-browser() {
-  [[ $EUID == 0 ]] && command -v apt-get >/dev/null && ! command -v chromedriver >/dev/null || return 0
-  echo "installing chromium and chromium-driver with apt-get" >&2
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium chromium-driver fonts-dejavu-core >&2
-}
-
 for name; do
-  [[ $name != chromedriver ]] || browser
-  [[ $name != system-packages ]] || { system_packages; continue; }
   [[ $name != debian ]] || { debian; continue; }
   [[ $name != containerd-* ]] || { containerd_of "${name#containerd-}"; continue; }
   describe "$name"
   [[ -x $tools/bin/$name ]] && continue
   if from_machine || from_conda || from_deb || from_go "$name"; then
     ln -sfn "$found" "$tools/bin/$name"
+  elif [[ $name == chromedriver ]]; then
+    echo "No chromedriver on the PATH, so the browser test is left out. \`make system-packages\` installs it." >&2
   else
     echo "tools.sh: cannot get $name; put $file on the PATH, or install micromamba" >&2
     exit 1
