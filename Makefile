@@ -12,7 +12,8 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 .PHONY: programs system-packages tools cross docs clean
 
 build: ## the stripped, static binary in bin/
-	go build -ldflags='-s -w -X github.com/tender-edge/tender/internal/base/version.stamped=$(VERSION)' -o bin/tender ./cmd/tender
+	go build -ldflags='-s -w -X github.com/tender-edge/tender/internal/base/version.stamped=$(VERSION)' \
+	  -o bin/tender ./cmd/tender
 
 dist: ## the release files in dist/
 	@$(TOOLS) nfpm
@@ -35,14 +36,15 @@ test: tools cross ## every test, on real parts
 
 # These are about the released files, or need the node's own Kubernetes.
 ON_A_NODE := OnARealNode|AShipAtSea
-OF_THE_RELEASE := TwoBuilds|EachArchitecture|TheImage|ThePackages|$(ON_A_NODE)|StaysSmall|Promises
+OF_THE_RELEASE := TwoBuilds|ForMacOS|EachArchitecture|TheImage|ThePackages|$(ON_A_NODE)|StaysSmall|Promises
 
 race: tools ## the other tests, and the daemon in them, with the race detector
 	CGO_ENABLED=1 go test -race -count=1 -vet=off -timeout 1h -parallel 4 -skip '$(OF_THE_RELEASE)' ./...
 
 oldest: tools ## the same against the oldest Kubernetes that is supported
 	@$(TOOLS) kube-apiserver-oldest
-	RIG_APISERVER=kube-apiserver-oldest go test -count=1 -vet=off -timeout 1h -parallel 6 -skip '$(OF_THE_RELEASE)' ./...
+	TESTENV_APISERVER=kube-apiserver-oldest \
+	  go test -count=1 -vet=off -timeout 1h -parallel 6 -skip '$(OF_THE_RELEASE)' ./...
 
 # Debian 13 has containerd 1.7, and testing has 2.x. `make test` runs the machine's own.
 SUITES ?= trixie testing
@@ -51,7 +53,8 @@ runtimes: programs ## the tests on a real node, with the containerd of other Deb
 	@$(TOOLS) $(SUITES:%=containerd-%)
 	@set -e; for suite in $(SUITES); do \
 	  .tools/containerd/$$suite/usr/bin/containerd --version; \
-	  CI=true RIG_CONTAINERD=$$suite go test ./e2e -count=1 -vet=off -timeout 30m -parallel 6 -run '$(ON_A_NODE)'; done
+	  CI=true TESTENV_CONTAINERD=$$suite \
+	    go test ./e2e -count=1 -vet=off -timeout 30m -parallel 6 -run '$(ON_A_NODE)'; done
 
 lint: ## go vet and golangci-lint, on the tests too
 	@$(TOOLS) golangci-lint
@@ -75,7 +78,8 @@ torture: tools ## 500 kills and power cuts, as root; ROUNDS and SEED vary it
 
 fuzz: ## each fuzz test for FUZZTIME, such as 10m, or else 100,000 inputs
 	@grep -rHoE '^func Fuzz\w+' --include='*_test.go' --exclude-dir=.tools . | while IFS=': ' read -r file _ name; do \
-	  go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzzminimizetime 2s -fuzztime $(or $(FUZZTIME),100000x) || exit 1; done
+	  go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzzminimizetime 2s \
+	    -fuzztime $(or $(FUZZTIME),100000x) || exit 1; done
 
 # Only CI installs system packages unasked. Elsewhere the tests that lack them are left out, and say so.
 programs: $(if $(CI),system-packages) ## the outside programs that the tests run, in .tools/
@@ -90,9 +94,10 @@ system-packages: ## what the node, package and browser tests need from apt; as r
 tools: programs ## those, and the one that applies as cli-utils does
 	go build -C e2e/oracle -o $(CURDIR)/.tools/bin/oracle .
 
-cross: ## compile for Arm, so that the tests of a release do not wait for that
+cross: ## compile for Arm and macOS, so that the tests of a release do not wait for that
 	GOARCH=arm64 go build -o /dev/null ./cmd/tender
 	GOARCH=arm GOARM=7 go build -o /dev/null ./cmd/tender
+	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/tender
 
 docs: tools ## docs/commands.md, the config's schema, and what is newly promised
 	go test ./cmd/tender -run TestReference -update

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"debug/elf"
+	"debug/macho"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,9 +18,14 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
+// testedPlatforms leaves out darwin_amd64: each platform costs minutes to compile, and that one has no code of its own.
+// The Makefile's `cross` compiles the same platforms beforehand.
+const testedPlatforms = "linux_amd64,linux_arm64,linux_armv7,darwin_arm64"
+
 // buildRelease does what `make dist` does, in a checkout and after a line of shell.
-func buildRelease(checkout, prelude, version, out string, flags ...string) error {
-	cmd := exec.Command("sh", append([]string{"-c", prelude + `; exec go run ./packaging/dist "$@"`, "sh", "-version", version, "-out", out}, flags...)...)
+func buildRelease(checkout, prelude, version, out, platforms string) error {
+	script := prelude + `; exec go run ./packaging/dist "$@"`
+	cmd := exec.Command("sh", "-c", script, "sh", "-version", version, "-out", out, "-only", platforms)
 	cmd.Dir = checkout
 	cmd.Env = append(os.Environ(), "SOURCE_DATE_EPOCH=1780000000")
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -30,10 +36,10 @@ func buildRelease(checkout, prelude, version, out string, flags ...string) error
 
 var (
 	firstRelease = sync.OnceValue(func() error {
-		return buildRelease(testenv.Root(), "umask 022", "v1.0.0", filepath.Join(scratch, "dist"))
+		return buildRelease(testenv.Root(), "umask 022", "v1.0.0", filepath.Join(scratch, "dist"), testedPlatforms)
 	})
 	nextRelease = sync.OnceValue(func() error {
-		return buildRelease(testenv.Root(), ":", "v1.1.0", filepath.Join(scratch, "next"), "-only", runtime.GOARCH)
+		return buildRelease(testenv.Root(), ":", "v1.1.0", filepath.Join(scratch, "next"), "linux_"+runtime.GOARCH)
 	})
 )
 
@@ -68,10 +74,10 @@ func shell(t testing.TB, dir, line string, args ...string) string {
 func TestTwoBuildsAreIdentical(t *testing.T) {
 	t.Parallel()
 	sums, elsewhere := released(t, "checksums.txt"), t.TempDir()
-	require.Equal(t, 17, strings.Count(shell(t, filepath.Dir(sums), `sha256sum --check "$1"`, sums), ": OK"))
+	require.Equal(t, 19, strings.Count(shell(t, filepath.Dir(sums), `sha256sum --check "$1"`, sums), ": OK"))
 	shell(t, testenv.Root(), `umask 077; tar -c --exclude=./.git --exclude=./.tools --exclude=./dist --exclude=./bin . | tar -x --touch --no-same-permissions -C "$1"
 		ln -s "$PWD/.tools" "$1"`, elsewhere)
-	require.NoError(t, buildRelease(elsewhere, "umask 077; export TZ=Asia/Tokyo", "v1.0.0", "dist"))
+	require.NoError(t, buildRelease(elsewhere, "umask 077; export TZ=Asia/Tokyo", "v1.0.0", "dist", testedPlatforms))
 	require.Equal(t, contents(t, sums), contents(t, filepath.Join(elsewhere, "dist", filepath.Base(sums))))
 }
 
@@ -94,6 +100,16 @@ func TestEachArchitectureIsStaticAndSyncs(t *testing.T) {
 		exitsWith(t, 0, cmd)
 		require.Equal(t, name, b.value("ConfigMap/$NS/a", "data", "v"))
 	}
+}
+
+func TestTheReleaseHasACommandLineForMacOS(t *testing.T) {
+	t.Parallel()
+	program := released(t, "darwin_arm64")
+	shell(t, t.TempDir(), `tar -xf "$1.tar.gz" && cmp tender "$1" && test -s NOTICES -a ! -e tender.service`, program)
+	file, err := macho.Open(program)
+	require.NoError(t, err)
+	defer file.Close()
+	require.Equal(t, macho.CpuArm64, file.Cpu)
 }
 
 func TestTheImageAndTheSBOM(t *testing.T) {

@@ -24,7 +24,7 @@ const maxUsers = 500
 const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["ResponseStarted", "ResponseComplete"],
  "rules": [{"level": "Metadata", "userGroups": ["audited"]}, {"level": "None"}]}`
 
-var apiServer = cmp.Or(os.Getenv("RIG_APISERVER"), "kube-apiserver")
+var apiServer = cmp.Or(os.Getenv("TESTENV_APISERVER"), "kube-apiserver")
 
 // KubernetesMinor returns the 34 of 1.34.3, for the API server that clusters run.
 var KubernetesMinor = sync.OnceValue(func() string {

@@ -71,9 +71,9 @@ func (m *Machine) Stop() error {
 
 const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// runtimePath is systemPath, behind the containerd that RIG_CONTAINERD names by its Debian suite.
+// runtimePath is systemPath, behind the containerd that TESTENV_CONTAINERD names by its Debian suite.
 func runtimePath() string {
-	if suite := os.Getenv("RIG_CONTAINERD"); suite != "" {
+	if suite := os.Getenv("TESTENV_CONTAINERD"); suite != "" {
 		return filepath.Join(Root(), ".tools", "containerd", suite, "usr", "bin") + ":" + systemPath
 	}
 	return systemPath

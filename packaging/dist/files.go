@@ -25,8 +25,8 @@ func modeOf(name string) os.FileMode {
 	return 0o644
 }
 
-// take adds the files that match a pattern. A name that ends in a slash is their folder.
-func (f files) take(name, pattern string) error {
+// add reads the files that match a pattern. A name that ends in a slash is the folder to put them in.
+func (f files) add(name, pattern string) error {
 	matches, _ := filepath.Glob(pattern)
 	if len(matches) == 0 {
 		return errors.New("nothing matches " + pattern + "; run this in the project's top folder")
@@ -44,7 +44,7 @@ func (f files) take(name, pattern string) error {
 	return nil
 }
 
-// commonFiles returns what every architecture's archive has. The program itself
+// commonFiles returns what every platform's archive has. The program itself
 // writes its man pages and completion, from its table of commands.
 func (r *release) commonFiles() (_ files, err error) {
 	f := files{}
@@ -63,11 +63,17 @@ func (r *release) commonFiles() (_ files, err error) {
 	}
 	f["NOTICES"], err = notices()
 	return f, errors.Join(err,
-		f.take("man/", man+"/*.1"), f.take("docs/", "docs/*"), f.take("monitoring/", "packaging/monitoring/*"),
-		f.take("README.md", "README.md"), f.take("LICENSE", "LICENSE"), f.take("tender.service", "systemd/tender.service"),
-		f.take("config.example.yaml", "packaging/config.yaml"), f.take("config.schema.json", "packaging/config.schema.json"))
+		f.add("man/", man+"/*.1"),
+		f.add("docs/", "docs/*"),
+		f.add("monitoring/", "packaging/monitoring/*"),
+		f.add("README.md", "README.md"),
+		f.add("LICENSE", "LICENSE"),
+		f.add("tender.service", "systemd/tender.service"),
+		f.add("config.example.yaml", "packaging/config.yaml"),
+		f.add("config.schema.json", "packaging/config.schema.json"))
 }
 
+// tar ignores errors: writes to memory with valid headers do not fail.
 func (r *release) tar(f files) []byte {
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)
@@ -77,19 +83,20 @@ func (r *release) tar(f files) []byte {
 		if !written[name] {
 			folder(path.Dir(name))
 			written[name] = true
-			_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755, ModTime: r.time}) // to memory, with sound headers
+			_ = w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755, ModTime: r.time})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		folder(path.Dir(name))
-		_ = w.WriteHeader(&tar.Header{Name: name, Mode: int64(modeOf(name)), Size: int64(len(f[name])), ModTime: r.time})
+		size := int64(len(f[name]))
+		_ = w.WriteHeader(&tar.Header{Name: name, Mode: int64(modeOf(name)), Size: size, ModTime: r.time})
 		_, _ = w.Write(f[name])
 	}
 	_ = w.Close()
 	return out.Bytes()
 }
 
-func zip(data []byte) []byte {
+func compress(data []byte) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
 	_, _ = w.Write(data) // to memory
@@ -97,11 +104,17 @@ func zip(data []byte) []byte {
 	return out.Bytes()
 }
 
-// stage writes files out, with modes that no umask has a say in.
+// stage writes files out, with modes that do not depend on the umask.
 func (r *release) stage(dir string, f files) error {
 	for name, content := range f {
 		to := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o755), os.WriteFile(to, content, 0o600), os.Chmod(to, modeOf(name)), os.Chtimes(to, r.time, r.time)); err != nil {
+		if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(to, content, 0o600); err != nil {
+			return err
+		}
+		if err := errors.Join(os.Chmod(to, modeOf(name)), os.Chtimes(to, r.time, r.time)); err != nil {
 			return err
 		}
 	}

@@ -15,23 +15,38 @@ import (
 	"github.com/tender-edge/tender/internal/base/version"
 )
 
-// program lies apart, so that the host's /usr can be mounted for its helm and git.
+// program is outside /usr, so that the host's /usr can be mounted for its helm and git.
 const program = "opt/tender/tender"
 
-// writeImage writes an OCI layout as a tar, with one index for all architectures.
+// writeImage writes an OCI layout as a tar, with one index for all architectures of Linux.
 func (r *release) writeImage(chosen []platform, common files) error {
 	layout := files{"oci-layout": []byte(`{"imageLayoutVersion":"1.0.0"}`)}
 	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}
 	for _, p := range chosen {
-		content := files{"etc/ssl/certs/ca-certificates.crt": roots(), "opt/tender/LICENSE": common["LICENSE"], "opt/tender/NOTICES": common["NOTICES"]}
-		if err := content.take(program, r.binary(p)); err != nil {
+		if !p.isLinux() {
+			continue
+		}
+		content := files{
+			"etc/ssl/certs/ca-certificates.crt": roots(),
+			"opt/tender/LICENSE":                common["LICENSE"],
+			"opt/tender/NOTICES":                common["NOTICES"],
+		}
+		if err := content.add(program, r.binary(p)); err != nil {
 			return err
 		}
 		index.Manifests = append(index.Manifests, r.addImage(layout, p, r.tar(content)))
 	}
+	if len(index.Manifests) == 0 {
+		return nil
+	}
 	top := layout.addBlob(types.OCIImageIndex, encode(index))
-	top.Annotations = map[string]string{"io.containerd.image.name": version.ImageRepository + ":" + r.tag, "org.opencontainers.image.ref.name": r.tag}
-	layout["index.json"] = encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{top}})
+	top.Annotations = map[string]string{
+		"io.containerd.image.name":          version.ImageRepository + ":" + r.tag,
+		"org.opencontainers.image.ref.name": r.tag,
+	}
+	layout["index.json"] = encode(v1.IndexManifest{
+		SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{top},
+	})
 	return os.WriteFile(r.path("image.tar"), r.tar(layout), 0o644)
 }
 
@@ -43,14 +58,17 @@ func (r *release) addImage(layout files, p platform, layer []byte) v1.Descriptor
 			Entrypoint: []string{"/" + program}, Cmd: []string{"run"},
 			Env: []string{"PATH=/" + path.Dir(program) + ":/usr/local/bin:/usr/bin:/bin", "HOME=/root"},
 			Labels: map[string]string{
-				"org.opencontainers.image.title": "tender", "org.opencontainers.image.version": r.version,
-				"org.opencontainers.image.source": "https://" + module, "org.opencontainers.image.licenses": "Apache-2.0",
+				"org.opencontainers.image.title":    "tender",
+				"org.opencontainers.image.version":  r.version,
+				"org.opencontainers.image.source":   "https://" + module,
+				"org.opencontainers.image.licenses": "Apache-2.0",
 			},
 		},
 	}
 	image := layout.addBlob(types.OCIManifestSchema1, encode(v1.Manifest{
 		SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
-		Config: layout.addBlob(types.OCIConfigJSON, encode(config)), Layers: []v1.Descriptor{layout.addBlob(types.OCILayer, zip(layer))},
+		Config: layout.addBlob(types.OCIConfigJSON, encode(config)),
+		Layers: []v1.Descriptor{layout.addBlob(types.OCILayer, compress(layer))},
 	}))
 	image.Platform = config.Platform()
 	return image
@@ -71,8 +89,8 @@ func encode[T v1.IndexManifest | v1.Manifest | v1.ConfigFile | sbom](value T) []
 	return data
 }
 
-// roots returns Mozilla's, as go.mod pins them. A PEM file cannot say that a root
-// is trusted only up to a date, so those are left out.
+// roots returns Mozilla's CA certificates, as go.mod pins them. A PEM file cannot say that a root
+// is trusted only up to a date, so such roots are left out.
 func roots() (all []byte) {
 	for root := range bundle.Roots() {
 		if root.Constraint == nil {

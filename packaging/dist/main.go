@@ -22,18 +22,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/version"
 )
 
-// platform is one architecture, by the names that each tool has for it.
-type platform struct {
-	name, goarch, variant, deb, nfpm string
-}
-
-var platforms = []platform{
-	{"amd64", "amd64", "", "amd64", "amd64"},
-	{"arm64", "arm64", "", "arm64", "arm64"},
-	{"armv7", "arm", "v7", "armhf", "arm7"},
-}
-
-// release is one run. Its work folder lies outside out.
+// release is one run of the build. The work folder is temporary, and lies outside the out folder.
 type release struct {
 	version, tag string
 	time         time.Time
@@ -45,19 +34,23 @@ func main() {
 	var r release
 	flag.StringVar(&r.version, "version", "", "the `version`, such as v1.2.3")
 	flag.StringVar(&r.out, "out", "dist", "the `folder` to write")
-	only := flag.String("only", "", "build this one `architecture`")
+	only := flag.String("only", "", "build only these `platforms`, such as linux_amd64,darwin_arm64")
 	flag.Parse()
-	chosen := slices.DeleteFunc(platforms, func(p platform) bool { return *only != "" && p.name != *only })
+	chosen, err := choosePlatforms(*only)
+	if err != nil {
+		log.Fatal("dist: ", err)
+	}
 	if err := r.build(chosen); err != nil {
 		log.Fatal("dist: ", err)
 	}
 }
 
 func (r *release) build(chosen []platform) (err error) {
-	if _, err := semver.StrictNewVersion(strings.TrimPrefix(r.version, "v")); err != nil || len(chosen) == 0 {
-		return fmt.Errorf("%q is not a version such as v1.2.3, or there is no such architecture", r.version)
+	if _, err := semver.StrictNewVersion(strings.TrimPrefix(r.version, "v")); err != nil {
+		return fmt.Errorf("%q is not a version such as v1.2.3", r.version)
 	}
-	r.tag, r.time = version.TagOf(r.version), commitTime()
+	r.tag = version.TagOf(r.version)
+	r.time = commitTime()
 	if r.out, err = filepath.Abs(r.out); err != nil {
 		return err
 	}
@@ -77,12 +70,16 @@ func (r *release) build(chosen []platform) (err error) {
 			return err
 		}
 	}
-	return errors.Join(r.writeImage(chosen, common), r.writeSBOM(chosen[0]), r.writeExtras(common), r.writeChecksums())
+	err = errors.Join(r.writeImage(chosen, common), r.writeSBOM(chosen[0]), r.writeExtras(common))
+	if err != nil {
+		return err
+	}
+	return r.writeChecksums()
 }
 
 // clear removes an earlier run's files, and nothing else.
 func (r *release) clear() error {
-	old, _ := filepath.Glob(filepath.Join(r.out, "tender_*")) // the pattern is sound
+	old, _ := filepath.Glob(filepath.Join(r.out, "tender_*")) // the pattern is valid
 	for _, file := range old {
 		if err := os.Remove(file); err != nil {
 			return err
@@ -105,23 +102,24 @@ func commitTime() time.Time {
 
 func (r *release) path(suffix string) string { return filepath.Join(r.out, "tender_"+r.tag+"_"+suffix) }
 
-func (r *release) binary(p platform) string { return r.path("linux_" + p.name) }
+func (r *release) binary(p platform) string { return r.path(p.String()) }
 
 // compile makes no debug information, which the linker would only drop.
 func (r *release) compile(to string, env ...string) error {
 	cmd := exec.Command("go", "build", "-trimpath", "-gcflags=all=-dwarf=false", "-buildvcs=false", "-o", to,
 		"-ldflags=-s -w -X github.com/tender-edge/tender/internal/base/version.stamped="+r.version, "./cmd/tender")
-	cmd.Env = slices.Concat(os.Environ(), []string{"CGO_ENABLED=0", "GOFLAGS=", "GOAMD64=v1", "GOARM64=v8.0", "GOARM=7"}, env)
+	fixed := []string{"CGO_ENABLED=0", "GOFLAGS=", "GOAMD64=v1", "GOARM64=v8.0", "GOARM=7"}
+	cmd.Env = slices.Concat(os.Environ(), fixed, env)
 	_, err := run(cmd)
 	return err
 }
 
 func run(cmd *exec.Cmd) ([]byte, error) {
-	var complaints bytes.Buffer
-	cmd.Stderr = &complaints
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w\n%s%s", cmd, err, out, &complaints)
+		return nil, fmt.Errorf("%s: %w\n%s%s", cmd, err, out, &stderr)
 	}
 	return out, nil
 }
@@ -134,7 +132,7 @@ func (r *release) writeExtras(common files) error {
 }
 
 func (r *release) writeChecksums() error {
-	all, _ := filepath.Glob(r.path("*")) // the pattern is sound
+	all, _ := filepath.Glob(r.path("*")) // the pattern is valid
 	var list []byte
 	for _, file := range all {
 		content, err := os.ReadFile(file)

@@ -43,7 +43,8 @@ func (r *release) writeSBOM(p platform) error {
 	if err != nil {
 		return err
 	}
-	s := sbom{Format: "CycloneDX", Spec: "1.5", Version: 1, Components: []component{goModule("library", "stdlib", strings.TrimPrefix(info.GoVersion, "go"))}}
+	s := sbom{Format: "CycloneDX", Spec: "1.5", Version: 1}
+	s.Components = []component{goModule("library", "stdlib", strings.TrimPrefix(info.GoVersion, "go"))}
 	s.Metadata.Timestamp = r.time
 	s.Metadata.Component = goModule("application", module, r.version)
 	for _, dependency := range info.Deps {
@@ -54,15 +55,30 @@ func (r *release) writeSBOM(p platform) error {
 
 var legalName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)(\.md|\.txt|\.mit)?$`)
 
-// notices returns the licences of what is linked, which those ask to be passed on.
+// linkedModules returns a line "PATH FOLDER" for each module that a binary of any system links.
+func linkedModules() ([]string, error) {
+	const format = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
+	var lines []string
+	for _, goos := range []string{"linux", "darwin"} {
+		cmd := exec.Command("go", "list", "-deps", "-f", format, "./cmd/tender")
+		cmd.Env = append(os.Environ(), "GOOS="+goos, "CGO_ENABLED=0")
+		out, err := run(cmd)
+		if err != nil {
+			return nil, err
+		}
+		lines = slices.AppendSeq(lines, strings.Lines(string(out)))
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines), nil
+}
+
+// notices returns the licences of the linked modules, which must be distributed with the binary.
 func notices() (text []byte, err error) {
-	cmd := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}", "./cmd/tender")
-	cmd.Env = append(os.Environ(), "GOOS=linux", "CGO_ENABLED=0")
-	out, err := run(cmd)
+	modules, err := linkedModules()
 	if err != nil {
 		return nil, err
 	}
-	for _, line := range slices.Compact(slices.Sorted(strings.Lines(string(out)))) {
+	for _, line := range modules {
 		path, dir, _ := strings.Cut(strings.TrimSpace(line), " ")
 		entries, err := os.ReadDir(dir)
 		before := len(text)
