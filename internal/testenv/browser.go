@@ -16,7 +16,7 @@ type Browser struct {
 	url    string
 }
 
-// StartBrowser starts one that keeps its files in dir, and talks to no service of its maker.
+// StartBrowser starts a browser that keeps its files in dir, and contacts none of Google's services.
 func StartBrowser(dir string) (*Browser, error) {
 	address, err := FreeAddress()
 	if err != nil {
@@ -28,23 +28,39 @@ func StartBrowser(dir string) (*Browser, error) {
 		return nil, err
 	}
 	flags := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
-		"--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost", "--window-size=1280,900", "--user-data-dir=" + filepath.Join(dir, "profile"),
+		"--headless",
+		"--disable-gpu",
+		"--disable-quic",
+		"--no-first-run",
+		"--disable-background-networking",
+		"--disable-component-update",
+		"--disable-sync",
+		"--disable-dev-shm-usage",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+		"--window-size=1280,900",
+		"--user-data-dir=" + filepath.Join(dir, "profile"),
 	}
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox") // it does not start as root otherwise
 	}
-	var session struct{ SessionID string }
-	if err = b.driver.await(func() error { return b.call(http.MethodGet, "/status", "", nil) }); err == nil {
-		err = b.call(http.MethodPost, "/session", `{"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": `+quoted(flags)+`}}}}`, func(value []byte) error {
-			return json.Unmarshal(value, &session)
-		})
-	}
-	b.url += "/session/" + session.SessionID
-	if err != nil {
+	if err := b.startSession(flags); err != nil {
 		b.driver.Stop(os.Kill)
+		return nil, err
 	}
-	return b, err
+	return b, nil
+}
+
+func (b *Browser) startSession(flags []string) error {
+	if err := b.driver.await(func() error { return b.call(http.MethodGet, "/status", "", nil) }); err != nil {
+		return err
+	}
+	var session struct{ SessionID string }
+	body := `{"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": ` + quoted(flags) + `}}}}`
+	err := b.call(http.MethodPost, "/session", body, func(value []byte) error {
+		return json.Unmarshal(value, &session)
+	})
+	b.url += "/session/" + session.SessionID
+	return err
 }
 
 func quoted[T string | []string](value T) string {
@@ -85,23 +101,25 @@ func (b *Browser) Open(path string) error {
 
 // Evaluate returns a JavaScript expression as text.
 func (b *Browser) Evaluate(expression string) (text string, _ error) {
-	err := b.call(http.MethodPost, "/execute/sync", `{"args": [], "script": `+quoted("return String("+expression+")")+`}`, func(value []byte) error {
+	body := `{"args": [], "script": ` + quoted("return String("+expression+")") + `}`
+	err := b.call(http.MethodPost, "/execute/sync", body, func(value []byte) error {
 		return json.Unmarshal(value, &text)
 	})
 	return text, err
 }
 
-// Click does so on the first element that a CSS selector finds.
+// Click clicks the first element that a CSS selector finds.
 func (b *Browser) Click(selector string) error { return b.act(selector, "click", "{}") }
 
-// Type presses keys in it.
+// Type types text into the first element that a CSS selector finds.
 func (b *Browser) Type(selector, text string) error {
 	return b.act(selector, "value", `{"text": `+quoted(text)+`}`)
 }
 
 func (b *Browser) act(selector, action, body string) error {
 	var found map[string]string
-	err := b.call(http.MethodPost, "/element", `{"using": "css selector", "value": `+quoted(selector)+`}`, func(value []byte) error { return json.Unmarshal(value, &found) })
+	query := `{"using": "css selector", "value": ` + quoted(selector) + `}`
+	err := b.call(http.MethodPost, "/element", query, func(value []byte) error { return json.Unmarshal(value, &found) })
 	for _, id := range found {
 		err = b.call(http.MethodPost, "/element/"+id+"/"+action, body, nil)
 	}

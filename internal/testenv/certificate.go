@@ -24,7 +24,7 @@ func NewCertificate(dir, name string) (Certificate, error) {
 	return NewCertificateFrom(dir, name, time.Now().Add(-time.Hour))
 }
 
-// NewCertificateFrom is NewCertificate for one that is valid for two days from a time.
+// NewCertificateFrom is NewCertificate with a validity of two days that starts at from.
 func NewCertificateFrom(dir, name string, from time.Time) (Certificate, error) {
 	c := Certificate{filepath.Join(dir, name+".crt"), filepath.Join(dir, name+".key")}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

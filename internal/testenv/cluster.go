@@ -21,14 +21,15 @@ import (
 // Each test gets a user of its own, so that the audit log tells its requests apart.
 const maxUsers = 500
 
-const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["ResponseStarted", "ResponseComplete"],
+const auditPolicy = `{"apiVersion": "audit.k8s.io/v1", "kind": "Policy",
+ "omitStages": ["ResponseStarted", "ResponseComplete"],
  "rules": [{"level": "Metadata", "userGroups": ["audited"]}, {"level": "None"}]}`
 
 var apiServer = cmp.Or(os.Getenv("TESTENV_APISERVER"), "kube-apiserver")
 
 // KubernetesMinor returns the 34 of 1.34.3, for the API server that clusters run.
 var KubernetesMinor = sync.OnceValue(func() string {
-	out, _ := exec.Command(filepath.Join(Bin(), apiServer), "--version").Output() // then no cluster starts
+	out, _ := exec.Command(filepath.Join(Bin(), apiServer), "--version").Output() // on an error, StartCluster fails too
 	_, rest, _ := strings.Cut(string(out), ".")
 	minor, _, _ := strings.Cut(rest, ".")
 	return minor
@@ -44,7 +45,8 @@ type Cluster struct {
 	users                atomic.Int32
 }
 
-// StartCluster starts a cluster that keeps its files in dir. flags replace the API server's of the same names.
+// StartCluster starts a cluster that keeps its files in dir.
+// Each of flags replaces the API server's default flag of the same name.
 func StartCluster(dir string, flags ...string) (*Cluster, error) {
 	c := &Cluster{dir: dir, secret: rand.Text()}
 	if err := c.start(flags); err != nil {
@@ -65,17 +67,32 @@ func (c *Cluster) start(flags []string) (err error) {
 		return err
 	}
 	c.etcdArgs = []string{
-		"--data-dir", c.path("etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls", "http://" + client, "--advertise-client-urls", "http://" + client, "--listen-peer-urls", "http://" + peer,
+		"--data-dir", c.path("etcd"),
+		"--unsafe-no-fsync",
+		"--listen-client-urls", "http://" + client,
+		"--advertise-client-urls", "http://" + client,
+		"--listen-peer-urls", "http://" + peer,
 	}
 	_, port, _ := strings.Cut(c.address, ":")
 	c.serverArgs = []string{
-		"--etcd-servers=http://" + client, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port,
-		"--tls-cert-file=" + c.certificate.CertFile, "--tls-private-key-file=" + c.certificate.KeyFile,
-		"--service-account-key-file=" + c.certificate.KeyFile, "--service-account-signing-key-file=" + c.certificate.KeyFile,
-		"--service-account-issuer=https://rig.invalid", "--token-auth-file=" + c.path("tokens.csv"), "--authorization-mode=RBAC",
-		"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount",
-		"--allow-privileged", "--audit-policy-file=" + c.path("audit.json"), "--audit-log-path=" + c.path("audit.log"), "--audit-log-maxsize=2000",
+		"--etcd-servers=http://" + client,
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		"--secure-port=" + port,
+		"--tls-cert-file=" + c.certificate.CertFile,
+		"--tls-private-key-file=" + c.certificate.KeyFile,
+		"--service-account-key-file=" + c.certificate.KeyFile,
+		"--service-account-signing-key-file=" + c.certificate.KeyFile,
+		"--service-account-issuer=https://issuer.invalid",
+		"--token-auth-file=" + c.path("tokens.csv"),
+		"--authorization-mode=RBAC",
+		"--service-cluster-ip-range=10.96.0.0/16",
+		"--endpoint-reconciler-type=none",
+		"--disable-admission-plugins=ServiceAccount",
+		"--allow-privileged",
+		"--audit-policy-file=" + c.path("audit.json"),
+		"--audit-log-path=" + c.path("audit.log"),
+		"--audit-log-maxsize=2000",
 	}
 	for _, flag := range flags {
 		name, _, _ := strings.Cut(flag, "=")
@@ -85,7 +102,7 @@ func (c *Cluster) start(flags []string) (err error) {
 	return c.Rebuild()
 }
 
-// Rebuild puts an empty cluster in its place, at the same address and with the same logins.
+// Rebuild replaces the cluster with an empty one, at the same address and with the same logins.
 func (c *Cluster) Rebuild() (err error) {
 	c.Stop()
 	if err := os.RemoveAll(c.path("etcd")); err != nil {
@@ -114,7 +131,8 @@ func (c *Cluster) writeFiles() (err error) {
 		tokens = fmt.Appendf(tokens, "agent-%[1]d-%[2]s,agent-%[1]d,a%[1]d,\"system:masters,audited\"\n", i, c.secret)
 		tokens = fmt.Appendf(tokens, "limited-%[1]d-%[2]s,limited-%[1]d,l%[1]d,audited\n", i, c.secret)
 	}
-	return errors.Join(os.WriteFile(c.path("tokens.csv"), tokens, 0o600), os.WriteFile(c.path("audit.json"), []byte(auditPolicy), 0o600))
+	return errors.Join(os.WriteFile(c.path("tokens.csv"), tokens, 0o600),
+		os.WriteFile(c.path("audit.json"), []byte(auditPolicy), 0o600))
 }
 
 // StartServer starts the API server again after StopServer, and waits until it is ready.
@@ -127,7 +145,8 @@ func (c *Cluster) StartServer() (err error) {
 		return err
 	}
 	return c.server.await(func() error {
-		return errors.Join(getOK(client, "https://"+c.address+"/readyz"), getOK(client, "https://"+c.address+"/api/v1/namespaces/default"))
+		return errors.Join(getOK(client, "https://"+c.address+"/readyz"),
+			getOK(client, "https://"+c.address+"/api/v1/namespaces/default"))
 	})
 }
 

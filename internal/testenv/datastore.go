@@ -9,7 +9,7 @@ import (
 // FreezeDatastore stops etcd under the running API server, until ThawDatastore.
 func (c *Cluster) FreezeDatastore() error { return c.etcd.Signal(syscall.SIGSTOP) }
 
-// ThawDatastore lets etcd go on.
+// ThawDatastore resumes etcd.
 func (c *Cluster) ThawDatastore() error { return c.etcd.Signal(syscall.SIGCONT) }
 
 // BackUp copies etcd's files, for Restore.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 )
 
-// Disk is a file system in a mount namespace of its own, which goes with this process.
+// Disk is a file system in a mount namespace of its own, which ends with this process.
 type Disk struct {
-	// Dir leads to its top from outside that namespace.
+	// Dir is the path of its root, as seen from outside that namespace.
 	Dir string
 
 	point  string
@@ -30,7 +30,8 @@ func checkDisks() error {
 // default options, ext4 would hide a missing fsync.
 func NewExt4(dir string) (*Disk, error) {
 	image := filepath.Join(dir, "disk.img")
-	if out, err := exec.Command("mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0", image, "64M").CombinedOutput(); err != nil {
+	mkfs := exec.Command("mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0", image, "64M")
+	if out, err := mkfs.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("mkfs.ext4: %w: %s", err, out)
 	}
 	return newDisk(dir, "-o", "loop,commit=300,noauto_da_alloc,data=writeback,errors=remount-ro", image)
@@ -44,8 +45,10 @@ func NewTmpfs(dir, size string) (*Disk, error) {
 func newDisk(dir string, mount ...string) (*Disk, error) {
 	d := &Disk{point: filepath.Join(dir, "mnt"), mount: mount}
 	ready := filepath.Join(dir, "ready")
+	const hold = `mkdir "$0" && touch "$1" && exec sleep infinity`
+	cmd := exec.Command("unshare", "--mount", "sh", "-c", hold, d.point, ready)
 	var err error
-	d.holder, err = Start(exec.Command("unshare", "--mount", "sh", "-c", `mkdir "$0" && touch "$1" && exec sleep infinity`, d.point, ready), filepath.Join(dir, "disk.log"))
+	d.holder, err = Start(cmd, filepath.Join(dir, "disk.log"))
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +64,8 @@ func newDisk(dir string, mount ...string) (*Disk, error) {
 }
 
 func (d *Disk) run(program string, args ...string) error {
-	cmd := exec.Command("nsenter", append([]string{"--mount", "--target", strconv.Itoa(d.holder.PID()), program}, args...)...)
-	cmd.Args = append(cmd.Args, d.point)
+	cmd := exec.Command("nsenter", "--mount", "--target", strconv.Itoa(d.holder.PID()), program)
+	cmd.Args = append(append(cmd.Args, args...), d.point)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", program, err, out)
 	}
@@ -78,5 +81,5 @@ func (d *Disk) CutPower() error { return shutDown(d.Dir) }
 // PowerOn mounts what has survived.
 func (d *Disk) PowerOn() error { return errors.Join(d.run("umount"), d.run("mount", d.mount...)) }
 
-// Stop takes the disk away.
+// Stop removes the disk.
 func (d *Disk) Stop() { d.holder.Stop(os.Kill) }

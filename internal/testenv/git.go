@@ -35,7 +35,7 @@ type GitServer struct {
 // GitToken is the password of any user.
 const GitToken = "a-token-for-git"
 
-// StartGitServer keeps its own files in root too.
+// StartGitServer serves the repositories in root, and keeps its own keys there too.
 func StartGitServer(root string) (*GitServer, error) {
 	s := &GitServer{KeyFile: filepath.Join(root, "deploy key 100%"), KnownHostsFile: filepath.Join(root, "known hosts")}
 	if err := s.serveSSH(root); err != nil {
@@ -63,7 +63,10 @@ func (s *GitServer) serveHTTPS(root string) error {
 	if err != nil {
 		return err
 	}
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}, Stderr: io.Discard}
+	backend := &cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"},
+		Stderr: io.Discard,
+	}
 	s.web = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != GitToken {
 			http.Error(w, "no entry with "+password, http.StatusUnauthorized)
@@ -84,10 +87,11 @@ func (s *GitServer) serveHTTPS(root string) error {
 }
 
 func newSSHKey(file string) (ssh.Signer, error) {
-	if out, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", file).CombinedOutput(); err != nil {
+	if out, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f",
+		file).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("ssh-keygen: %w: %s", err, out)
 	}
-	text, _ := os.ReadFile(file) // then it does not parse
+	text, _ := os.ReadFile(file) // an unreadable key fails to parse below
 	return ssh.ParsePrivateKey(text)
 }
 
@@ -100,7 +104,8 @@ func (s *GitServer) serveSSH(root string) error {
 	if err != nil {
 		return err
 	}
-	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions,
+		error) {
 		if !bytes.Equal(key.Marshal(), user.PublicKey().Marshal()) {
 			return nil, os.ErrPermission
 		}
@@ -112,15 +117,16 @@ func (s *GitServer) serveSSH(root string) error {
 	}
 	go func() {
 		for connection, err := s.listener.Accept(); err == nil; connection, err = s.listener.Accept() {
-			go converse(connection, config, root)
+			go serveUploadPack(connection, config, root)
 		}
 	}()
 	s.SSH = s.listener.Addr().String()
-	return os.WriteFile(s.KnownHostsFile, []byte(knownhosts.Line([]string{s.SSH}, host.PublicKey())+"\n"), 0o600)
+	line := knownhosts.Line([]string{s.SSH}, host.PublicKey())
+	return os.WriteFile(s.KnownHostsFile, []byte(line+"\n"), 0o600)
 }
 
-// converse runs upload-pack for one session, whatever program is asked for.
-func converse(connection net.Conn, config *ssh.ServerConfig, root string) {
+// serveUploadPack runs upload-pack for one session, whatever program is asked for.
+func serveUploadPack(connection net.Conn, config *ssh.ServerConfig, root string) {
 	_, channels, others, err := ssh.NewServerConn(connection, config)
 	if err != nil {
 		return
@@ -146,7 +152,7 @@ func converse(connection net.Conn, config *ssh.ServerConfig, root string) {
 				_, _ = io.Copy(input, channel)
 				_ = input.Close()
 			}()
-			_ = cmd.Run() // its code tells
+			_ = cmd.Run() // the client gets the exit code
 			_, _ = channel.SendRequest("exit-status", false, []byte{0, 0, 0, byte(cmd.ProcessState.ExitCode())})
 			_ = channel.Close()
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// Image is one to publish.
+// Image describes a container image to publish.
 type Image struct {
 	// Busybox gives it the machine's static busybox as its first layer. Without that it has no program at all.
 	Busybox bool
@@ -31,7 +31,7 @@ type Image struct {
 	Username, Secret string
 }
 
-// Push publishes it under a tag, and returns its digest.
+// Push publishes the image under a tag, and returns its digest.
 func (i Image) Push(reference string) (string, error) {
 	ref, err := name.ParseReference(reference)
 	if err != nil {
@@ -47,7 +47,8 @@ func (i Image) Push(reference string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: architecture}}})
+		descriptor := v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: architecture}}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: descriptor})
 	}
 	if i.Architectures != nil {
 		digest, err := index.Digest()
@@ -83,7 +84,7 @@ func (i Image) build(architecture string) (v1.Image, error) {
 	return mutate.AppendLayers(mutate.ConfigMediaType(image, types.OCIConfigJSON), append(layers, i.Layers...)...)
 }
 
-// layer has one file, and links to it. Writes to memory do not fail.
+// layer returns a layer with one file, and links to it. Writes to memory do not fail.
 func layer(file string, content []byte, links ...string) v1.Layer {
 	var files bytes.Buffer
 	w := tar.NewWriter(&files)

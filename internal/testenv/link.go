@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Link is a bad line in front of a loopback server.
+// Link is an unreliable network link in front of a loopback server.
 type Link struct {
 	// Host is its address.
 	Host     string
@@ -20,13 +20,13 @@ type Link struct {
 	usage  Usage
 }
 
-// Faults are what a Link does to the bytes that go to the client. The zero value is a good line.
+// Faults are what a Link does to the bytes that go to the client. The zero value is a good link.
 type Faults struct {
 	// Down closes each new connection.
 	Down bool
 	// CutEvery drops the connection each time that so many bytes have passed.
 	CutEvery int64
-	// StallAfter lets nothing more through once so many have, and closes nothing.
+	// StallAfter stops forwarding after so many bytes, and leaves the connections open.
 	StallAfter int64
 	// Rate is in bytes a second.
 	Rate int64
@@ -37,7 +37,7 @@ type Usage struct {
 	Down, Up, Packets, Connections int64
 }
 
-// packetHeaders are those of IPv4, and of TCP with timestamps.
+// packetHeaders is the size of an IPv4 header and a TCP header with timestamps.
 const packetHeaders = 52
 
 // OnTheWire returns the bytes in both directions, with their packets' headers.
@@ -52,11 +52,11 @@ func NewLink(address string) (*Link, error) {
 	l := &Link{Host: listener.Addr().String(), listener: listener, open: map[*net.TCPConn]bool{}}
 	go func() {
 		for {
-			near, err := listener.Accept()
+			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go l.carry(near.(*net.TCPConn), address)
+			go l.forward(client.(*net.TCPConn), address)
 		}
 	}()
 	return l, nil
@@ -66,13 +66,14 @@ func NewLink(address string) (*Link, error) {
 func (l *Link) Set(faults Faults) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.faults, l.passed = faults, 0
+	l.faults = faults
+	l.passed = 0
 	for conn := range l.open {
 		l.drop(conn)
 	}
 }
 
-// Usage returns the counts so far.
+// Usage returns the counts so server.
 func (l *Link) Usage() Usage {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -94,47 +95,47 @@ func (l *Link) drop(conn *net.TCPConn) {
 	_ = conn.Close()
 }
 
-func (l *Link) carry(near *net.TCPConn, address string) {
+func (l *Link) forward(client *net.TCPConn, address string) {
 	l.mu.Lock()
 	down := l.faults.Down
-	l.open[near] = true
+	l.open[client] = true
 	l.usage.Connections++
 	l.mu.Unlock()
 	defer func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.drop(near)
+		l.drop(client)
 	}()
 	if down {
 		return
 	}
-	far, err := net.Dial("tcp", address)
+	server, err := net.Dial("tcp", address)
 	if err != nil {
 		return
 	}
 	gone := make(chan struct{})
 	go func() {
 		defer close(gone)
-		defer far.Close()
+		defer server.Close()
 		for buffer := make([]byte, 32<<10); ; {
-			n, err := near.Read(buffer)
+			n, err := client.Read(buffer)
 			l.mu.Lock()
 			l.usage.Up += int64(n)
 			l.mu.Unlock()
-			if _, failed := far.Write(buffer[:n]); err != nil || failed != nil {
+			if _, failed := server.Write(buffer[:n]); err != nil || failed != nil {
 				return
 			}
 		}
 	}()
-	if l.deliver(near, far) {
+	if l.deliver(client, server) {
 		<-gone
 	}
 }
 
 // deliver passes bytes to the client, about a packet at a time, and reports whether it has stalled.
-func (l *Link) deliver(near, far net.Conn) (stalled bool) {
+func (l *Link) deliver(client, server net.Conn) (stalled bool) {
 	for buffer := make([]byte, 1400); ; {
-		n, err := far.Read(buffer)
+		n, err := server.Read(buffer)
 		l.mu.Lock()
 		faults, before := l.faults, l.passed
 		if stalled = faults.StallAfter > 0 && before >= faults.StallAfter; !stalled {
@@ -149,7 +150,7 @@ func (l *Link) deliver(near, far net.Conn) (stalled bool) {
 			time.Sleep(time.Duration(n) * time.Second / time.Duration(faults.Rate))
 		}
 		cut := faults.CutEvery > 0 && before/faults.CutEvery != (before+int64(n))/faults.CutEvery
-		if _, failed := near.Write(buffer[:n]); cut || err != nil || failed != nil {
+		if _, failed := client.Write(buffer[:n]); cut || err != nil || failed != nil {
 			return false
 		}
 	}

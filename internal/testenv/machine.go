@@ -26,16 +26,18 @@ func NewMachine(dir string) *Machine { return &Machine{dir: dir} }
 
 func debianRoot() string { return filepath.Join(Root(), ".tools", "debian") }
 
-// Boot starts it with no network, and waits until systemd has started every unit.
+// Boot starts the machine with no network, and waits until systemd has started every unit.
 func (m *Machine) Boot() (err error) {
-	if m.process, err = Start(script("machine.sh", "boot", m.dir, debianRoot()), filepath.Join(m.dir, "boot.log")); err != nil {
+	if m.process, err = Start(script("machine.sh", "boot", m.dir, debianRoot()),
+		filepath.Join(m.dir, "boot.log")); err != nil {
 		return err
 	}
 	return m.process.await(func() (err error) {
 		if m.leader, err = m.process.child("systemd"); err != nil {
 			return err
 		}
-		out, _ := m.Command("systemctl", "is-system-running").Output() // degraded is an error, and good enough
+		// "degraded" exits with an error, but is good enough for the tests.
+		out, _ := m.Command("systemctl", "is-system-running").Output()
 		if state := strings.TrimSpace(string(out)); state != "running" && state != "degraded" {
 			return fmt.Errorf("the system is %q", state)
 		}
@@ -43,13 +45,13 @@ func (m *Machine) Boot() (err error) {
 	})
 }
 
-// Command returns one that runs in the machine, as root.
+// Command returns a command that runs in the machine, as root.
 func (m *Machine) Command(args ...string) *exec.Cmd { return enter(m.leader, args) }
 
 // Path returns where a file of the running machine is seen from outside.
 func (m *Machine) Path(path string) string { return fmt.Sprintf("/proc/%d/root%s", m.leader, path) }
 
-// Connect lets the machine reach a loopback address of ours, until it stops.
+// Connect lets the machine reach a loopback address of the host, until it stops.
 func (m *Machine) Connect(address string) error {
 	listener, err := listenIn(m.leader, address)
 	if err == nil {
@@ -59,7 +61,7 @@ func (m *Machine) Connect(address string) error {
 	return err
 }
 
-// Stop shuts it down. Its disk stays, for the next Boot.
+// Stop shuts the machine down. Its disk stays, for the next Boot.
 func (m *Machine) Stop() error {
 	m.process.Stop(syscall.SIGTERM)
 	for _, listener := range m.relays {
@@ -71,7 +73,7 @@ func (m *Machine) Stop() error {
 
 const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// runtimePath is systemPath, behind the containerd that TESTENV_CONTAINERD names by its Debian suite.
+// runtimePath is the PATH of a node. TESTENV_CONTAINERD names a Debian suite whose containerd comes first.
 func runtimePath() string {
 	if suite := os.Getenv("TESTENV_CONTAINERD"); suite != "" {
 		return filepath.Join(Root(), ".tools", "containerd", suite, "usr", "bin") + ":" + systemPath
@@ -93,12 +95,13 @@ func enter(pid int, args []string) *exec.Cmd {
 
 // child returns the ID of the process's child of that name.
 func (p *Process) child(name string) (int, error) {
-	stats, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is sound
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is valid
 	for _, stat := range stats {
 		var pid, parent int
 		var command, state string
 		line, _ := os.ReadFile(stat) // it may have ended
-		if _, err := fmt.Sscan(string(line), &pid, &command, &state, &parent); err == nil && parent == p.cmd.Process.Pid && command == "("+name+")" {
+		_, err := fmt.Sscan(string(line), &pid, &command, &state, &parent)
+		if err == nil && parent == p.cmd.Process.Pid && command == "("+name+")" {
 			return pid, nil
 		}
 	}

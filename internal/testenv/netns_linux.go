@@ -16,7 +16,7 @@ func listenIn(pid int, address string) (listener net.Listener, err error) {
 		return nil, err
 	}
 	defer namespace.Close()
-	// The thread must go back and live on: a child that it has started dies with it.
+	// The thread must return to its own namespace and stay alive: its child processes die with it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	home, err := os.Open("/proc/thread-self/ns/net")

@@ -24,7 +24,8 @@ disable_apparmor = true
 cni = {bin_dir = "/usr/lib/cni", conf_dir = "%s"}
 `
 
-const networkConfig = `{"cniVersion": "1.0.0", "name": "node", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
+const networkConfig = `{"cniVersion": "1.0.0", "name": "node",
+  "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
   "ipam": {"type": "host-local", "ranges": [[{"subnet": "10.244.0.0/24"}]]}}]}`
 
 const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
@@ -51,8 +52,8 @@ featureGates: {KubeletEnsureSecretPulledImages: true} # the default from 1.35
 `
 
 const (
-	roomyDisk = "evictionHard: {memory.available: 100Mi}"
-	fullDisk  = "evictionHard: {nodefs.available: 99.99%, imagefs.available: 99.99%}"
+	normalEviction   = "evictionHard: {memory.available: 100Mi}"
+	fullDiskEviction = "evictionHard: {nodefs.available: 99.99%, imagefs.available: 99.99%}"
 )
 
 // Node is a kubelet with containerd, and the controllers and scheduler that give it pods.
@@ -93,8 +94,12 @@ func (n *Node) start(c *Cluster, r *Registry, more []*Registry) error {
 	write := func(name, content string) error {
 		return os.WriteFile(filepath.Join(n.dir, name), []byte(content), 0o600)
 	}
-	err = errors.Join(pushBusybox(r.Host), os.Symlink(kubeconfig, filepath.Join(n.dir, "kubeconfig")), write("kubelet.yaml", kubeletConfig+roomyDisk),
-		write("containerd.toml", fmt.Sprintf(containerdConfig, r.Host, n.dir)), write("10-node.conflist", networkConfig))
+	err = errors.Join(
+		pushBusybox(r.Host),
+		os.Symlink(kubeconfig, filepath.Join(n.dir, "kubeconfig")),
+		write("kubelet.yaml", kubeletConfig+normalEviction),
+		write("containerd.toml", fmt.Sprintf(containerdConfig, r.Host, n.dir)),
+		write("10-node.conflist", networkConfig))
 	args := []string{"enter", n.dir}
 	addresses := []string{c.address, r.Host}
 	for _, other := range more {
@@ -102,13 +107,15 @@ func (n *Node) start(c *Cluster, r *Registry, more []*Registry) error {
 	}
 	for _, address := range addresses {
 		port := address[strings.LastIndex(address, ":")+1:]
-		args, err = append(args, port), errors.Join(err, n.relay(port+".sock", address))
+		args = append(args, port)
+		err = errors.Join(err, n.relay(port+".sock", address))
 	}
 	if err != nil {
 		return err
 	}
 	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
-		process, err := startProgram(n.dir, name, "--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200")
+		process, err := startProgram(n.dir, name, "--kubeconfig="+kubeconfig, "--secure-port=0", "--leader-elect=false",
+			"--kube-api-qps=200")
 		if err != nil {
 			return err
 		}
@@ -121,34 +128,37 @@ func (n *Node) start(c *Cluster, r *Registry, more []*Registry) error {
 	n.processes = append(n.processes, node)
 	return node.await(func() (err error) {
 		n.leader, err = node.child("bash")
-		return errors.Join(err, takesPods(c.Objects()))
+		return errors.Join(err, isSchedulable(c.Objects()))
 	})
 }
 
-// Command returns one that runs on the node, as root. The node has its own /etc,
+// Command returns a command that runs on the node, as root. The node has its own /etc,
 // /run, /var/lib and /var/log, and shares all other files with this machine.
 func (n *Node) Command(args ...string) *exec.Cmd { return enter(n.leader, args) }
 
 // Path returns where a file of the node is seen from outside.
 func (n *Node) Path(path string) string { return fmt.Sprintf("/proc/%d/root%s", n.leader, path) }
 
-// SetDiskFull restarts the kubelet. One that takes its disk for full removes the containers
+// SetDiskFull restarts the kubelet. A kubelet that finds its disk full removes the containers
 // of pods that have ended, then every image that no container uses, and then evicts pods.
 func (n *Node) SetDiskFull(full bool) error {
-	config := kubeletConfig + map[bool]string{false: roomyDisk, true: fullDisk}[full]
+	config := kubeletConfig + normalEviction
+	if full {
+		config = kubeletConfig + fullDiskEviction
+	}
 	if err := os.WriteFile(filepath.Join(n.dir, "kubelet.yaml"), []byte(config), 0o600); err != nil {
 		return err
 	}
 	return n.Command("sh", "-c", "kill $(cat /run/kubelet.pid)").Run()
 }
 
-// Images returns the names that its containerd has.
+// Images returns the names of the images in the node's containerd.
 func (n *Node) Images() (string, error) {
 	out, err := n.Command("ctr", "--namespace", "k8s.io", "images", "list", "--quiet").Output()
 	return string(out), err
 }
 
-func takesPods(objects Objects) error {
+func isSchedulable(objects Objects) error {
 	node, err := objects.Get(context.Background(), "Node/node")
 	if err != nil || node == nil {
 		return errors.Join(err, errors.New("the node has not registered"))
@@ -168,7 +178,7 @@ func (n *Node) relay(socket, address string) error {
 	return err
 }
 
-// Stop ends the node. Its processes, mounts and links go with its first process.
+// Stop ends the node. Its processes, mounts and links end with its first process.
 func (n *Node) Stop() error {
 	for _, process := range n.processes {
 		process.Stop(os.Kill)

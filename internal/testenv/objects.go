@@ -18,14 +18,25 @@ import (
 )
 
 var groups = map[string]string{
-	"Deployment": "apps", "StatefulSet": "apps", "DaemonSet": "apps", "Job": "batch", "CronJob": "batch", "ReplicaSet": "apps", "Ingress": "networking.k8s.io", "HorizontalPodAutoscaler": "autoscaling",
-	"Role": "rbac.authorization.k8s.io", "RoleBinding": "rbac.authorization.k8s.io",
-	"ClusterRole": "rbac.authorization.k8s.io", "ClusterRoleBinding": "rbac.authorization.k8s.io",
-	"CustomResourceDefinition": "apiextensions.k8s.io", "APIService": "apiregistration.k8s.io", "StorageClass": "storage.k8s.io",
+	"Deployment":                     "apps",
+	"StatefulSet":                    "apps",
+	"DaemonSet":                      "apps",
+	"Job":                            "batch",
+	"CronJob":                        "batch",
+	"ReplicaSet":                     "apps",
+	"Ingress":                        "networking.k8s.io",
+	"HorizontalPodAutoscaler":        "autoscaling",
+	"Role":                           "rbac.authorization.k8s.io",
+	"RoleBinding":                    "rbac.authorization.k8s.io",
+	"ClusterRole":                    "rbac.authorization.k8s.io",
+	"ClusterRoleBinding":             "rbac.authorization.k8s.io",
+	"CustomResourceDefinition":       "apiextensions.k8s.io",
+	"APIService":                     "apiregistration.k8s.io",
+	"StorageClass":                   "storage.k8s.io",
 	"ValidatingWebhookConfiguration": "admissionregistration.k8s.io",
 }
 
-// Objects reads and changes a cluster behind tender's back. An object is named
+// Objects reads and changes a cluster as another client than tender. An object is named
 // "Kind/namespace/name" or "Kind/name"; a custom kind is "Kind.group", at v1.
 type Objects struct {
 	client dynamic.Interface
@@ -34,7 +45,8 @@ type Objects struct {
 // Objects returns the admin's view of the cluster.
 func (c *Cluster) Objects() Objects {
 	config := c.Admin().Config()
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 	return Objects{dynamic.NewForConfigOrDie(config)}
 }
 
@@ -50,7 +62,8 @@ func (o Objects) locate(id string) (dynamic.ResourceInterface, string) {
 	if len(parts) == 3 {
 		namespace = parts[1]
 	}
-	return o.resource(schema.GroupVersionKind{Group: cmp.Or(group, groups[kind]), Version: "v1", Kind: kind}, namespace), parts[len(parts)-1]
+	gvk := schema.GroupVersionKind{Group: cmp.Or(group, groups[kind]), Version: "v1", Kind: kind}
+	return o.resource(gvk, namespace), parts[len(parts)-1]
 }
 
 // Get returns an object, or nil if there is none.
@@ -82,8 +95,10 @@ func (o Objects) Create(ctx context.Context, manager, document string) error {
 	}
 	var err error
 	unserved := Until(ctx, startTimeout, func() error {
-		_, err = o.resource(object.GroupVersionKind(), object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{FieldManager: manager})
-		if apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) { // a bare 404, not that of a missing Namespace
+		resource := o.resource(object.GroupVersionKind(), object.GetNamespace())
+		_, err = resource.Create(ctx, object, metav1.CreateOptions{FieldManager: manager})
+		// A kind that is not served gives a bare 404. A missing Namespace gives a 404 with a Status.
+		if apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) {
 			return err
 		}
 		return nil
@@ -98,7 +113,8 @@ func (o Objects) Patch(ctx context.Context, manager, id, patch string, subresour
 		return err
 	}
 	resource, name := o.locate(id)
-	_, err = resource.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: manager}, subresource...)
+	options := metav1.PatchOptions{FieldManager: manager}
+	_, err = resource.Patch(ctx, name, types.MergePatchType, body, options, subresource...)
 	return err
 }
 

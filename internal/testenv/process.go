@@ -1,5 +1,5 @@
-// Package testenv starts real parts on loopback, for the tests and the demo: etcd,
-// kube-apiserver, registries, a node and a machine with systemd. tools.sh, beside this file, gets the programs.
+// Package testenv starts real parts on loopback, for the tests and the demo: etcd, kube-apiserver, registries,
+// a node and a machine with systemd. A test asks for a part with Need. tools.sh, beside this file, gets the programs.
 package testenv
 
 import (
@@ -34,7 +34,7 @@ func Root() string {
 // Bin returns the folder that holds the programs.
 func Bin() string { return filepath.Join(Root(), ".tools", "bin") }
 
-// Process is a program that the rig started, with its output in a file.
+// Process is a program in the background, with its output in a file.
 type Process struct {
 	cmd    *exec.Cmd
 	log    string
@@ -70,7 +70,7 @@ func startProgram(dir, name string, args ...string) (*Process, error) {
 	return Start(exec.Command(path, args...), filepath.Join(dir, name+".log"))
 }
 
-// Stop sends a signal, waits for the end, and returns the exit code. A nil Process is stopped.
+// Stop sends a signal, waits for the end, and returns the exit code. On a nil Process it does nothing.
 func (p *Process) Stop(signal os.Signal) int {
 	if p == nil {
 		return 0
@@ -83,13 +83,13 @@ func (p *Process) Stop(signal os.Signal) int {
 // PID returns the process's ID.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// Signal sends one, and does not wait.
+// Signal sends a signal, and does not wait.
 func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
 
 // Done is closed when the program has ended.
 func (p *Process) Done() <-chan struct{} { return p.exited }
 
-// Running reports whether the program has yet to end.
+// Running reports whether the program is still running.
 func (p *Process) Running() bool {
 	select {
 	case <-p.exited:
@@ -119,14 +119,16 @@ func (p *Process) await(ready func() error) error {
 	}
 	if err != nil {
 		log := p.Log()
-		return fmt.Errorf("start %s: %w; its log ends:\n%s", filepath.Base(p.cmd.Path), err, log[max(0, len(log)-2000):])
+		tail := log[max(0, len(log)-2000):]
+		return fmt.Errorf("start %s: %w; its log ends:\n%s", filepath.Base(p.cmd.Path), err, tail)
 	}
 	return nil
 }
 
 // Until calls try until it returns nil, or returns its last error after timeout.
 func Until(ctx context.Context, timeout time.Duration, try func() error) error {
-	for deadline, pause := time.Now().Add(timeout), 10*time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	deadline := time.Now().Add(timeout)
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		err := try()
 		if err == nil || time.Now().After(deadline) {
 			return err

@@ -51,9 +51,15 @@ func StartRegistry(dir string, options RegistryOptions) (*Registry, error) {
 }
 
 func (r *Registry) configure(options RegistryOptions) error {
-	config := fmt.Sprintf("version: 0.1\nlog: {level: error}\nstorage: {filesystem: {rootdirectory: %q}, delete: {enabled: true}}\nhttp:\n  addr: %q\n", r.Storage, r.Host)
+	config := fmt.Sprintf(`version: 0.1
+log: {level: error}
+storage: {filesystem: {rootdirectory: %q}, delete: {enabled: true}}
+http:
+  addr: %q
+`, r.Storage, r.Host)
 	if options.Server.CertFile != "" {
-		config += fmt.Sprintf("  tls:\n    certificate: %q\n    key: %q\n", options.Server.CertFile, options.Server.KeyFile)
+		config += fmt.Sprintf("  tls:\n    certificate: %q\n    key: %q\n", options.Server.CertFile,
+			options.Server.KeyFile)
 	}
 	if options.Client.CertFile != "" {
 		config += fmt.Sprintf("    clientcas: [%q]\n", options.Client.CertFile)
@@ -67,10 +73,11 @@ func (r *Registry) configure(options RegistryOptions) error {
 		if err := os.WriteFile(file, fmt.Appendf(nil, "%s:%s\n", options.Username, hash), 0o600); err != nil {
 			return err
 		}
-		config += fmt.Sprintf("auth: {htpasswd: {realm: rig, path: %q}}\n", file)
+		config += fmt.Sprintf("auth: {htpasswd: {realm: testenv, path: %q}}\n", file)
 	}
 	if t := options.Tokens; t != nil {
-		config += fmt.Sprintf("auth: {token: {realm: %q, service: rig, issuer: rig, rootcertbundle: %q}}\n", "https://"+t.Link.Host+"/token", t.certificate.CertFile)
+		config += fmt.Sprintf("auth: {token: {realm: %q, service: testenv, issuer: testenv, rootcertbundle: %q}}\n",
+			"https://"+t.Link.Host+"/token", t.certificate.CertFile)
 	}
 	return os.WriteFile(filepath.Join(r.dir, "registry.yaml"), []byte(config), 0o600)
 }
@@ -99,7 +106,8 @@ func (r *Registry) Start() error {
 // Stop kills the registry. Its content stays.
 func (r *Registry) Stop() { r.process.Stop(os.Kill) }
 
-// CollectGarbage runs the registry's own collector, which deletes untagged manifests. The registry is down meanwhile.
+// CollectGarbage runs the registry's own collector, which deletes untagged manifests.
+// The registry is down meanwhile.
 func (r *Registry) CollectGarbage() error {
 	path, err := Program("docker-registry")
 	if err != nil {
@@ -119,7 +127,7 @@ type Call struct{ Method, Path string }
 
 var accessLine = regexp.MustCompile(`\] "([A-Z]+) (\S+) HTTP/`)
 
-// Requests returns every one that the registry has answered, in order.
+// Requests returns every request that the registry has answered, in order.
 func (r *Registry) Requests() (all []Call) {
 	for _, match := range accessLine.FindAllStringSubmatch(r.process.Log(), -1) {
 		all = append(all, Call{match[1], match[2]})
@@ -136,5 +144,6 @@ func (r *Registry) BlobFile(digest string) string {
 // EmbeddedRegistry starts go-containerregistry's in-memory registry, which has
 // the referrers API and needs no program.
 func EmbeddedRegistry() *httptest.Server {
-	return httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithReferrersSupport(true)))
+	return httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0)),
+		registry.WithReferrersSupport(true)))
 }

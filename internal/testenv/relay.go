@@ -8,17 +8,17 @@ import (
 // relay joins each connection to a loopback address, until the listener closes.
 func relay(listener net.Listener, address string) {
 	for {
-		near, err := listener.Accept()
+		client, err := listener.Accept()
 		if err != nil {
 			return
 		}
-		far, err := net.Dial("tcp", address)
+		server, err := net.Dial("tcp", address)
 		if err != nil {
-			_ = near.Close()
+			_ = client.Close()
 			continue
 		}
-		go pipe(near, far)
-		go pipe(far, near)
+		go pipe(client, server)
+		go pipe(server, client)
 	}
 }
 

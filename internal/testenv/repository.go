@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Repository is a Git work tree on the branch main. It signs with the SSH key ../signer, unless it is told another.
+// Repository is a Git work tree on the branch main. By default it signs with the SSH key ../signer.
 type Repository struct {
 	testing.TB
 	Dir string
 }
 
-// NewRepository makes one in dir.
+// NewRepository creates a repository in dir, with flags for git init.
 func NewRepository(t testing.TB, dir string, flags ...string) Repository {
 	Need(t, Git)
 	require.NoError(t, os.MkdirAll(dir, 0o700))
@@ -27,22 +27,23 @@ func NewRepository(t testing.TB, dir string, flags ...string) Repository {
 	return r
 }
 
-// Run runs lines of bash in it, and returns what they print.
+// Run runs lines of bash in the work tree, and returns what they print.
 func (r Repository) Run(script string, args ...string) string {
 	r.Helper()
-	var complaints strings.Builder
+	var stderr strings.Builder
 	cmd := exec.Command("bash", append([]string{"-euo", "pipefail", "-c", script, "bash"}, args...)...)
 	cmd.Dir = r.Dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.Dir + "/..", "GIT_CONFIG_NOSYSTEM=1"}
-	cmd.Stderr = &complaints
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
-	require.NoError(r, err, "%s\n%s", script, &complaints)
+	require.NoError(r, err, "%s\n%s", script, &stderr)
 	return strings.TrimSpace(string(out))
 }
 
 // Commit writes a file, commits all that has changed with flags such as -S, and returns the id.
 func (r Repository) Commit(name, content string, flags ...string) string {
 	r.Helper()
-	return r.Run(`mkdir -p "$(dirname "$1")" && printf %s "$2" >"$1" && git add -A && git commit -q --allow-empty -m change "${@:3}" && git rev-parse HEAD`,
+	return r.Run(`mkdir -p "$(dirname "$1")" && printf %s "$2" >"$1" && git add -A &&
+		git commit -q --allow-empty -m change "${@:3}" && git rev-parse HEAD`,
 		append([]string{name, content}, flags...)...)
 }

@@ -26,8 +26,8 @@ type Tokens struct {
 	server      *httptest.Server
 }
 
-// StartTokens starts one that gives all that is asked for to one login. It serves
-// TLS, and signs, with the certificate.
+// StartTokens starts a token service that grants every scope to one login.
+// It uses the certificate both to serve TLS and to sign.
 func StartTokens(certificate Certificate, username, password string) (*Tokens, error) {
 	pair, err := tls.LoadX509KeyPair(certificate.CertFile, certificate.KeyFile)
 	if err != nil {
@@ -55,7 +55,7 @@ func (t *Tokens) Stop() {
 	t.server.Close()
 }
 
-// webToken carries its certificate, as those of Docker Hub do.
+// webToken returns a JWT that carries its certificate, as Docker Hub's tokens do.
 func webToken(pair tls.Certificate, scopes []string) string {
 	type access struct {
 		Type    string   `json:"type"`
@@ -71,8 +71,11 @@ func webToken(pair tls.Certificate, scopes []string) string {
 	granted, _ := json.Marshal(all) // strings always encode
 	encode := base64.RawURLEncoding.EncodeToString
 	now := time.Now().Unix()
-	text := encode(fmt.Appendf(nil, `{"typ":"JWT","alg":"ES256","x5c":[%q]}`, base64.StdEncoding.EncodeToString(pair.Certificate[0]))) + "." +
-		encode(fmt.Appendf(nil, `{"iss":"rig","sub":"site","aud":"rig","iat":%d,"nbf":%[1]d,"exp":%d,"jti":%q,"access":%s}`, now, now+300, rand.Text(), granted))
+	certificate := base64.StdEncoding.EncodeToString(pair.Certificate[0])
+	header := fmt.Appendf(nil, `{"typ":"JWT","alg":"ES256","x5c":[%q]}`, certificate)
+	const format = `{"iss":"testenv","sub":"site","aud":"testenv","iat":%d,"nbf":%[1]d,"exp":%d,"jti":%q,"access":%s}`
+	claims := fmt.Appendf(nil, format, now, now+300, rand.Text(), granted)
+	text := encode(header) + "." + encode(claims)
 	hash := sha256.Sum256([]byte(text))
 	r, s, _ := ecdsa.Sign(rand.Reader, pair.PrivateKey.(*ecdsa.PrivateKey), hash[:]) // it fails only with no randomness
 	return text + "." + encode(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))

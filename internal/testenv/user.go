@@ -35,8 +35,8 @@ func (u User) Config() *rest.Config {
 	}
 }
 
-// Kubeconfig writes the user's kubeconfig, and returns its path. As those of k3s
-// and kubeadm do, it names no other file.
+// Kubeconfig writes the user's kubeconfig, and returns its path. Like the kubeconfigs of k3s
+// and kubeadm, it names no other file.
 func (u User) Kubeconfig() (string, error) {
 	config := u.Config()
 	path := u.cluster.path(u.Name + ".kubeconfig")
@@ -46,10 +46,10 @@ func (u User) Kubeconfig() (string, error) {
 	}
 	return path, os.WriteFile(path, fmt.Appendf(nil, `apiVersion: v1
 kind: Config
-current-context: rig
-clusters: [{name: rig, cluster: {server: %q, certificate-authority-data: %s}}]
-users: [{name: rig, user: {token: %q}}]
-contexts: [{name: rig, context: {cluster: rig, user: rig}}]
+current-context: test
+clusters: [{name: test, cluster: {server: %q, certificate-authority-data: %s}}]
+users: [{name: test, user: {token: %q}}]
+contexts: [{name: test, context: {cluster: test, user: test}}]
 `, config.Host, base64.StdEncoding.EncodeToString(ca), config.BearerToken), 0o600)
 }
 
@@ -61,10 +61,11 @@ type Request struct {
 
 // IsWrite reports whether the request could change the cluster.
 func (r Request) IsWrite() bool {
-	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) && !strings.Contains(r.URI, "dryRun")
+	verbs := []string{"create", "update", "patch", "delete", "deletecollection"}
+	return slices.Contains(verbs, r.Verb) && !strings.Contains(r.URI, "dryRun")
 }
 
-// IsProbe reports whether it is the read that a daemon makes once a minute. No other has a timeout.
+// IsProbe reports whether this is the read that a daemon makes once a minute. No other read has a timeout.
 func (r Request) IsProbe() bool { return r.Verb == "get" && strings.Contains(r.URI, "timeout=") }
 
 // Requests returns every request that the user has made, in order.

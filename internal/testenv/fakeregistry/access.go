@@ -27,7 +27,7 @@ func (r *Registry) issueToken(w http.ResponseWriter, req *http.Request) {
 	fmt.Fprintf(w, `{"token": %q}`, base64.RawURLEncoding.EncodeToString([]byte(strings.Join(rights, " "))))
 }
 
-// admit answers a request that lacks the right, and reports whether it has it.
+// admit reports whether a request is authorized. If it is not, admit has sent the refusal.
 func (r *Registry) admit(w http.ResponseWriter, req *http.Request, call Request) bool {
 	isWrite := req.Method != http.MethodGet && req.Method != http.MethodHead
 	right := "pull:" + call.Repository
@@ -38,7 +38,7 @@ func (r *Registry) admit(w http.ResponseWriter, req *http.Request, call Request)
 	if call.Repository == "" {
 		right, scope = "anyone", ""
 	}
-	// What is no token has no rights.
+	// A header that is not a token grants no rights.
 	rights, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "))
 	switch {
 	case r.profile.UsesTokens && !slices.Contains(strings.Fields(string(rights)), right):

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// DropDownload has the link drop halfway through the next blob that is larger than size.
+// DropDownload drops the connection halfway through the next blob that is larger than size.
 func (r *Registry) DropDownload(size int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -36,7 +36,7 @@ func (r *Registry) putManifest(w http.ResponseWriter, req *http.Request, p *repo
 		return
 	}
 	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(raw))
-	if refusal := r.judge(p, reference, digest, m); refusal != nil {
+	if refusal := r.validate(p, reference, digest, m); refusal != nil {
 		refusal.send(w)
 		return
 	}
@@ -51,8 +51,8 @@ func (r *Registry) putManifest(w http.ResponseWriter, req *http.Request, p *repo
 	r.inner.ServeHTTP(w, req)
 }
 
-// judge returns why a manifest is not stored, or nil.
-func (r *Registry) judge(p *repository, reference, digest string, m manifest) *Refusal {
+// validate returns why a manifest is not stored, or nil.
+func (r *Registry) validate(p *repository, reference, digest string, m manifest) *Refusal {
 	r.writes++
 	if every := r.profile.ThrottleEvery; every > 0 && r.writes%every == 0 {
 		return &Refusal{http.StatusTooManyRequests, "TOOMANYREQUESTS", "Rate exceeded", ""}

@@ -13,11 +13,11 @@ import (
 // Profile is how one registry differs from the plainest reading of the distribution spec.
 type Profile struct {
 	Name string
-	// HasReferrersAPI also has garbage collection keep the referrers of what it keeps.
+	// HasReferrersAPI also makes garbage collection keep the referrers of each kept manifest.
 	HasReferrersAPI bool
 	// UsesTokens asks for a bearer token, which anyone gets.
 	UsesTokens bool
-	// DeniesUnknown answers 401 for a repository that does not exist, and makes it when a token to push is asked for.
+	// DeniesUnknown answers 401 for a repository that does not exist, and creates it on a request for a push token.
 	DeniesUnknown bool
 	// MediaTypes, if set, are the only ones that a manifest may name.
 	MediaTypes []string
@@ -108,7 +108,7 @@ var (
 		Paging: Paging{Usual: 100, Most: 1000},
 	}
 
-	// DockerHub is as an account that does not pay sees it.
+	// DockerHub is as a free account sees it.
 	DockerHub = Profile{Name: "DockerHub", UsesTokens: true, RedirectsBlobs: true, PullLimit: 200}
 
 	// Nexus fails at ranges.
@@ -123,7 +123,7 @@ var (
 		},
 	}
 
-	// Profiles has them all.
+	// Profiles lists every profile.
 	Profiles = []Profile{
 		Distribution, GitLab, OlderGitLab, Quay, ArtifactRegistry, ImmutableECR, ACR, DockerHub, Nexus, ImmutableNexus,
 	}

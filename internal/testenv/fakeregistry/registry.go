@@ -32,15 +32,15 @@ type Registry struct {
 
 type repository struct {
 	exists, isMutable, isReadOnly bool
-	// tags have digests, by which manifests has the content.
+	// tags maps a tag to its digest, and manifests a digest to its content.
 	tags      map[string]string
 	manifests map[string]manifest
 }
 
-// Request is one that the registry has answered, other than with a challenge.
+// Request is a request that the registry has answered, other than with a challenge.
 type Request struct{ Method, Repository, Kind, Name string }
 
-// Start starts one on loopback.
+// Start starts a registry on loopback.
 func Start(profile Profile) *Registry {
 	r := &Registry{profile: profile, repositories: map[string]*repository{}}
 	r.inner = registry.New(
@@ -52,7 +52,7 @@ func Start(profile Profile) *Registry {
 	return r
 }
 
-// Stop ends it.
+// Stop ends the registry.
 func (r *Registry) Stop() {
 	r.front.Close()
 	r.storage.Close()
@@ -61,13 +61,13 @@ func (r *Registry) Stop() {
 // AllowMoves exempts a repository from immutable tags.
 func (r *Registry) AllowMoves(name string) { r.edit(name, func(p *repository) { p.isMutable = true }) }
 
-// DenyWrites takes everyone's right to push to a repository.
+// DenyWrites refuses every push to a repository.
 func (r *Registry) DenyWrites(name string) { r.edit(name, func(p *repository) { p.isReadOnly = true }) }
 
 // Create makes a repository, as its owner would in the registry's own interface.
 func (r *Registry) Create(name string) { r.edit(name, func(p *repository) { p.exists = true }) }
 
-// Requests returns those since the last call.
+// Requests returns the requests since the last call.
 func (r *Registry) Requests() (all []Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -10,7 +10,7 @@ import (
 	"strconv"
 )
 
-// Tags returns all of a repository's, in order.
+// Tags returns a repository's tags, in order.
 func (r *Registry) Tags(name string) (all []string) {
 	r.edit(name, func(p *repository) { all = slices.Sorted(maps.Keys(p.tags)) })
 	return all
@@ -18,7 +18,7 @@ func (r *Registry) Tags(name string) (all []string) {
 
 func (r *Registry) listTags(w http.ResponseWriter, req *http.Request, p *repository) {
 	paging := r.profile.Paging
-	asked, _ := strconv.Atoi(req.FormValue("n")) // then none is asked for
+	asked, _ := strconv.Atoi(req.FormValue("n")) // 0 means that no page size is asked for
 	switch {
 	case !p.exists:
 		Refusal{http.StatusNotFound, "NAME_UNKNOWN", "repository name not known to registry", ""}.send(w)

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Sops runs the real sops on content, as if that were a file of the name. identity may be empty.
+// Sops runs the real sops on content, as if it were a file with that name. identity may be empty.
 func Sops(name, content, identity string, args ...string) (string, error) {
 	program, err := Program("sops")
 	if err != nil {
