@@ -46,7 +46,8 @@ func BenchmarkFleet(b *testing.B) {
 	before, peak := len(r.Requests()), 0.0
 	for b.Loop() {
 		var out, progress bytes.Buffer
-		cmd := e.command("fleet", "oci://"+link.Host+"/reports", "--site-keys", "keys", "--check", "-o", "json", "--html", "fleet.html")
+		cmd := e.command("fleet", "oci://"+link.Host+"/reports", "--site-keys", "keys", "--check", "-o", "json",
+			"--html", "fleet.html")
 		cmd.Stdout, cmd.Stderr = &out, &progress
 		peak = max(peak, peakOf(b, cmd))
 		b.StopTimer()
@@ -98,7 +99,8 @@ func BenchmarkFleetLoad(b *testing.B) {
 	e := newEstate(b, cluster, &testenv.Registry{Host: link.Host})
 	e.env = []string{"SSL_CERT_FILE=" + certificate.CertFile}
 	require.NoError(b, os.Mkdir(e.path(".docker"), 0o700))
-	require.NoError(b, os.WriteFile(e.path(".docker/config.json"), fmt.Appendf(nil, `{"auths": {%q: {"username": "shop", "password": "password"}}}`, link.Host), 0o600))
+	require.NoError(b, os.WriteFile(e.path(".docker/config.json"),
+		fmt.Appendf(nil, `{"auths": {%q: {"username": "shop", "password": "password"}}}`, link.Host), 0o600))
 	bundles := ""
 	for _, name := range []string{"pos", "kiosk", "monitoring"} {
 		e.release(name, configMap(name, "1"))
@@ -116,7 +118,8 @@ func BenchmarkFleetLoad(b *testing.B) {
 		issued := tokens.Issued.Load()
 		usage := link.Usage().OnTheWire() + tokens.Link.Usage().OnTheWire()
 		require.Equal(b, status.Synced, site.once(0).Bundles[0].State)
-		fmt.Printf("| %s | %d | %d | %.1f |\n", what, len(r.Requests())-requests, tokens.Issued.Load()-issued, float64(link.Usage().OnTheWire()+tokens.Link.Usage().OnTheWire()-usage)/1000)
+		fmt.Printf("| %s | %d | %d | %.1f |\n", what, len(r.Requests())-requests, tokens.Issued.Load()-issued,
+			float64(link.Usage().OnTheWire()+tokens.Link.Usage().OnTheWire()-usage)/1000)
 	}
 	for b.Loop() {
 		fmt.Println("\n| One site | Requests | Tokens | kB on the wire |\n| --- | --: | --: | --: |")

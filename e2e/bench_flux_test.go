@@ -32,12 +32,16 @@ func benchFlux(t trial, dir string) {
 	var pids []int
 	storage := address()
 	for name, flags := range map[string][]string{
-		"source-controller":    {"--storage-path", t.TempDir(), "--storage-addr", storage, "--storage-adv-addr", storage},
+		"source-controller": {"--storage-path", t.TempDir(), "--storage-addr", storage, "--storage-adv-addr",
+			storage},
 		"kustomize-controller": nil,
 	} {
-		cmd := exec.Command(filepath.Join(dir, name), append(flags, "--metrics-addr", address(), "--health-addr", address())...)
+		cmd := exec.Command(filepath.Join(dir, name),
+			append(flags, "--metrics-addr", address(), "--health-addr", address())...)
 		// A proxy at a closed loopback port keeps it from asking Sigstore's public services.
-		cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + t.dir, "TMPDIR=" + t.dir, "HTTPS_PROXY=http://127.0.0.1:1"}
+		cmd.Env = []string{
+			"KUBECONFIG=" + kubeconfig, "HOME=" + t.dir, "TMPDIR=" + t.dir, "HTTPS_PROXY=http://127.0.0.1:1",
+		}
 		process, err := testenv.Start(cmd, t.path(name+".log"))
 		require.NoError(t, err)
 		defer process.Stop(os.Kill)
@@ -46,7 +50,8 @@ func benchFlux(t trial, dir string) {
 	create := func(document string) { require.NoError(t, t.objects.Create(t.Context(), "bench", document)) }
 	ask := func(id string) string {
 		token := fmt.Sprint("t", time.Now().UnixNano())
-		require.NoError(t, t.objects.Patch(t.Context(), "bench", id, "{metadata: {annotations: {reconcile.fluxcd.io/requestedAt: "+token+"}}}"))
+		require.NoError(t, t.objects.Patch(t.Context(), "bench", id,
+			"{metadata: {annotations: {reconcile.fluxcd.io/requestedAt: "+token+"}}}"))
 		return token
 	}
 	revision := func() string { return t.value(fluxApply, "status", "lastAppliedRevision") }
@@ -56,7 +61,8 @@ func benchFlux(t trial, dir string) {
 	create(fmt.Sprintf(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: bench, namespace: default},
   spec: {interval: 1h, url: %q, ref: {tag: stable}, insecure: true, verify: {provider: cosign, secretRef: {name: keys}}}}`, strings.TrimSuffix(t.url, ":stable")))
 	t.eventually(func() error {
-		return is("pulled, by "+t.value(fluxSource, "status"), strings.Contains(t.value(fluxSource, "status", "artifact"), "sha256:"), true)
+		return is("pulled, by "+t.value(fluxSource, "status"),
+			strings.Contains(t.value(fluxSource, "status", "artifact"), "sha256:"), true)
 	})
 	t.quiet()
 	t.step(firstTime, firstRequests, func() {
@@ -75,7 +81,8 @@ func benchFlux(t trial, dir string) {
 	})
 	before, token := t.requests(), ask(fluxApply)
 	t.soon(func() bool {
-		return t.value(fluxApply, "status", "lastHandledReconcileAt") == token && !strings.Contains(t.value(fluxApply, "status", "conditions"), "Reconciling")
+		return t.value(fluxApply, "status", "lastHandledReconcileAt") == token &&
+			!strings.Contains(t.value(fluxApply, "status", "conditions"), "Reconciling")
 	})
 	t.record(sameRequests, float64(t.quiet()-before))
 	t.record(peak, memory(t, "VmHWM", pids...))

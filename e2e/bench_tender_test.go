@@ -66,7 +66,8 @@ func (t trial) peakWithChildren(bundles int) (most float64) {
 		for _, file := range all {
 			stat, _ := os.ReadFile(file) // it may have ended
 			pid, _, _ := strings.Cut(string(stat), " ")
-			if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 1 && slices.Contains([]string{pid, fields[1]}, strconv.Itoa(t.daemon.PID())) {
+			if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 1 &&
+				slices.Contains([]string{pid, fields[1]}, strconv.Itoa(t.daemon.PID())) {
 				var size, resident, shared int64
 				statm, _ := os.ReadFile(file + "m")
 				_, _ = fmt.Sscan(string(statm), &size, &resident, &shared)
@@ -156,7 +157,9 @@ func benchTender(t trial, bundles int) {
 // timeRepair takes turns at deleting an object, changing a field and adding one.
 func (t trial) timeRepair(app int) {
 	id := t.load.id([]string{"ConfigMap", "Deployment"}[app%2], app)
-	patch := []string{"", "{metadata: {labels: {app.kubernetes.io/part-of: wrong}}}", "{metadata: {labels: {added: wrong}}}"}[app%3]
+	patch := []string{
+		"", "{metadata: {labels: {app.kubernetes.io/part-of: wrong}}}", "{metadata: {labels: {added: wrong}}}",
+	}[app%3]
 	before, start := t.requests(), time.Now()
 	if patch == "" {
 		require.NoError(t, t.objects.Delete(t.Context(), id))

@@ -138,7 +138,9 @@ type peer struct {
 func peers(objects int) []peer {
 	all := []peer{
 		{"tender", func(t trial) { benchTender(t, 1) }},
-		{"floor", oneShot("floor", func(kubeconfig, dir string) []string { return []string{kubeconfig, dir + "/all.yaml"} })},
+		{"floor", oneShot("floor", func(kubeconfig, dir string) []string {
+			return []string{kubeconfig, dir + "/all.yaml"}
+		})},
 		{"kubectl", oneShot("kubectl", func(kubeconfig, dir string) []string {
 			return []string{"--kubeconfig", kubeconfig, "apply", "--server-side", "-f", dir}
 		})},
@@ -150,13 +152,16 @@ func peers(objects int) []peer {
 		all = append(all, peer{"Flux", func(t trial) { benchFlux(t, dir) }})
 	}
 	if objects == 1000 {
-		all = slices.Insert(all, 1, peer{"tender, 100 bundles", func(t trial) { benchTender(t, 100) }}, peer{"tender, kustomize", func(t trial) {
-			t.kustomized = true
-			benchTender(t, 1)
-		}})
+		all = slices.Insert(all, 1, peer{"tender, 100 bundles", func(t trial) { benchTender(t, 100) }},
+			peer{"tender, kustomize", func(t trial) {
+				t.kustomized = true
+				benchTender(t, 1)
+			}})
 	}
 	only := os.Getenv("PEERS")
-	return slices.DeleteFunc(all, func(p peer) bool { return only != "" && !slices.Contains(strings.Split(only, ";"), p.name) })
+	return slices.DeleteFunc(all, func(p peer) bool {
+		return only != "" && !slices.Contains(strings.Split(only, ";"), p.name)
+	})
 }
 
 // BenchmarkPeers prints the tables of docs/performance.md. The peers take turns in each round.
@@ -170,7 +175,10 @@ func BenchmarkPeers(b *testing.B) {
 						figures[p.name] = map[string][]float64{}
 					}
 					c := ownCluster(b)
-					t := trial{newBox(b, c, registry, "wait: false"), workload{prefix: "bench", objects: objects}, figures[p.name], false}
+					t := trial{
+						newBox(b, c, registry, "wait: false"), workload{prefix: "bench", objects: objects},
+						figures[p.name], false,
+					}
 					p.run(t)
 					require.Equal(b, "1", t.value(t.load.id("ConfigMap", 0), "data", "revision"), p.name)
 					require.NotEmpty(b, t.uid(t.load.id("Deployment", objects/10-1)), p.name)

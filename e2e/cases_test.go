@@ -19,7 +19,8 @@ func (b *box) shell(kubeconfig, script string) {
 	cmd := exec.CommandContext(b.Context(), "timeout", "120", "bash", "-ec", script)
 	// A proxy at a closed loopback port keeps cosign from asking Sigstore's public services.
 	cmd.Dir, cmd.Env = b.dir, []string{
-		"PATH=" + testenv.Bin() + ":" + os.Getenv("PATH"), "HOME=" + b.dir, "KUBECONFIG=" + kubeconfig, "COSIGN_PASSWORD=", "GORACE=atexit_sleep_ms=0", "HTTPS_PROXY=http://127.0.0.1:1",
+		"PATH=" + testenv.Bin() + ":" + os.Getenv("PATH"), "HOME=" + b.dir, "KUBECONFIG=" +
+			kubeconfig, "COSIGN_PASSWORD=", "GORACE=atexit_sleep_ms=0", "HTTPS_PROXY=http://127.0.0.1:1",
 	}
 	out, err := cmd.CombinedOutput()
 	require.NoError(b, err, "%s\n%s", script, out)

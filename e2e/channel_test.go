@@ -165,13 +165,15 @@ func TestAChannelWorksThroughAMirrorOfflineAndAfterARebuild(t *testing.T) {
 	for _, repository := range []string{e.app, strings.TrimSuffix(e.channel, ":stable")} {
 		e.crane("copy", "--all-tags", repository, copyOf(repository))
 	}
-	e.crane("copy", strings.TrimSuffix(e.channel, ":stable")+"@"+old, copyOf(strings.Replace(e.channel, ":stable", ":old", 1)))
+	e.crane("copy", strings.TrimSuffix(e.channel, ":stable")+"@"+old,
+		copyOf(strings.Replace(e.channel, ":stable", ":old", 1)))
 	origin.Stop()
 
 	direct := e.newSite("", fmt.Sprintf("report: off\nchannels: [{url: %q}]", copyOf(e.channel)))
 	require.Equal(t, []string{problem.WrongAddress}, codesOf(direct.once(1).Problems))
 
-	b := e.newSite("", fmt.Sprintf("report: off\nrootKeys: []\nregistries: {%q: {mirrors: [%q]}}", origin.Host, mirror.Host))
+	b := e.newSite("", fmt.Sprintf("report: off\nrootKeys: []\nregistries: {%q: {mirrors: [%q]}}", origin.Host,
+		mirror.Host))
 	require.EqualValues(t, 2, b.once(0).Channels[0].Sequence)
 
 	require.NoError(t, os.WriteFile(b.path("state/tender.db"), []byte("lost"), 0o600))
@@ -201,7 +203,8 @@ func TestAStolenKeyCannotJamAChannelOrOutlastItsRevocation(t *testing.T) {
 	require.EqualValues(t, channel.MaxSequence, b.once(0).Channels[0].Sequence)
 	require.Contains(t, e.tryPublish(1, `bundles: []`), "run out of sequences")
 	e.forge("k2", 2, `"bundles": []`)
-	require.Equal(t, []string{problem.Replayed}, codesOf(b.once(1).Problems), "while the key is trusted, its word counts")
+	require.Equal(t, []string{problem.Replayed}, codesOf(b.once(1).Problems),
+		"while the key is trusted, its word counts")
 
 	e.forge("k1", channel.MaxSequence, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, evil))
 	e.rotate(2, "k2")
@@ -223,7 +226,8 @@ func TestAStolenKeyCannotJamAChannelOrOutlastItsRevocation(t *testing.T) {
 	require.Equal(t, []string{problem.Replayed}, codesOf(site.Problems))
 	require.EqualValues(t, 2, site.KeyList.Number)
 
-	require.NoError(t, os.WriteFile(e.path("forged.json"), []byte(e.run(0, "keys", "sign", e.list, "k1.pub", "--key", "k1.key", "--number", "9")), 0o600))
+	require.NoError(t, os.WriteFile(e.path("forged.json"),
+		[]byte(e.run(0, "keys", "sign", e.list, "k1.pub", "--key", "k1.key", "--number", "9")), 0o600))
 	e.run(1, "keys", "push", "forged.json")
 	e.run(0, "keys", "push", "forged.json", "--new-root")
 	require.Equal(t, []string{problem.Untrusted}, codesOf(b.once(1).Problems))

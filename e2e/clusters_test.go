@@ -25,7 +25,8 @@ func TestOneBoxTendsTwoClusters(t *testing.T) {
 	access := deck.user.Config()
 	own.replace("others.yaml", fmt.Sprintf(`{current-context: lost, users: [{name: u, user: {token: %s}}],
   clusters: [{name: deck, cluster: {server: %q, certificate-authority: %s}}, {name: lost, cluster: {server: "https://%s"}}],
-  contexts: [{name: deck, context: {cluster: deck, user: u}}, {name: lost, context: {cluster: lost, user: u}}]}`, access.BearerToken, access.Host, access.CAFile, silent.Addr()))
+  contexts: [{name: deck, context: {cluster: deck, user: u}}, {name: lost, context: {cluster: lost, user: u}}]}`,
+		access.BearerToken, access.Host, access.CAFile, silent.Addr()))
 	configure := func(clusters string, bundles ...string) {
 		own.replace("config.yaml", own.expand(fmt.Sprintf("site: test\nstateDir: state\nkubeconfig: %s\nkeys: [%s]\nclusters: {%s}\n"+
 			"defaults: {namespace: $NS, createNamespace: true, healthyFor: 0s, interval: 200ms, maxPrune: 100%%}\nbundles: [%s]\n",
@@ -38,7 +39,8 @@ func TestOneBoxTendsTwoClusters(t *testing.T) {
 		t.Helper()
 		own.eventually(func() error {
 			for _, found = range own.site().Bundles {
-				if found.Name == name && found.State == state && found.Running != nil && found.Running.Version == version {
+				if found.Name == name && found.State == state && found.Running != nil &&
+					found.Running.Version == version {
 					return nil
 				}
 			}
@@ -50,7 +52,8 @@ func TestOneBoxTendsTwoClusters(t *testing.T) {
 	// The same names in both are no conflict, and a cluster that never answers holds up neither.
 	own.push("1", configMap("a", "here"), configMap("b", "1"))
 	deck.push("1", configMap("a", "there"), configMap("b", "1"))
-	configure(deckCluster+", "+lostCluster, fmt.Sprintf("{name: nowhere, url: %q, cluster: lost}", own.url), here, there)
+	configure(deckCluster+", "+lostCluster, fmt.Sprintf("{name: nowhere, url: %q, cluster: lost}", own.url), here,
+		there)
 	own.start()
 	awaitBundle("here", status.Synced, "1")
 	require.Equal(t, "deck", awaitBundle("there", status.Synced, "1").Cluster)
@@ -122,7 +125,8 @@ func TestClustersThatLookAlikeAreNotMixedUp(t *testing.T) {
 	require.Contains(t, b.run(2, "remove", b.name, "--forget", "--yes"), "is still looked after")
 	b.replace("two.yaml", two)
 	b.edit("- {name: "+b.name+",", "# ")
-	require.Regexp(t, `ConfigMap/\w+/a +released|released +ConfigMap/\w+/a`, b.run(0, "remove", b.name, "--forget", "--yes"))
+	require.Regexp(t, `ConfigMap/\w+/a +released|released +ConfigMap/\w+/a`,
+		b.run(0, "remove", b.name, "--forget", "--yes"))
 	require.Len(t, b.site().Bundles, 1)
 	require.NotEmpty(t, b.uid(greeting))
 	b.edit("bundles:\n", "bundles:\n- {name: new, url: "+b.url+", cluster: one, namespace: $NS-new}\n")

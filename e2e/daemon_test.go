@@ -16,7 +16,7 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-func TestD2D3TheDaemonFollowsItsTagAndLivesOnWithoutTheRegistry(t *testing.T) {
+func TestTheDaemonFollowsItsTagAndLivesOnWithoutTheRegistry(t *testing.T) {
 	t.Parallel()
 	r := ownRegistry(t)
 	b := newBox(t, cluster, r, "interval: 200ms")
@@ -66,13 +66,15 @@ func TestNothingChangedWritesNothing(t *testing.T) {
 		return n
 	}
 	before, contact := passes(), b.bundle().LastContact
-	b.eventually(func() error { return is("later", passes() > before+5 && b.bundle().LastContact.After(contact), true) })
+	b.eventually(func() error {
+		return is("later", passes() > before+5 && b.bundle().LastContact.After(contact), true)
+	})
 	require.Equal(t, writes, b.writes())
 	require.True(t, bytes.Equal(file, b.storeFile()), "the store was written")
 	require.Len(t, b.history(), 1)
 }
 
-func TestD7TheDaemonWaitsForItsAPIServerAndKnowsIt(t *testing.T) {
+func TestTheDaemonWaitsForItsAPIServerAndKnowsIt(t *testing.T) {
 	t.Parallel()
 	c := ownCluster(t)
 	b := newBox(t, c, registry, "interval: 200ms")
@@ -117,14 +119,16 @@ func TestSIGTERMDuringAWaitIsClean(t *testing.T) {
 	b := newBox(t, cluster, registry, "timeout: 1h")
 	b.push("1", deployment("app", "image: app"))
 	b.start()
-	b.eventually(func() error { return is("waiting", strings.Contains(b.run(0, "status"), "waiting for health"), true) })
+	b.eventually(func() error {
+		return is("waiting", strings.Contains(b.run(0, "status"), "waiting for health"), true)
+	})
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
 	found := b.await(status.Syncing, "")
 	require.Equal(t, apply.Progressing, found.Health)
 	require.Empty(t, found.Problems)
 }
 
-func TestD4KeepBoundsTheStore(t *testing.T) {
+func TestKeepBoundsTheStore(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "keep: 2")
 	b.start()

@@ -40,11 +40,12 @@ func (b *box) awaitSiteProblem(words string) {
 	b.Helper()
 	b.eventually(func() error {
 		problems := b.site().Problems
-		return is("a problem of the site", len(problems) > 0 && problems[0].Code == problem.StoreFailed && strings.Contains(problems[0].Message, words), true)
+		return is("a problem of the site", len(problems) > 0 && problems[0].Code == problem.StoreFailed &&
+			strings.Contains(problems[0].Message, words), true)
 	})
 }
 
-func TestD4OnAFullDiskRepairsAndRollbacksGoOnAndUpdatesWait(t *testing.T) {
+func TestOnAFullDiskRepairsAndRollbacksGoOnAndUpdatesWait(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 200ms, timeout: 1h, healthyFor: 0s")
 	disk := b.onDisk("2m")
@@ -75,7 +76,7 @@ func TestD4OnAFullDiskRepairsAndRollbacksGoOnAndUpdatesWait(t *testing.T) {
 	require.Contains(t, b.runs(), "rollback Succeeded, update Failed")
 }
 
-func TestD4OldRevisionsMakeRoomAndWhatCannotFitIsNotDownloaded(t *testing.T) {
+func TestOldRevisionsMakeRoomAndWhatCannotFitIsNotDownloaded(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 200ms")
 	link := newLink(t, registry.Host)
@@ -93,7 +94,7 @@ func TestD4OldRevisionsMakeRoomAndWhatCannotFitIsNotDownloaded(t *testing.T) {
 	b.run(0, "rollback", b.name, "--to", "4")
 }
 
-func TestD4D2OnAReadOnlyDiskItStartsAnswersAndRepairs(t *testing.T) {
+func TestOnAReadOnlyDiskItStartsAnswersAndRepairs(t *testing.T) {
 	t.Parallel()
 	for _, corrupt := range []bool{false, true} {
 		b := newBox(t, cluster, registry, "interval: 200ms")
@@ -114,13 +115,14 @@ func TestD4D2OnAReadOnlyDiskItStartsAnswersAndRepairs(t *testing.T) {
 		b.start()
 		b.awaitSiteProblem("is read-only")
 		b.awaitRepair()
-		require.Contains(t, b.run(1, "hold", "--for", "1h"), "cannot be recorded: the disk that holds stateDir is read-only")
+		require.Contains(t, b.run(1, "hold", "--for", "1h"),
+			"cannot be recorded: the disk that holds stateDir is read-only")
 		require.NoError(t, disk.Remount("rw"))
 		b.await(status.Synced, "2")
 	}
 }
 
-func TestD4ADiskThatFailsUnderTheDaemon(t *testing.T) {
+func TestADiskThatFailsUnderTheDaemon(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	disk := b.onDisk("")
@@ -152,7 +154,7 @@ func TestADownloadOutlivesAPowerCut(t *testing.T) {
 	require.Less(t, link.Usage().Down, int64(size*1.1))
 }
 
-func TestD4ARevisionIsNotGoodUntilThatIsOnTheDisk(t *testing.T) {
+func TestARevisionIsNotGoodUntilThatIsOnTheDisk(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "timeout: 1h, healthyFor: 0s")
 	disk := b.onDisk("2m")

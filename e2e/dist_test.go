@@ -85,7 +85,8 @@ func TestEachArchitectureIsStaticAndSyncs(t *testing.T) {
 	t.Parallel()
 	for name, emulator := range map[string]string{"amd64": "", "arm64": "qemu-aarch64", "armv7": "qemu-arm"} {
 		b := newBox(t, cluster, registry, "")
-		shell(t, b.dir, `tar -xf "$1" tender && cmp tender "$2"`, released(t, "linux_"+name+".tar.gz"), released(t, "linux_"+name))
+		shell(t, b.dir, `tar -xf "$1" tender && cmp tender "$2"`, released(t, "linux_"+name+".tar.gz"),
+			released(t, "linux_"+name))
 		file, err := elf.Open(b.path("tender"))
 		require.NoError(t, err)
 		require.Nil(t, file.Section(".interp"))
@@ -116,12 +117,16 @@ func TestTheImageAndTheSBOM(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	// oras follows the index to each platform, and checks every digest on the way.
-	for platform, name := range map[string]string{"linux/amd64": "amd64", "linux/arm64": "arm64", "linux/arm/v7": "armv7"} {
+	for platform, name := range map[string]string{
+		"linux/amd64": "amd64", "linux/arm64": "arm64", "linux/arm/v7": "armv7",
+	} {
 		shell(t, dir, `"$1" cp --from-oci-layout "$2:1.0.0" --platform "$3" "$4" --to-plain-http
 			"$5" export "$4" - | tar -x; cmp opt/tender/tender "$6"`,
-			testenv.NeedProgram(t, "oras"), released(t, "image.tar"), platform, registry.Host+"/image:"+name, testenv.NeedProgram(t, "crane"), released(t, "linux_"+name))
+			testenv.NeedProgram(t, "oras"), released(t, "image.tar"), platform, registry.Host+"/image:"+name,
+			testenv.NeedProgram(t, "crane"), released(t, "linux_"+name))
 	}
-	require.Greater(t, strings.Count(contents(t, filepath.Join(dir, "etc/ssl/certs/ca-certificates.crt")), "BEGIN CERTIFICATE"), 100)
+	require.Greater(t, strings.Count(contents(t, filepath.Join(dir, "etc/ssl/certs/ca-certificates.crt")),
+		"BEGIN CERTIFICATE"), 100)
 
 	var sbom struct {
 		BOMFormat  string
@@ -138,20 +143,29 @@ func TestThePackagesManualsAndCompletion(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	for name, arch := range map[string]string{"amd64": "x86_64", "arm64": "aarch64", "armv7": "armv7hl"} {
-		listed := shell(t, b.dir, `rpm --dbpath "$PWD/rpm" -qp --list --qf '%{VERSION} %{ARCH}\n' "$1"`, released(t, name+".rpm"))
-		require.Subset(t, strings.Split(listed, "\n"), []string{"1.0.0 " + arch, "/usr/bin/tender", "/usr/lib/systemd/system/tender.service", "/usr/share/man/man1/tender.1.gz"})
+		listed := shell(t, b.dir, `rpm --dbpath "$PWD/rpm" -qp --list --qf '%{VERSION} %{ARCH}\n' "$1"`,
+			released(t, name+".rpm"))
+		require.Subset(t, strings.Split(listed, "\n"), []string{
+			"1.0.0 " + arch, "/usr/bin/tender", "/usr/lib/systemd/system/tender.service",
+			"/usr/share/man/man1/tender.1.gz",
+		})
 	}
 	require.Equal(t, "armhf\n", shell(t, b.dir, `dpkg-deb --field "$1" Architecture`, released(t, "armhf.deb")))
 	shell(t, b.dir, `dpkg -x "$1" .`, released(t, runtime.GOARCH+".deb"))
 
 	require.Empty(t, shell(t, b.dir, `for page in usr/share/man/man1/*; do zcat "$page" | groff -man -ww -z; done`))
-	require.Regexp(t, `--static-pod FOLDER\s+run as a static pod`, shell(t, b.dir, `zcat usr/share/man/man1/tender-install.1.gz | groff -man -Tascii -P-cbou`))
+	require.Regexp(t, `--static-pod FOLDER\s+run as a static pod`,
+		shell(t, b.dir, `zcat usr/share/man/man1/tender-install.1.gz | groff -man -Tascii -P-cbou`))
 
 	const setUp = `export PATH=$PWD/usr/bin:$PATH HOME=$PWD TENDER_CONFIG=config.yaml; `
-	for line, want := range map[string]string{"tender doc": "doctor", "tender sync --no": "--now", "tender status bo": b.name, "tender diff -o js": "json"} {
+	for line, want := range map[string]string{
+		"tender doc": "doctor", "tender sync --no": "--now", "tender status bo": b.name, "tender diff -o js": "json",
+	} {
 		require.Contains(t, shell(t, b.dir, setUp+`. usr/share/bash-completion/completions/tender
 			COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _tender; echo "${COMPREPLY[@]}"`, line), want)
-		require.Contains(t, shell(t, b.dir, setUp+`fish -c 'source usr/share/fish/vendor_completions.d/tender.fish; complete -C $argv[1]' "$1"`, line), want)
+		require.Contains(t, shell(t, b.dir,
+			setUp+`fish -c 'source usr/share/fish/vendor_completions.d/tender.fish; complete -C $argv[1]' "$1"`, line),
+			want)
 		// zsh completes only on a terminal.
 		require.Contains(t, shell(t, b.dir, setUp+`timeout 60 zsh -c 'zmodload zsh/zpty; zpty z zsh -f
 			zpty -w z "fpath=($PWD/usr/share/zsh/vendor-completions \$fpath); autoload compinit; compinit -u"

@@ -41,7 +41,8 @@ func TestDoctorFollowsARegistryToTheSignature(t *testing.T) {
 	t.Parallel()
 	certificate, err := testenv.NewCertificate(t.TempDir(), "registry")
 	require.NoError(t, err)
-	r, err := testenv.StartRegistry(t.TempDir(), testenv.RegistryOptions{Server: certificate, Username: "shop", Password: "hunter2-right"})
+	r, err := testenv.StartRegistry(t.TempDir(),
+		testenv.RegistryOptions{Server: certificate, Username: "shop", Password: "hunter2-right"})
 	require.NoError(t, err)
 	t.Cleanup(r.Stop)
 	b := newBox(t, cluster, r, "")
@@ -56,12 +57,15 @@ func TestDoctorFollowsARegistryToTheSignature(t *testing.T) {
 	b.finds(1, doctor.Registry, `has no tag "stable"`)
 
 	shell(t, b.dir, `HOME=$PWD "$1" auth login "$2" -u shop -p hunter2-right`, testenv.NeedProgram(t, "crane"), r.Host)
-	b.pushWith([]string{"--ca-file", certificate.CertFile}, "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2-in-a-secret}}")
+	b.pushWith([]string{"--ca-file", certificate.CertFile},
+		"{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2-in-a-secret}}")
 	b.finds(0, doctor.Registry, "signed by a trusted key")
 	require.NoDirExists(t, b.path("state"))
 	writes, err := b.user.Writes()
 	require.NoError(t, err)
-	require.Empty(t, slices.DeleteFunc(writes, func(r testenv.Request) bool { return strings.Contains(r.URI, "selfsubject") }))
+	require.Empty(t, slices.DeleteFunc(writes, func(r testenv.Request) bool {
+		return strings.Contains(r.URI, "selfsubject")
+	}))
 
 	b.run(0, "run", "--once")
 	b.edit("", "# the old one was hunter2-comment\ntoken: hunter2-stray")
@@ -69,7 +73,8 @@ func TestDoctorFollowsARegistryToTheSignature(t *testing.T) {
 	b.edit("token: hunter2-stray", "")
 	b.run(0, "doctor", "--support", "support.tar.gz")
 	require.Contains(t, b.run(2, "doctor", "--support", "support.tar.gz"), "exists already")
-	require.Subset(t, strings.Fields(shell(t, b.dir, "tar -tf support.tar.gz | cut -d/ -f2-")), []string{"config.yaml", "doctor.json", "status.json", "history/" + b.name + ".json"})
+	require.Subset(t, strings.Fields(shell(t, b.dir, "tar -tf support.tar.gz | cut -d/ -f2-")),
+		[]string{"config.yaml", "doctor.json", "status.json", "history/" + b.name + ".json"})
 	all := shell(t, b.dir, "tar -xOf support.tar.gz; tar -xOf broken.tar.gz")
 	require.Contains(t, all, b.url)
 	require.NotContains(t, all, "hunter2")
@@ -91,7 +96,8 @@ func TestDoctorTellsOfADownloadThatFails(t *testing.T) {
 	b.run(0, "run", "--once")
 	b.push("2", configMap("a", "2"))
 	var manifest struct{ Layers []struct{ Digest string } }
-	require.NoError(t, json.Unmarshal([]byte(shell(t, b.dir, `"$1" manifest "$2"`, testenv.NeedProgram(t, "crane"), strings.TrimPrefix(b.url, "oci://"))), &manifest))
+	require.NoError(t, json.Unmarshal([]byte(shell(t, b.dir, `"$1" manifest "$2"`, testenv.NeedProgram(t, "crane"),
+		strings.TrimPrefix(b.url, "oci://"))), &manifest))
 	require.NoError(t, os.Remove(r.BlobFile(manifest.Layers[0].Digest)))
 	b.run(3, "run", "--once")
 	b.finds(0, doctor.Bundles, "run `tender sync`")
@@ -124,10 +130,13 @@ func TestDoctorNamesMissingRights(t *testing.T) {
 	b.user = cluster.NewLimited()
 	b.configure("")
 	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: r, namespace: $NS}, "
-	require.NoError(t, b.objects.Create(t.Context(), "test", b.expand(rbac+"kind: Role, rules: [{apiGroups: [''], resources: [configmaps], verbs: [get, list, watch, create]}]}")))
-	require.NoError(t, b.objects.Create(t.Context(), "test", b.expand(rbac+"kind: RoleBinding, roleRef: {kind: Role, name: r}, subjects: [{kind: User, name: "+b.user.Name+"}]}")))
+	require.NoError(t, b.objects.Create(t.Context(), "test",
+		b.expand(rbac+"kind: Role, rules: [{apiGroups: [''], resources: [configmaps], verbs: [get, list, watch, create]}]}")))
+	require.NoError(t, b.objects.Create(t.Context(), "test",
+		b.expand(rbac+"kind: RoleBinding, roleRef: {kind: Role, name: r}, subjects: [{kind: User, name: "+b.user.Name+"}]}")))
 	b.eventually(func() error {
-		return is("the finding", strings.Contains(b.run(1, "doctor"), b.user.Name+" may not patch, delete configmaps in "+b.name), true)
+		return is("the finding", strings.Contains(b.run(1, "doctor"),
+			b.user.Name+" may not patch, delete configmaps in "+b.name), true)
 	})
 	b.configure("serviceAccount: deployer")
 	b.finds(1, doctor.Rights, "impersonate")

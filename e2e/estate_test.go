@@ -56,7 +56,8 @@ func (e *estate) newKey(name string) string {
 	require.NoError(e, err)
 	der, err := x509.MarshalPKCS8PrivateKey(private)
 	require.NoError(e, err)
-	require.NoError(e, os.WriteFile(e.path(name+".key"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600))
+	require.NoError(e, os.WriteFile(e.path(name+".key"),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600))
 	require.NoError(e, os.WriteFile(e.path(name+".pub"), keys.EncodePublic(private.Public()), 0o600))
 	return name
 }
@@ -82,7 +83,8 @@ func (e *estate) setUp(b *box, name, more string) {
 	lines := []string{"site: " + cmp.Or(name, b.name), "stateDir: state", "kubeconfig: " + kubeconfig, e.fill(more)}
 	for key, value := range map[string]string{
 		"keys": e.path("k1.pub"), "rootKeys": e.path("root.pub"), "report": "{url: " + e.reports + "}",
-		"channels": "[{url: \"" + e.channel + "\", interval: 500ms}]", "defaults": "{namespace: $NS, createNamespace: true}",
+		"channels": "[{url: \"" + e.channel +
+			"\", interval: 500ms}]", "defaults": "{namespace: $NS, createNamespace: true}",
 	} {
 		if !strings.Contains("\n"+more, "\n"+key+":") {
 			lines = append(lines, key+": "+value)
@@ -115,7 +117,8 @@ func (e *estate) tryPublish(code int, text string, flags ...string) string {
 
 func (e *estate) publishing(text string, flags ...string) *exec.Cmd {
 	require.NoError(e, os.WriteFile(e.path("channel.yaml"), []byte("reports: "+e.reports+"\n"+e.fill(text)), 0o600))
-	return e.command(append([]string{"channel", "push", "channel.yaml", e.channel, "--key", e.key + ".key"}, flags...)...)
+	return e.command(append([]string{"channel", "push", "channel.yaml", e.channel, "--key", e.key + ".key"},
+		flags...)...)
 }
 
 func (e *estate) steer(code int, verb string, flags ...string) string {
@@ -130,7 +133,8 @@ func (e *estate) forge(key string, sequence uint64, text string) {
 	require.NoError(e, err)
 	document := fmt.Sprintf(`{"format": 1, "address": %q, "sequence": %d, %s}`, e.channel, sequence, text)
 	_, err = source.NewClient(source.Options{}).Push(e.Context(), ref, source.Bundle{
-		Files: map[string][]byte{"channel.json": []byte(document)}, Metadata: source.Metadata{Name: channel.SignedName}, Keys: []crypto.Signer{e.signer(key)},
+		Files: map[string][]byte{"channel.json": []byte(document)}, Metadata: source.Metadata{Name: channel.SignedName},
+		Keys: []crypto.Signer{e.signer(key)},
 	})
 	require.NoError(e, err)
 }

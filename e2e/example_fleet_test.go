@@ -25,7 +25,8 @@ func TestTheExamplePipeline(t *testing.T) {
 	}
 	require.NoError(t, os.CopyFS(e.path("bundle"), os.DirFS(filepath.Join(example, "bundle"))))
 	for name, text := range map[string]string{
-		"channel.yaml": local("channel.yaml"), "sites.txt": local("sites.txt"), "cosign.pub": contents(t, e.path("k1.pub")),
+		"channel.yaml": local("channel.yaml"), "sites.txt": local("sites.txt"),
+		"cosign.pub":  contents(t, e.path("k1.pub")),
 		"config.yaml": local("config.yaml") + "stateDir: state\nkubeconfig: " + kubeconfig,
 	} {
 		require.NoError(t, os.WriteFile(e.path(name), []byte(text), 0o600))
@@ -33,9 +34,11 @@ func TestTheExamplePipeline(t *testing.T) {
 	pipeline := local("pipeline.yaml")
 	step := func(command, version string) string {
 		t.Helper()
-		cmd := exec.Command("/bin/sh", "-c", regexp.MustCompile(`run: (tender ` + command + ` .*)`).FindStringSubmatch(pipeline)[1])
+		cmd := exec.Command("/bin/sh", "-c",
+			regexp.MustCompile(`run: (tender ` + command + ` .*)`).FindStringSubmatch(pipeline)[1])
 		cmd.Dir, cmd.Env = e.dir, []string{
-			"HOME=" + e.dir, "PATH=" + filepath.Dir(binary), "KEY=" + contents(t, e.path("k1.key")), "GITHUB_REF_NAME=" + version,
+			"HOME=" + e.dir, "PATH=" + filepath.Dir(binary), "KEY=" +
+				contents(t, e.path("k1.key")), "GITHUB_REF_NAME=" + version,
 			"CHANNEL=" + regexp.MustCompile(`CHANNEL: (.*)`).FindStringSubmatch(pipeline)[1],
 		}
 		return exitsWith(t, 0, cmd)

@@ -40,7 +40,10 @@ func TestPinningImages(t *testing.T) {
 	}
 	workload := deployment("app", fmt.Sprintf(`image: "%s:1", args: ["%[1]s:1"]`, app))
 
-	out := pin(0, files{"all.yaml": "# " + app + ":1\n" + workload + "\n---\n" + cronJob("nightly", app+":latest") + "\n---\n" + configMap("site", "${{ site.name }}")})
+	out := pin(0, files{
+		"all.yaml": "# " + app + ":1\n" + workload + "\n---\n" + cronJob("nightly", app+":latest") + "\n---\n" +
+			configMap("site", "${{ site.name }}"),
+	})
 	require.Contains(t, out, "image: "+app+":1@"+one+"\n")
 	require.Contains(t, out, "- "+app+":1\n", "an argument is no image")
 	require.Contains(t, out, "image: "+app+"@"+two+"\n", "latest would make it pull always")
@@ -50,15 +53,19 @@ func TestPinningImages(t *testing.T) {
 	require.NotContains(t, packed, "tender-images.yaml")
 
 	require.Contains(t, pin(0, files{
-		"app.yaml":           deployment("app", "image: app") + "\n---\n" + configMap("site", "${{ site.unset | default \"x\" }}"),
-		"kustomization.yaml": fmt.Sprintf("resources: [app.yaml]\nimages: [{name: app, newName: %q, newTag: '1'}]", app),
+		"app.yaml": deployment("app", "image: app") + "\n---\n" +
+			configMap("site", "${{ site.unset | default \"x\" }}"),
+		"kustomization.yaml": fmt.Sprintf("resources: [app.yaml]\nimages: [{name: app, newName: %q, newTag: '1'}]",
+			app),
 	}), "image: "+app+":1@"+one)
 	require.Contains(t, pin(0, chart("app", "1.0.0", files{
-		"values.yaml": fmt.Sprintf("repository: %q\ntag: 1", app), "templates/app.yaml": deployment("app", `image: "{{ .Values.repository }}:{{ .Values.tag }}"`),
+		"values.yaml":        fmt.Sprintf("repository: %q\ntag: 1", app),
+		"templates/app.yaml": deployment("app", `image: "{{ .Values.repository }}:{{ .Values.tag }}"`),
 	})), "image: "+app+":1@"+one)
 
 	require.Contains(t, pin(1, files{"app.yaml": cronJob("nightly", app+":absent")}), "cannot pin "+app+":absent")
-	require.Contains(t, pin(1, files{"app.yaml": cronJob("nightly", app+":${{ site.version }}")}), "depends on a site's values")
+	require.Contains(t, pin(1, files{"app.yaml": cronJob("nightly", app+":${{ site.version }}")}),
+		"depends on a site's values")
 }
 
 func (b *box) exported(args ...string) (images []string, size int64) {
@@ -83,7 +90,8 @@ func TestExportingImages(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t, cluster, registry)
 	app := strings.TrimPrefix(e.app, "oci://") + "-image"
-	north := e.pushImage(app+":north", testenv.Image{Text: strings.Repeat("n", 100_000), Architectures: []string{"amd64", "arm64"}})
+	north := e.pushImage(app+":north",
+		testenv.Image{Text: strings.Repeat("n", 100_000), Architectures: []string{"amd64", "arm64"}})
 	south := e.pushImage(app+":south", testenv.Image{Text: "s", Architectures: []string{"amd64"}})
 
 	tagged := e.release("1.0.0", cronJob("nightly", app+":north"))
@@ -96,7 +104,8 @@ func TestExportingImages(t *testing.T) {
 	_, both := e.exported(varying, "--images", "--var", "digest="+north)
 	_, one := e.exported(varying, "--platform", "linux/arm64", "--var", "digest="+north)
 	require.InDelta(t, 105_000, both-one, 5_000)
-	require.Contains(t, e.run(1, "export", varying, "--file", "x.tar", "--platform", "arm64", "--var", "digest="+south), "another platform: linux/amd64")
+	require.Contains(t, e.run(1, "export", varying, "--file", "x.tar", "--platform", "arm64", "--var", "digest="+south),
+		"another platform: linux/amd64")
 
 	// What one file has left out, the next leaves out too.
 	for range 2 {
@@ -105,7 +114,8 @@ func TestExportingImages(t *testing.T) {
 		require.Less(t, size, one-100_000)
 	}
 
-	e.publish(fmt.Sprintf("variables: {digest: %q}\nsites: {ship-7: {digest: %q}}\nbundles: [{name: pos, url: %q}]", north, south, varying))
+	e.publish(fmt.Sprintf("variables: {digest: %q}\nsites: {ship-7: {digest: %q}}\nbundles: [{name: pos, url: %q}]",
+		north, south, varying))
 	images, _ := e.exported(e.channel, "--images")
 	require.ElementsMatch(t, []string{north, south}, images)
 	images, _ = e.exported(e.channel, "--images", "--site", "ship-7")

@@ -17,7 +17,8 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-var newFleetFixture = flag.String("fleet-fixture", "", "write a site of a fleet, with its list of keys and its report, as testdata/fleets/NAME")
+var newFleetFixture = flag.String("fleet-fixture", "",
+	"write a site of a fleet, with its list of keys and its report, as testdata/fleets/NAME")
 
 func TestWriteFleetFixture(t *testing.T) {
 	if *newFleetFixture == "" {
@@ -45,7 +46,8 @@ func TestWriteFleetFixture(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "reports"), 0o700))
 	report, _ := client.ParseManifest([]byte(e.crane("manifest", e.reports+":fixture")))
 	for name, text := range map[string]string{
-		"root.pub": contents(t, e.path("root.pub")), "keys.json": contents(t, e.path("keys-1.json")), "fixture.pub": b.run(0, "site-key"),
+		"root.pub": contents(t, e.path("root.pub")), "keys.json": contents(t, e.path("keys-1.json")),
+		"fixture.pub": b.run(0, "site-key"),
 		"status.json": b.run(0, "status", "-o", "json"), "provenance.json": b.run(0, "provenance", "pos", "-o", "json"),
 		"reports/fixture.json": report.Annotations[client.NoteAnnotation],
 	} {
@@ -63,16 +65,19 @@ func TestTheFleetOfEachReleaseOpensWhole(t *testing.T) {
 		require.NoError(t, os.CopyFS(b.dir, os.DirFS(dir)))
 		var was status.Site
 		require.NoError(t, json.Unmarshal([]byte(contents(t, b.path("status.json"))), &was))
-		config := fmt.Sprintf("site: fixture\nstateDir: state\nrootKeys: [root.pub]\nchannels: [{url: %q}]\n", was.Channels[0].URL)
+		config := fmt.Sprintf("site: fixture\nstateDir: state\nrootKeys: [root.pub]\nchannels: [{url: %q}]\n",
+			was.Channels[0].URL)
 		require.NoError(t, os.WriteFile(b.path("config.yaml"), []byte(config), 0o600))
 		requireKept(t, []byte(contents(t, b.path("status.json"))), []byte(b.run(0, "status", "-o", "json")))
-		requireKept(t, []byte(contents(t, b.path("provenance.json"))), []byte(b.run(0, "provenance", "pos", "--key", "fixture.pub", "-o", "json")))
+		requireKept(t, []byte(contents(t, b.path("provenance.json"))),
+			[]byte(b.run(0, "provenance", "pos", "--key", "fixture.pub", "-o", "json")))
 
 		roots, err := keys.LoadPublic(b.path("root.pub"))
 		require.NoError(t, err)
 		_, err = keylist.Open([]byte(contents(t, b.path("keys.json"))), roots)
 		require.NoError(t, err)
-		require.Contains(t, b.run(0, "fleet", "reports", "--site-keys", ".", "--site", "fixture", "--silent-after", "876000h", "-o", "csv"), "fixture,ok,true,")
+		require.Contains(t, b.run(0, "fleet", "reports", "--site-keys", ".", "--site", "fixture", "--silent-after",
+			"876000h", "-o", "csv"), "fixture,ok,true,")
 
 		require.NoError(t, os.Remove(b.path("state/tender.db")))
 		db, err := store.Open(t.Context(), b.path("state"))

@@ -13,7 +13,8 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-var newSourcesFixture = flag.String("sources-fixture", "", "write an export, and a state folder with Git revisions in a named cluster, as testdata/sources/NAME")
+var newSourcesFixture = flag.String("sources-fixture", "",
+	"write an export, and a state folder with Git revisions in a named cluster, as testdata/sources/NAME")
 
 func (b *box) inNamedCluster() {
 	b.edit("", "clusters: {deck: {kubeconfig: "+must(b.user.Kubeconfig())+"}}")
@@ -41,7 +42,8 @@ func TestWriteSourcesFixture(t *testing.T) {
 	dir := filepath.Join("testdata/sources", *newSourcesFixture)
 	require.NoError(t, os.CopyFS(filepath.Join(dir, "state"), os.DirFS(b.path("state"))))
 	for name, text := range map[string]string{
-		"cosign.pub": contents(t, publicKey), "signer.pub": repository.Run("cut -d' ' -f1,2 ../signer.pub"), "update.tar": contents(t, b.path("update.tar")),
+		"cosign.pub": contents(t, publicKey), "signer.pub": repository.Run("cut -d' ' -f1,2 ../signer.pub"),
+		"update.tar":  contents(t, b.path("update.tar")),
 		"status.json": b.run(0, "status", "-o", "json"),
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))

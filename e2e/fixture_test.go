@@ -27,7 +27,8 @@ func TestWriteFixture(t *testing.T) {
 	// Whoever opens it has no such value, and so needs the sealed render.
 	b.configure("timeout: 100ms, variables: {b: 1}")
 	hook := "{apiVersion: v1, kind: Secret, metadata: {generateName: hook-, annotations: {argocd.argoproj.io/hook: PreSync}}}"
-	b.push("1.0.0", configMap("a", "1"), configMap("b", "${{ site.b }}"), "{apiVersion: v1, kind: Namespace, metadata: {name: fixture-held}}")
+	b.push("1.0.0", configMap("a", "1"), configMap("b", "${{ site.b }}"),
+		"{apiVersion: v1, kind: Namespace, metadata: {name: fixture-held}}")
 	b.run(0, "run", "--once")
 	b.push("1.1.0", configMap("a", "2"), hook)
 	b.run(0, "run", "--once")
@@ -39,8 +40,9 @@ func TestWriteFixture(t *testing.T) {
 	dir := filepath.Join("testdata/stores", *newFixture)
 	require.NoError(t, os.CopyFS(filepath.Join(dir, "state"), os.DirFS(b.path("state"))))
 	for name, text := range map[string]string{
-		"cosign.pub": contents(t, publicKey), "status.json": b.run(0, "status", "-o", "json"), "history.json": b.run(0, "history", b.name, "-o", "json"),
-		"run.json": b.run(0, "history", b.name, "2", "-o", "json"),
+		"cosign.pub": contents(t, publicKey), "status.json": b.run(0, "status", "-o", "json"),
+		"history.json": b.run(0, "history", b.name, "-o", "json"),
+		"run.json":     b.run(0, "history", b.name, "2", "-o", "json"),
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
@@ -116,7 +118,9 @@ func TestTheStoreOfEachReleaseOpensWhole(t *testing.T) {
 		db, err := store.Open(t.Context(), b.path("state"))
 		require.NoError(t, err)
 		require.NoError(t, db.Close())
-		for name, args := range map[string][]string{"status.json": {"status"}, "history.json": {"history", b.name}, "run.json": {"history", b.name, "2"}} {
+		for name, args := range map[string][]string{
+			"status.json": {"status"}, "history.json": {"history", b.name}, "run.json": {"history", b.name, "2"},
+		} {
 			requireKept(t, []byte(contents(t, b.path(name))), []byte(b.run(0, append(args, "-o", "json")...)))
 		}
 

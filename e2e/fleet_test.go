@@ -35,7 +35,9 @@ func TestAFleetOfTwenty(t *testing.T) {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !channel.Within(name, percent) })
 	}
 	having := func(value string) []string {
-		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return sites[name].value("ConfigMap/$NS/prices", "data", "v") != value })
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return sites[name].value("ConfigMap/$NS/prices", "data", "v") != value
+		})
 	}
 	require.NoError(t, os.WriteFile(e.path("sites.txt"), []byte(strings.Join(names, "\n")), 0o600))
 	roster := []string{"--sites", "sites.txt", "--site-keys", "site-keys"}
@@ -48,7 +50,9 @@ func TestAFleetOfTwenty(t *testing.T) {
 	require.True(t, len(within(20)) > 0 && len(within(20)) < len(within(50)) && len(within(50)) < 20)
 	before := 0
 	for _, percent := range []float64{20, 50, 100} {
-		e.eventually(func() error { return is("the updated sites", fmt.Sprint(having("2")), fmt.Sprint(within(percent))) })
+		e.eventually(func() error {
+			return is("the updated sites", fmt.Sprint(having("2")), fmt.Sprint(within(percent)))
+		})
 		e.eventually(func() error {
 			var result struct{ Rollouts []overview.Decision }
 			require.NoError(t, json.Unmarshal([]byte(e.steer(0, "advance", steps...)), &result))
@@ -67,7 +71,8 @@ func TestAFleetOfTwenty(t *testing.T) {
 
 	t.Log("a bad one is halted at its first step")
 	e.publish(`bundles: [{name: pos, url: "$APP:1.1.0", timeout: 2s, rollout: {url: "$APP:1.2.0", percent: 20}}]`)
-	require.Contains(t, e.steer(1, "advance", append(steps, "--wait", "2m", "--interval", "500ms")...), `"outcome": "halted"`)
+	require.Contains(t, e.steer(1, "advance", append(steps, "--wait", "2m", "--interval", "500ms")...),
+		`"outcome": "halted"`)
 	for _, name := range names {
 		sites[name].awaitSequence(6)
 		sites[name].await(status.Synced, "1.1.0")
@@ -78,7 +83,8 @@ func TestAFleetOfTwenty(t *testing.T) {
 	require.Equal(t, names, having("2"))
 	e.eventually(func() error {
 		view := e.view(roster...)
-		return is("the halt in\n"+e.run(0, "fleet", e.reports), len(view.Rollouts) == 1 && view.Rollouts[0].Halted != "" && view.Conditions[overview.Failing] > 0, true)
+		return is("the halt in\n"+e.run(0, "fleet", e.reports), len(view.Rollouts) == 1 &&
+			view.Rollouts[0].Halted != "" && view.Conditions[overview.Failing] > 0, true)
 	})
 	require.Contains(t, e.run(1, "fleet", e.reports, "--check"), "Deployment/")
 
@@ -105,7 +111,9 @@ func TestAFleetOfTwenty(t *testing.T) {
 	refusedByAll := func(code string) {
 		t.Helper()
 		e.eventually(func() error {
-			refusing := slices.DeleteFunc(e.view().Sites, func(s *overview.Site) bool { return !slices.Contains(codesOf(s.Problems), code) })
+			refusing := slices.DeleteFunc(e.view().Sites, func(s *overview.Site) bool {
+				return !slices.Contains(codesOf(s.Problems), code)
+			})
 			return is("the sites that say "+code, len(refusing), 20)
 		})
 		for _, name := range names {
@@ -122,7 +130,8 @@ func TestAFleetOfTwenty(t *testing.T) {
 
 	t.Log("a channel with a higher sequence was signed for another address")
 	staging := strings.Replace(e.channel, ":stable", ":staging", 1)
-	require.NoError(t, os.WriteFile(e.path("staging.yaml"), []byte(e.fill(`bundles: [{name: pos, url: "$APP:1.1.0"}]`)), 0o600))
+	require.NoError(t, os.WriteFile(e.path("staging.yaml"), []byte(e.fill(`bundles: [{name: pos, url: "$APP:1.1.0"}]`)),
+		0o600))
 	e.run(0, "channel", "push", "staging.yaml", staging, "--key", "k3.key", "--sequence", "100")
 	e.retag(e.channel, e.crane("digest", staging))
 	refusedByAll(problem.WrongAddress)

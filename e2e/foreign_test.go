@@ -24,7 +24,8 @@ func TestLayoutsOfOtherTools(t *testing.T) {
 	b.edit("", "containerdSocket: none.sock")
 	address := strings.TrimPrefix(b.url, "oci://")
 	signNewLayout := func() {
-		b.outside("cosign3", "sign", "--yes", "--key", privateKey, "--tlog-upload=false", "--use-signing-config=false", address)
+		b.outside("cosign3", "sign", "--yes", "--key", privateKey, "--tlog-upload=false", "--use-signing-config=false",
+			address)
 	}
 	pushUnsigned := func(version string) {
 		b.replace("a.yaml", configMap("a", version))
@@ -72,6 +73,7 @@ func TestLayoutsOfOtherTools(t *testing.T) {
 	pushUnsigned("5")
 	signNewLayout()
 	b.run(0, "export", b.url, "--file", "5.tar")
-	require.Contains(t, b.outside("oras", "manifest", "fetch", "--oci-layout", "5.tar@"+strings.TrimSpace(b.outside("crane", "digest", address))), "tender/name")
+	require.Contains(t, b.outside("oras", "manifest", "fetch", "--oci-layout",
+		"5.tar@"+strings.TrimSpace(b.outside("crane", "digest", address))), "tender/name")
 	imports("5", "5.tar")
 }

@@ -22,7 +22,8 @@ func (b *box) followGit(settings string) (testenv.Repository, *testenv.GitServer
 	b.env = []string{"PATH=" + os.Getenv("PATH")}
 	b.configure(settings + ", healthyFor: 0s, keys: [" + filepath.Join(root, "signer.pub") + "]")
 	b.replace("token", testenv.GitToken)
-	b.edit("", fmt.Sprintf("registries: {%q: {caFile: %s, username: box, passwordFile: token}}", server.HTTPS, server.CAFile))
+	b.edit("", fmt.Sprintf("registries: {%q: {caFile: %s, username: box, passwordFile: token}}", server.HTTPS,
+		server.CAFile))
 	return repository, server
 }
 

@@ -73,7 +73,8 @@ func TestAnArtifactOfOtherToolsComesBackOnlyWithANewSignature(t *testing.T) {
 	repository := registry.Host + "/" + b.name
 	sign := func(pinned string, flags ...string) {
 		cosign := b.command()
-		cosign.Path, cosign.Env = testenv.NeedProgram(t, "cosign2"), append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
+		cosign.Path, cosign.Env = testenv.NeedProgram(t, "cosign2"),
+			append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
 		cosign.Args = append([]string{"cosign", "sign", "--yes", "--tlog-upload=false", "--key", privateKey, pinned},
 			flags...)
 		exitsWith(t, 0, cosign)

@@ -16,7 +16,8 @@ import (
 // failsToPull pushes a revision with a pod, and plays a kubelet whose runtime does not find the image.
 func (b *box) failsToPull(version, name, image string) {
 	b.push(version, fmt.Sprintf(
-		"{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: main, image: %q}]}}", name, image))
+		"{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: main, image: %q}]}}", name,
+		image))
 	b.awaitObject("Pod/$NS/"+name, true)
 	require.NoError(b, b.objects.Patch(b.Context(), "kubelet", b.expand("Pod/$NS/"+name), fmt.Sprintf(
 		`{status: {containerStatuses: [{name: main, image: %[1]q, imageID: "", ready: false, restartCount: 0,

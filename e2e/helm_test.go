@@ -32,7 +32,8 @@ func (b *box) helmPush(version string, more files) {
 	b.Helper()
 	host, _, _ := strings.Cut(strings.TrimPrefix(b.url, "oci://"), "/")
 	b.shell("", fmt.Sprintf(`helm package %s && helm push --plain-http %s-%s.tgz oci://%s &&
-		cosign2 sign --yes --tlog-upload=false --key %s %[4]s/%[2]s:%[3]s`, b.stage(chart(b.name, version, more)), b.name, version, host, privateKey))
+		cosign2 sign --yes --tlog-upload=false --key %s %[4]s/%[2]s:%[3]s`, b.stage(chart(b.name, version, more)),
+		b.name, version, host, privateKey))
 }
 
 const generated = `{{- $old := lookup "v1" "Secret" .Release.Namespace "db" }}
@@ -52,7 +53,8 @@ data:
 `
 
 func helmHook(name, when string) string {
-	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, annotations: {helm.sh/hook: %s}}\n---\n", name, when)
+	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, annotations: {helm.sh/hook: %s}}\n---\n",
+		name, when)
 }
 
 func TestAChartIsRenderedOnceForEachRelease(t *testing.T) {
@@ -60,28 +62,34 @@ func TestAChartIsRenderedOnceForEachRelease(t *testing.T) {
 	for _, helm := range []string{"helm", "helm3"} {
 		t.Run(helm, func(t *testing.T) {
 			t.Parallel()
-			b := newBox(t, cluster, registry, `semver: 1.x, helm: {releaseName: pos, values: {v: "${{ site.v }}"}}, variables: {v: one}`)
+			b := newBox(t, cluster, registry,
+				`semver: 1.x, helm: {releaseName: pos, values: {v: "${{ site.v }}"}}, variables: {v: one}`)
 			b.edit(":stable", "")
 			crd := func(group string) string {
 				return b.expand(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: tills.` + group + `}, spec: {group: ` + group + `, scope: Namespaced,
   names: {kind: Till, plural: tills}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 			}
 			content := files{
-				"values.yaml":           b.expand("{own: $NS.example.com/v1, disabled: off.$NS.example.com/v1, sub: {enabled: false}}"),
-				"Chart.yaml":            b.expand("{apiVersion: v2, name: $NS, version: 1.0.0, dependencies: [{name: sub, version: 1.0.0, condition: sub.enabled}]}"),
-				"charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}", "charts/sub/crds/off.yaml": crd("off.$NS.example.com"),
-				"crds/till.yaml": crd("$NS.example.com"), "templates/till.yaml": b.expand("{apiVersion: $NS.example.com/v1, kind: Till, metadata: {name: first}}"),
-				"templates/all.yaml":   generated,
-				"templates/hooks.yaml": helmHook("installed", "post-install") + helmHook("upgraded", "pre-upgrade") + helmHook("tested", "test"),
+				"values.yaml":              b.expand("{own: $NS.example.com/v1, disabled: off.$NS.example.com/v1, sub: {enabled: false}}"),
+				"Chart.yaml":               b.expand("{apiVersion: v2, name: $NS, version: 1.0.0, dependencies: [{name: sub, version: 1.0.0, condition: sub.enabled}]}"),
+				"charts/sub/Chart.yaml":    "{apiVersion: v2, name: sub, version: 1.0.0}",
+				"charts/sub/crds/off.yaml": crd("off.$NS.example.com"),
+				"crds/till.yaml":           crd("$NS.example.com"),
+				"templates/till.yaml":      b.expand("{apiVersion: $NS.example.com/v1, kind: Till, metadata: {name: first}}"),
+				"templates/all.yaml":       generated,
+				"templates/hooks.yaml": helmHook("installed", "post-install") + helmHook("upgraded", "pre-upgrade") +
+					helmHook("tested", "test"),
 			}
 			b.helmPush("1.0.0", content)
 			require.Contains(t, b.run(1, "run", "--once"), "there is no helm program")
 			b.useHelm(helm)
 			b.run(0, "run", "--once")
-			require.Equal(t, "map[apis:true false true false  v:pos false one "+testenv.KubernetesMinor()+"]", b.value(greeting, "data"))
+			require.Equal(t, "map[apis:true false true false  v:pos false one "+testenv.KubernetesMinor()+"]",
+				b.value(greeting, "data"))
 			require.NotEmpty(t, b.uid("Till.$NS.example.com/$NS/first"))
 			hooks := func() string {
-				return fmt.Sprint(b.uid("ConfigMap/$NS/installed") != "", b.uid("ConfigMap/$NS/upgraded") != "", b.uid("ConfigMap/$NS/tested") != "")
+				return fmt.Sprint(b.uid("ConfigMap/$NS/installed") != "", b.uid("ConfigMap/$NS/upgraded") != "",
+					b.uid("ConfigMap/$NS/tested") != "")
 			}
 			require.Equal(t, "true false false", hooks())
 			const secret = "Secret/$NS/db"
@@ -119,11 +127,15 @@ func TestAPackedChartIsNotFilteredAgain(t *testing.T) {
 	b := newBox(t, cluster, registry, "semver: 1.x")
 	b.edit(":stable", "")
 	b.useHelm("helm")
-	b.shell("", "helm package "+b.stage(chart("db", "1.0.0", files{"templates/secrets.yaml": "#\n" + configMap("a", "1")})))
-	b.helmPush("1.0.0", files{".helmignore": "secrets.yaml", "charts/db-1.0.0.tgz": contents(t, b.path("db-1.0.0.tgz"))})
+	b.shell("", "helm package "+b.stage(chart("db", "1.0.0",
+		files{"templates/secrets.yaml": "#\n" + configMap("a", "1")})))
+	b.helmPush("1.0.0", files{
+		".helmignore": "secrets.yaml", "charts/db-1.0.0.tgz": contents(t, b.path("db-1.0.0.tgz")),
+	})
 	b.run(0, "run", "--once")
 	require.NotEmpty(t, b.uid(greeting))
-	require.Contains(t, b.run(0, "render", b.stage(files{"a.tgz": contents(t, b.path(b.name+"-1.0.0.tgz"))}), "--path", "a.tgz"), "kind: ConfigMap")
+	require.Contains(t, b.run(0, "render", b.stage(files{"a.tgz": contents(t, b.path(b.name+"-1.0.0.tgz"))}), "--path",
+		"a.tgz"), "kind: ConfigMap")
 }
 
 func TestAChartWaitsForRoomForItsRender(t *testing.T) {
@@ -136,7 +148,8 @@ func TestAChartWaitsForRoomForItsRender(t *testing.T) {
 	// A file in the folder's place fails every write there.
 	require.NoError(t, os.RemoveAll(b.path("state/renders")))
 	b.write("state/renders", "")
-	b.pushFiles("2", chart("pos", "2.0.0", files{"templates/all.yaml": strings.ReplaceAll(generated, ".Values.own .Values.disabled", "")}))
+	b.pushFiles("2", chart("pos", "2.0.0",
+		files{"templates/all.yaml": strings.ReplaceAll(generated, ".Values.own .Values.disabled", "")}))
 	b.awaitProblem(problem.StoreFailed)
 	b.run(1, "sync")
 	require.Empty(t, b.uid("Secret/$NS/db"))
@@ -166,7 +179,8 @@ func TestARunawayRenderRefusesOnlyItsRevision(t *testing.T) {
 	b.push("1", configMap("a", "1"))
 	b.start()
 	b.await(status.Synced, "1")
-	b.pushFiles("2", chart("pos", "2.0.0", files{"templates/a.yaml": `{{ range until 99999 }}{{ repeat 999999 "x" }}{{ end }}`}))
+	b.pushFiles("2", chart("pos", "2.0.0",
+		files{"templates/a.yaml": `{{ range until 99999 }}{{ repeat 999999 "x" }}{{ end }}`}))
 	require.Equal(t, problem.RenderLimit, b.await(status.Refused, "1").Problems[0].Code)
 	b.remove(greeting)
 	b.awaitObject(greeting, true)

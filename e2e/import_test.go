@@ -96,7 +96,9 @@ func TestABadStickChangesNothing(t *testing.T) {
 	other := newBox(t, cluster, registry, "")
 	elsewhere := other.path(other.stick(5))
 	other.repack("5.tar", "relabelled.tar", func(name string, content []byte) []byte {
-		return map[bool][]byte{true: bytes.ReplaceAll(content, []byte("/"+other.name+":"), []byte("/"+b.name+":")), false: content}[name == "index.json"]
+		return map[bool][]byte{
+			true: bytes.ReplaceAll(content, []byte("/"+other.name+":"), []byte("/"+b.name+":")), false: content,
+		}[name == "index.json"]
 	})
 	b.madeAt(6)
 	image := registry.Host + "/" + b.name + "/image:1"
@@ -106,9 +108,11 @@ func TestABadStickChangesNothing(t *testing.T) {
 
 	before := b.stored()
 	for file, cause := range map[string]string{
-		"cut.tar": "truncated", "end.tar": "truncated", "empty.tar": "truncated", "text.tar": "not a tar", "absent.tar": "no such file",
-		"altered.tar": "altered or damaged", "lacking.tar": "missing the blob", "later.tar": "upgrade tender", "untrusted.tar": "not by a trusted key",
-		older: "lower than 2.0.0", elsewhere: "no bundle follows its repository",
+		"cut.tar": "truncated", "end.tar": "truncated", "empty.tar": "truncated", "text.tar": "not a tar",
+		"absent.tar":  "no such file",
+		"altered.tar": "altered or damaged", "lacking.tar": "missing the blob", "later.tar": "upgrade tender",
+		"untrusted.tar": "not by a trusted key",
+		older:           "lower than 2.0.0", elsewhere: "no bundle follows its repository",
 		other.path("relabelled.tar"): "signed under the name",
 		"images.tar":                 "containerd cannot be reached", "state": "not an OCI layout",
 	} {
@@ -150,7 +154,8 @@ func TestAStickKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	b.moveTag(strings.TrimPrefix(strings.Replace(b.url, ":stable", ":2.0.0", 1), "oci://"))
 	b.run(0, "sync")
 	b.await(status.Synced, "3")
-	require.Contains(t, b.run(1, "import", b.stick(4, "{apiVersion: v1, kind: Service, metadata: {name: no_such_name}}")), "Refused")
+	require.Contains(t, b.run(1, "import",
+		b.stick(4, "{apiVersion: v1, kind: Service, metadata: {name: no_such_name}}")), "Refused")
 	b.madeAt(5)
 	b.push("5", configMap("a", "5"))
 	b.await(status.Synced, "5")
@@ -304,7 +309,8 @@ func TestAFileIsReadAgainForABundleThatIsAdded(t *testing.T) {
 	b.stick(1)
 	other.stick(1)
 	require.NoError(t, os.Mkdir(b.path("stick"), 0o700))
-	b.run(0, "export", strings.Replace(b.url, "stable", "1.0.0", 1), strings.Replace(other.url, "stable", "1.0.0", 1), "--file", "stick/both.tar")
+	b.run(0, "export", strings.Replace(b.url, "stable", "1.0.0", 1), strings.Replace(other.url, "stable", "1.0.0", 1),
+		"--file", "stick/both.tar")
 	b.edit("bundles:", "importDir: stick\nbundles:")
 	b.once(3)
 	b.edit("", fmt.Sprintf("- {name: other, url: %q, namespace: %s}", other.url, other.name))

@@ -26,7 +26,8 @@ func forbid(t *testing.T, pattern string, prefixes ...string) {
 	t.Helper()
 	for _, dependency := range dependencies(t, pattern) {
 		for _, prefix := range prefixes {
-			require.False(t, strings.HasPrefix(dependency+"/", prefix+"/"), "%s must not import %s", pattern, dependency)
+			require.False(t, strings.HasPrefix(dependency+"/", prefix+"/"), "%s must not import %s", pattern,
+				dependency)
 		}
 	}
 }
@@ -38,7 +39,8 @@ func TestOnlyTheEngineLinksKubernetes(t *testing.T) {
 
 // The typed scheme alone would double the binary and the idle memory.
 func TestTheBinaryStaysSmall(t *testing.T) {
-	forbid(t, "./cmd/tender", "k8s.io/client-go/kubernetes", "k8s.io/client-go/discovery", "k8s.io/kubectl", "k8s.io/cli-runtime",
+	forbid(t, "./cmd/tender", "k8s.io/client-go/kubernetes", "k8s.io/client-go/discovery", "k8s.io/kubectl",
+		"k8s.io/cli-runtime",
 		"sigs.k8s.io/controller-runtime", "testing", module+"internal/testenv")
 	require.Subset(t, dependencies(t, "./cmd/tender"), []string{
 		"k8s.io/client-go/rest", "sigs.k8s.io/cli-utils/pkg/kstatus/status", "github.com/fluxcd/pkg/oci",

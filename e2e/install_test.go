@@ -65,7 +65,8 @@ func (n onNode) pod() string {
 func (n onNode) runsAChart(version string, documents ...string) {
 	n.Helper()
 	const seen = `{apiVersion: v1, kind: ConfigMap, metadata: {name: seen}, data: {v: "{{ (lookup "v1" "ConfigMap" .Release.Namespace "a").data.v }}"}}`
-	n.pushFiles(version, chart("app", "1.0.0", files{"templates/all.yaml": strings.Join(append(documents, seen), "\n---\n")}))
+	n.pushFiles(version, chart("app", "1.0.0",
+		files{"templates/all.yaml": strings.Join(append(documents, seen), "\n---\n")}))
 	n.run(0, "sync")
 	require.Equal(n, version, n.value("ConfigMap/$NS/seen", "data", "v"))
 }
@@ -73,11 +74,13 @@ func (n onNode) runsAChart(version string, documents ...string) {
 func underSystemd(c *testenv.Cluster) func(onNode) {
 	return func(n onNode) {
 		const property = "systemctl show tender --value --property="
-		private, err := testenv.StartRegistry(n.TempDir(), testenv.RegistryOptions{Username: "shop", Password: "correct-horse"})
+		private, err := testenv.StartRegistry(n.TempDir(),
+			testenv.RegistryOptions{Username: "shop", Password: "correct-horse"})
 		require.NoError(n, err)
 		n.Cleanup(private.Stop)
 		n.url = "oci://" + private.Host + "/" + n.name + ":stable"
-		shell(n, n.dir, `HOME=$PWD "$1" auth login "$2" -u shop -p correct-horse`, testenv.NeedProgram(n, "crane"), private.Host)
+		shell(n, n.dir, `HOME=$PWD "$1" auth login "$2" -u shop -p correct-horse`, testenv.NeedProgram(n, "crane"),
+			private.Host)
 		n.push("1", n.app(forever), configMap("a", "1"))
 		deb := released(n, runtime.GOARCH+".deb")
 
@@ -105,7 +108,8 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 			"install", "--url", n.url, "--key", "/root/cosign.pub", "--site", "shop-0421", "--namespace", n.name,
 			"--username", "shop", "--password-file", "$CREDENTIALS_DIRECTORY/registry-password",
 		}
-		require.Regexp(n, `(?s)k3s\.yaml \(k3s\).*Site shop-0421, daemon running.*Synced +Healthy`, n.run(0, install...))
+		require.Regexp(n, `(?s)k3s\.yaml \(k3s\).*Site shop-0421, daemon running.*Synced +Healthy`,
+			n.run(0, install...))
 		n.awaitOutput(property+"StatusText", n.name+" Synced at 1, Healthy")
 		require.Contains(n, n.run(0, "doctor"), "Errors: 0. Warnings: 0.")
 		require.Contains(n, n.sh(1, "setpriv --reuid=65534 tender hold --for 1h"), "no permission")
@@ -123,7 +127,8 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 		n.sh(0, `sed -i "/stateDir/d; s/registry-password/registry-key/" /etc/tender/config.yaml`)
 		require.Contains(n, n.run(2, "reload"), "systemd has not loaded the credential")
 		n.sh(0, `sed -i s/registry-key/registry-password/ /etc/tender/config.yaml`)
-		require.Contains(n, n.run(1, append(install, "--config", "/etc/other/config.yaml")...), "the service runs with another config")
+		require.Contains(n, n.run(1, append(install, "--config", "/etc/other/config.yaml")...),
+			"the service runs with another config")
 		require.NotContains(n, n.sh(0, "journalctl -u tender -p notice -o cat"), "level=INFO")
 		require.Contains(n, n.run(0, install...), "Kept /etc/tender/config.yaml")
 		require.Equal(n, pid, n.sh(0, property+"MainPID"))
@@ -227,13 +232,15 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 		n.push("1", configMap("a", "1"), home)
 		n.uploadKubeconfig(n.user, "/etc/kubernetes/admin.conf")
 		n.sh(0, "ctr -n k8s.io images import "+released(n, "image.tar"))
-		out := n.run(0, "install", "--url", n.url, "--key", publicKey, "--site", "ship-7", "--namespace", n.name, "--static-pod", filepath.Dir(manifest))
+		out := n.run(0, "install", "--url", n.url, "--key", publicKey, "--site", "ship-7", "--namespace", n.name,
+			"--static-pod", filepath.Dir(manifest))
 		require.Regexp(n, `(?s)admin\.conf \(kubeadm\).*daemon running.*Synced +Healthy`, out)
 		n.eventually(func() error {
 			return is("ready", strings.Contains(n.value(mirror, "status", "containerStatuses"), "ready:true"), true)
 		})
 		require.Contains(n, n.run(0, "doctor"), "Errors: 0. Warnings: 0.")
-		require.Regexp(n, `(?m)^\S+ / \S+ ro,`, n.sh(0, "cat /proc/$(ctr -n k8s.io tasks list | awk '/^"+container()+"/ {print $2}')/mounts"))
+		require.Regexp(n, `(?m)^\S+ / \S+ ro,`,
+			n.sh(0, "cat /proc/$(ctr -n k8s.io tasks list | awk '/^"+container()+"/ {print $2}')/mounts"))
 
 		n.Log("it reads a renewed kubeconfig, and does not prune its own Namespace")
 		renewed := c.NewAgent()
@@ -246,7 +253,8 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 
 		n.Log("an import with an image, though the pod sees neither the file nor containerd")
 		digest := n.pushImage(registry.Host+"/"+n.name+"/tool:1", testenv.Image{Text: n.name})
-		n.pushWith([]string{"--version", "2", "--pin-images"}, configMap("a", "2"), cronJob("nightly", registry.Host+"/$NS/tool:1"))
+		n.pushWith([]string{"--version", "2", "--pin-images"}, configMap("a", "2"),
+			cronJob("nightly", registry.Host+"/$NS/tool:1"))
 		n.run(0, "export", n.url, "--file", n.path("update.tar"), "--images")
 		require.Regexp(n, `tool:1@\w+ +- +taken`, n.run(0, "import", n.path("update.tar")))
 		require.Contains(n, n.sh(0, "ctr -n k8s.io images list -q"), "/tool@"+digest)
@@ -257,7 +265,8 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 		n.run(0, "hold", "--for", "1h")
 		n.sh(0, "ctr -n k8s.io tasks kill -s KILL "+killed)
 		n.eventually(func() error {
-			return is("restarted", strings.Contains(n.value(mirror, "status", "containerStatuses"), "restartCount:1"), true)
+			return is("restarted", strings.Contains(n.value(mirror, "status", "containerStatuses"), "restartCount:1"),
+				true)
 		})
 		n.eventually(func() error { return is("the daemon", n.site().Daemon, status.Running) })
 		require.NotNil(n, n.await(status.Synced, "2").Hold)
@@ -265,7 +274,8 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 
 		n.Log("an upgrade keeps edits, and the host's helm and git can be mounted")
 		host.program = upgrade(n, "linux_"+runtime.GOARCH)
-		require.Regexp(n, `(?s)the one before it is back.*localhost/tender:1.1.0 is not on this node`, n.run(1, "install"))
+		require.Regexp(n, `(?s)the one before it is back.*localhost/tender:1.1.0 is not on this node`,
+			n.run(1, "install"))
 		n.eventually(func() error { return is("the daemon", n.site().Daemon, status.Running) })
 		n.sh(0, "mount -t tmpfs tmpfs /usr/local/bin; cp "+testenv.NeedProgram(n, "helm")+" /usr/local/bin")
 		n.sh(0, "sed -i 's/384Mi/500Mi/' "+manifest+"; ctr -n k8s.io images import "+upgrade(n, "image.tar"))
@@ -275,7 +285,8 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 		n.run(0, "install", "--mount", "/usr", "--mount", "/lib", "--mount", "/lib64")
 		require.Contains(n, n.run(0, "doctor"), "the daemon runs, release v1.1.0")
 		require.Contains(n, n.sh(0, "cat "+manifest), "500Mi")
-		require.Contains(n, n.sh(0, "ctr -n k8s.io tasks exec --exec-id git "+container()+" git --version"), "git version")
+		require.Contains(n, n.sh(0, "ctr -n k8s.io tasks exec --exec-id git "+container()+" git --version"),
+			"git version")
 
 		n.run(0, "uninstall")
 		require.Equal(n, status.Stopped, n.site().Daemon)

@@ -65,11 +65,12 @@ func privateBox(t *testing.T, host func(*testenv.Registry) string) (_ *box, caFi
 	b.write(".docker/config.json", fmt.Sprintf(`{"auths": {%q: {"username": "shop", "password": "hunter2"}}}`, r.Host))
 	b.write("password", "hunter2")
 	b.pullFrom(known)
-	b.edit("keys:", fmt.Sprintf("registries: {%q: {caFile: %s, username: shop, passwordFile: password}}\nkeys:", known, certificate.CertFile))
+	b.edit("keys:", fmt.Sprintf("registries: {%q: {caFile: %s, username: shop, passwordFile: password}}\nkeys:", known,
+		certificate.CertFile))
 	return b, certificate.CertFile
 }
 
-func TestR10ALinkThatDropsEvery300kB(t *testing.T) {
+func TestALinkThatDropsEvery300kB(t *testing.T) {
 	t.Parallel()
 	const size = 3_000_000
 	var link *testenv.Link
@@ -91,7 +92,7 @@ func TestR10ALinkThatDropsEvery300kB(t *testing.T) {
 	require.Contains(t, b.run(0, "status"), "MB of traffic since")
 }
 
-func TestR12S3EverythingGoesThroughTheProxyToTheRegistryAlone(t *testing.T) {
+func TestEverythingGoesThroughTheProxyToTheRegistryAlone(t *testing.T) {
 	t.Parallel()
 	var asked sync.Map
 	var behind string
@@ -217,7 +218,7 @@ func (s *spy) awaitOnly(b *box, want string) {
 	require.Equal(b, []string{want}, slices.Compact(slices.Clone(s.seen()[from:])))
 }
 
-func TestR2AnUnchangedPollIsOneRequestOnOneConnection(t *testing.T) {
+func TestAnUnchangedPollIsOneRequestOnOneConnection(t *testing.T) {
 	t.Parallel()
 	for semver, want := range map[string]string{"": "HEAD /manifests/1.0.0", "1.x": "GET /tags/list"} {
 		b := newBox(t, cluster, registry, "")
@@ -241,7 +242,7 @@ func TestR2AnUnchangedPollIsOneRequestOnOneConnection(t *testing.T) {
 	}
 }
 
-func TestR3ARegistryThatAsksForYearsStopsNoRepair(t *testing.T) {
+func TestARegistryThatAsksForYearsStopsNoRepair(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 100ms")
 	s := b.spy()
@@ -260,7 +261,7 @@ func TestR3ARegistryThatAsksForYearsStopsNoRepair(t *testing.T) {
 	b.await(status.Synced, "2")
 }
 
-func TestS6AnOldRevisionIsRefusedBeforeItsLayers(t *testing.T) {
+func TestAnOldRevisionIsRefusedBeforeItsLayers(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	s := b.spy()
@@ -278,7 +279,8 @@ func TestTheDownloadWindowHoldsLayersOnly(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 100ms")
 	s, later := b.spy(), time.Now().UTC().Add(3*time.Hour)
-	b.edit("keys:", fmt.Sprintf("download: {window: %s-%s UTC, rateLimit: 1MB/s}\nkeys:", later.Format("15:04"), later.Add(time.Hour).Format("15:04")))
+	b.edit("keys:", fmt.Sprintf("download: {window: %s-%s UTC, rateLimit: 1MB/s}\nkeys:", later.Format("15:04"),
+		later.Add(time.Hour).Format("15:04")))
 	b.push("1", configMap("a", "1"))
 	b.run(0, "run", "--once")
 	b.start()
@@ -331,7 +333,7 @@ func TestAFixDoesNotWaitForTheDownloadThatItReplaces(t *testing.T) {
 	b.await(status.Synced, "3")
 }
 
-func TestR11ALayerThatCannotBeResumedIsNotBegunAtEachPoll(t *testing.T) {
+func TestALayerThatCannotBeResumedIsNotBegunAtEachPoll(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 100ms")
 	s := b.spy()

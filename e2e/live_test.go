@@ -138,7 +138,8 @@ func TestReplicasComeBackWhenTheirAutoscalerGoes(t *testing.T) {
 	b.push("1", strings.Replace(slowApp, "spec: {", "spec: {replicas: 1, ", 1))
 	b.start()
 	b.await(status.Synced, "1")
-	require.NoError(t, b.objects.Create(t.Context(), "theirs", b.expand(`{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: app, namespace: $NS},
+	require.NoError(t, b.objects.Create(t.Context(), "theirs",
+		b.expand(`{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: app, namespace: $NS},
   spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: app}}}`)))
 	b.patch("kube-controller-manager", app, "{spec: {replicas: 5}}", "scale")
 	b.awaitProblem(problem.Autoscaled)
@@ -163,7 +164,8 @@ func TestWatchesFollowACRDAndOutliveTheAPIServer(t *testing.T) {
 	t.Parallel()
 	c := ownCluster(t)
 	b := newBox(t, c, registry, "interval: 1h, healthyFor: 0s")
-	const id, definition = "Gadget.example.com/$NS/g", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.example.com}, spec: {
+	const id, definition = "Gadget.example.com/$NS/g",
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.example.com}, spec: {
   group: example.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
 	require.NoError(t, b.objects.Create(t.Context(), "theirs", definition))
 	b.push("1", configMap("a", "1"), "{apiVersion: example.com/v1, kind: Gadget, metadata: {name: g}}")

@@ -93,7 +93,10 @@ type box struct {
 func newBox(t testing.TB, c *testenv.Cluster, r *testenv.Registry, settings string) *box {
 	t.Helper()
 	name := fmt.Sprint("box", boxes.Add(1))
-	b := &box{TB: t, name: name, dir: t.TempDir(), url: "oci://" + r.Host + "/" + name + ":stable", user: c.NewAgent(), objects: c.Objects()}
+	b := &box{
+		TB: t, name: name, dir: t.TempDir(), url: "oci://" + r.Host + "/" + name +
+			":stable", user: c.NewAgent(), objects: c.Objects(),
+	}
 	b.configure(settings)
 	t.Cleanup(func() {
 		b.daemon.Stop(os.Kill)
@@ -125,7 +128,10 @@ func (b *box) command(args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(binary, args...)
 	cmd.Dir = b.dir
-	cmd.Env = append([]string{"HOME=" + b.dir, "COSIGN_PASSWORD=", "GORACE=atexit_sleep_ms=0", "TENDER_CONFIG=config.yaml", "PATH=" + b.path("bin")}, b.env...)
+	cmd.Env = append([]string{
+		"HOME=" + b.dir, "COSIGN_PASSWORD=", "GORACE=atexit_sleep_ms=0", "TENDER_CONFIG=config.yaml", "PATH=" +
+			b.path("bin"),
+	}, b.env...)
 	return cmd
 }
 

@@ -256,8 +256,9 @@ func TestAnObjectInTheWayGoesByPruneOrForARollback(t *testing.T) {
 func TestPruneTakesARemovalNoFurtherThanItWasAsked(t *testing.T) {
 	m := newMove(t)
 	const claim = "PersistentVolumeClaim/$NS/data"
-	m.giver.push("2.0.0", configMap("db", "1"), "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, "+
-		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
+	m.giver.push("2.0.0", configMap("db", "1"),
+		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, "+
+			"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
 	m.edit("timeout: 100ms", "wait: false")
 	m.once(0)
 	m.edit(fmt.Sprintf("- {name: %s, url: %q, wait: false}\n", m.name, m.url), "")
@@ -282,7 +283,8 @@ func TestASiteThatLivesOnImportsPrunesBesideARollout(t *testing.T) {
 	b := e.newSite("", "report: off")
 	e.give(posRuns, tillRuns)
 	e.run(0, "export", e.channel, "--file", b.path("1.tar"))
-	e.give(`{name: pos, url: "$APP:empty"}`, `{name: till, url: "$APP:apart", rollout: {url: "$APP:offers", percent: 0}}`)
+	e.give(`{name: pos, url: "$APP:empty"}`,
+		`{name: till, url: "$APP:apart", rollout: {url: "$APP:offers", percent: 0}}`)
 	e.run(0, "export", e.channel, "--file", b.path("2.tar"))
 	e.registry.Stop()
 

@@ -29,7 +29,8 @@ func (n onNode) app(script string) string { return deployment("app", n.container
 
 func (n onNode) hook(name, phase, container string) string {
 	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, annotations: {argocd.argoproj.io/hook: %s}},
-  spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: main, %s}]}}}}`, name, phase, container)
+  spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: main, %s}]}}}}`, name, phase,
+		container)
 }
 
 const forever = "exec sleep inf"
@@ -79,7 +80,8 @@ func TestOnARealNode(t *testing.T) {
 	testenv.Need(t, testenv.RealNode)
 	t.Parallel()
 	c := ownCluster(t)
-	private, err := testenv.StartRegistry(t.TempDir(), testenv.RegistryOptions{Username: "shop", Password: "correct-horse"})
+	private, err := testenv.StartRegistry(t.TempDir(),
+		testenv.RegistryOptions{Username: "shop", Password: "correct-horse"})
 	require.NoError(t, err)
 	t.Cleanup(private.Stop)
 	node := ownNode(t, c, registry, private)
@@ -110,10 +112,12 @@ func TestOnARealNode(t *testing.T) {
 		n.survives(problem.Unhealthy, `^pod app-\S+: container main: .*exited with code 7`, n.app("exit 7"))
 	})
 	run("a missing tag", patient, func(n onNode) {
-		n.survives(problem.Unhealthy, `^pod app-\S+: container main: .*Image.*not found`, deployment("app", `image: "`+n.image+`-absent"`))
+		n.survives(problem.Unhealthy, `^pod app-\S+: container main: .*Image.*not found`,
+			deployment("app", `image: "`+n.image+`-absent"`))
 	})
 	run("a failing hook", patient, func(n onNode) {
-		n.survives(problem.HookFailed, "^PostSync hook: the Job failed", n.app(forever+" # 2"), n.hook("smoke", "PostSync", n.container("exit 1")))
+		n.survives(problem.HookFailed, "^PostSync hook: the Job failed", n.app(forever+" # 2"),
+			n.hook("smoke", "PostSync", n.container("exit 1")))
 	})
 	run("a pod that dies after three seconds", "timeout: 1h, healthyFor: 8s", func(n onNode) {
 		n.survives(problem.Unhealthy, "exited with code 1", n.app("sleep 3; exit 1"))
@@ -126,7 +130,8 @@ func TestOnARealNode(t *testing.T) {
 		require.Contains(n, n.run(1, "run", "--once"), problem.ImageUnavailable)
 		n.await(status.RolledBack, "1")
 		n.run(1, "run", "--once")
-		require.Equal(n, "rollback Succeeded, update Stalled, rollback Succeeded, update Stalled, install Succeeded", n.runs())
+		require.Equal(n, "rollback Succeeded, update Stalled, rollback Succeeded, update Stalled, install Succeeded",
+			n.runs())
 	})
 	run("a StatefulSet is not left stuck", patient, func(n onNode) {
 		set := func(container string) string {
@@ -141,7 +146,8 @@ func TestOnARealNode(t *testing.T) {
 	})
 	run("a renamed workload gets its host port", patient, func(n onNode) {
 		container := n.container(forever) + ", ports: [{containerPort: 80, hostPort: 8080}]"
-		network := strings.NewReplacer("spec: {termination", "spec: {hostNetwork: true, termination", "containerPort: 80,", "containerPort: 8080,")
+		network := strings.NewReplacer("spec: {termination", "spec: {hostNetwork: true, termination",
+			"containerPort: 80,", "containerPort: 8080,")
 		n.push("1", network.Replace(deployment("old", container)))
 		n.run(0, "run", "--once")
 		n.push("2", network.Replace(deployment("new", container)))
@@ -149,11 +155,13 @@ func TestOnARealNode(t *testing.T) {
 	})
 	run("status shows the health of today", "healthyFor: 0s", func(n onNode) {
 		n.configure("interval: 1h, healthyFor: 0s")
-		settings := strings.Replace(n.container("[ -z \"$BROKEN\" ] && "+forever), "command:", "envFrom: [{configMapRef: {name: site, optional: true}}], command:", 1)
+		settings := strings.Replace(n.container("[ -z \"$BROKEN\" ] && "+forever), "command:",
+			"envFrom: [{configMapRef: {name: site, optional: true}}], command:", 1)
 		n.push("1", deployment("app", settings))
 		n.start()
 		require.Equal(n, apply.Healthy, n.await(status.Synced, "1").Health)
-		require.NoError(n, n.objects.Create(n.Context(), "site", n.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: site, namespace: $NS}, data: {BROKEN: '1'}}")))
+		require.NoError(n, n.objects.Create(n.Context(), "site",
+			n.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: site, namespace: $NS}, data: {BROKEN: '1'}}")))
 		pods, err := n.objects.List(n.Context(), "Pod", n.name)
 		require.NoError(n, err)
 		require.NoError(n, n.objects.Delete(n.Context(), n.expand("Pod/$NS/"+pods[0].GetName())))
@@ -162,6 +170,7 @@ func TestOnARealNode(t *testing.T) {
 			tree := n.run(0, "status", "--tree")
 			return is(tree, regexp.MustCompile(`Deployment/\S+ +Degraded .*\n└─ReplicaSet/.*\n  └─Pod/\S+ +Degraded .*exited with code 1`).MatchString(tree), true)
 		})
-		require.Equal(n, apply.Degraded, n.await(status.Synced, "1").Health, "a release that was good is not rolled back")
+		require.Equal(n, apply.Degraded, n.await(status.Synced, "1").Health,
+			"a release that was good is not rolled back")
 	})
 }

@@ -32,7 +32,8 @@ func (s *ship) settle(more string) {
 // release publishes a version of the app with an image of its own.
 func (s *ship) release(version string, more ...string) {
 	s.image = s.port.Host + "/app:" + version
-	s.digests[version] = s.pushImage(s.image, testenv.Image{Busybox: true, Text: version, Architectures: []string{"riscv64", runtime.GOARCH}})
+	s.digests[version] = s.pushImage(s.image,
+		testenv.Image{Busybox: true, Text: version, Architectures: []string{"riscv64", runtime.GOARCH}})
 	app := strings.Replace(s.app(forever), "spec: {selector", "spec: {strategy: {type: Recreate}, selector", 1)
 	s.pushWith([]string{"--version", version, "--pin-images"}, append(more, app)...)
 }
@@ -56,7 +57,8 @@ func TestAShipAtSea(t *testing.T) {
 	c, port := ownCluster(t), ownRegistry(t)
 	s := &ship{onNode{box: newBox(t, c, port, "")}, ownNode(t, c, port), port, map[string]string{}}
 	// This containerd is too old to keep the image of the pods' sandbox by itself, and busybox is that image.
-	require.NoError(t, s.objects.Create(t.Context(), "test", fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: sandbox, namespace: kube-system},
+	require.NoError(t, s.objects.Create(t.Context(), "test",
+		fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: sandbox, namespace: kube-system},
   spec: {priorityClassName: system-node-critical, containers: [{name: main, image: %q}]}}`, s.node.Image)))
 
 	s.settle("")

@@ -63,15 +63,17 @@ func TestReload(t *testing.T) {
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
 }
 
-func TestD8ARenewedKubeconfigIsRead(t *testing.T) {
+func TestARenewedKubeconfigIsRead(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	good, err := b.user.Kubeconfig()
 	require.NoError(t, err)
 	stranger, err := testenv.NewCertificate(b.dir, "ca")
 	require.NoError(t, err)
-	text := regexp.MustCompile(`certificate-authority-data: [^}]+`).ReplaceAllString(contents(t, good), "certificate-authority: ca.crt")
-	require.NoError(t, os.WriteFile(b.path("kubeconfig"), []byte(strings.Replace(text, "agent-", "expired-", 1)), 0o600))
+	text := regexp.MustCompile(`certificate-authority-data: [^}]+`).ReplaceAllString(contents(t, good),
+		"certificate-authority: ca.crt")
+	require.NoError(t, os.WriteFile(b.path("kubeconfig"), []byte(strings.Replace(text, "agent-", "expired-", 1)),
+		0o600))
 	b.edit(good, "kubeconfig")
 	b.push("1", configMap("a", "1"))
 	b.start()
@@ -161,13 +163,17 @@ func TestMetrics(t *testing.T) {
 	exitsWith(t, 0, check)
 	require.Subset(t, strings.Split(strings.ReplaceAll(page, b.name, "pos"), "\n"), []string{
 		`tender_bundle_state{bundle="pos",state="Synced"} 1`, `tender_bundle_state{bundle="pos",state="Failed"} 0`,
-		fmt.Sprintf(`tender_bundle_revision_info{bundle="pos",role="running",digest=%q,version="1 \"odd\\"} 1`, b.bundle().Running.Digest),
+		fmt.Sprintf(`tender_bundle_revision_info{bundle="pos",role="running",digest=%q,version="1 \"odd\\"} 1`,
+			b.bundle().Running.Digest),
 		fmt.Sprintf(`tender_bundle_last_contact_timestamp_seconds{bundle="pos"} %d`, b.bundle().LastContact.Unix()),
-		`tender_runs_total{bundle="pos",kind="install",outcome="Succeeded"} 1`, `tender_run_duration_seconds_count{bundle="pos",kind="install"} 1`,
+		`tender_runs_total{bundle="pos",kind="install",outcome="Succeeded"} 1`,
+		`tender_run_duration_seconds_count{bundle="pos",kind="install"} 1`,
 		`tender_drift_repairs_total{bundle="pos"} 1`,
 	})
 	require.Regexp(t, `tender_pulled_bytes_total\{registry="`+registry.Host+`"\} \d{4,5}\n`, page)
-	for route, want := range map[string]int{"GET /healthz": 200, "GET /readyz": 200, "POST /metrics": 405, "POST /v1/steer": 404} {
+	for route, want := range map[string]int{
+		"GET /healthz": 200, "GET /readyz": 200, "POST /metrics": 405, "POST /v1/steer": 404,
+	} {
 		method, path, _ := strings.Cut(route, " ")
 		code, _ := get(t, method, "http://"+address+path)
 		require.Equal(t, want, code, route)
@@ -181,7 +187,8 @@ func TestMetrics(t *testing.T) {
 	}
 	offered := names(`# TYPE (\w+)`, page)
 	require.ElementsMatch(t, offered, names("(?m)^\\| `([a-z]+_\\w+)` \\|", contents(t, "../docs/monitoring.md")))
-	shipped := contents(t, "../packaging/monitoring/alerts.yaml") + contents(t, "../packaging/monitoring/dashboard.json")
+	shipped := contents(t, "../packaging/monitoring/alerts.yaml") +
+		contents(t, "../packaging/monitoring/dashboard.json")
 	require.Subset(t, offered, names(`\b((?:tender|process)_\w+?)(?:_bucket)?\b`, shipped))
 }
 

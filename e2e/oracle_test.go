@@ -52,8 +52,10 @@ func TestEndStatesEqualThoseOfCliUtils(t *testing.T) {
 			want := endState(t, c.option, c.also, func(b *box, option string, documents []string) {
 				kubeconfig, err := b.user.Kubeconfig()
 				require.NoError(t, err)
-				require.NoError(t, os.WriteFile(b.path("objects.yaml"), []byte(strings.Join(documents, "\n---\n")), 0o600))
-				cmd := exec.Command(oracle, "-kubeconfig", kubeconfig, "-namespace", b.name, "-"+strings.Replace(option, ": ", "=", 1), b.path("objects.yaml"))
+				require.NoError(t, os.WriteFile(b.path("objects.yaml"), []byte(strings.Join(documents, "\n---\n")),
+					0o600))
+				cmd := exec.Command(oracle, "-kubeconfig", kubeconfig, "-namespace", b.name,
+					"-"+strings.Replace(option, ": ", "=", 1), b.path("objects.yaml"))
 				cmd.Env = []string{"HOME=" + b.dir}
 				out, err := cmd.CombinedOutput()
 				require.NoError(t, err, "%s", out)
@@ -71,7 +73,8 @@ func TestEndStatesEqualThoseOfCliUtils(t *testing.T) {
 	}
 }
 
-func endState(t *testing.T, option, also string, sync func(b *box, option string, documents []string)) map[string]string {
+func endState(t *testing.T, option, also string,
+	sync func(b *box, option string, documents []string)) map[string]string {
 	t.Helper()
 	const owner = "config.k8s.io/owning-inventory"
 	b := newBox(t, cluster, registry, "")
@@ -79,12 +82,14 @@ func endState(t *testing.T, option, also string, sync func(b *box, option string
 		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, namespace: %s, annotations: {%s}}\ndata: {v: %q}", name, b.name, annotations, value)
 	}
 	for _, document := range []string{
-		"{apiVersion: v1, kind: Namespace, metadata: {name: " + b.name + "}}", object("loose", "theirs", ""), object("claimed", "theirs", owner+": other"),
+		"{apiVersion: v1, kind: Namespace, metadata: {name: " + b.name +
+			"}}", object("loose", "theirs", ""), object("claimed", "theirs", owner+": other"),
 	} {
 		require.NoError(t, b.objects.Create(t.Context(), "somebody", document))
 	}
 	sync(b, "prune: true", []string{
-		object("same", "1", ""), object("changed", "1", ""), object("dropped", "1", ""), object("detached", "1", "cli-utils.sigs.k8s.io/on-remove: keep"),
+		object("same", "1", ""), object("changed", "1", ""), object("dropped", "1", ""),
+		object("detached", "1", "cli-utils.sigs.k8s.io/on-remove: keep"),
 	})
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/dropped"))
 	next := []string{object("same", "1", ""), object("changed", "2", ""), object("added", "2", "")}

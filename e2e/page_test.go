@@ -30,23 +30,33 @@ func simulated(name string) status.Site {
 	now := time.Now().UTC().Truncate(time.Second)
 	site := status.Site{
 		Site: name, Daemon: status.Running, Traffic: status.Traffic{Since: now, Sent: 4_100_000, Received: 23_800_000},
-		Channels: []status.Channel{{URL: url, Sequence: 412, Digest: digestOf("channel"), Signer: digestOf("key"), PublishedAt: now, LastContact: now}},
+		Channels: []status.Channel{
+			{
+				URL: url, Sequence: 412, Digest: digestOf("channel"), Signer: digestOf("key"), PublishedAt: now,
+				LastContact: now,
+			},
+		},
 	}
 	for _, bundle := range []string{"pos", "kiosk", "monitoring"} {
 		version, rollout := "1.7.2", (*status.Rollout)(nil)
 		if bundle == "pos" {
-			if rollout = (&status.Rollout{Digest: digestOf("pos1.8.0"), Version: "1.8.0", Percent: 50, Included: channel.Within(name, 50)}); rollout.Included {
+			if rollout = (&status.Rollout{
+				Digest: digestOf("pos1.8.0"), Version: "1.8.0", Percent: 50, Included: channel.Within(name, 50),
+			}); rollout.Included {
 				version = "1.8.0"
 			}
 		}
 		revision := status.Revision{
-			Digest: digestOf(bundle + version), Version: version, Signer: digestOf("key"), Source: "https://git.example.com/apps/" + bundle, Revision: digestOf(version)[7:47], CreatedAt: now,
+			Digest: digestOf(bundle + version), Version: version, Signer: digestOf("key"),
+			Source: "https://git.example.com/apps/" + bundle, Revision: digestOf(version)[7:47], CreatedAt: now,
 		}
 		running := revision
 		running.AppliedAt = now
 		site.Bundles = append(site.Bundles, status.Bundle{
-			Name: bundle, URL: "oci://registry.example.com/apps/" + bundle + ":" + version + "@" + revision.Digest, State: status.Synced, Health: apply.Healthy, CheckedAt: now,
-			Objects: 42, Running: &running, Wanted: &revision, LastContact: now, Channel: url, Rollout: rollout, Provenance: status.Head{Number: 31, Digest: digestOf(name + bundle)},
+			Name: bundle, URL: "oci://registry.example.com/apps/" + bundle + ":" + version + "@" +
+				revision.Digest, State: status.Synced, Health: apply.Healthy, CheckedAt: now,
+			Objects: 42, Running: &running, Wanted: &revision, LastContact: now, Channel: url, Rollout: rollout,
+			Provenance: status.Head{Number: 31, Digest: digestOf(name + bundle)},
 		})
 	}
 	return site
@@ -87,7 +97,8 @@ func TestTheFleetsPageInABrowser(t *testing.T) {
 	text := b.run(0, "fleet", "inbox", "--html", "fleet.html")
 	require.Contains(t, text, markup+`\x1b[2J\u202e`)
 	require.NotContains(t, text, "\x1b")
-	rows, err := csv.NewReader(strings.NewReader(b.run(0, "fleet", "inbox", "--site", "shop-7", "--bundle", "pos", "-o", "csv"))).ReadAll()
+	rows, err := csv.NewReader(strings.NewReader(b.run(0, "fleet", "inbox", "--site", "shop-7", "--bundle", "pos", "-o",
+		"csv"))).ReadAll()
 	require.NoError(t, err)
 	require.Equal(t, "'=cmd|'/c calc'!A1", rows[1][5])
 	require.True(t, strings.HasSuffix(rows[1][10], `;'@SUM(1)\n+1`), rows[1][10])
@@ -111,8 +122,10 @@ func TestTheFleetsPageInABrowser(t *testing.T) {
 	require.Equal(t, []string{"300sites", "1failing", "1silent", "298ok"}, texts("#conditions button"))
 	require.Equal(t, []string{"shop-7", "shop-9", "shop-1", "shop-2"}, names()[:4], "the worst come first")
 	require.Contains(t, texts("#sites tbody td:last-child")[0], markup)
-	require.Equal(t, "tender fleet inbox 0 0", value(`[document.title, document.images.length, performance.getEntriesByType("resource").length].join(" ")`))
-	require.Equal(t, "0", value(`document.querySelectorAll("#sites tbody tr:nth-child(2) .good").length`), "silence is never green")
+	require.Equal(t, "tender fleet inbox 0 0",
+		value(`[document.title, document.images.length, performance.getEntriesByType("resource").length].join(" ")`))
+	require.Equal(t, "0", value(`document.querySelectorAll("#sites tbody tr:nth-child(2) .good").length`),
+		"silence is never green")
 	require.Contains(t, texts(".rollout p")[0], "pos 1.8.0 at 50%")
 	require.Equal(t, "true", value(`Math.abs(document.querySelector(".bar .good").offsetWidth / document.querySelector(".bar").offsetWidth - 0.5) < 0.1`))
 

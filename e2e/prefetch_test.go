@@ -24,7 +24,8 @@ func (b *box) pushImage(reference string, image testenv.Image) string {
 // cronJob names an image that no pod will run.
 func cronJob(name, image string) string {
 	return fmt.Sprintf(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: %s}, spec: {suspend: true, schedule: "0 3 * * *",
-  jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: %q}]}}}}}}`, name, image)
+  jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: %q}]}}}}}}`, name,
+		image)
 }
 
 // hoursFromNow is a daily window.
@@ -61,8 +62,10 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			late := registry.Host + "/" + n.name + "/late:1"
 			n.push("1", n.app(forever), configMap("a", "1"))
 			n.run(0, "run", "--once")
-			n.push("2", n.app(forever+" # 2"), configMap("a", "2"), n.hook("migrate", "PreSync", fmt.Sprintf("image: %q, command: ['true']", late)))
-			require.Regexp(n, `Refused(?s:.*)ImageMissing: Job/\w+/migrate: the registry has no \S+late:1`, n.run(1, "run", "--once"))
+			n.push("2", n.app(forever+" # 2"), configMap("a", "2"),
+				n.hook("migrate", "PreSync", fmt.Sprintf("image: %q, command: ['true']", late)))
+			require.Regexp(n, `Refused(?s:.*)ImageMissing: Job/\w+/migrate: the registry has no \S+late:1`,
+				n.run(1, "run", "--once"))
 			n.run(1, "run", "--once")
 			require.Equal(n, "update Refused, install Succeeded", n.runs())
 			require.Equal(n, "1", n.value("ConfigMap/$NS/a", "data", "v"))
@@ -85,7 +88,8 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 				fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: pull}, type: kubernetes.io/dockerconfigjson,
   stringData: {.dockerconfigjson: '{"auths": {%q: {"auth": %q}}}'}}`, private.Host, login),
 				"{apiVersion: v1, kind: ServiceAccount, metadata: {name: app}, imagePullSecrets: [{name: pull}]}",
-				strings.Replace(cronJob("nightly", image), "restartPolicy", "serviceAccountName: app, restartPolicy", 1))
+				strings.Replace(cronJob("nightly", image), "restartPolicy", "serviceAccountName: app, restartPolicy",
+					1))
 			// The revision itself is fetched before the download window closes.
 			n.run(0, "hold", "--for", "1h")
 			n.configure("interval: 500ms")
@@ -100,7 +104,8 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			require.WithinDuration(n, time.Now().Add(2*time.Hour), wait.Until, 5*time.Minute)
 			require.Empty(n, n.uid("Secret/$NS/pull"))
 			for _, call := range private.Requests() {
-				require.False(n, call.Method == http.MethodGet && strings.Contains(call.Path, "/"+n.name+"/"), "pulled outside the window: %v", call)
+				require.False(n, call.Method == http.MethodGet &&
+					strings.Contains(call.Path, "/"+n.name+"/"), "pulled outside the window: %v", call)
 			}
 
 			out := n.run(0, "sync", "--now")
@@ -119,8 +124,10 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 		},
 
 		"sync waits for the images, whose keeper fits a limit range": func(n onNode) {
-			require.NoError(n, n.objects.Create(n.Context(), "test", n.expand("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")))
-			require.NoError(n, n.objects.Create(n.Context(), "test", n.expand(`{apiVersion: v1, kind: LimitRange, metadata: {name: l, namespace: $NS},
+			require.NoError(n, n.objects.Create(n.Context(), "test",
+				n.expand("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")))
+			require.NoError(n, n.objects.Create(n.Context(), "test",
+				n.expand(`{apiVersion: v1, kind: LimitRange, metadata: {name: l, namespace: $NS},
   spec: {limits: [{type: Container, min: {cpu: 20m, memory: 48Mi}, max: {cpu: 50m}, maxLimitRequestRatio: {cpu: 2}}]}}`)))
 			image := registry.Host + "/" + n.name + "/app:1"
 			n.pushImage(image, testenv.Image{Text: image})

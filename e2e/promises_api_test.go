@@ -31,14 +31,17 @@ type compiled struct {
 func compile(t *testing.T) *compiled {
 	c := &compiled{T: t, files: token.NewFileSet()}
 	exports := map[string]string{}
-	for line := range strings.Lines(shell(t, testenv.Root(), `go list -deps -export -f '{{.ImportPath}} {{.Export}}' ./cmd/tender`)) {
+	for line := range strings.Lines(shell(t, testenv.Root(),
+		`go list -deps -export -f '{{.ImportPath}} {{.Export}}' ./cmd/tender`)) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		exports[path] = file
 		if strings.HasPrefix(path, module) {
 			c.paths = append(c.paths, path)
 		}
 	}
-	c.Importer = importer.ForCompiler(c.files, "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	c.Importer = importer.ForCompiler(c.files, "gc", func(path string) (io.ReadCloser, error) {
+		return os.Open(exports[path])
+	})
 	return c
 }
 
@@ -79,7 +82,8 @@ func spelled(t types.Type) string {
 		}
 		return "(" + strings.Join(all, ", ") + ")"
 	}
-	return "func" + list(signature.Params()) + map[bool]string{true: " variadic"}[signature.Variadic()] + strings.TrimSuffix(" "+list(signature.Results()), " ()")
+	return "func" + list(signature.Params()) + map[bool]string{true: " variadic"}[signature.Variadic()] +
+		strings.TrimSuffix(" "+list(signature.Results()), " ()")
 }
 
 // declared returns a line for a name, and for each field and method that its own declaration has.
@@ -106,7 +110,8 @@ func declared(name string, object types.Object) map[types.Object]string {
 // jsonFields goes by the constraint that lists what commands print. `fleet` has formats of its own.
 func (c *compiled) jsonFields() (lines []string) {
 	var files []*ast.File
-	for name := range strings.FieldsSeq(shell(c, testenv.Root(), `go list -f '{{range .GoFiles}}{{$.Dir}}/{{.}} {{end}}' ./cmd/tender`)) {
+	for name := range strings.FieldsSeq(shell(c, testenv.Root(),
+		`go list -f '{{range .GoFiles}}{{$.Dir}}/{{.}} {{end}}' ./cmd/tender`)) {
 		files = append(files, must(parser.ParseFile(c.files, name, nil, 0)))
 	}
 	main, err := (&types.Config{Importer: c}).Check("main", c.files, files, nil)
@@ -114,12 +119,14 @@ func (c *compiled) jsonFields() (lines []string) {
 	for term := range main.Scope().Lookup("output").Type().Underlying().(*types.Interface).EmbeddedType(0).(*types.Union).Terms() {
 		lines = append(lines, fieldsOf(strings.TrimPrefix(spelled(term.Type()), "main.")+" ", term.Type(), "")...)
 	}
-	return append(lines, fieldsOf("fleet.View ", must(c.Import(module+"internal/fleet/overview")).Scope().Lookup("View").Type(), "")...)
+	return append(lines, fieldsOf("fleet.View ",
+		must(c.Import(module+"internal/fleet/overview")).Scope().Lookup("View").Type(), "")...)
 }
 
 func fieldsOf(path string, t types.Type, above string) (lines []string) {
 	name := "<" + t.String() + ">"
-	if custom, _, _ := types.LookupFieldOrMethod(t, true, nil, "MarshalJSON"); custom != nil || strings.Contains(above, name) {
+	if custom, _, _ := types.LookupFieldOrMethod(t, true, nil, "MarshalJSON"); custom != nil ||
+		strings.Contains(above, name) {
 		return []string{path + " " + spelled(t)}
 	}
 	switch shape := t.Underlying().(type) {

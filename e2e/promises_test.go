@@ -61,7 +61,8 @@ func schemaLines(path string, raw json.RawMessage) (lines []string) {
 	if json.Unmarshal(raw, &s) != nil {
 		return nil // it is absent, or false
 	}
-	for _, form := range slices.Concat(s.Type, s.Enum, strings.Fields(s.Ref), regexp.MustCompile("^Default: `[^`]*`").FindAllString(s.Description, 1)) {
+	for _, form := range slices.Concat(s.Type, s.Enum, strings.Fields(s.Ref),
+		regexp.MustCompile("^Default: `[^`]*`").FindAllString(s.Description, 1)) {
 		lines = append(lines, path+" "+form)
 	}
 	for key, inner := range s.Properties {
@@ -96,7 +97,8 @@ func TestPromisesAreKept(t *testing.T) {
 			all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, now))))
 			require.NoError(t, os.WriteFile(file, []byte(strings.Join(all, "\n")+"\n"), 0o644))
 		} else {
-			assert.Empty(t, lacking(now, promised), "these are new; if they are meant for good, `make docs` adds them to %s", file)
+			assert.Empty(t, lacking(now, promised),
+				"these are new; if they are meant for good, `make docs` adds them to %s", file)
 		}
 	}
 }

@@ -34,9 +34,11 @@ type world struct {
 func newWorld(t *testing.T, c *testenv.Cluster, seed uint64) *world {
 	w := &world{
 		box:    newBox(t, c, registry, "timeout: 100ms, healthyFor: 0s, maxPrune: 100%, keep: 2"),
-		random: rand.New(rand.NewPCG(seed, 7)), foreign: map[string]string{}, revisions: map[string]map[string]string{}, uids: map[string]string{},
+		random: rand.New(rand.NewPCG(seed, 7)), foreign: map[string]string{}, revisions: map[string]map[string]string{},
+		uids: map[string]string{},
 	}
-	require.NoError(t, w.objects.Create(t.Context(), "somebody", w.expand("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")))
+	require.NoError(t, w.objects.Create(t.Context(), "somebody",
+		w.expand("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")))
 	return w
 }
 
@@ -93,10 +95,12 @@ func (w *world) publish(flaw int) {
 		values[w.pick()] = fmt.Sprint(w.random.IntN(3))
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		documents = append(documents, annotate(configMap(name, values[name]), fmt.Sprintf("sync-wave: '%d'", w.random.IntN(2))))
+		documents = append(documents,
+			annotate(configMap(name, values[name]), fmt.Sprintf("sync-wave: '%d'", w.random.IntN(2))))
 	}
 	if w.random.IntN(2) == 0 {
-		documents = append(documents, annotate("{apiVersion: v1, kind: Secret, metadata: {generateName: hook-}}", "hook: PreSync"))
+		documents = append(documents,
+			annotate("{apiVersion: v1, kind: Secret, metadata: {generateName: hook-}}", "hook: PreSync"))
 	}
 	version := fmt.Sprint(len(w.versions))
 	w.revisions[version], w.versions = values, append(w.versions, version)
@@ -113,8 +117,9 @@ func (w *world) meddle() {
 		delete(w.uids, name)
 	}
 	if w.uid(id) == "" && w.random.IntN(3) > 0 {
-		require.NoError(w, w.objects.Create(w.Context(), "somebody", w.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+
-			", namespace: $NS, labels: {tender/bundle: $NS}, annotations: {config.k8s.io/owning-inventory: test/$NS}}}")))
+		require.NoError(w, w.objects.Create(w.Context(), "somebody",
+			w.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+
+				", namespace: $NS, labels: {tender/bundle: $NS}, annotations: {config.k8s.io/owning-inventory: test/$NS}}}")))
 		w.foreign[name] = w.uid(id)
 	}
 }

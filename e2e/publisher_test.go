@@ -89,7 +89,8 @@ func TestNothingHidesASiteFromTheCheck(t *testing.T) {
 	cutOff := e.newSite("", "keys: "+e.path("root.pub"))
 	well.once(0)
 	cutOff.once(1)
-	require.Contains(t, e.run(1, "fleet", e.reports, "--check", "--bundle", "pos", "--site-keys", "keys", "--enroll"), cutOff.name)
+	require.Contains(t, e.run(1, "fleet", e.reports, "--check", "--bundle", "pos", "--site-keys", "keys", "--enroll"),
+		cutOff.name)
 
 	e.crane("delete", e.reports+"@"+e.crane("digest", e.reports+":"+cutOff.name))
 	require.Contains(t, e.awaitCondition(cutOff.name, overview.Replayed, "--site-keys", "keys").Reason, "deleted")
@@ -111,9 +112,11 @@ func TestAPublisherSignsNothingThatItHasNotVerified(t *testing.T) {
 	require.Contains(t, e.tryPublish(1, file, "--if-sequence", "0"), "another publisher has moved the channel")
 	require.Contains(t, e.tryPublish(2, file, "--sequence", "1"), "sites would refuse")
 	require.Contains(t, e.run(0, "channel", "show", e.channel, "--key", "k1.pub"), "sequence 1")
-	exitsWith(t, 0, cosign(e.box, "cosign2", "verify", "--key", "k1.pub", "--insecure-ignore-tlog", strings.TrimPrefix(e.channel, "oci://")))
+	exitsWith(t, 0, cosign(e.box, "cosign2", "verify", "--key", "k1.pub", "--insecure-ignore-tlog",
+		strings.TrimPrefix(e.channel, "oci://")))
 
-	e.forge(e.newKey("stranger"), 2, fmt.Sprintf(`"bundles": [{"name": "pos", "rollout": {"url": %q, "percent": 1}}]`, revision))
+	e.forge(e.newKey("stranger"), 2, fmt.Sprintf(`"bundles": [{"name": "pos", "rollout": {"url": %q, "percent": 1}}]`,
+		revision))
 	forged := e.crane("digest", e.channel)
 	for _, verb := range []string{"halt", "resume", "advance"} {
 		require.Contains(t, e.steer(1, verb), "was not signed by any key")

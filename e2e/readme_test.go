@@ -28,7 +28,8 @@ func TestTheCommandsOfTheReadme(t *testing.T) {
 	values := map[string]string{"status": "2", "rollback": "1", "remove": ""}
 	for _, found := range regexp.MustCompile("(?m)(?:^|^\\$ |\\| `)tender ([^`\n]+)(?:` \\||$)").FindAllStringSubmatch(published(t, "README.md"), -1) {
 		call, _, _ := strings.Cut(found[1], " #")
-		args := strings.Fields(strings.NewReplacer("registry.example.com", registry.Host, "$DIGEST", digest).Replace(call))
+		args := strings.Fields(strings.NewReplacer("registry.example.com", registry.Host, "$DIGEST",
+			digest).Replace(call))
 		if args[0] == "is" { // the first and the last sentence
 			continue
 		}

@@ -38,11 +38,12 @@ func (b *box) spoil(file string) {
 	info, err := junk.Stat()
 	require.NoError(b, err)
 	// The two headers stay, so that bbolt would open it and go astray.
-	_, err = junk.WriteAt([]byte(strings.Repeat("\xa5", int(info.Size())-2*os.Getpagesize())), int64(2*os.Getpagesize()))
+	_, err = junk.WriteAt([]byte(strings.Repeat("\xa5", int(info.Size())-2*os.Getpagesize())),
+		int64(2*os.Getpagesize()))
 	require.NoError(b, err)
 }
 
-func TestD1D3ACorruptStoreIsRebuiltOfflineAndDeletesNothing(t *testing.T) {
+func TestACorruptStoreIsRebuiltOfflineAndDeletesNothing(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	link := newLink(t, registry.Host)
@@ -85,7 +86,7 @@ func TestD1D3ACorruptStoreIsRebuiltOfflineAndDeletesNothing(t *testing.T) {
 	b.run(0, "rollback", b.name, "--to", "1.0.0")
 }
 
-func TestD1AStoreThatIsLostAsANewRevisionComesOrphansNothing(t *testing.T) {
+func TestAStoreThatIsLostAsANewRevisionComesOrphansNothing(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	b.push("1", configMap("old", "1"))
@@ -115,7 +116,7 @@ func (b *box) spoilLayers() {
 	}
 }
 
-func TestP2D3ADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
+func TestADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "timeout: 100ms")
 	link := newLink(t, registry.Host)
@@ -141,7 +142,7 @@ func TestP2D3ADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
 	b.await(status.RolledBack, "1")
 }
 
-func TestS4AWithdrawnKey(t *testing.T) {
+func TestAWithdrawnKey(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	require.NoError(t, os.Mkdir(b.path("keys"), 0o700))
@@ -160,7 +161,10 @@ func TestS4AWithdrawnKey(t *testing.T) {
 	require.Contains(t, b.run(1, "rollback", b.name), "not by a trusted key")
 	cosign := b.command()
 	cosign.Path, cosign.Env = testenv.NeedProgram(t, "cosign2"), append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
-	cosign.Args = []string{"cosign", "sign", "--yes", "--tlog-upload=false", "--key", "keys/next.key", registry.Host + "/" + b.name + "@" + first}
+	cosign.Args = []string{
+		"cosign", "sign", "--yes", "--tlog-upload=false", "--key", "keys/next.key", registry.Host + "/" + b.name + "@" +
+			first,
+	}
 	exitsWith(t, 0, cosign)
 	require.NotContains(t, b.run(0, "sync"), problem.KeyWithdrawn)
 	b.run(0, "rollback", b.name)
@@ -171,7 +175,7 @@ func TestS4AWithdrawnKey(t *testing.T) {
 	b.awaitRepair()
 }
 
-func TestS4AKeyThatIsWithdrawnDuringARollout(t *testing.T) {
+func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "timeout: 1h, healthyFor: 0s")
 	require.NoError(t, os.Mkdir(b.path("keys"), 0o700))
@@ -190,7 +194,9 @@ func TestS4AKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 	}
 	withdraw := func(key string) { require.NoError(t, os.Remove(b.path("keys/"+key+".pub"))) }
 	// With no poll in between, it is found before the next wave, hook or promotion.
-	for i, later := range []string{annotate(configMap("later", "2"), "sync-wave: '5'"), annotate(configMap("later", "2"), "hook: PostSync"), ""} {
+	for i, later := range []string{
+		annotate(configMap("later", "2"), "sync-wave: '5'"), annotate(configMap("later", "2"), "hook: PostSync"), "",
+	} {
 		begin(fmt.Sprint("2.", i), later)
 		b.atOnce(func() {
 			withdraw("old")
@@ -226,7 +232,8 @@ func TestAClusterThatIsRebuiltIsFilledAgain(t *testing.T) {
 	base := newBox(t, c, r, "")
 	base.push("1", slowApp)
 	b.configure("dependsOn: base")
-	b.write("config.yaml", contents(t, b.path("config.yaml"))+fmt.Sprintf("- {name: base, url: %q, healthyFor: 0s}\n", base.url))
+	b.write("config.yaml", contents(t, b.path("config.yaml"))+fmt.Sprintf("- {name: base, url: %q, healthyFor: 0s}\n",
+		base.url))
 	b.start()
 	b.setStatus(available)
 	b.await(status.Synced, "1")
@@ -246,7 +253,7 @@ func TestAClusterThatIsRebuiltIsFilledAgain(t *testing.T) {
 	b.awaitRepair()
 }
 
-func TestD5AnAPIServerFromTheFutureNamesTheClock(t *testing.T) {
+func TestAnAPIServerFromTheFutureNamesTheClock(t *testing.T) {
 	t.Parallel()
 	certificate, err := testenv.NewCertificateFrom(t.TempDir(), "server", time.Now().Add(24*time.Hour))
 	require.NoError(t, err)
@@ -258,7 +265,8 @@ func TestD5AnAPIServerFromTheFutureNamesTheClock(t *testing.T) {
 	good, err := b.user.Kubeconfig()
 	require.NoError(t, err)
 	b.write("kubeconfig", fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: c}}], users: [{name: c, user: {token: t}}],
-  clusters: [{name: c, cluster: {server: "https://%s", certificate-authority: %s}}]}`, server.Link.Host, certificate.CertFile))
+  clusters: [{name: c, cluster: {server: "https://%s", certificate-authority: %s}}]}`, server.Link.Host,
+		certificate.CertFile))
 	b.edit(good, "kubeconfig")
 	b.push("1", configMap("a", "1"))
 	b.start()

@@ -78,7 +78,10 @@ func TestAnOrphanIsRemovedByItsWindowAndItsHold(t *testing.T) {
 	e := newEstate(t, cluster, registry)
 	e.release("1.0.0", configMap("prices", "1"))
 	b := e.newSite("", "")
-	for _, bundles := range []string{`{name: pos, url: "$APP:1.0.0"}`, `{name: pos, url: "$APP:1.0.0", window: ` + shut() + `}`, "", "", "{name: pos, remove: true}"} {
+	for _, bundles := range []string{
+		`{name: pos, url: "$APP:1.0.0"}`, `{name: pos, url: "$APP:1.0.0", window: ` + shut() +
+			`}`, "", "", "{name: pos, remove: true}",
+	} {
 		e.publish("bundles: [" + bundles + "]")
 		b.once(0)
 	}
@@ -367,7 +370,9 @@ func TestARemovalWithNothingLeftToDeleteEnds(t *testing.T) {
 	b.awaitValue(prices, "2", "data", "v")
 	b.run(0, "sync")
 	polls := func() int {
-		return len(slices.DeleteFunc(r.Requests(), func(c testenv.Call) bool { return !strings.HasSuffix(c.Path, "/shops/manifests/stable") }))
+		return len(slices.DeleteFunc(r.Requests(), func(c testenv.Call) bool {
+			return !strings.HasSuffix(c.Path, "/shops/manifests/stable")
+		}))
 	}
 	b.awaitPolls()
 	before := polls()

@@ -58,12 +58,14 @@ func TestForgedReplayedAndSilentSitesStandOut(t *testing.T) {
 	e.crane("copy", e.app+":1.0.0", e.reports+":"+a.name)
 	e.awaitCondition(a.name, overview.Unreadable)
 
-	require.NoError(t, os.WriteFile(e.path("sites.csv"), []byte("\ufeffSite;Town\r\n"+b.name+";Oslo\r\n\"ghost\";Bodø\r\n"), 0o600))
+	require.NoError(t, os.WriteFile(e.path("sites.csv"),
+		[]byte("\ufeffSite;Town\r\n"+b.name+";Oslo\r\n\"ghost\";Bodø\r\n"), 0o600))
 	require.True(t, e.awaitCondition("ghost", overview.NeverSeen, "--sites", "sites.csv").Silent)
 	e.run(1, "fleet", e.reports, "--check", "--sites", "sites.csv", "--site", "ghost", "--bundle", "pos")
 	e.run(0, "fleet", e.reports, "--check", "--site", b.name)
 	e.run(1, "fleet", e.reports, "--check", "--site", b.name, "--silent-after", "1ns")
-	rows, err := csv.NewReader(strings.NewReader(e.run(0, "fleet", e.reports, "--site", b.name, "--silent-after", "1ns", "-o", "csv"))).ReadAll()
+	rows, err := csv.NewReader(strings.NewReader(e.run(0, "fleet", e.reports, "--site", b.name, "--silent-after", "1ns",
+		"-o", "csv"))).ReadAll()
 	require.NoError(t, err)
 	require.Subset(t, rows[1], []string{b.name, "silent", "1.0.0", "Silent", "Unknown"})
 }
@@ -82,7 +84,8 @@ func TestAWebhookGetsTheNewestReportOnceItIsBack(t *testing.T) {
 		case r.URL.Path == "/portal":
 		case !up.Load():
 			http.Redirect(w, r, "/portal", http.StatusFound)
-		case r.Method != http.MethodPost || r.URL.Path != "/hooks/path-secret" || r.Header.Get("Authorization") != "Bearer token-secret":
+		case r.Method != http.MethodPost || r.URL.Path != "/hooks/path-secret" ||
+			r.Header.Get("Authorization") != "Bearer token-secret":
 			w.WriteHeader(http.StatusForbidden)
 		default:
 			received <- body
@@ -91,7 +94,8 @@ func TestAWebhookGetsTheNewestReportOnceItIsBack(t *testing.T) {
 	defer hook.Close()
 	b := e.newSite("", fmt.Sprintf("report: {url: %q, tokenFile: token, interval: 3s}\nregistries: {%q: {caFile: ca.pem}}", hook.URL+"/hooks/path-secret", hook.Listener.Addr()))
 	require.NoError(t, os.WriteFile(b.path("token"), []byte("token-secret\r\n"), 0o600))
-	require.NoError(t, os.WriteFile(b.path("ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw}), 0o600))
+	require.NoError(t, os.WriteFile(b.path("ca.pem"),
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw}), 0o600))
 	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	b.start()
 	b.awaitProblem(problem.ReportFailed)
@@ -165,7 +169,8 @@ func TestASiteWritesOnlyToItsReports(t *testing.T) {
 	require.NoError(t, err)
 	defer private.Stop()
 	e.reports = "oci://" + private.Host + "/reports"
-	b := e.newSite("", fmt.Sprintf("registries: {%q: {caFile: %q, username: shop, passwordFile: password}}", private.Host, certificate.CertFile))
+	b := e.newSite("", fmt.Sprintf("registries: {%q: {caFile: %q, username: shop, passwordFile: password}}",
+		private.Host, certificate.CertFile))
 	require.NoError(t, os.WriteFile(b.path("password"), []byte("wrong"), 0o600))
 	before := len(releases.Requests())
 	require.Equal(t, []string{problem.ReportFailed}, codesOf(b.once(0).Problems))
@@ -177,7 +182,8 @@ func TestASiteWritesOnlyToItsReports(t *testing.T) {
 	}
 	require.Contains(t, e.run(1, "fleet", e.reports, "--ca-file", certificate.CertFile), "docker login")
 	require.NoError(t, os.Mkdir(e.path(".docker"), 0o700))
-	require.NoError(t, os.WriteFile(e.path(".docker/config.json"), fmt.Appendf(nil, `{"auths": {%q: {"username": "shop", "password": "password"}}}`, private.Host), 0o600))
+	require.NoError(t, os.WriteFile(e.path(".docker/config.json"),
+		fmt.Appendf(nil, `{"auths": {%q: {"username": "shop", "password": "password"}}}`, private.Host), 0o600))
 	e.run(0, "fleet", e.reports, "--ca-file", certificate.CertFile, "--check")
 
 	sent := len(private.Requests())
@@ -207,14 +213,16 @@ func TestProvenance(t *testing.T) {
 	b.run(0, "rollback", "pos")
 
 	var found status.Provenance
-	require.NoError(t, json.Unmarshal([]byte(b.run(0, "provenance", "pos", "--verify", "--export", "audit", "-o", "json")), &found))
+	require.NoError(t, json.Unmarshal([]byte(b.run(0, "provenance", "pos", "--verify", "--export", "audit", "-o",
+		"json")), &found))
 	require.True(t, *found.Verified)
 	var story []string
 	for _, r := range found.Records {
 		story = append(story, fmt.Sprint(r.Kind, " ", r.Artifact.Version, " ", r.Channel.Sequence, " ", r.Outcome))
 	}
 	require.Equal(t, []string{
-		"install 1.0.0 1 Succeeded", "update 1.0.0 1 Succeeded", "update 2.0.0 2 Failed", "rollback 1.0.0 2 Succeeded", "update 2.0.0 3 Failed", "rollback 1.0.0 3 Succeeded",
+		"install 1.0.0 1 Succeeded", "update 1.0.0 1 Succeeded", "update 2.0.0 2 Failed", "rollback 1.0.0 2 Succeeded",
+		"update 2.0.0 3 Failed", "rollback 1.0.0 3 Succeeded",
 	}, story)
 	install, newPin := found.Records[0], found.Records[1]
 	require.Equal(t, []string{b.bundle().Running.Signer}, install.Artifact.Signers)
@@ -231,7 +239,8 @@ func TestProvenance(t *testing.T) {
 	require.NoError(t, os.WriteFile(b.path("manifest.json"), []byte(e.crane("manifest", first)), 0o600))
 	for _, name := range []string{"cosign2", "cosign3"} {
 		verify := func(code int, key, record string) {
-			exitsWith(t, code, cosign(b, name, "verify-blob-attestation", "--key", key, "--insecure-ignore-tlog", "--type", provenance.PredicateType, "--signature", record, "manifest.json"))
+			exitsWith(t, code, cosign(b, name, "verify-blob-attestation", "--key", key, "--insecure-ignore-tlog",
+				"--type", provenance.PredicateType, "--signature", record, "manifest.json"))
 		}
 		verify(0, "site.pub", "audit/pos-1.json")
 		verify(1, e.path("k1.pub"), "audit/pos-1.json")

@@ -82,7 +82,10 @@ func TestRandomRenamesSplitsAndMerges(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			e := newEstate(t, c, registry)
-			r := &reshuffle{box: e.newSite("", ""), estate: e, random: rand.New(rand.NewPCG(seed, 11)), released: map[string]string{}, held: map[string]bool{}}
+			r := &reshuffle{
+				box: e.newSite("", ""), estate: e, random: rand.New(rand.NewPCG(seed, 11)),
+				released: map[string]string{}, held: map[string]bool{},
+			}
 			r.downloads(true)
 			require.True(t, r.publish(r.deal(true)))
 			r.once(0)
@@ -218,7 +221,8 @@ func (r *reshuffle) pass(killed bool) {
 	r.Log("now", owners)
 	for name, was := range before {
 		if now := after[name]; now.GetUID() != was.GetUID() {
-			require.Empty(r, r.whyItStays(name, ownerOf(was), ran, runs), "%s of %s was deleted:\n%s", name, ownerOf(was), out)
+			require.Empty(r, r.whyItStays(name, ownerOf(was), ran, runs), "%s of %s was deleted:\n%s", name,
+				ownerOf(was), out)
 		}
 	}
 }
@@ -256,7 +260,8 @@ func (r *reshuffle) settle() {
 	live := r.live()
 	for name, p := range r.parts {
 		for _, object := range strings.Split(p.objects, "") {
-			require.Equal(r, name+" "+p.objects, ownerOf(live[object])+" "+r.value("ConfigMap/$NS/"+object, "data", "v"), "%s in\n%s", object, r.run(0, "status"))
+			require.Equal(r, name+" "+p.objects, ownerOf(live[object])+" "+r.value("ConfigMap/$NS/"+object, "data",
+				"v"), "%s in\n%s", object, r.run(0, "status"))
 			delete(live, object)
 		}
 	}

@@ -27,7 +27,7 @@ func (b *box) setStatus(status string) {
 	require.NoError(b, b.objects.Patch(b.Context(), "controller", b.expand(id), status, "status"))
 }
 
-func TestH5AnOutageOrARestartDuringARolloutIsNotBlamedOnIt(t *testing.T) {
+func TestAnOutageOrARestartDuringARolloutIsNotBlamedOnIt(t *testing.T) {
 	t.Parallel()
 	c := ownCluster(t)
 	b := newBox(t, c, registry, "interval: 200ms, timeout: 1h, healthyFor: 0s")
@@ -46,13 +46,14 @@ func TestH5AnOutageOrARestartDuringARolloutIsNotBlamedOnIt(t *testing.T) {
 	require.NotContains(t, b.runs(), "rollback")
 
 	// Nor is a release that was good rolled back when the site later breaks it.
-	b.setStatus(strings.NewReplacer("availableReplicas: 1", "availableReplicas: 0", `Available, status: "True"`, `Available, status: "False"`).Replace(available))
+	b.setStatus(strings.NewReplacer("availableReplicas: 1", "availableReplicas: 0", `Available, status: "True"`,
+		`Available, status: "False"`).Replace(available))
 	b.eventually(func() error { return is("health", b.bundle().Health, apply.Degraded) })
 	b.run(1, "sync")
 	b.await(status.Synced, "2")
 }
 
-func TestH4ANewerRevisionOrAPersonEndsTheWait(t *testing.T) {
+func TestANewerRevisionOrAPersonEndsTheWait(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 200ms, timeout: 1h")
 	b.push("1", configMap("a", "1"))
@@ -75,7 +76,8 @@ func TestARevisionIsFetchedFirstAndStartsOfflineWhenItsTimeComes(t *testing.T) {
 	t.Parallel()
 	r := ownRegistry(t)
 	opens := time.Now().UTC().Add(15 * time.Second).Truncate(time.Minute).Add(time.Minute)
-	b := newBox(t, cluster, r, fmt.Sprintf("interval: 200ms, window: %s-%s UTC", opens.Format("15:04"), opens.Add(time.Hour).Format("15:04")))
+	b := newBox(t, cluster, r, fmt.Sprintf("interval: 200ms, window: %s-%s UTC", opens.Format("15:04"),
+		opens.Add(time.Hour).Format("15:04")))
 	b.push("0", configMap("a", "0"))
 	b.start()
 	b.await(status.Synced, "0")
@@ -99,7 +101,8 @@ func TestSyncedMeansPrunedAndJudged(t *testing.T) {
 	b.start()
 	b.await(status.Synced, "1")
 	finalizers := func(list string) {
-		require.NoError(t, b.objects.Patch(t.Context(), "operator", b.expand("ConfigMap/$NS/slow"), "{metadata: {finalizers: "+list+"}}"))
+		require.NoError(t, b.objects.Patch(t.Context(), "operator", b.expand("ConfigMap/$NS/slow"),
+			"{metadata: {finalizers: "+list+"}}"))
 	}
 	finalizers("[example.com/hold]")
 	b.push("2", configMap("a", "2"))

@@ -52,8 +52,10 @@ func setUpScript(env *testscript.Env) error {
 	env.Values["audit"] = &audit{user: user}
 	for key, value := range map[string]string{
 		"PATH": filepath.Dir(binary) + ":" + testenv.Bin() + ":" + env.Getenv("PATH"), "HOME": env.WorkDir,
-		"NAME": name, "REPO": registry.Host + "/" + name, "STORAGE": registry.Storage, "KEY": privateKey, "PUB": publicKey,
-		"EXAMPLES": filepath.Join(testenv.Root(), "examples"), "KUBECONFIG": admin, "AGENT": agent, "TENDER_CONFIG": "config.yaml", "COSIGN_PASSWORD": "",
+		"NAME": name, "REPO": registry.Host + "/" +
+			name, "STORAGE": registry.Storage, "KEY": privateKey, "PUB": publicKey,
+		"EXAMPLES": filepath.Join(testenv.Root(), "examples"), "KUBECONFIG": admin, "AGENT": agent,
+		"TENDER_CONFIG": "config.yaml", "COSIGN_PASSWORD": "",
 		// A proxy at a closed loopback port keeps cosign from asking Sigstore's public services.
 		"HTTPS_PROXY": "http://127.0.0.1:1",
 	} {

@@ -42,7 +42,8 @@ func (b *box) findsNowhere(secrets ...string) {
 	require.Contains(b, places[b.path("state/tender.db")], `"action":"created"`)
 	for place, content := range places {
 		for _, secret := range secrets {
-			require.False(b, strings.Contains(content, secret) || strings.Contains(content, base64.StdEncoding.EncodeToString([]byte(secret))), "%s is in %s:\n%.3000s", secret, place, content)
+			require.False(b, strings.Contains(content, secret) || strings.Contains(content,
+				base64.StdEncoding.EncodeToString([]byte(secret))), "%s is in %s:\n%.3000s", secret, place, content)
 		}
 	}
 }
@@ -76,13 +77,17 @@ func TestADecryptedSecretIsFoundNowhere(t *testing.T) {
 			return secrets[len(secrets)-1]
 		}
 		bundle := files{
-			"secret.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: " + secret("secret") + "}",
-			"db.env":      "A=" + secret("generated"),
-			"map.json":    `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"v": "` + secret("map") + `"}}`,
-			"app.yaml":    deployment("app", "image: app, imagePullPolicy: "+policy+", env: [{name: A, value: "+secret("env")+"}]"),
+			"secret.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: " + secret("secret") +
+				"}",
+			"db.env": "A=" + secret("generated"),
+			"map.json": `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"v": "` +
+				secret("map") + `"}}`,
+			"app.yaml": deployment("app",
+				"image: app, imagePullPolicy: "+policy+", env: [{name: A, value: "+secret("env")+"}]"),
 		}
 		for name, content := range bundle {
-			bundle[name], err = testenv.Sops(name, content, "", "encrypt", "--age", identity.Recipient().String(), "--encrypted-regex", "^(data|stringData|A|value|imagePullPolicy)$")
+			bundle[name], err = testenv.Sops(name, content, "", "encrypt", "--age", identity.Recipient().String(),
+				"--encrypted-regex", "^(data|stringData|A|value|imagePullPolicy)$")
 			require.NoError(t, err)
 		}
 		bundle["kustomization.yaml"] = "{resources: [secret.yaml, map.json, app.yaml], secretGenerator: [{name: db, envs: [db.env]}]}"

@@ -36,7 +36,8 @@ func BenchmarkSoak(t *testing.B) {
 	start, tick := time.Now(), time.Tick(50*time.Millisecond)
 	for n := 1; time.Since(start) < length; n++ {
 		<-tick
-		b.patch("controller", load.id("Deployment", n%100), fmt.Sprintf("{status: {observedGeneration: 1, replicas: %d, collisionCount: %d}}", n/100%2, n), "status")
+		b.patch("controller", load.id("Deployment", n%100),
+			fmt.Sprintf("{status: {observedGeneration: 1, replicas: %d, collisionCount: %d}}", n/100%2, n), "status")
 		if n%300 == 0 {
 			load.revision++
 			b.push(fmt.Sprint(load.revision), load.documents()...)
@@ -74,8 +75,10 @@ func (b *box) sample(into map[string][]float64, address string) map[string][]flo
 	}
 	_, page := get(b, http.MethodGet, "http://"+address+"/metrics")
 	for row, value := range map[string]float64{
-		"Resident, MiB": memory(b, "VmRSS", b.daemon.PID()), "Of it anonymous, MiB": memory(b, "RssAnon", b.daemon.PID()),
-		"Goroutines": number(regexp.MustCompile(`\ngo_goroutines .*`).FindString(page)), "State folder, kB": number(shell(b, b.dir, "du -sb state 2>/dev/null || true")) / 1000,
+		"Resident, MiB":        memory(b, "VmRSS", b.daemon.PID()),
+		"Of it anonymous, MiB": memory(b, "RssAnon", b.daemon.PID()),
+		"Goroutines":           number(regexp.MustCompile(`\ngo_goroutines .*`).FindString(page)),
+		"State folder, kB":     number(shell(b, b.dir, "du -sb state 2>/dev/null || true")) / 1000,
 	} {
 		into[row] = append(into[row], value)
 	}

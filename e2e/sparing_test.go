@@ -12,7 +12,9 @@ import (
 
 func TestWhatARefusedRevisionWantsIsNotDeleted(t *testing.T) {
 	t.Parallel()
-	for port, pos := range map[int]string{31871: `{name: pos, remove: true, replacedBy: []}`, 31872: `{name: pos, url: "$APP:offers", maxPrune: 100%}`} {
+	for port, pos := range map[int]string{
+		31871: `{name: pos, remove: true, replacedBy: []}`, 31872: `{name: pos, url: "$APP:offers", maxPrune: 100%}`,
+	} {
 		service := func(name string) string {
 			return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {type: NodePort, ports: [{port: 80, nodePort: %d}]}}`, name, port)
 		}

@@ -102,7 +102,8 @@ func TestASuccessorMayDependOnAnother(t *testing.T) {
 func TestABundleThatComesWithARemovalIsItsSuccessor(t *testing.T) {
 	t.Parallel()
 	e, b := withPos(t, "prices")
-	bundles := `bundles: [{name: pos, remove: true}, {name: till, url: "$APP:prices", selector: till=on, window: ` + shut() + `}]`
+	bundles := `bundles: [{name: pos, remove: true}, {name: till, url: "$APP:prices", selector: till=on, window: ` +
+		shut() + `}]`
 	for _, value := range []string{"on", "off"} {
 		require.Contains(t, e.publish("variables: {till: "+value+"}\n"+bundles), "pos is taken to be replaced by till")
 		b.stays(0, "till, which takes its place")
@@ -237,14 +238,17 @@ func TestHalfASplitIsTakenBack(t *testing.T) {
 			e.give(posSplit, `{name: kiosk, url: "$APP:bad", timeout: 1s}`)
 			b.once(1)
 			require.Equal(t, "2broken", b.value(prices, "data", "v")+b.value(offers, "data", "v"))
-			e.give(posRuns, `{name: till, remove: true, replacedBy: pos}`, `{name: kiosk, remove: true, replacedBy: pos}`)
+			e.give(posRuns, `{name: till, remove: true, replacedBy: pos}`,
+				`{name: kiosk, remove: true, replacedBy: pos}`)
 			takeBack(b)
 			b.awaitObject("Deployment/$NS/app", false)
 			b.eventually(func() error {
 				all := b.site().Bundles
-				return is(fmt.Sprint(all), fmt.Sprintln(len(all), all[0].State, all[0].Objects, all[0].Problems), "1 Synced 2 []\n")
+				return is(fmt.Sprint(all), fmt.Sprintln(len(all), all[0].State, all[0].Objects, all[0].Problems),
+					"1 Synced 2 []\n")
 			})
-			require.Equal(t, uids+"11", b.uid(prices)+b.uid(offers)+b.value(prices, "data", "v")+b.value(offers, "data", "v"))
+			require.Equal(t, uids+"11",
+				b.uid(prices)+b.uid(offers)+b.value(prices, "data", "v")+b.value(offers, "data", "v"))
 		})
 	}
 }
@@ -288,7 +292,10 @@ func TestARemovalLeavesWhatTheBundleHasOnlyComeBy(t *testing.T) {
 		e := newEstate(t, cluster, registry)
 		e.release("1.0.0", configMap(`"db-${{ site.n }}"`, "1"))
 		b := e.newSite("", "")
-		for _, entry := range []string{`{name: pos, url: "$APP:1.0.0", variables: {n: a}}`, "", `{name: trial, url: "$APP:1.0.0", ` + trial + `}`, `{name: trial, remove: true}`} {
+		for _, entry := range []string{
+			`{name: pos, url: "$APP:1.0.0", variables: {n: a}}`, "", `{name: trial, url: "$APP:1.0.0", ` + trial +
+				`}`, `{name: trial, remove: true}`,
+		} {
 			e.give(entry)
 			b.once(0)
 			require.NotEmpty(t, b.uid("ConfigMap/$NS/db-a"), "%s, after %s", trial, entry)
@@ -329,7 +336,8 @@ func TestATakeBackWaitsUntilTheOldBundleRunsAgain(t *testing.T) {
 	const app = `{name: pos, url: "$APP:app", healthyFor: 0s, maxPrune: 100%}`
 	isAvailable := func(name string) {
 		b.eventually(func() error {
-			b.setStatus(strings.Replace(available, "observedGeneration: 1", "observedGeneration: "+b.value("Deployment/$NS/app", "metadata", "generation"), 1))
+			b.setStatus(strings.Replace(available, "observedGeneration: 1",
+				"observedGeneration: "+b.value("Deployment/$NS/app", "metadata", "generation"), 1))
 			found := named(t, b.site(), name)
 			return is(name, fmt.Sprint(found.State, found.Health), "SyncedHealthy")
 		})
@@ -337,7 +345,8 @@ func TestATakeBackWaitsUntilTheOldBundleRunsAgain(t *testing.T) {
 	e.give(app)
 	b.start()
 	isAvailable("pos")
-	e.give(`{name: pos, remove: true, replacedBy: [till, kiosk]}`, `{name: kiosk, url: "$APP:app", selector: a=b}`, `{name: till, url: "$APP:new", healthyFor: 0s}`)
+	e.give(`{name: pos, remove: true, replacedBy: [till, kiosk]}`, `{name: kiosk, url: "$APP:app", selector: a=b}`,
+		`{name: till, url: "$APP:new", healthyFor: 0s}`)
 	b.awaitObject("ConfigMap/$NS/own", true)
 	isAvailable("till")
 
@@ -364,7 +373,8 @@ func TestAResourceThatNobodyReportsOnHoldsNoRemoval(t *testing.T) {
 func TestASuccessorsWaitIsNoRefusalBesideAWarning(t *testing.T) {
 	t.Parallel()
 	e, b := withPos(t, "apart merged")
-	e.release("claim", configMap("own", "1"), `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}`)
+	e.release("claim", configMap("own", "1"),
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}`)
 	for _, till := range []string{`{name: till, url: "$APP:claim", wait: false}`, tillRuns} {
 		e.give(posRuns, till)
 		b.once(0)

@@ -14,7 +14,8 @@ func (n onNode) pods() (all []string) {
 	pods, err := n.objects.List(n.Context(), "Pod", n.name)
 	require.NoError(n, err)
 	for _, pod := range pods {
-		all = append(all, fmt.Sprint(pod.GetUID(), pod.GetDeletionTimestamp(), n.value("Pod/$NS/"+pod.GetName(), "status", "containerStatuses")))
+		all = append(all, fmt.Sprint(pod.GetUID(), pod.GetDeletionTimestamp(),
+			n.value("Pod/$NS/"+pod.GetName(), "status", "containerStatuses")))
 	}
 	return all
 }
@@ -24,13 +25,15 @@ func (n onNode) takeOver(c *testenv.Cluster, install string, claimed bool, bundl
 	admin, err := c.Admin().Kubeconfig()
 	require.NoError(n, err)
 	manifests := func(env, data string) string {
-		return deployment("app", n.container(forever)+env) + "\n---\n{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {ports: [{port: 80}]}}\n---\n" +
+		return deployment("app", n.container(forever)+env) +
+			"\n---\n{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {ports: [{port: 80}]}}\n---\n" +
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {v: x" + data + "}}"
 	}
 	first := bundle(manifests(", env: [{name: DROPPED, value: x}]", ", dropped: x"))
 	n.shell(admin, n.expand("kubectl create namespace $NS; dir="+n.stage(first)+"; "+install+"; kubectl -n $NS rollout status deployment/app"))
 	identities := func() string {
-		return fmt.Sprint(n.pods(), n.uid("Deployment/$NS/app"), n.uid(greeting), n.uid("Service/$NS/app"), n.value("Service/$NS/app", "spec"), n.value("Deployment/$NS/app", "spec"))
+		return fmt.Sprint(n.pods(), n.uid("Deployment/$NS/app"), n.uid(greeting), n.uid("Service/$NS/app"),
+			n.value("Service/$NS/app", "spec"), n.value("Deployment/$NS/app", "spec"))
 	}
 	before := identities()
 	require.Contains(n, before, "running")
@@ -59,9 +62,11 @@ func takeovers(c *testenv.Cluster) map[string]func(onNode) {
 	fromHelm := func(helm string) func(onNode) {
 		return func(n onNode) {
 			n.useHelm(helm)
-			n.takeOver(c, "bin/helm install $NS $dir -n $NS; kubectl -n $NS delete configmap again", true, func(manifests string) files {
-				return chart("app", "1.0.0", files{"templates/all.yaml": manifests, "templates/hook.yaml": helmHook("again", "pre-install")})
-			})
+			n.takeOver(c, "bin/helm install $NS $dir -n $NS; kubectl -n $NS delete configmap again", true,
+				func(manifests string) files {
+					return chart("app", "1.0.0",
+						files{"templates/all.yaml": manifests, "templates/hook.yaml": helmHook("again", "pre-install")})
+				})
 		}
 	}
 	return map[string]func(onNode){

@@ -74,7 +74,10 @@ func (o *ordeal) begin(env ...string) *testenv.Process {
 // strike makes a pass that ends at a point or, with none, at a random moment.
 // It reports false if the pass ended by itself first.
 func (o *ordeal) strike(point failpoint.Point, power bool) (struck bool) {
-	times := map[failpoint.Point]int{failpoint.Written: 2, failpoint.BlobWritten: 2, failpoint.BlobRenamed: 2, failpoint.Committed: 8, failpoint.MirrorWritten: 3, failpoint.MirrorRenamed: 3}[point]
+	times := map[failpoint.Point]int{
+		failpoint.Written: 2, failpoint.BlobWritten: 2, failpoint.BlobRenamed: 2, failpoint.Committed: 8,
+		failpoint.MirrorWritten: 3, failpoint.MirrorRenamed: 3,
+	}[point]
 	process := o.begin(fmt.Sprintf("TENDER_CRASH_AT=%s:%d", point, 1+o.random.IntN(max(times, 1))))
 	if point == "" {
 		select {
@@ -94,7 +97,8 @@ func (o *ordeal) strike(point failpoint.Point, power bool) (struck bool) {
 		require.NoError(o, o.disk.PowerOn())
 	}
 	if struck {
-		o.strikes[fmt.Sprint(map[bool]string{true: "power cut at ", false: "kill at "}[power], cmp.Or(point, "random"))]++
+		o.strikes[fmt.Sprint(map[bool]string{true: "power cut at ", false: "kill at "}[power],
+			cmp.Or(point, "random"))]++
 	}
 	return struck
 }
@@ -128,7 +132,8 @@ func (o *ordeal) inspect() error {
 			}
 		}
 		if state.InventoryLost || now.run < o.last.run || now.wanted < o.last.wanted || now.good < o.last.good {
-			faults = errors.Join(faults, fmt.Errorf("commits are lost: the store is at %+v, and was at %+v", now, o.last))
+			faults = errors.Join(faults,
+				fmt.Errorf("commits are lost: the store is at %+v, and was at %+v", now, o.last))
 		}
 		o.last = now
 		return faults
@@ -148,7 +153,8 @@ func (o *ordeal) converge() error {
 	if len(found.Problems) > 0 {
 		return fmt.Errorf("problems remain: %v", found.Problems)
 	}
-	return errors.Join(o.inspect(), o.faults(), is("the state", found.State, status.Synced), o.isExactly(o.versions[len(o.versions)-1]))
+	return errors.Join(o.inspect(), o.faults(), is("the state", found.State, status.Synced),
+		o.isExactly(o.versions[len(o.versions)-1]))
 }
 
 // round returns the faults that it has shown.

@@ -148,7 +148,9 @@ func anImportIsUnpackedAndRuns(im *nodeImport) {
 		layerOf("gone", im.name), layerOf(".wh.gone", ""),
 		layerOf("zstd", im.name, tarball.WithCompression(compression.ZStd), tarball.WithMediaType(types.OCILayerZStd)),
 	}
-	im.pushImage(image, testenv.Image{Busybox: true, Layers: layers, Architectures: []string{"riscv64", runtime.GOARCH}})
+	im.pushImage(image, testenv.Image{
+		Busybox: true, Layers: layers, Architectures: []string{"riscv64", runtime.GOARCH},
+	})
 	im.image = image
 	im.pushWith([]string{"--pin-images"}, im.app("[ ! -e /gone ] && [ -s /zstd ] && "+forever))
 	im.run(0, "export", im.url, "--platform", runtime.GOARCH, "--file", "1.tar")

@@ -43,7 +43,8 @@ func (b *box) replace(name, text string) {
 const greeting = "ConfigMap/$NS/a"
 
 // gated never gets healthy, which counts only where site.ok is false.
-var gated = strings.Replace(slowApp, "metadata: {name: app}", `metadata: {name: app, annotations: {argocd.argoproj.io/ignore-healthcheck: "${{ site.ok | default 'true' }}"}}`, 1)
+var gated = strings.Replace(slowApp, "metadata: {name: app}",
+	`metadata: {name: app, annotations: {argocd.argoproj.io/ignore-healthcheck: "${{ site.ok | default 'true' }}"}}`, 1)
 
 func TestAChangedValueIsANewRelease(t *testing.T) {
 	t.Parallel()
@@ -247,11 +248,13 @@ func BenchmarkCheck(b *testing.B) {
 	for i := range 3000 {
 		sites[fmt.Sprintf("shop-%04d.yaml", i)] = fmt.Sprintf("store: %04d\nregion: r%d\n", i, i%7)
 	}
-	marked := strings.ReplaceAll(strings.Join(workload{prefix: "pos", objects: 100}.documents(), "\n---\n"), "    app.kubernetes.io/part-of:", "    store: ${{ site.store }}\n    app.kubernetes.io/part-of:")
+	marked := strings.ReplaceAll(strings.Join(workload{prefix: "pos", objects: 100}.documents(), "\n---\n"),
+		"    app.kubernetes.io/part-of:", "    store: ${{ site.store }}\n    app.kubernetes.io/part-of:")
 	require.GreaterOrEqual(b, strings.Count(marked, "site.store"), 90)
 	for name, bundle := range map[string]files{
-		"plain":     {"all.yaml": marked},
-		"kustomize": {"all.yaml": marked, "kustomization.yaml": `{resources: [all.yaml], namePrefix: "${{ site.name }}-", configMapGenerator: [{name: site, literals: ["R=${{ site.region }}"]}]}`},
+		"plain": {"all.yaml": marked},
+		"kustomize": {"all.yaml": marked,
+			"kustomization.yaml": `{resources: [all.yaml], namePrefix: "${{ site.name }}-", configMapGenerator: [{name: site, literals: ["R=${{ site.region }}"]}]}`},
 	} {
 		args := []string{"check", site.stage(bundle), "--sites", site.stage(sites)}
 		b.Run(name, func(b *testing.B) {

@@ -51,7 +51,10 @@ func (s *stage) fleetScenes(page string) []scene {
 	return []scene{
 		{"Start etcd, kube-apiserver and a registry, all on loopback", s.build},
 		{"Publish a bundle, and a channel that lists it", s.publishChannel},
-		{fmt.Sprintf("Start %d sites, and enroll their keys; one more is expected, and never comes", siteCount), s.startSites},
+		{
+			fmt.Sprintf("Start %d sites, and enroll their keys; one more is expected, and never comes", siteCount),
+			s.startSites,
+		},
 		{"Roll a good release out in steps", s.goodRollout},
 		{"Cut one site's power, and roll a bad release out", s.badRollout},
 		{"Write the page", func(ctx context.Context) error { return s.writePage(ctx, page) }},
@@ -85,7 +88,8 @@ func (s *stage) pushChannel(ctx context.Context, version, next string) error {
 	return inOrder(
 		func() error { return s.write("channel.yaml", text) },
 		func() error {
-			return s.tender(ctx, "channel", "push", "channel.yaml", s.address("fleet/shops:stable"), "--key", "cosign.key")
+			return s.tender(ctx, "channel", "push", "channel.yaml", s.address("fleet/shops:stable"), "--key",
+				"cosign.key")
 		},
 	)
 }
@@ -105,12 +109,14 @@ func (s *stage) startSites(ctx context.Context) error {
 	for i := 1; i <= siteCount && err == nil; i++ {
 		name := fmt.Sprintf("shop-%02d", i)
 		expected += name + "\n"
-		text := fmt.Sprintf(siteConfig, name, strings.TrimPrefix(kubeconfig, s.dir+"/"), s.address("fleet/shops:stable"), s.address("fleet/reports"))
+		text := fmt.Sprintf(siteConfig, name, strings.TrimPrefix(kubeconfig, s.dir+"/"),
+			s.address("fleet/shops:stable"), s.address("fleet/reports"))
 		if i == 1 {
 			fmt.Print("\n$ cat shop-01.yaml\n", text)
 		}
 		if err = s.write(name+".yaml", text); err == nil {
-			s.sites[name], err = testenv.Start(s.command(ctx, "run", "--config", name+".yaml"), filepath.Join(s.dir, name+".log"))
+			s.sites[name], err = testenv.Start(s.command(ctx, "run", "--config", name+".yaml"),
+				filepath.Join(s.dir, name+".log"))
 		}
 	}
 	if err := errors.Join(err, s.write("sites.txt", expected)); err != nil {
@@ -121,7 +127,8 @@ func (s *stage) startSites(ctx context.Context) error {
 
 // awaitFleet shows the fleet once its view holds each of the phrases.
 func (s *stage) awaitFleet(ctx context.Context, phrases []string, flags ...string) error {
-	args := append([]string{"fleet", s.address("fleet/reports"), "--sites", "sites.txt", "--site-keys", "keys"}, flags...)
+	args := append([]string{"fleet", s.address("fleet/reports"), "--sites", "sites.txt", "--site-keys", "keys"},
+		flags...)
 	err := testenv.Until(ctx, patience, func() error {
 		out, _ := s.command(ctx, args...).CombinedOutput()
 		for _, phrase := range phrases {
@@ -138,7 +145,8 @@ func (s *stage) awaitFleet(ctx context.Context, phrases []string, flags ...strin
 }
 
 func (s *stage) advance(ctx context.Context) error {
-	return s.tender(ctx, "channel", "advance", s.address("fleet/shops:stable"), "--key", "cosign.key", "--site-keys", "keys",
+	return s.tender(ctx, "channel", "advance", s.address("fleet/shops:stable"), "--key", "cosign.key", "--site-keys",
+		"keys",
 		"--steps", "20,50,100", "--healthy", "100", "--wait", "2m", "--interval", "2s")
 }
 
@@ -166,7 +174,8 @@ func (s *stage) badRollout(ctx context.Context) error {
 }
 
 func (s *stage) writePage(ctx context.Context, page string) error {
-	if err := s.awaitFleet(ctx, []string{"halted", "RolloutHalted", "1 silent,", "1 never-seen"}, "--html", "fleet.html"); err != nil {
+	if err := s.awaitFleet(ctx, []string{"halted", "RolloutHalted", "1 silent,", "1 never-seen"}, "--html",
+		"fleet.html"); err != nil {
 		return err
 	}
 	content, err := os.ReadFile(filepath.Join(s.dir, "fleet.html"))
