@@ -2,8 +2,6 @@ package render
 
 import (
 	"fmt"
-	"path"
-	"strings"
 
 	"github.com/tender-edge/tender/internal/base/text"
 )
@@ -23,7 +21,7 @@ func eachDocument(name string, raw []byte, room *budget, fn func(document) error
 	if bad != nil {
 		return invalid(bad.In(name), bad.Hint)
 	}
-	for next := text.Documents(data, strings.EqualFold(path.Ext(name), ".json")); ; {
+	for next := text.FileDocuments(name, data); ; {
 		node, bad := next()
 		if bad == nil && node == nil {
 			return nil

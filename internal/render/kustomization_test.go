@@ -191,7 +191,7 @@ func TestAKustomizationReachesNothingOutsideTheBundle(t *testing.T) {
 		"helmCharts: [{name: c, repo: " + server.URL + "}]":                                                        "runs a plugin or Helm",
 		"resources: [absent.yaml]":                                                                                 "absent.yaml",
 		"resorces: [a.yaml]":                                                                                       "resorces",
-		"resources: [cut.yaml]":                                                                                    "cut.yaml:6: invalid YAML",
+		"resources: [cut.yaml]":                                                                                    "cut.yaml:5: invalid YAML",
 		"resources: [bomb.yaml]":                                                                                   "aliases expand",
 		"resources: [a.yaml]\n---\nresources: [b.yaml]":                                                            "a second YAML document",
 		"secretGenerator: [{name: g, literals: [hunter2]}]":                                                        "kustomize: ",

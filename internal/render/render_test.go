@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
+	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
 )
 
@@ -164,14 +165,30 @@ func TestPath(t *testing.T) {
 }
 
 func TestJSON(t *testing.T) {
-	const stream = "{\n\t\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"metadata\": {\"name\": \"a\"},\n\t\"data\": {\"on\": \"\\ud83e\\uded0 \\/\"}, \"n\": [9007199254740993, null, true]}\n" +
-		`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}}`
+	// YAML would refuse the surrogate pair, and fold the line at U+0085.
+	const object = `{
+	"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"},
+	"data": {"on": "\ud83e\uded0 \/` + "\u0085" + `"}, "n": [9007199254740993, null, true]}
+`
+	const want = `{"apiVersion":"v1","data":{"on":"🫐 /` + "\u0085" + `"},"kind":"ConfigMap",` +
+		`"metadata":{"name":"a"},"n":[9007199254740993,null,true]}`
 	for _, name := range []string{"a.json", "a.yaml"} {
-		out, err := files{name: stream}.render(t, render.Settings{})
+		out, err := files{name: object}.render(t, render.Settings{})
 		require.NoError(t, err)
-		require.Contains(t, string(out.Manifests[0].JSON), `"data":{"on":"🫐 /"},"kind":"ConfigMap","metadata":{"name":"a"},"n":[9007199254740993,null,true]`)
-		require.Equal(t, name+":4", out.Manifests[1].Origin)
+		require.Equal(t, want, string(out.Manifests[0].JSON))
 	}
+}
+
+func TestJSONObjectsInARowNeedAJSONFile(t *testing.T) {
+	const object = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "%s"}}` + "\n"
+	stream := fmt.Sprintf(object+object, "a", "b")
+	out, err := files{"a.json": stream}.render(t, render.Settings{})
+	require.NoError(t, err)
+	require.Equal(t, "a.json:2", out.Manifests[1].Origin)
+
+	out, err = files{"a.yaml": stream}.render(t, render.Settings{})
+	require.Equal(t, problem.InvalidManifest, problem.From(err, "").Code)
+	require.Empty(t, out.Manifests, "the first object alone would prune the second")
 }
 
 func aliasBomb() string {
@@ -191,7 +208,7 @@ func TestRefusals(t *testing.T) {
 		"Y3 no separator":     {files{"a.yaml": configMap("a") + configMap("b")}, `a.yaml:5: the key "apiVersion" is repeated; hint: put a --- line`},
 		"Y3 equal once read":  {files{"a.yaml": configMap("a") + "data: {on: a, 'true': b}"}, `the key "true" is repeated`},
 		"Y3 in JSON":          {files{"a.json": "{\"kind\": \"A\",\n\"kind\": \"B\"}"}, `a.json:2: the key "kind" is repeated`},
-		"Y2 end, no start":    {files{"a.yaml": configMap("a") + "...\n" + configMap("b")}, "a.yaml:6: invalid YAML"},
+		"Y2 end, no start":    {files{"a.yaml": configMap("a") + "...\n" + configMap("b")}, "a.yaml:5: invalid YAML"},
 		"Y4 misspelt items":   {files{"a.yaml": "{apiVersion: v1, kind: List, item: []}"}, "the List has no list of items"},
 		"Y5 alias bomb":       {files{"a.yaml": aliasBomb()}, "aliases expand to more than"},
 		"Y5 alias in itself":  {files{"a.yaml": configMap("a") + "a: &a [*a]"}, "nested more than"},

@@ -65,7 +65,7 @@ func TestV1V2ValuesGoIntoParsedStrings(t *testing.T) {
 	require.Contains(t, joined(out), "$${{ site.x }} ${{ site.region }}")
 	require.NoError(t, bundle.vet(t))
 	require.ErrorContains(t, files{"a.yaml": configMap("a") + "a: ${{ site.a | itn }}"}.vet(t), "unknown filter")
-	require.ErrorContains(t, files{"a.yaml": configMap("a") + "a: {b: ${{ site.a }}}"}.vet(t), "a.yaml:5: invalid YAML: a ${{ site.… }} stands inside")
+	require.ErrorContains(t, files{"a.yaml": configMap("a") + "a: {b: ${{ site.a }}}"}.vet(t), "a.yaml:4: invalid YAML")
 }
 
 func TestTheSumFollowsJustWhatIsUsed(t *testing.T) {

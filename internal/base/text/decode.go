@@ -1,73 +1,26 @@
-// Package text turns files, as editors really save them, into clean UTF-8,
-// and words the errors of the YAML parser for people.
+// Package text decodes text files and parses YAML and JSON. Its errors name a line, and never quote
+// the file, which may hold secrets.
 package text
 
 import (
 	"bytes"
-	"fmt"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Error is a fault at one line of a file. Line is 0 when it is not known.
-type Error struct {
-	Line    int
-	Message string
-	Hint    string
-	// Summary is set if Message quotes the file, and says the same with no quote.
-	Summary string
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// In words the error as "file:line: cause".
-func (e *Error) In(file string) string {
-	if e.Line == 0 {
-		return file + ": " + e.Message
-	}
-	return fmt.Sprintf("%s:%d: %s", file, e.Line, e.Message)
-}
-
 // Decode returns a file as UTF-8 with LF line ends and no byte-order marks.
-// With an error it also returns what it could make of the file.
+// It returns the decoded text with an error too, so that a damaged file can be searched for secrets.
 func Decode(raw []byte) ([]byte, *Error) {
-	data, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw) // damage becomes U+FFFD, not an error
-	intact := utf8.Valid(raw) || isUTF16Of(raw, data)
-	data = replace(data, "\r\n", "\n")
-	data = replace(data, "\r", "\n")
-	// Joining files with cat leaves their marks at the start of a line.
-	data = replace(data, "\n\uFEFF", "\n")
-	if at := bytes.IndexByte(data, 0); at >= 0 {
-		return data, &Error{
-			Line:    LineAt(data, at),
-			Message: "the file holds a NUL byte: it is binary, damaged, or UTF-16 with no byte-order mark",
-			Hint:    "save it as UTF-8",
-		}
-	}
-	if !intact {
-		return data, &Error{
-			Line:    LineAt(data, max(0, bytes.IndexRune(data, utf8.RuneError))),
-			Message: "the text is not valid UTF-8 or UTF-16: it is damaged, cut short, or in another encoding",
-			Hint:    "save the file as UTF-8",
-		}
-	}
-	return data, nil
+	// The decoder never fails: it turns damaged UTF-16 into U+FFFD.
+	data, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	data = normalizeLines(data)
+	return data, checkIntact(raw, data)
 }
 
-// isUTF16Of reports whether decoding raw to data lost nothing, which the decoder itself does not tell.
-func isUTF16Of(raw, data []byte) bool {
-	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
-		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(data)
-		if err == nil && bytes.Equal(encoded, raw) {
-			return true
-		}
-	}
-	return len(data) == 0 // a mark alone
-}
-
-// DecodeWhole is Decode for a settings file, which an editor or a copy empties before it fills it.
+// DecodeWhole is Decode for a settings file. It refuses an empty file, because an editor or a copy
+// truncates a file before it writes the new content.
 func DecodeWhole(raw []byte) ([]byte, *Error) {
 	data, bad := Decode(raw)
 	if bad == nil && len(bytes.TrimSpace(data)) == 0 {
@@ -76,15 +29,37 @@ func DecodeWhole(raw []byte) ([]byte, *Error) {
 	return data, bad
 }
 
-// replace spares the copy that bytes.ReplaceAll makes even with no match.
-func replace(data []byte, old, with string) []byte {
-	if !bytes.Contains(data, []byte(old)) {
-		return data
+// checkIntact refuses damaged text. data is the decoded form of raw.
+func checkIntact(raw, data []byte) *Error {
+	if at := bytes.IndexByte(data, 0); at >= 0 {
+		return &Error{
+			Line:    lineAt(data, at),
+			Message: "the file holds a NUL byte: it is binary, damaged, or UTF-16 with no byte-order mark",
+			Hint:    "save it as UTF-8",
+		}
 	}
-	return bytes.ReplaceAll(data, []byte(old), []byte(with))
+	if utf8.Valid(raw) {
+		return nil
+	}
+	// IndexRune finds invalid UTF-8 as well as U+FFFD.
+	if at := bytes.IndexRune(data, utf8.RuneError); at >= 0 {
+		return &Error{
+			Line:    lineAt(data, at),
+			Message: "the text is not valid UTF-8 or UTF-16: it is damaged, cut short, or in another encoding",
+			Hint:    "save the file as UTF-8",
+		}
+	}
+	return nil
 }
 
-// LineAt returns the number of the line that holds the byte at offset.
-func LineAt(data []byte, offset int) int {
-	return 1 + bytes.Count(data[:min(offset, len(data))], []byte("\n"))
+// normalizeLines ends every line with LF. It also drops the byte-order marks that joining files with cat leaves
+// at the start of a line, where the YAML parser would read a mark as part of a key.
+func normalizeLines(data []byte) []byte {
+	for _, lineEnd := range [][]byte{[]byte("\r\n"), []byte("\r"), []byte("\n\uFEFF")} {
+		// ReplaceAll copies the data even when nothing matches.
+		if bytes.Contains(data, lineEnd) {
+			data = bytes.ReplaceAll(data, lineEnd, []byte("\n"))
+		}
+	}
+	return data
 }

@@ -3,27 +3,10 @@ package text
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
 )
-
-func looksLikeJSON(data []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{"))
-}
-
-// isJSONStream tells JSON from YAML that starts with a flow mapping.
-func isJSONStream(data []byte) bool {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	for {
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return errors.Is(err, io.EOF)
-		}
-	}
-}
 
 // JSONStream reads JSON into YAML nodes, so that both get the same checks. The
 // YAML parser itself refuses some legal JSON: surrogate pairs, and one object
@@ -43,9 +26,11 @@ func JSONStream(data []byte) Stream {
 type jsonReader struct {
 	data    []byte
 	decoder *json.Decoder
-	// start is where the document began.
-	start, offset int64
-	line          int
+	// start is the offset of the current document.
+	start int64
+	// offset and line are where the last token ended.
+	offset int64
+	line   int
 }
 
 func (r *jsonReader) token() (json.Token, *Error) {
@@ -54,11 +39,15 @@ func (r *jsonReader) token() (json.Token, *Error) {
 	r.line += bytes.Count(r.data[r.offset:end], []byte("\n"))
 	r.offset = end
 	if end-r.start > maxDocumentBytes {
-		return nil, tooLong(r.line)
+		return nil, tooLarge(r.line)
 	}
 	if err != nil {
 		// The library's message quotes the file, which may hold secrets.
-		return nil, &Error{Line: r.line, Message: "invalid JSON", Hint: "look for a missing or trailing comma, a comment, or an end that was cut off"}
+		return nil, &Error{
+			Line:    r.line,
+			Message: "invalid JSON",
+			Hint:    "look for a missing or trailing comma, a comment, or an end that was cut off",
+		}
 	}
 	return token, nil
 }

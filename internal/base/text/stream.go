@@ -1,74 +1,82 @@
 package text
 
 import (
-	"bytes"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"io"
+	"path"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// MaxDepth is how deep values may be nested.
-const MaxDepth = 200
-
-// TooDeep is the error for a node below MaxDepth.
-func TooDeep(node *yaml.Node) *Error {
-	return &Error{Line: node.Line, Message: fmt.Sprintf("values are nested more than %d deep", MaxDepth), Hint: "look for an alias inside its own anchor"}
-}
+const (
+	// MaxDepth is how deep values may be nested.
+	MaxDepth = 200
+	// maxDocumentBytes is ten times what the API server accepts, so that a List fits.
+	// A document is parsed whole, which takes many times its size in memory.
+	maxDocumentBytes = 16 << 20
+)
 
 // Stream returns the next document's top node, or nil at the end.
 type Stream func() (*yaml.Node, *Error)
 
-// maxDocumentBytes is ten times what the API server takes, for the sake of lists.
-// A document is parsed whole, and needs many times its size.
-const maxDocumentBytes = 16 << 20
+// HasJSONExtension reports whether a file's name ends in .json.
+func HasJSONExtension(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
 
-func tooLong(line int) *Error {
-	return &Error{Line: line, Message: fmt.Sprintf("a document is larger than %d MiB", maxDocumentBytes>>20), Hint: "write each object as a document of its own"}
-}
-
-func yamlStream(data []byte) Stream {
-	whole := bytes.NewReader(data)
-	part := &io.LimitedReader{R: whole}
-	decoder := yaml.NewDecoder(part)
-	return func() (*yaml.Node, *Error) {
-		var doc yaml.Node
-		part.N = maxDocumentBytes
-		err := decoder.Decode(&doc)
-		if part.N == 0 {
-			return nil, tooLong(1 + bytes.Count(data[:len(data)-whole.Len()], []byte("\n")))
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil, nil
-		case err != nil:
-			return nil, YAMLError(data, err)
-		default:
-			return doc.Content[0], nil
-		}
+// FileDocuments parses a decoded file: a .json file with JSONStream, and any other with Documents.
+func FileDocuments(name string, data []byte) Stream {
+	if HasJSONExtension(name) {
+		return JSONStream(data)
 	}
+	return Documents(data)
 }
 
-// Documents reads decoded text as JSON if it is that, or starts so and must be; else as YAML.
-func Documents(data []byte, mustBeJSON bool) Stream {
-	if looksLikeJSON(data) && (mustBeJSON || isJSONStream(data)) {
+// Documents parses decoded YAML, which includes a single JSON value.
+func Documents(data []byte) Stream {
+	// `tender push -` stores JSON under a .yaml name. The YAML parser would silently change
+	// a JSON string that holds U+0085 or U+2028, because it takes both for line breaks.
+	if json.Valid(data) {
 		return JSONStream(data)
 	}
 	return yamlStream(data)
 }
 
-// Document returns the one document of a settings file, or nil if it has none.
-func Document(data []byte) (root *yaml.Node, _ *Error) {
-	for next := Documents(data, false); ; {
-		switch node, bad := next(); {
-		case node == nil || bad != nil:
+// Document returns the one document of a settings file, or nil if the file has none.
+func Document(data []byte) (*yaml.Node, *Error) {
+	var root *yaml.Node
+	next := Documents(data)
+	for {
+		node, bad := next()
+		if node == nil || bad != nil {
 			return root, bad
-		case node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null":
-		case root != nil:
-			return nil, &Error{Line: node.Line, Message: "a second YAML document starts here", Hint: "remove the --- line"}
-		default:
-			root = node
 		}
+		if node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" {
+			continue
+		}
+		if root != nil {
+			return nil, &Error{
+				Line:    node.Line,
+				Message: "a second YAML document starts here",
+				Hint:    "remove the --- line",
+			}
+		}
+		root = node
+	}
+}
+
+// TooDeep is the error for a node that is nested deeper than MaxDepth.
+func TooDeep(node *yaml.Node) *Error {
+	return &Error{
+		Line:    node.Line,
+		Message: fmt.Sprintf("values are nested more than %d deep", MaxDepth),
+		Hint:    "look for an alias inside its own anchor",
+	}
+}
+
+func tooLarge(line int) *Error {
+	return &Error{
+		Line:    line,
+		Message: fmt.Sprintf("a document is larger than %d MiB", maxDocumentBytes>>20),
+		Hint:    "write each object as a document of its own",
 	}
 }

@@ -2,69 +2,61 @@ package text
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"regexp"
 	"strconv"
-	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
+func yamlStream(data []byte) Stream {
+	unread := bytes.NewReader(data)
+	limited := &io.LimitedReader{R: unread}
+	decoder := yaml.NewDecoder(limited)
+	return func() (*yaml.Node, *Error) {
+		var document yaml.Node
+		limited.N = maxDocumentBytes
+		err := decoder.Decode(&document)
+		switch {
+		case limited.N == 0:
+			return nil, tooLarge(lineAt(data, len(data)-unread.Len()))
+		case errors.Is(err, io.EOF):
+			return nil, nil
+		case err != nil:
+			return nil, syntaxError(data, err)
+		default:
+			return document.Content[0], nil
+		}
+	}
+}
+
+// The parser's errors have no fields, so the line and the cause come from their text.
 var (
-	yamlPosition  = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
-	noBreakIndent = regexp.MustCompile(`(?m)(^[ -]*|:)\x{00A0}`)
-	bareVariable  = regexp.MustCompile(`(?m)(^|[^$"'{])[\[{,]([^"'\n{]*|.*,[^"'\n]*)\$\{\{ *site\.`)
+	parserError   = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 )
 
-// YAMLError rewords a syntax error that the YAML parser found in data.
-// The result never quotes the file, which may hold secrets.
-func YAMLError(data []byte, err error) *Error {
-	parts := yamlPosition.FindStringSubmatch(err.Error())
+// syntaxHint says "at and after", because the parser names the start of the enclosing block, or the line before it.
+const syntaxHint = "check the indentation and quotes at and after this line: indent with plain spaces, " +
+	"start each document with ---, and put quotes around a value that starts with @, ` or %, " +
+	"and around a ${{ site.… }} inside [ ] or { }"
+
+// syntaxError returns the line and the message of an error that the YAML parser found in data.
+func syntaxError(data []byte, err error) *Error {
+	parts := parserError.FindStringSubmatch(err.Error())
 	if parts == nil {
 		return &Error{Message: "invalid YAML"}
 	}
-	line, _ := strconv.Atoi(parts[1])
 	cause := parts[2]
+	// Only this message quotes the file, and it has no line. The "alias" may be a password that starts with *.
 	if anchor := unknownAnchor.FindStringSubmatch(cause); anchor != nil {
 		return &Error{
-			Line:    LineAt(data, max(0, bytes.Index(data, []byte("*"+anchor[1])))),
+			Line:    lineAt(data, max(0, bytes.Index(data, []byte("*"+anchor[1])))),
 			Message: "invalid YAML: an alias names no anchor",
 			Hint:    "put quotes around a value that starts with *",
 		}
 	}
-	if countsFromZero(cause) {
-		line++
-	}
-	if at := noBreakIndent.FindIndex(data); at != nil {
-		return &Error{Line: LineAt(data, at[1]), Message: "invalid YAML: a no-break space (U+00A0) stands where a space belongs", Hint: "type the spaces again"}
-	}
-	if at := bareVariable.FindIndex(data); at != nil && strings.Contains(cause, "expected ','") {
-		return &Error{Line: LineAt(data, at[1]), Message: "invalid YAML: a ${{ site.… }} stands inside [ ] or { } with no quotes", Hint: "put quotes around the value"}
-	}
-	return &Error{Line: max(line, 1), Message: "invalid YAML: " + cause, Hint: syntaxHint(cause)}
-}
-
-// countsFromZero tells the errors of the library's parser, whose lines start
-// at 0, from those of its scanner, whose lines start at 1.
-func countsFromZero(cause string) bool {
-	for _, start := range []string{
-		"did not find expected key", "did not find expected node content", "did not find expected '-'",
-		"did not find expected ','", "did not find expected <", "found incompatible", "found duplicate %", "found undefined tag",
-	} {
-		if strings.HasPrefix(cause, start) {
-			return true
-		}
-	}
-	return false
-}
-
-func syntaxHint(cause string) string {
-	switch {
-	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "tab character"):
-		return "indent with spaces, not tabs, and put quotes around a value that starts with @, ` or %"
-	case strings.Contains(cause, "<document start>"):
-		return "start each document with ---"
-	case strings.Contains(cause, "incompatible YAML"):
-		return "remove the %YAML line"
-	default:
-		return "check the indentation and quotes at and after this line"
-	}
+	line, _ := strconv.Atoi(parts[1]) // the parser leaves out the number of the first line
+	return &Error{Line: max(line, 1), Message: "invalid YAML: " + cause, Hint: syntaxHint}
 }

@@ -148,7 +148,7 @@ type definition struct {
 
 func definitionsIn(raw []byte) (all []definition) {
 	data, _ := text.Decode(raw) // the render tells of what cannot be read
-	for next := text.Documents(data, false); ; {
+	for next := text.Documents(data); ; {
 		node, bad := next()
 		if node == nil || bad != nil {
 			return all

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +22,7 @@ const keepKey = "kustomize.toolkit.fluxcd.io/decrypt"
 // encrypted together, and files that were joined have one each.
 func (o *Opener) openTree(name string, raw, data []byte) ([]byte, *text.Error) {
 	var documents []*yaml.Node
-	for next := text.Documents(data, false); ; {
+	for next := text.FileDocuments(name, data); ; {
 		node, bad := next()
 		if bad != nil && treeMAC.Match(data) {
 			return nil, damaged(bad)
@@ -36,7 +35,7 @@ func (o *Opener) openTree(name string, raw, data []byte) ([]byte, *text.Error) {
 		}
 		documents = append(documents, node)
 	}
-	isJSON := json.Valid(data)
+	isJSON := text.HasJSONExtension(name) || json.Valid(data)
 	var vaults []*vault
 	for _, document := range documents {
 		var m metadata
@@ -69,7 +68,10 @@ func (o *Opener) openTree(name string, raw, data []byte) ([]byte, *text.Error) {
 	if vaults == nil {
 		return raw, nil
 	}
-	return emit(name, documents, isJSON)
+	if isJSON {
+		return encodeJSON(name, documents)
+	}
+	return encodeYAML(documents)
 }
 
 func indexOf(mapping *yaml.Node, key string) int {
@@ -221,19 +223,24 @@ func macText(node *yaml.Node) string {
 	return plain
 }
 
-func emit(name string, documents []*yaml.Node, isJSON bool) ([]byte, *text.Error) {
+func encodeJSON(name string, documents []*yaml.Node) ([]byte, *text.Error) {
+	// SOPS encrypts a file of a format that it does not know as one value, under the key "data".
+	data := child(documents[0], "data")
+	if data != nil && data.Kind == yaml.ScalarNode && len(documents[0].Content) == 2 && !text.HasJSONExtension(name) {
+		return []byte(data.Value), nil
+	}
 	var out bytes.Buffer
-	if isJSON {
-		// Any other file is encrypted whole, as the value of one key.
-		root := documents[0]
-		if data := child(root, "data"); data != nil && len(root.Content) == 2 && data.Kind == yaml.ScalarNode && !strings.EqualFold(path.Ext(name), ".json") {
-			return []byte(data.Value), nil
-		}
-		if json.Indent(&out, appendJSON(nil, root), "", "\t") != nil {
+	for _, document := range documents {
+		if json.Indent(&out, appendJSON(nil, document), "", "\t") != nil {
 			return nil, &text.Error{Message: "it is not JSON once it is decrypted", Hint: altered}
 		}
-		return append(out.Bytes(), '\n'), nil
+		out.WriteByte('\n')
 	}
+	return out.Bytes(), nil
+}
+
+func encodeYAML(documents []*yaml.Node) ([]byte, *text.Error) {
+	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	for _, document := range documents {
 		if encoder.Encode(document) != nil {

@@ -68,7 +68,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			wide = binary.LittleEndian.AppendUint16(wide, unit)
 		}
 		for _, saved := range []string{clean, "\uFEFF" + clean, windows, string(wide)} {
-			got, bad := Parse([]byte(saved))
+			got, bad := Parse("f", []byte(saved))
 			require.Nil(t, bad, saved)
 			require.Equal(t, want, got, saved)
 		}
@@ -80,9 +80,23 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"dns: [10.0.0.1, 0421, 7, no, true]\ndb: {host: h, a/b: 1}":                  {"dns": `["10.0.0.1","0421",7,"no",true]`, "db": `{"host":"h","a/b":1}`, "db.host": "h"},
 		"a: &a {x: 1, y: 1}\nb: {<<: *a, y: 2}":                                      {"a": `{"x":1,"y":1}`, "a.x": "1", "a.y": "1", "b": `{"y":2,"x":1}`, "b.x": "1", "b.y": "2"},
 	} {
-		got, bad := Parse([]byte(text))
+		got, bad := Parse("f", []byte(text))
 		require.Nil(t, bad, text)
 		require.Equal(t, want, got, text)
+	}
+}
+
+func TestTheExtensionChoosesTheFormat(t *testing.T) {
+	const env, yaml = "store=0421\n", "store: 0421\n"
+	for name, content := range map[string]string{"a.env": env, ".env": env, "a.YML": yaml, "a.conf": env, "a": yaml} {
+		got, bad := Parse(name, []byte(content))
+		require.Nil(t, bad, name)
+		require.Equal(t, Set{"store": "0421"}, got, name)
+	}
+	for name, content := range map[string]string{"a.env": yaml, "a.yaml": env, "a.json": env} {
+		_, bad := Parse(name, []byte(content))
+		require.NotNil(t, bad, name)
+		require.Equal(t, 1, bad.Line, name)
 	}
 }
 
@@ -109,7 +123,7 @@ func TestAmbiguousFilesAreRefused(t *testing.T) {
 		"a: ENC[AES256_GCM,data:x]":    "cannot be encrypted",
 		`{"a": "hunter2", "b": "cut o`: "f:1: invalid",
 	} {
-		_, bad := Parse([]byte(text))
+		_, bad := Parse("f", []byte(text))
 		require.NotNil(t, bad, text)
 		require.Contains(t, bad.In("f"), want)
 		require.NotContains(t, bad.Message+bad.Hint, "hunter2")
@@ -138,7 +152,7 @@ func FuzzFiles(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		_, _ = Declare("f", content)
-		if set, bad := Parse(content); bad == nil {
+		if set, bad := Parse("f", content); bad == nil {
 			for name := range set {
 				require.Nil(t, CheckName(name, 0))
 			}

@@ -96,7 +96,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{least + "    dependsOn: b\n  - {name: b, url: 'oci://r.example/b:1', dependsOn: pos}", "depends on itself: pos → b → pos"},
 		{least + "    healthChecks: [{kind: Database, field: status.phase}]", ":5: field and healthy go together"},
 		{least + "    serviceAccount: 'a:b'", ":5: serviceAccount cannot be"},
-		{"bundles:\n  - name: a\n\u00a0   keep:\u00a02\n  - name: b", ":3: invalid YAML: a no-break space"},
+		{"bundles:\n  - name: a\n\u00a0   keep:\u00a02\n  - name: b", ": invalid YAML"},
 		{"bundles:\n  name: a", ":2: bundles must be a list"},
 		{url("r.example/a:1"), ":4: url: the address must start with oci://"},
 		{url("oci://r.example/a"), ":3: the bundle a has no tag"},

@@ -102,7 +102,7 @@ func (d *decoder) valuesFiles(place *[]render.ValuesFile) setter {
 
 func checkYAML(file string, raw []byte) error {
 	data, bad := text.DecodeWhole(raw)
-	for next := text.Documents(data, false); bad == nil; {
+	for next := text.Documents(data); bad == nil; {
 		var node *yaml.Node
 		if node, bad = next(); node == nil {
 			break

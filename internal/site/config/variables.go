@@ -142,7 +142,7 @@ func (d *decoder) variableFiles(listed *yaml.Node, c *draft) error {
 
 // ParseVariables reads the content of a variable file. Its error is an *Error.
 func ParseVariables(file string, raw []byte) (variables.Set, error) {
-	set, bad := variables.Parse(raw)
+	set, bad := variables.Parse(file, raw)
 	return set, (&decoder{file: file}).wrap(bad)
 }
 
