@@ -1,226 +1,134 @@
 package render
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
-	"encoding/json"
-	"errors"
+	"encoding/gob"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strings"
 
-	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/subprocess"
 	"github.com/tender-edge/tender/internal/base/watchdog"
 )
 
-// childName is the first argument of a process that is to render.
+// childName is the argv[0] of a render process.
 const childName = "tender-render"
 
-// Any program that links this package can be its own child, so also one that embeds the agent.
+// The render process starts in init, so that any program that embeds the agent can be its own child.
 func init() {
-	if os.Args[0] == childName {
-		if err := serve(os.Stdin, os.Stdout); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
-		}
-		os.Exit(0)
+	if os.Args[0] != childName {
+		return
 	}
-}
-
-// request is sent to the child, followed by the name and the content of each file.
-type request struct {
-	Job
-	Sites   []Settings
-	Purpose purpose
-	Count   int
-}
-
-// reply comes back for each site, followed by the origin and the JSON of each manifest.
-type reply struct {
-	Output
-	Problems []*problem.Problem
-	Count    int
-}
-
-// smallBundle is the size up to which plain manifests are not worth a process.
-const smallBundle = 64 << 10
-
-func (r request) isSmall() bool {
-	size := 0
-	for _, content := range r.Files {
-		size += len(content)
-		if bytes.Contains(content, []byte("&")) && bytes.Contains(content, []byte("*")) {
-			return false // aliases may make much of little
-		}
+	if err := serve(os.Stdin, os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
-	return size <= smallBundle && !slices.ContainsFunc(r.Sites, func(s Settings) bool {
-		found, _ := formAt(r.Files, s.Path)
-		return found != plain || s.Substitute == FluxSyntax
-	})
+	os.Exit(0)
 }
 
-// children bounds the memory of many bundles that start at once. With two, one that runs away holds up no other.
-var children = make(chan struct{}, 2)
+// childSlots bounds the memory of many bundles that start at once. There are two slots,
+// so that a runaway render does not block all others.
+var childSlots = make(chan struct{}, 2)
 
-func run(ctx context.Context, r request, each func(int, Output, error)) error {
-	r.Limits = cmp.Or(r.Limits, subprocess.Default)
-	if r.isSmall() {
-		return r.work(ctx, func(i int, answer reply) error {
-			each(i, answer.Output, answer.err())
-			return context.Cause(ctx)
-		})
-	}
-	if r.Purpose == toApply {
+func runInChild(ctx context.Context, req request, each resultFunc) error {
+	if req.Purpose == toApply {
 		defer watchdog.Pause(ctx)()
 		select {
-		case children <- struct{}{}:
-			defer func() { <-children }()
+		case childSlots <- struct{}{}:
+			defer func() { <-childSlots }()
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
-	return runChild(ctx, r, each)
+	var crash crashLog
+	switch err := exchange(ctx, req, &crash, each); {
+	case err == nil, ctx.Err() != nil, problem.Is(err, problem.RenderLimit):
+		return err
+	case crash.isOutOfMemory():
+		return subprocess.OutOfMemory()
+	default:
+		// The child's stderr is left out, because it may quote a Secret.
+		return problem.New(problem.RenderFailed, "the render process failed: "+err.Error()).
+			WithHint("see whether `tender render` or `kustomize build` takes the bundle")
+	}
 }
 
-func runChild(ctx context.Context, r request, each func(int, Output, error)) error {
-	// That is this very program, also after an upgrade has replaced its file.
-	self := "/proc/self/exe"
-	if runtime.GOOS != "linux" {
-		self, _ = os.Executable() // then it does not start
+// exchange starts a render process, sends it the request, and passes on its replies until it exits.
+func exchange(ctx context.Context, req request, stderr io.Writer, each resultFunc) error {
+	requestReader, requestWriter := io.Pipe()
+	replyReader, replyWriter := io.Pipe()
+	cmd := &exec.Cmd{
+		Path:   ownExecutable(),
+		Args:   []string{childName},
+		Env:    append(os.Environ(), req.Limits.Env()),
+		Stdin:  requestReader,
+		Stdout: replyWriter,
+		Stderr: stderr,
 	}
-	questions, ask := io.Pipe()
-	answers, answer := io.Pipe()
-	var stderr tail
-	cmd := &exec.Cmd{Path: self, Args: []string{childName}, Env: append(os.Environ(), r.Limits.Env()), Stdin: questions, Stdout: answer, Stderr: &stderr}
-	go func() { ask.CloseWithError(r.send(ask)) }()
+	go func() { requestWriter.CloseWithError(writeRequest(gob.NewEncoder(requestWriter), req)) }()
+
 	progress := make(chan struct{}, 1)
-	ended := make(chan error, 1)
+	exited := make(chan error, 1)
 	go func() {
-		ended <- subprocess.Run(ctx, cmd, r.Limits, progress)
-		_, _ = questions.Close(), answer.Close()
+		exited <- subprocess.Run(ctx, cmd, req.Limits, progress)
+		_ = requestReader.Close()
+		_ = replyWriter.Close()
 	}()
-	var unread error
-	for i, in := 0, (&frames{in: bufio.NewReader(answers)}); i < len(r.Sites) && unread == nil; i++ {
-		var got reply
-		if unread = got.receive(in); unread == nil {
-			each(i, got.Output, got.err())
+
+	readErr := readReplies(gob.NewDecoder(replyReader), len(req.Sites), progress, each)
+	_ = replyReader.Close()
+	// If the process has failed, its error explains why the replies stopped.
+	if err := <-exited; err != nil {
+		return err
+	}
+	return readErr
+}
+
+// readReplies signals progress after each reply, because the time limit is for each site.
+func readReplies(decoder *gob.Decoder, sites int, progress chan<- struct{}, each resultFunc) error {
+	for i := range sites {
+		r, err := readReply(decoder)
+		if err != nil {
+			return err
 		}
+		each(i, r.Output, r.err())
 		select {
 		case progress <- struct{}{}:
 		default:
 		}
 	}
-	_ = answers.Close()
-	switch err := cmp.Or(<-ended, unread); {
-	case err == nil, ctx.Err() != nil, problem.Is(err, problem.RenderLimit):
-		return err
-	case stderr.has("out of memory"), stderr.has("stack overflow"):
-		return subprocess.Exceeded("the memory that was free", "the memory of the box or the pod")
-	default:
-		// What it printed may quote a Secret.
-		return problem.New(problem.RenderFailed, "the render process failed: "+err.Error()).WithHint("see whether `tender render` or `kustomize build` takes the bundle")
-	}
+	return nil
 }
 
-// tail keeps the start of what a program says as it dies, and not the warnings before.
-type tail struct{ text string }
+// ownExecutable returns the path of the running program. On Linux the path stays right
+// after an upgrade has replaced the file.
+func ownExecutable() string {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe"
+	}
+	path, _ := os.Executable() // an empty path fails when the process is started
+	return path
+}
 
-func (t *tail) Write(p []byte) (int, error) {
-	if _, fatal, found := strings.Cut(string(p), "fatal error: "); found || (t.text != "" && len(t.text) < 1<<10) {
-		t.text += " " + cmp.Or(fatal, string(p))
+const maxCrashLogBytes = 1 << 10
+
+// crashLog keeps the start of the Go runtime's fatal error, and drops the warnings before it.
+type crashLog struct{ text string }
+
+func (c *crashLog) Write(p []byte) (int, error) {
+	_, fatal, found := strings.Cut(string(p), "fatal error: ")
+	if found || (c.text != "" && len(c.text) < maxCrashLogBytes) {
+		c.text += " " + cmp.Or(fatal, string(p))
 	}
 	return len(p), nil
 }
 
-func (t *tail) has(words string) bool { return strings.Contains(t.text, words) }
-
-func (r reply) err() error {
-	if len(r.Problems) == 0 {
-		return nil
-	}
-	if r.Problems[0].Code == problem.ClusterUnreachable {
-		return &apply.Error{Class: apply.Transient, Problems: r.Problems}
-	}
-	return &apply.Error{Class: apply.Invalid, Problems: r.Problems}
-}
-
-func (r request) send(to io.Writer) error {
-	out := bufio.NewWriter(to)
-	r.Count = len(r.Files)
-	head, err := json.Marshal(r)
-	writeFrames(out, head)
-	for name, content := range r.Files {
-		writeFrames(out, []byte(name), content)
-	}
-	return errors.Join(err, out.Flush())
-}
-
-func serve(from io.Reader, to io.Writer) error {
-	in := &frames{in: bufio.NewReader(from)}
-	out := bufio.NewWriter(to)
-	r := request{Job: Job{Files: map[string][]byte{}}}
-	err := json.Unmarshal(in.next(), &r)
-	for range r.Count {
-		name := string(in.next())
-		r.Files[name] = in.next()
-	}
-	if err := cmp.Or(in.err, err); err != nil {
-		return err
-	}
-	return r.work(context.Background(), func(_ int, answer reply) error {
-		answer.Count = len(answer.Manifests)
-		head, err := json.Marshal(answer)
-		writeFrames(out, head)
-		for _, m := range answer.Manifests {
-			writeFrames(out, []byte(m.Origin), m.JSON)
-		}
-		return errors.Join(err, out.Flush())
-	})
-}
-
-func (r *reply) receive(in *frames) error {
-	err := json.Unmarshal(in.next(), r)
-	for range r.Count {
-		r.Manifests = append(r.Manifests, apply.Manifest{Origin: string(in.next()), JSON: in.next()})
-	}
-	r.Uses.Mark(r.Manifests)
-	return cmp.Or(in.err, err)
-}
-
-// writeFrames leaves its error to Flush.
-func writeFrames(out *bufio.Writer, all ...[]byte) {
-	for _, data := range all {
-		_, _ = out.Write(binary.AppendUvarint(nil, uint64(len(data))))
-		_, _ = out.Write(data)
-	}
-}
-
-// frames keeps its first error.
-type frames struct {
-	in  *bufio.Reader
-	err error
-}
-
-func (f *frames) next() (data []byte) {
-	var size uint64
-	if f.err == nil {
-		size, f.err = binary.ReadUvarint(f.in)
-	}
-	if f.err == nil && size > maxOutputBytes {
-		f.err = errors.New("its answer is garbled")
-	}
-	if f.err == nil {
-		data = make([]byte, size)
-		_, f.err = io.ReadFull(f.in, data)
-	}
-	return data
+// isOutOfMemory goes by the runtime's text, because every fatal error has the same exit status.
+func (c *crashLog) isOutOfMemory() bool {
+	return strings.Contains(c.text, "out of memory") || strings.Contains(c.text, "stack overflow")
 }

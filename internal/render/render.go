@@ -21,7 +21,7 @@ import (
 
 // Job is a bundle's files, and the means to render them.
 type Job struct {
-	Files map[string][]byte `json:"-"`
+	Files map[string][]byte
 	// Identities are the contents of age identity files.
 	Identities [][]byte
 	// Target is for a chart.
@@ -34,7 +34,7 @@ type Job struct {
 
 // Output is what a bundle's files come to.
 type Output struct {
-	Manifests []apply.Manifest `json:"-"`
+	Manifests []apply.Manifest
 	// Objects is their number, also where they are not kept.
 	Objects int
 	// Skipped are the files below the path that are not manifests, by their names.

@@ -28,7 +28,7 @@ type workshop struct {
 	checked map[Uses]map[string]reply
 }
 
-func (r request) work(ctx context.Context, tell func(int, reply) error) error {
+func renderSites(ctx context.Context, r request, tell func(int, reply) error) error {
 	w := &workshop{request: r, inputs: map[string][]byte{}, checked: map[Uses]map[string]reply{}}
 	w.opener = &sops.Opener{Blind: r.Purpose != toApply && len(r.Identities) == 0}
 	for _, file := range r.Identities {

@@ -2,7 +2,8 @@ package subprocess
 
 import "syscall"
 
-// Dependent ends a program with this process, in a group of its own. That keeps a terminal's Ctrl-C from the program, which would look like its failure.
+// Dependent makes a program die with this process. The program gets its own process group,
+// so that Ctrl-C in a terminal does not reach it and look like its failure.
 func Dependent() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 }

@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
+	"syscall"
 	"time"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/watchdog"
 )
 
-// lookEvery bounds the overshoot: memory fills at a few gigabytes a second at most.
-const lookEvery = 10 * time.Millisecond
+// memoryPollInterval bounds how far a program can overshoot its limit: memory fills at a few gigabytes a second.
+const memoryPollInterval = 10 * time.Millisecond
 
-// Limits are what one piece of a program's work may take.
+// Limits are the time and the memory that a program may use for one unit of work.
 type Limits struct {
 	Time   time.Duration
 	Memory int64
@@ -25,60 +25,75 @@ type Limits struct {
 // Default fits in the static pod beside the daemon.
 var Default = Limits{Time: 2 * time.Minute, Memory: 320 << 20}
 
-// Env has a Go program collect its garbage before it reaches the limit.
+// Env returns the variable that makes a Go program collect garbage before it reaches the memory limit.
 func (l Limits) Env() string { return fmt.Sprint("GOMEMLIMIT=", l.Memory*3/4) }
 
-// Exceeded returns the error for a limit, which is named by its config key.
-func Exceeded(what, key string) error {
-	return problem.New(problem.RenderLimit, "rendering was stopped, since it took more than "+what).
-		WithHint("look for a loop in the chart or the kustomization; if the bundle is just large, split it or raise " + key)
+// OutOfMemory returns the error for a program that ran out of memory before it reached its own limit.
+func OutOfMemory() error {
+	return limitExceeded("the memory that was free", "the memory of the box or the pod")
 }
 
-// Run runs cmd to its end. Each signal on progress gives it its time anew. The
-// program ends with this process, and is what the kernel kills first when memory is short.
+func limitExceeded(limit, setting string) error {
+	const hint = "look for a loop in the chart or the kustomization; if the bundle is just large, split it or raise "
+	return problem.New(problem.RenderLimit, "rendering was stopped, since it took more than "+limit).
+		WithHint(hint + setting)
+}
+
+// Run runs cmd until it exits or exceeds a limit. Each signal on progress restarts the time limit.
+// The program dies with this process, and the kernel's OOM killer picks it first.
 func Run(ctx context.Context, cmd *exec.Cmd, limits Limits, progress <-chan struct{}) error {
 	defer watchdog.Pause(ctx)()
-	cmd.SysProcAttr, cmd.WaitDelay = Dependent(), time.Second
+	cmd.SysProcAttr = Dependent()
+	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	proc := fmt.Sprintf("/proc/%d/", cmd.Process.Pid)
-	_ = os.WriteFile(proc+"oom_score_adj", []byte("1000"), 0) // only Linux has it
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	procDir := fmt.Sprintf("/proc/%d/", cmd.Process.Pid)
+	_ = os.WriteFile(procDir+"oom_score_adj", []byte("1000"), 0) // only Linux has this file
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	kill := func(cause error) error {
+		_ = cmd.Process.Kill() // the program may have just exited
+		<-exited
+		return cause
+	}
+
 	deadline := time.NewTimer(limits.Time)
-	look := time.Tick(lookEvery)
+	memoryPoll := time.Tick(memoryPollInterval)
 	for {
-		var why error
 		select {
-		case err := <-ended:
-			if err != nil && strings.Contains(err.Error(), "signal: killed") {
-				return Exceeded("the memory that was free", "the memory of the box or the pod")
+		case err := <-exited:
+			// This function has not sent SIGKILL, so the sender is most likely the OOM killer.
+			if diedOfSIGKILL(cmd.ProcessState) {
+				return OutOfMemory()
 			}
 			return err
 		case <-progress:
 			deadline.Reset(limits.Time)
-		case <-look:
-			if ownMemory(proc) > limits.Memory {
-				why = Exceeded(fmt.Sprintf("%d MiB of memory", limits.Memory>>20), "renderMemory")
+		case <-memoryPoll:
+			if anonymousMemory(procDir) > limits.Memory {
+				return kill(limitExceeded(fmt.Sprintf("%d MiB of memory", limits.Memory>>20), "renderMemory"))
 			}
 		case <-deadline.C:
-			why = Exceeded(limits.Time.String(), "renderTimeout")
+			return kill(limitExceeded(limits.Time.String(), "renderTimeout"))
 		case <-ctx.Done():
-			why = context.Cause(ctx)
-		}
-		if why != nil {
-			_ = cmd.Process.Kill() // it may have just ended
-			<-ended
-			return why
+			return kill(context.Cause(ctx))
 		}
 	}
 }
 
-// ownMemory is what is resident and no file backs, or 0 where the system does not tell.
-func ownMemory(proc string) int64 {
+func diedOfSIGKILL(state *os.ProcessState) bool {
+	if state == nil {
+		return false
+	}
+	status, ok := state.Sys().(syscall.WaitStatus)
+	return ok && status.Signaled() && status.Signal() == syscall.SIGKILL
+}
+
+// anonymousMemory returns the resident bytes that no file backs, or 0 on a system without /proc.
+func anonymousMemory(procDir string) int64 {
 	var size, resident, shared int64
-	statm, _ := os.ReadFile(proc + "statm")
+	statm, _ := os.ReadFile(procDir + "statm")
 	_, _ = fmt.Sscan(string(statm), &size, &resident, &shared)
 	return (resident - shared) * int64(os.Getpagesize())
 }

@@ -19,7 +19,7 @@ var gatewayURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+/[A-Z2-7]+`)
 // explain returns a *mask.Error for what Helm has refused.
 func (r Release) explain(stderr string, exit error) error {
 	if strings.Contains(stderr, "out of memory") {
-		return subprocess.Exceeded("the memory that was free", "the memory of the box or the pod")
+		return subprocess.OutOfMemory()
 	}
 	_, message, found := strings.Cut("\n"+stderr, "\nError: ")
 	message, _, _ = strings.Cut(message, "Use --debug flag")
