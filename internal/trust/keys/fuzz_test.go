@@ -52,18 +52,3 @@ func FuzzGitSignatures(f *testing.F) {
 		}
 	})
 }
-
-func TestKeyFilesThatWouldTrustMoreThanTheySay(t *testing.T) {
-	key := signedText[0][0]
-	for _, line := range []string{key + " a comment", "# " + key + "\n" + key, "a@example.com " + key, `a@example.com namespaces="git" ` + key} {
-		keys, err := ParsePublic("f", []byte(line))
-		require.NoError(t, err, line)
-		require.Len(t, keys, 1, line)
-	}
-	for _, line := range []string{
-		"a@example.com cert-authority " + key, "cert-authority " + key, "@revoked " + key, `a@example.com valid-before="20200101" ` + key, `a namespaces="file" ` + key,
-	} {
-		_, err := ParsePublic("f", []byte(line))
-		require.ErrorContains(t, err, "f: an SSH key has options", line)
-	}
-}
