@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -20,8 +19,8 @@ import (
 	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/proxy"
+	"github.com/tender-edge/tender/internal/base/secretfile"
 	"github.com/tender-edge/tender/internal/base/subprocess"
-	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/base/watchdog"
 )
 
@@ -56,15 +55,11 @@ func (r Remote) settings() ([]string, error) {
 		all = append(all, "http.sslCert", r.CertFile, "http.sslKey", r.KeyFile)
 	}
 	if r.Username != "" {
-		raw, err := os.ReadFile(r.PasswordFile)
+		password, err := secretfile.Read(r.PasswordFile)
 		if err != nil {
 			return nil, problem.New(problem.SourceDenied, "cannot read the passwordFile of "+r.URL.Host).WithHint("put the file there, or correct its path")
 		}
-		password, bad := text.Decode(raw)
-		if bad != nil {
-			return nil, problem.New(problem.SourceDenied, bad.In(r.PasswordFile)).WithHint(bad.Hint)
-		}
-		login := base64.StdEncoding.EncodeToString(append([]byte(r.Username+":"), bytes.TrimSpace(password)...))
+		login := base64.StdEncoding.EncodeToString(append([]byte(r.Username+":"), password...))
 		all = append(all, "http.extraHeader", "Authorization: Basic "+login)
 	}
 	return all, nil

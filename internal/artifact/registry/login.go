@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -16,7 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/base/text"
+	"github.com/tender-edge/tender/internal/base/secretfile"
 )
 
 // login answers a registry's challenges. go-containerregistry has its own, but
@@ -125,15 +124,11 @@ func (l *login) secrets(req *http.Request) (all []string) {
 
 func (l *login) credentials(req *http.Request) (*authn.AuthConfig, error) {
 	if config := l.host.config; config.Username != "" {
-		raw, err := os.ReadFile(config.PasswordFile)
+		password, err := secretfile.Read(config.PasswordFile)
 		if err != nil {
 			return nil, problem.New(problem.InvalidConfig, fmt.Sprintf("registry %s: cannot read its passwordFile: %v", l.host.name, errors.Unwrap(err)))
 		}
-		password, bad := text.Decode(raw)
-		if bad != nil {
-			return nil, problem.New(problem.InvalidConfig, bad.In(config.PasswordFile))
-		}
-		return &authn.AuthConfig{Username: config.Username, Password: strings.TrimRight(string(password), "\n")}, nil
+		return &authn.AuthConfig{Username: config.Username, Password: string(password)}, nil
 	}
 	registry, err := name.NewRegistry(l.host.name)
 	if err != nil {

@@ -1,161 +1,205 @@
 package keys
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
-	"crypto/rsa"
-	"encoding/base64"
-	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"strings"
+
+	"github.com/ProtonMail/go-crypto/openpgp/armor"
+	pgpecdsa "github.com/ProtonMail/go-crypto/openpgp/ecdsa"
+	"github.com/ProtonMail/go-crypto/openpgp/eddsa"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
 )
 
-// This is the part of RFC 9580 that checks a detached signature of version 4. A library
-// for all of it would add over a megabyte. A key file is the operator's own, so what it says of its
-// keys is believed; no time is, since a box has no clock to go by.
+// pgpKey is a primary key or a subkey, with the signatures that follow it in the file.
+type pgpKey struct {
+	*packet.PublicKey
+	// primary is the key itself, unless it is a subkey.
+	primary    *pgpKey
+	signatures []pgpKeySignature
+	// unsupported is why the library could read only a part of the key.
+	unsupported error
+}
 
-const (
-	signaturePacket, keyPacket, subkeyPacket = 2, 6, 14
+type pgpKeySignature struct {
+	*packet.Signature
+	// userID is the last one before the signature.
+	userID string
+	// unsupported is why the library could read only a part of the signature.
+	unsupported error
+}
 
-	binarySignature, keyRevocation, subkeyRevocation = 0x00, 0x20, 0x28
-
-	rsaAlgorithm, ecdsaAlgorithm, eddsaAlgorithm = 1, 19, 22
-
-	keyFlagsSubpacket, signsFlag = 27, 0x02
-)
-
-// dearmor returns the content of each block of a kind, and nil for one that is damaged.
-func dearmor(text []byte, kind string) (all [][]byte) {
-	for _, block := range strings.Split(string(text), "-----BEGIN PGP "+kind+"-----")[1:] {
-		block, _, _ = strings.Cut(block, "-----END")
-		lines := slices.DeleteFunc(strings.Split(block, "\n"), func(line string) bool { return strings.Contains(line, ":") || strings.HasPrefix(line, "=") })
-		content, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(strings.Join(lines, " ")), ""))
+// parseOpenPGP returns the keys and subkeys that may sign. It ignores all times, since a site's clock may be wrong.
+// A key that claims to sign and cannot be verified is an error, so that no key drops out in silence.
+func parseOpenPGP(armored string) ([]crypto.PublicKey, error) {
+	all, err := readPGPKeys(armored)
+	if err != nil {
+		return nil, damaged(err)
+	}
+	var signing []crypto.PublicKey
+	for _, key := range all {
+		if key.isRevoked() || !key.maySign() {
+			continue
+		}
+		plain, err := key.plainKey()
+		if err == nil && plain != nil {
+			signing = append(signing, plain)
+			err = key.verifySelfSignature()
+		}
 		if err != nil {
-			content = nil
+			const advice = "export it again with `gpg --armor --export-options export-minimal --export`, or replace it"
+			return nil, fmt.Errorf("cannot verify the OpenPGP key %X: %w; %s", key.Fingerprint, err, advice)
 		}
-		all = append(all, content)
 	}
-	return all
+	if len(signing) == 0 {
+		return nil, errors.New("the OpenPGP key is revoked, " +
+			"or has no Ed25519, NIST or RSA (2048 bits or more) key that may sign")
+	}
+	return signing, nil
 }
 
-func (w *wire) length() int {
-	switch first := w.number(1); {
-	case first < 192:
-		return first
-	case first < 255:
-		return (first-192)<<8 + w.number(1) + 192
+// readPGPKeys groups the packets of a block by key. The library's ReadKeyRing is not safe for that: it skips
+// what it does not support, so a revocation with an old hash would be lost and its key trusted.
+func readPGPKeys(armored string) ([]*pgpKey, error) {
+	decoded, err := armor.Decode(strings.NewReader(armored))
+	if err != nil {
+		return nil, errors.New("its OpenPGP block needs a blank line after the BEGIN line and any headers")
+	}
+	var ring pgpKeyRing
+	packets := packet.NewReader(decoded.Body)
+	for {
+		next, err := packets.NextWithUnsupported()
+		if errors.Is(err, io.EOF) {
+			return ring.keys, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := ring.add(next, nil); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// pgpKeyRing collects packets. Each signature belongs to the key before it.
+type pgpKeyRing struct {
+	keys    []*pgpKey
+	primary *pgpKey
+	userID  string
+}
+
+func (r *pgpKeyRing) add(next packet.Packet, unsupported error) error {
+	switch next := next.(type) {
+	case *packet.UnsupportedPacket:
+		return r.add(next.IncompletePacket, next.Error)
+	case *packet.PrivateKey:
+		return errors.New("it holds a private key")
+	case *packet.PublicKey:
+		key := &pgpKey{PublicKey: next, unsupported: unsupported}
+		if !next.IsSubkey {
+			r.primary = key
+		}
+		if r.primary == nil {
+			return errors.New("it starts with a subkey")
+		}
+		key.primary = r.primary
+		r.keys = append(r.keys, key)
+	case *packet.UserId:
+		r.userID = next.Id
+	case *packet.Signature:
+		if r.primary == nil {
+			return nil
+		}
+		owner := r.keys[len(r.keys)-1]
+		// A revocation certificate may have been appended after the subkeys.
+		if next.SigType == packet.SigTypeKeyRevocation {
+			owner = r.primary
+		}
+		owner.signatures = append(owner.signatures, pgpKeySignature{next, r.userID, unsupported})
+	}
+	return nil
+}
+
+// isRevoked believes a revocation without verifying it. The file is the operator's own, and the revocation
+// may be by a designated revoker, whose key is not in the file.
+func (k *pgpKey) isRevoked() bool {
+	return k.primary.hasSignature(packet.SigTypeKeyRevocation) || k.hasSignature(packet.SigTypeSubkeyRevocation)
+}
+
+func (k *pgpKey) hasSignature(kind packet.SignatureType) bool {
+	return slices.ContainsFunc(k.signatures, func(s pgpKeySignature) bool { return s.SigType == kind })
+}
+
+// maySign is false if any signature limits the key to other uses. Which signature is the newest does not matter.
+func (k *pgpKey) maySign() bool {
+	return !slices.ContainsFunc(k.signatures, func(s pgpKeySignature) bool { return s.FlagsValid && !s.FlagSign })
+}
+
+var nistCurves = map[packet.Curve]func() elliptic.Curve{
+	packet.CurveNistP256: elliptic.P256,
+	packet.CurveNistP384: elliptic.P384,
+	packet.CurveNistP521: elliptic.P521,
+}
+
+// plainKey returns the key as the standard library has it. It returns nil for a version or an algorithm that tender
+// does not take, such as an old DSA key beside a sound subkey.
+func (k *pgpKey) plainKey() (crypto.PublicKey, error) {
+	algorithms := []packet.PublicKeyAlgorithm{packet.PubKeyAlgoRSA, packet.PubKeyAlgoECDSA, packet.PubKeyAlgoEdDSA}
+	if k.Version != 4 || !slices.Contains(algorithms, k.PubKeyAlgo) {
+		return nil, nil
+	}
+	if k.unsupported != nil {
+		return nil, k.unsupported
+	}
+	curve, _ := k.Curve() // an RSA key has no curve
+	switch key := k.PublicKey.PublicKey.(type) {
+	case *eddsa.PublicKey:
+		if curve == packet.Curve25519 {
+			return ed25519.PublicKey(key.X), nil
+		}
+	case *pgpecdsa.PublicKey:
+		if nist, ok := nistCurves[curve]; ok {
+			return ecdsa.ParseUncompressedPublicKey(nist(), key.MarshalPoint())
+		}
 	default:
-		return w.number(4)
-	}
-}
-
-func (w *wire) packet() (tag int, body *wire) {
-	head := w.number(1)
-	if head&0x40 != 0 {
-		return head & 0x3f, &wire{rest: w.take(w.length())}
-	}
-	return head >> 2 & 0x0f, &wire{rest: w.take(w.number(1 << (head & 3)))}
-}
-
-func (w *wire) mpi() []byte { return w.take((w.number(2) + 7) / 8) }
-
-// pgpSignature is a signature packet. hashed is its start, which it covers.
-type pgpSignature struct {
-	kind, algorithm    int
-	hash               crypto.Hash
-	hashed, subpackets []byte
-	value              *wire
-}
-
-func parseSignature(w *wire) (s pgpSignature, ok bool) {
-	whole := w.rest
-	version := w.number(1)
-	s.kind, s.algorithm = w.number(1), w.number(1)
-	s.hash = map[int]crypto.Hash{8: crypto.SHA256, 9: crypto.SHA384, 10: crypto.SHA512}[w.number(1)]
-	s.subpackets = w.take(w.number(2))
-	s.hashed, s.value = whole[:len(whole)-len(w.rest)], w
-	w.take(w.number(2) + 2) // what is not hashed, and the digest's start
-	return s, version == 4 && !w.broken
-}
-
-// withdraws reports whether the signature revokes a key, or gives it other uses than to sign.
-func (s pgpSignature) withdraws() bool {
-	for w := (&wire{rest: s.subpackets}); len(w.rest) > 0; {
-		if sub := (&wire{rest: w.take(w.length())}); sub.number(1)&0x7f == keyFlagsSubpacket {
-			return sub.number(1)&signsFlag == 0
+		if checkAlgorithm(key) == nil {
+			return key, nil
 		}
 	}
-	return s.kind == subkeyRevocation
+	return nil, nil
 }
 
-// parseOpenPGP returns the keys and subkeys that may sign.
-func parseOpenPGP(packets []byte) (all []crypto.PublicKey, _ error) {
-	var keys []crypto.PublicKey // one for each key packet, nil where it is of no use
-	primary, revoked := 0, false
-	w := &wire{rest: packets}
-	for len(w.rest) > 0 {
-		switch tag, body := w.packet(); {
-		case tag == keyPacket:
-			primary, revoked, keys = len(keys), false, append(keys, parseOpenPGPKey(body))
-		case tag == subkeyPacket && !revoked:
-			keys = append(keys, parseOpenPGPKey(body))
-		case tag == signaturePacket && len(keys) > 0:
-			if s, _ := parseSignature(body); s.kind == keyRevocation {
-				clear(keys[primary:])
-				revoked = true
-			} else if s.withdraws() {
-				keys[len(keys)-1] = nil
-			}
+// verifySelfSignature checks that the primary key has signed this key, and that a signing subkey has signed back.
+func (k *pgpKey) verifySelfSignature() error {
+	if k.primary.unsupported != nil {
+		return k.primary.unsupported
+	}
+	for _, s := range k.signatures {
+		// A signature that cannot be read may be the one that forbids signing.
+		if s.unsupported != nil {
+			return s.unsupported
 		}
 	}
-	switch all = slices.DeleteFunc(keys, func(key crypto.PublicKey) bool { return key == nil }); {
-	case w.broken || len(packets) == 0:
-		return nil, errDamaged
-	case len(all) == 0:
-		return nil, errors.New("the OpenPGP key is revoked, or has no Ed25519, NIST or RSA (2048 bits or more) key that may sign")
-	default:
-		return all, nil
+	if !slices.ContainsFunc(k.signatures, k.isBoundBy) {
+		return errors.New("it has no valid self-signature or subkey binding")
 	}
+	return nil
 }
 
-func parseOpenPGPKey(w *wire) (key crypto.PublicKey) {
-	version, _, algorithm := w.number(1), w.take(4), w.number(1)
-	err := errDamaged
-	if algorithm == rsaAlgorithm {
-		key, err = rsaKey(w.mpi(), w.mpi())
-	} else {
-		oid, point := string(w.take(w.number(1))), w.mpi()
-		curve := map[string]elliptic.Curve{"\x2a\x86\x48\xce\x3d\x03\x01\x07": elliptic.P256(), "\x2b\x81\x04\x00\x22": elliptic.P384(), "\x2b\x81\x04\x00\x23": elliptic.P521()}[oid]
-		if algorithm == ecdsaAlgorithm && curve != nil {
-			key, err = ecdsa.ParseUncompressedPublicKey(curve, point)
-		} else if algorithm == eddsaAlgorithm && oid == "\x2b\x06\x01\x04\x01\xda\x47\x0f\x01" {
-			key, err = ed25519Key(bytes.TrimPrefix(point, []byte{0x40}))
-		}
-	}
-	if version != 4 || err != nil {
-		return nil
-	}
-	return key
-}
-
-func signedByOpenPGP(key crypto.PublicKey, payload, packets []byte) bool {
-	tag, body := (&wire{rest: packets}).packet()
-	s, ok := parseSignature(body)
-	if tag != signaturePacket || !ok || s.kind != binarySignature || s.hash == 0 {
-		return false
-	}
-	digest := sum(s.hash, payload, s.hashed, binary.BigEndian.AppendUint32([]byte{4, 0xff}, uint32(len(s.hashed))))
-	switch key := key.(type) {
-	case ed25519.PublicKey:
-		return s.algorithm == eddsaAlgorithm && ed25519.Verify(key, digest, append(padded(s.value.mpi(), 32), padded(s.value.mpi(), 32)...))
-	case *rsa.PublicKey:
-		return s.algorithm == rsaAlgorithm && signedByRSA(key, s.hash, digest, s.value.mpi())
-	case *ecdsa.PublicKey:
-		return s.algorithm == ecdsaAlgorithm && ecdsa.Verify(key, digest, integer(s.value.mpi()), integer(s.value.mpi()))
+func (k *pgpKey) isBoundBy(s pgpKeySignature) bool {
+	switch s.SigType {
+	case packet.SigTypeSubkeyBinding:
+		return k.IsSubkey && k.primary.VerifyKeySignature(k.PublicKey, s.Signature) == nil
+	case packet.SigTypeDirectSignature:
+		return !k.IsSubkey && k.VerifyDirectKeySignature(s.Signature) == nil
+	case packet.SigTypeGenericCert, packet.SigTypePersonaCert, packet.SigTypeCasualCert, packet.SigTypePositiveCert:
+		return !k.IsSubkey && k.VerifyUserIdSignature(s.userID, k.PublicKey, s.Signature) == nil
 	default:
 		return false
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/encrypted"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/base/text"
+	"github.com/tender-edge/tender/internal/base/secretfile"
 )
 
 const (
@@ -34,11 +34,11 @@ func Generate(password []byte) (private, public []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	sealed, err := encrypted.Encrypt(secret, password)
+	ciphertext, err := encrypted.Encrypt(secret, password)
 	if err != nil {
 		return nil, nil, err
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: sigstoreBlock, Bytes: sealed}), EncodePublic(key.Public()), nil
+	return pem.EncodeToMemory(&pem.Block{Type: sigstoreBlock, Bytes: ciphertext}), EncodePublic(key.Public()), nil
 }
 
 // ReadPrivate returns the PEM text at a path or in env://NAME.
@@ -88,23 +88,23 @@ func ParsePrivate(data []byte, password func() ([]byte, error)) (crypto.Signer, 
 // IsSigningKey reports whether a file is a private key in cosign's format.
 func IsSigningKey(data []byte) bool {
 	data = bytes.TrimSpace(data)
-	return bytes.HasPrefix(data, []byte("-----BEGIN "+sigstoreBlock)) || bytes.HasPrefix(data, []byte("-----BEGIN "+cosignBlock))
+	return bytes.HasPrefix(data, []byte(beginMarker+sigstoreBlock)) ||
+		bytes.HasPrefix(data, []byte(beginMarker+cosignBlock))
 }
 
+// privateBlock skips other blocks, such as the EC PARAMETERS that openssl writes before a key.
 func privateBlock(data []byte) *pem.Block {
-	rest, _ := text.Decode(data)
-	for {
-		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil || strings.Contains(block.Type, "PRIVATE") {
-			return block
-		}
+	block, rest := pem.Decode(secretfile.Trim(data))
+	for block != nil && !strings.Contains(block.Type, "PRIVATE") {
+		block, rest = pem.Decode(rest)
 	}
+	return block
 }
 
-func decrypt(sealed []byte, password func() ([]byte, error)) ([]byte, error) {
+func decrypt(ciphertext []byte, password func() ([]byte, error)) ([]byte, error) {
 	secret, askErr := password()
-	// With nobody to ask, the key may still have the empty password.
-	der, err := encrypted.Decrypt(sealed, secret)
+	// If there is no terminal to ask for the password, the key may still have the empty one.
+	der, err := encrypted.Decrypt(ciphertext, secret)
 	switch {
 	case err == nil:
 		return der, nil
@@ -127,5 +127,6 @@ func parseDER(der []byte) (crypto.Signer, error) {
 	if key, err := x509.ParsePKCS1PrivateKey(der); err == nil {
 		return key, checkAlgorithm(key.Public())
 	}
-	return nil, errors.New("the private key is damaged, has a password that is not cosign's, or is not ECDSA, RSA or Ed25519")
+	return nil, errors.New("the private key is damaged, has a password that is not cosign's, " +
+		"or is not ECDSA, RSA or Ed25519")
 }

@@ -1,9 +1,11 @@
-// Package keys reads and writes signing keys in the files that cosign uses.
+// Package keys reads and writes signing keys, and verifies the SSH and OpenPGP signatures that Git makes.
+//
+// A public key from any format becomes a plain key of the standard library. So its fingerprint does not depend on
+// the format, and a key list can carry it as PEM.
 package keys
 
 import (
 	"bytes"
-	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -22,10 +24,13 @@ import (
 
 const minRSABits = 2048
 
-// LoadPublic reads the public keys in a file, or in the *.pub, *.pem and *.asc
-// files of a folder.
-func LoadPublic(path string) (all []crypto.PublicKey, err error) {
+// LoadPublic reads the public keys in a file, or in the *.pub, *.pem and *.asc files of a folder.
+func LoadPublic(path string) ([]crypto.PublicKey, error) {
 	files, err := PublicFiles(path)
+	if err != nil {
+		return nil, err
+	}
+	var all []crypto.PublicKey
 	for _, file := range files {
 		keys, err := loadPublicFile(file)
 		if err != nil {
@@ -33,7 +38,7 @@ func LoadPublic(path string) (all []crypto.PublicKey, err error) {
 		}
 		all = append(all, keys...)
 	}
-	return all, err
+	return all, nil
 }
 
 // PublicFiles returns the files that LoadPublic reads.
@@ -50,7 +55,8 @@ func PublicFiles(path string) (paths []string, err error) {
 		return nil, err
 	}
 	for _, file := range files {
-		if !strings.HasPrefix(file.Name(), ".") && slices.Contains([]string{".pub", ".pem", ".asc"}, filepath.Ext(file.Name())) {
+		isHidden := strings.HasPrefix(file.Name(), ".")
+		if !isHidden && slices.Contains([]string{".pub", ".pem", ".asc"}, filepath.Ext(file.Name())) {
 			paths = append(paths, filepath.Join(path, file.Name()))
 		}
 	}
@@ -74,52 +80,61 @@ func EncodePublic(key crypto.PublicKey) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})
 }
 
-// ParsePublic reads PEM, SSH and armoured OpenPGP keys. Its errors name path.
+// ParsePublic reads PEM, SSH and armored OpenPGP keys, which one file may mix. Its errors name path.
 func ParsePublic(path string, raw []byte) ([]crypto.PublicKey, error) {
-	rest, bad := text.Decode(raw)
+	// Windows PowerShell writes UTF-16 for `gpg --armor --export >key.asc`.
+	content, bad := text.Decode(raw)
 	if bad != nil {
-		return nil, fmt.Errorf("%s is not a PEM file, nor a key in any other text; export an OpenPGP key with --armor", path)
+		const advice = "export an OpenPGP key with --armor"
+		return nil, fmt.Errorf("%s is not a PEM file, nor a key in any other text; %s", path, advice)
 	}
-	if bytes.Contains(rest, []byte("PRIVATE KEY")) {
+	if bytes.Contains(content, []byte("PRIVATE KEY")) {
 		return nil, fmt.Errorf("%s: this is a private key, which does not belong on a box; use the .pub file", path)
 	}
-	keys, err := parseSSH(rest)
-	for _, packets := range dearmor(rest, "PUBLIC KEY BLOCK") {
-		more, bad := parseOpenPGP(packets)
-		keys, err = append(keys, more...), cmp.Or(err, bad)
-	}
+	blocks, err := splitBlocks(string(content))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	for {
-		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
-			break
-		} else if strings.HasPrefix(block.Type, "PGP PUBLIC") {
-			continue
-		}
-		key, err := parsePublic(block)
+	var all []crypto.PublicKey
+	for _, b := range blocks {
+		keys, err := parseBlock(b)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		keys = append(keys, key)
+		all = append(all, keys...)
 	}
-	if len(keys) == 0 {
+	if len(all) == 0 {
 		return nil, fmt.Errorf("%s holds no \"BEGIN PUBLIC KEY\" block, and no SSH or OpenPGP key", path)
 	}
-	return keys, nil
+	return all, nil
 }
 
-func parsePublic(block *pem.Block) (crypto.PublicKey, error) {
-	if block.Type != "PUBLIC KEY" {
-		return nil, fmt.Errorf("found a %q block, not a PUBLIC KEY", block.Type)
+func parseBlock(b block) ([]crypto.PublicKey, error) {
+	switch b.label {
+	case "":
+		return parseSSHLine(b.text)
+	case "PGP PUBLIC KEY BLOCK":
+		return parseOpenPGP(b.text)
+	case "PUBLIC KEY":
+		return parsePEM(b.text)
+	default:
+		return nil, fmt.Errorf("found a %.40q block, not a PUBLIC KEY", b.label)
 	}
-	key, err := x509.ParsePKIXPublicKey(block.Bytes)
-	if err != nil {
-		return nil, fmt.Errorf("the public key is damaged: %w", err)
-	}
-	return key, checkAlgorithm(key)
 }
+
+func parsePEM(armored string) ([]crypto.PublicKey, error) {
+	decoded, _ := pem.Decode([]byte(armored))
+	if decoded == nil {
+		return nil, damaged(errors.New("its PEM block is indented, or is not valid base64"))
+	}
+	key, err := x509.ParsePKIXPublicKey(decoded.Bytes)
+	if err != nil {
+		return nil, damaged(err)
+	}
+	return []crypto.PublicKey{key}, checkAlgorithm(key)
+}
+
+func damaged(cause error) error { return fmt.Errorf("the public key is damaged: %w", cause) }
 
 func checkAlgorithm(key crypto.PublicKey) error {
 	switch key := key.(type) {

@@ -43,6 +43,8 @@ func recordedFingerprints(t testing.TB) map[string]string {
 		}
 	}
 	require.NotEmpty(t, all)
+	// The library does not support this hash. TestAnOpenPGPKeyThatCannotBeVerifiedIsAnError covers the error.
+	delete(all, "pgp-ripemd160-self-signature")
 	return all
 }
 
@@ -56,9 +58,8 @@ func TestKeysKeepTheirFingerprints(t *testing.T) {
 
 func TestEachKeyVerifiesOnlyItsOwnSoundSignatures(t *testing.T) {
 	// A key's own signature has the key's name. All other signatures in testdata must fail: weak hashes,
-	// another namespace, text mode, and those of a revoked subkey.
+	// another namespace, text mode, a critical notation, and those of a revoked subkey.
 	alsoValid := map[string]string{"ssh-ed25519-sha256": "ssh-ed25519"}
-	alsoValid["pgp-ed25519-critical-notation"] = "pgp-ed25519"
 	revoked := []string{"pgp-revoked-subkey-SHA256", "pgp-revoked-subkey-RIPEMD160"}
 	paths, err := filepath.Glob("testdata/*.sig")
 	require.NoError(t, err)
@@ -166,5 +167,24 @@ func TestSSHKeysMayHaveAPrincipalButNoOptions(t *testing.T) {
 	} {
 		_, err := keys.ParsePublic("keys", []byte(prefix+key))
 		assert.ErrorContains(t, err, "keys: an SSH key has options", prefix)
+	}
+}
+
+func TestADamagedBlockIsAnErrorBesideASoundKey(t *testing.T) {
+	pemKey, pgpKey := fixture(t, "pem-p256.pub"), fixture(t, "pgp-ed25519.pub")
+	for name, block := range map[string]string{
+		"no END line":                 pemKey[:len(pemKey)/2],
+		"no END line before the next": pemKey[:len(pemKey)/2] + "\n" + pgpKey,
+		"joined with no line end":     strings.TrimSpace(pgpKey) + pgpKey,
+		"text before BEGIN":           "key: " + pgpKey,
+		"PEM that is not base64":      strings.Replace(pemKey, "MF", "!!", 1),
+		"OpenPGP with no blank line":  strings.Replace(pgpKey, "\n\n", "\n", 1),
+		"OpenPGP that is cut short":   enarmor(t, "PGP PUBLIC KEY BLOCK", dearmor(t, pgpKey)[:100]),
+		"SSH that is cut short":       fixture(t, "ssh-p256.pub")[:60],
+		"SSH under another type":      strings.Replace(fixture(t, "ssh-ed25519.pub"), "ssh-ed25519", "ssh-rsa", 1),
+		"a signature":                 fixture(t, "ssh-ed25519.sig"),
+	} {
+		_, err := keys.ParsePublic("keys", []byte(fixture(t, "pem-ed25519.pub")+block))
+		assert.Error(t, err, name)
 	}
 }

@@ -1,160 +1,120 @@
 package keys
 
 import (
+	"bytes"
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
-	"crypto/rsa"
-	"encoding/base64"
-	"encoding/binary"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"math/big"
 	"regexp"
+	"slices"
 	"strings"
+
+	"golang.org/x/crypto/ssh"
 )
 
-// The formats are those of RFC 4251, RFC 5656, RFC 8332 and OpenSSH's PROTOCOL.sshsig.
-
-// wire reads fields off the front. Past the end it gives zeros, and is broken.
-type wire struct {
-	rest   []byte
-	broken bool
+// sshKeyTypes leaves out certificates and FIDO keys: a plain public key cannot carry their restrictions.
+var sshKeyTypes = []string{
+	ssh.KeyAlgoED25519, ssh.KeyAlgoRSA, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
 }
 
-func (w *wire) take(n int) []byte {
-	if n < 0 || n > len(w.rest) {
-		w.rest, w.broken = nil, true
-		return nil
+// parseSSHLine reads a line of a .pub, authorized_keys or allowed_signers file. A line of other text has no key.
+func parseSSHLine(line string) ([]crypto.PublicKey, error) {
+	fields := strings.Fields(line)
+	start := indexOfSSHKey(fields)
+	if start < 0 {
+		return nil, nil
 	}
-	taken := w.rest[:n:n]
-	w.rest = w.rest[n:]
-	return taken
-}
-
-func (w *wire) number(bytes int) (n int) {
-	for _, b := range w.take(bytes) {
-		n = n<<8 | int(b)
+	if hasSSHOptions(fields[:start]) {
+		return nil, errors.New("an SSH key has options, which would be ignored; list the bare keys that are trusted")
 	}
-	return n
-}
-
-func (w *wire) sshString() []byte { return w.take(w.number(4)) }
-
-func integer(bigEndian []byte) *big.Int { return new(big.Int).SetBytes(bigEndian) }
-
-var errDamaged = errors.New("the public key is damaged")
-
-func rsaKey(n, e []byte) (crypto.PublicKey, error) {
-	if integer(e).BitLen() > 31 {
-		return nil, errDamaged
+	keyType, encoded := fields[start], fields[start+1]
+	if !slices.Contains(sshKeyTypes, keyType) {
+		const advice = "use a plain Ed25519, ECDSA or RSA key"
+		return nil, fmt.Errorf("an SSH key of the kind %.40q cannot be used; %s", keyType, advice)
 	}
-	key := &rsa.PublicKey{N: integer(n), E: int(integer(e).Int64())}
-	return key, checkAlgorithm(key)
-}
-
-func ed25519Key(point []byte) (crypto.PublicKey, error) {
-	if len(point) != ed25519.PublicKeySize {
-		return nil, errDamaged
+	// The library checks that the encoded key has the type that the line names.
+	parsed, _, _, _, err := ssh.ParseAuthorizedKey([]byte(keyType + " " + encoded))
+	if err != nil {
+		return nil, damaged(err)
 	}
-	return ed25519.PublicKey(point), nil
+	key := parsed.(ssh.CryptoPublicKey).CryptoPublicKey()
+	return []crypto.PublicKey{key}, checkAlgorithm(key)
 }
 
-// sshLine finds a key in a line of a .pub, authorized_keys or allowed_signers file, and what stands before it.
-var sshLine = regexp.MustCompile(`(?m)^[ \t]*([^#\s].*?[ \t])??(?:ssh-|ecdsa-|sk-)\S+[ \t]+(AAAA\S+)`)
-
-// sshOption is what stands before a key, and is no principal.
-var sshOption = regexp.MustCompile(`^@|=|cert-authority|^(restrict|no-[a-zA-Z1-]+|verify-required)[ \t,]`)
-
-func parseSSH(text []byte) (all []crypto.PublicKey, _ error) {
-	for _, found := range sshLine.FindAllSubmatch(text, -1) {
-		if before := strings.Replace(string(found[1]), `namespaces="git"`, "", 1); len(strings.Fields(before)) > 1 || sshOption.MatchString(before) {
-			return nil, errors.New("an SSH key has options, which would be ignored; list the bare keys that are trusted")
+// indexOfSSHKey returns the index of the key's type among the fields of a line, or -1. The library cannot find it:
+// it does not know allowed_signers, and gives the same error for a damaged key as for a line of other text.
+func indexOfSSHKey(fields []string) int {
+	for i := 0; i+1 < len(fields); i++ {
+		family, _, _ := strings.Cut(fields[i], "-")
+		// An encoded key starts with the length of its type's name, whose first bytes are zero.
+		if slices.Contains([]string{"ssh", "ecdsa", "sk"}, family) && strings.HasPrefix(fields[i+1], "AAAA") {
+			return i
 		}
-		blob, _ := base64.StdEncoding.DecodeString(string(found[2])) // what it lacks shows below
-		key, err := parseSSHKey(&wire{rest: blob})
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, key)
 	}
-	return all, nil
+	return -1
 }
 
-func parseSSHKey(w *wire) (crypto.PublicKey, error) {
-	switch kind := string(w.sshString()); kind {
-	case "ssh-ed25519":
-		return ed25519Key(w.sshString())
-	case "ssh-rsa":
-		e := w.sshString()
-		return rsaKey(w.sshString(), e)
-	case "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521":
-		w.sshString()
-		curve := map[string]elliptic.Curve{"256": elliptic.P256(), "384": elliptic.P384(), "521": elliptic.P521()}[kind[len(kind)-3:]]
-		return ecdsa.ParseUncompressedPublicKey(curve, w.sshString())
-	default:
-		return nil, fmt.Errorf("an SSH key of the kind %.40q cannot be used; use a plain Ed25519, ECDSA or RSA key", kind)
-	}
+// sshOption matches a marker such as @revoked, an option with a value, and the options that have no value.
+var sshOption = regexp.MustCompile(`^@|=|cert-authority|^(restrict|no-[a-zA-Z1-]+|verify-required)(,|$)`)
+
+// hasSSHOptions reports whether the fields before a key are more than one principal and Git's namespace.
+func hasSSHOptions(fields []string) bool {
+	others := slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return field == `namespaces="git"` })
+	return len(others) > 1 || slices.ContainsFunc(others, sshOption.MatchString)
 }
 
-func sum(algorithm crypto.Hash, parts ...[]byte) []byte {
-	hash := algorithm.New()
-	for _, part := range parts {
-		hash.Write(part)
-	}
-	return hash.Sum(nil)
+// sshSignatureMagic starts both an sshSignature and an sshSignedData.
+const sshSignatureMagic = "SSHSIG"
+
+// sshSignature is what `ssh-keygen -Y sign` writes, as in OpenSSH's PROTOCOL.sshsig.
+type sshSignature struct {
+	Version uint32
+	// PublicKey is only a claim, and is never used.
+	PublicKey     []byte
+	Namespace     string
+	Reserved      []byte
+	HashAlgorithm string
+	Signature     []byte
 }
 
-// signedBySSH checks what `ssh-keygen -Y sign -n git` has made.
-func signedBySSH(key crypto.PublicKey, payload []byte, block *pem.Block) bool {
-	const magic = "SSHSIG"
-	w := &wire{rest: block.Bytes}
-	if string(w.take(len(magic))) != magic || w.number(4) != 1 {
+// sshSignedData is what the key signs.
+type sshSignedData struct {
+	Namespace     string
+	Reserved      []byte
+	HashAlgorithm string
+	Hash          []byte
+}
+
+var sshHashes = map[string]crypto.Hash{"sha256": crypto.SHA256, "sha512": crypto.SHA512}
+
+// verifySSH checks what `ssh-keygen -Y sign -n git` has made.
+func verifySSH(key crypto.PublicKey, payload []byte, armored string) bool {
+	outer, ok := decodeSSHSignature(armored)
+	hash, isStrong := sshHashes[outer.HashAlgorithm]
+	// The namespace keeps a signature that was made for another purpose from passing for a commit's.
+	if !ok || !isStrong || outer.Version != 1 || outer.Namespace != "git" {
 		return false
 	}
-	w.sshString() // the key that it claims
-	namespace, _, hashName, signature := w.sshString(), w.sshString(), w.sshString(), &wire{rest: w.sshString()}
-	algorithm := map[string]crypto.Hash{"sha256": crypto.SHA256, "sha512": crypto.SHA512}[string(hashName)]
-	if string(namespace) != "git" || algorithm == 0 {
+	var signature ssh.Signature
+	// The signature format ssh-rsa hashes with SHA-1, and the library would accept it.
+	if ssh.Unmarshal(outer.Signature, &signature) != nil || signature.Format == ssh.KeyAlgoRSA {
 		return false
 	}
-	signed := []byte(magic)
-	for _, field := range [][]byte{namespace, nil, hashName, sum(algorithm, payload)} {
-		signed = append(binary.BigEndian.AppendUint32(signed, uint32(len(field))), field...)
-	}
-	kind := string(signature.sshString())
-	value := signature.sshString()
-	switch key := key.(type) {
-	case ed25519.PublicKey:
-		return kind == "ssh-ed25519" && ed25519.Verify(key, signed, value)
-	case *rsa.PublicKey:
-		algorithm := map[string]crypto.Hash{"rsa-sha2-256": crypto.SHA256, "rsa-sha2-512": crypto.SHA512}[kind]
-		return algorithm != 0 && signedByRSA(key, algorithm, sum(algorithm, signed), value)
-	case *ecdsa.PublicKey:
-		algorithm := map[int]crypto.Hash{256: crypto.SHA256, 384: crypto.SHA384, 521: crypto.SHA512}[key.Params().BitSize]
-		pair := &wire{rest: value}
-		return algorithm != 0 && ecdsa.Verify(key, sum(algorithm, signed), integer(pair.sshString()), integer(pair.sshString()))
-	default:
+	verifier, err := ssh.NewPublicKey(key)
+	if err != nil || !slices.Contains(sshKeyTypes, verifier.Type()) {
 		return false
 	}
+	signed := sshSignedData{Namespace: outer.Namespace, HashAlgorithm: outer.HashAlgorithm, Hash: hashOf(hash, payload)}
+	return verifier.Verify(append([]byte(sshSignatureMagic), ssh.Marshal(signed)...), &signature) == nil
 }
 
-// signedByRSA takes a signature whose leading zeros may have been dropped.
-func signedByRSA(key *rsa.PublicKey, algorithm crypto.Hash, digest, signature []byte) bool {
-	return rsa.VerifyPKCS1v15(key, algorithm, digest, padded(signature, key.Size())) == nil
-}
-
-func padded(number []byte, size int) []byte {
-	return append(make([]byte, max(0, size-len(number))), number...)
-}
-
-// SignedInGit reports whether signature is an SSH or OpenPGP one of payload by key, as git makes them.
-func SignedInGit(key crypto.PublicKey, payload, signature []byte) bool {
-	if block, _ := pem.Decode(signature); block != nil && block.Type == "SSH SIGNATURE" {
-		return signedBySSH(key, payload, block)
+func decodeSSHSignature(armored string) (signature sshSignature, ok bool) {
+	decoded, _ := pem.Decode([]byte(armored))
+	if decoded == nil {
+		return signature, false
 	}
-	blocks := dearmor(signature, "SIGNATURE")
-	return len(blocks) == 1 && signedByOpenPGP(key, payload, blocks[0])
+	fields, hasMagic := bytes.CutPrefix(decoded.Bytes, []byte(sshSignatureMagic))
+	err := ssh.Unmarshal(fields, &signature)
+	return signature, hasMagic && err == nil
 }
