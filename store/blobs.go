@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,14 +14,16 @@ import (
 )
 
 const (
-	draftSuffix = ".part"
-	copySuffix  = ".copy"
+	// draftSuffix marks an unfinished download, and copySuffix an unfinished Put.
+	draftSuffix   = ".part"
+	copySuffix    = ".copy"
+	damagedSuffix = ".damaged"
 )
 
 var digestPattern = regexp.MustCompile(`^sha256:([0-9a-f]{64})$`)
 
-// Blobs is a folder of files named by digest. It makes them durable; whoever
-// writes or reads one checks its content against the digest.
+// Blobs is a folder of files that are named by digest. It only makes them durable: the caller that writes or reads
+// a blob must check the content against the digest.
 type Blobs struct {
 	dir string
 }
@@ -68,10 +69,16 @@ func (b *Blobs) Commit(digest string) error {
 	return b.commit(path+draftSuffix, path)
 }
 
-// Put commits the blob that fill writes, unless that fails. It leaves alone a draft that is under way.
+// Put commits the blob that fill writes, unless fill fails. It does not disturb a Draft of the same blob.
 func (b *Blobs) Put(digest string, size int64, fill func(io.Writer) error) error {
 	path, err := b.path(digest)
-	if err = cmp.Or(err, os.MkdirAll(b.folder(), 0o700), disk.Check(b.folder(), size)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(b.folder(), 0o700); err != nil {
+		return err
+	}
+	if err := disk.Check(b.folder(), size); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path+copySuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -79,7 +86,11 @@ func (b *Blobs) Put(digest string, size int64, fill func(io.Writer) error) error
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err := cmp.Or(fill(file), file.Close()); err != nil {
+	defer file.Close()
+	if err := fill(file); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
 		return err
 	}
 	return b.commit(file.Name(), path)
@@ -94,15 +105,15 @@ func (b *Blobs) commit(draft, path string) error {
 		return err
 	}
 	failpoint.BlobRenamed.Reach()
-	return b.sync()
+	return b.syncFolders()
 }
 
-// sync covers the two folders, which may be as new as the files.
-func (b *Blobs) sync() error {
+// syncFolders also syncs the parents, because the folders may be as new as the files in them.
+func (b *Blobs) syncFolders() error {
 	return errors.Join(disk.Sync(b.folder()), disk.Sync(b.dir), disk.Sync(filepath.Dir(b.dir)))
 }
 
-// SetAside takes a blob that does not match its digest out of use, until the next Sweep.
+// SetAside renames a blob that does not match its digest, so that Open cannot find it. The next Sweep deletes it.
 func (b *Blobs) SetAside(digest string) error {
 	path, err := b.path(digest)
 	if err != nil {

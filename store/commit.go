@@ -2,92 +2,145 @@ package store
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/tender-edge/tender/internal/base/failpoint"
+	"github.com/tender-edge/tender/store/internal/checksum"
 )
 
 // View runs fn on a bundle's records. An unknown bundle reads as empty.
 func (s *Store) View(bundle string, fn func(*Tx) error) error {
-	return s.read(func(bolt *bbolt.Tx) error { return fn(&Tx{bolt: bolt, bundle: []byte(bundle), changes: newChanges()}) })
+	return s.read(func(bolt *bbolt.Tx) error { return fn(newTx(bolt, bundle)) })
 }
 
-// Update runs fn and commits all that it changed, or nothing if it fails. Once it
-// returns nil, a power cut cannot lose the change.
-// When fn leaves every record as it was, the disk is not written.
-func (s *Store) Update(bundle string, fn func(*Tx) error) error { return s.write(bundle, mustLast, fn) }
+// Update runs fn, and commits all of its changes, or none if fn fails. Once Update returns nil, a power cut cannot
+// lose the changes. If fn leaves every record as it was, nothing is written to the disk.
+func (s *Store) Update(bundle string, fn func(*Tx) error) error { return s.write(bundle, durable, fn) }
 
-// UpdateBestEffort is Update for a change that should hold even if the disk refuses it. It is
-// then kept in memory until Flush or an Update succeeds. fn may be run twice.
+// UpdateBestEffort is like Update, but keeps the changes in memory if the disk refuses them. They reach the disk
+// when Flush or an Update succeeds. fn may run twice.
 func (s *Store) UpdateBestEffort(bundle string, fn func(*Tx) error) error {
-	return s.write(bundle, mayWait, fn)
+	return s.write(bundle, bestEffort, fn)
+}
+
+// Flush writes the changes that are only in memory, and restores the database file and the backup files if they
+// were deleted. It returns the disk's error. While all is well, it only reads.
+func (s *Store) Flush() error {
+	if s.isReadOnly() {
+		return nil
+	}
+	return s.guard.run(func() error {
+		s.writeMu.Lock()
+		defer s.writeMu.Unlock()
+		return s.flushLocked()
+	})
+}
+
+func (s *Store) flushLocked() error {
+	if s.isFolderRemoved() {
+		return s.guard.fail(fmt.Errorf("%s has been removed", s.dir))
+	}
+	s.backup.MarkDamagedStale()
+	file, err := os.Stat(s.db.Path())
+	switch {
+	case s.db.Fault() != nil:
+		return s.moveToDisk()
+	case errors.Is(err, fs.ErrNotExist):
+		// The deleted file is still open, so its records can be copied.
+		if err := s.db.MoveToMemory(err); err != nil {
+			return err
+		}
+		return s.moveToDisk()
+	case err == nil && !s.db.IsOpenFile(file):
+		return s.guard.fail(fmt.Errorf("%s has been replaced", s.db.Path()))
+	default:
+		return s.writeBackup()
+	}
+}
+
+// isFolderRemoved reports whether the folder that was locked is gone, even if a new one has its name.
+func (s *Store) isFolderRemoved() bool {
+	folder, err := os.Stat(s.dir)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	locked, _ := s.folderLock.Stat() // After an error, SameFile is false.
+	return !os.SameFile(folder, locked)
+}
+
+func (s *Store) moveToDisk() error {
+	if err := s.db.MoveToDisk(); err != nil {
+		return err
+	}
+	s.refreshBackup()
+	return nil
 }
 
 func (s *Store) read(fn func(*bbolt.Tx) error) error {
-	return s.guarded(func() error {
-		for {
-			db := s.db.Load()
-			if err := db.View(fn); !errors.Is(err, bolterrors.ErrDatabaseNotOpen) || db == s.db.Load() {
-				return err
-			}
-		}
-	})
+	return s.guard.run(func() error { return s.db.View(fn) })
 }
 
-// need says whether a change must be on the disk.
-type need bool
+// durability says whether a change must reach the disk in order to succeed.
+type durability bool
 
 const (
-	mustLast need = true
-	mayWait  need = false
+	durable    durability = true
+	bestEffort durability = false
 )
 
-func (s *Store) write(bundle string, n need, fn func(*Tx) error) error {
-	if s.lock == nil {
+func (s *Store) write(bundle string, mode durability, fn func(*Tx) error) error {
+	if s.isReadOnly() {
 		return bolterrors.ErrDatabaseReadOnly
 	}
-	return s.guarded(func() error {
-		s.writing.Lock()
-		defer s.writing.Unlock()
-		if n == mustLast && s.fault.Load() != nil {
-			if err := s.toDisk(); err != nil {
-				return err
-			}
-		}
-		refused, err := s.commit(bundle, fn)
-		if !refused || s.fault.Load() != nil {
-			return err
-		}
-		if err := s.toMemory(err); err != nil {
-			return err
-		}
-		if n == mayWait {
-			_, err = s.commit(bundle, fn)
-		}
-		return err
+	return s.guard.run(func() error {
+		s.writeMu.Lock()
+		defer s.writeMu.Unlock()
+		return s.writeLocked(bundle, mode, fn)
 	})
 }
 
-// commit reports whether its error is the disk's.
-func (s *Store) commit(bundle string, fn func(*Tx) error) (refused bool, err error) {
-	bolt, err := s.db.Load().Begin(true)
+func (s *Store) writeLocked(bundle string, mode durability, fn func(*Tx) error) error {
+	if mode == durable && s.db.Fault() != nil {
+		if err := s.moveToDisk(); err != nil {
+			return err
+		}
+	}
+	isDiskError, err := s.commit(bundle, fn)
+	if !isDiskError || s.db.Fault() != nil {
+		return err
+	}
+	if err := s.db.MoveToMemory(err); err != nil {
+		return err
+	}
+	if mode == bestEffort {
+		_, err = s.commit(bundle, fn)
+	}
+	return err
+}
+
+// commit runs fn in one transaction, together with the update of the checksum and the traffic counters.
+func (s *Store) commit(bundle string, fn func(*Tx) error) (isDiskError bool, err error) {
+	bolt, err := s.db.BeginWrite()
 	if err != nil {
 		return false, err
 	}
-	defer bolt.Rollback() //nolint:errcheck // fails only after a commit
-	tx := &Tx{bolt: bolt, bundle: []byte(bundle), changes: newChanges()}
-	if err := fn(tx); err != nil || !tx.dirty {
+	defer bolt.Rollback() //nolint:errcheck // It fails only after a commit.
+	tx := newTx(bolt, bundle)
+	if err := fn(tx); err != nil || !tx.changes.isDirty {
 		return false, err
 	}
-	last := readMeta[seal](bolt, sealKey)
+	sum := readMeta[checksum.Checksum](bolt, checksumKey).Next(tx.changes.checksumDelta)
+	if err := writeMeta(bolt, checksumKey, sum); err != nil {
+		return false, err
+	}
 	sent := s.sent.Load()
 	received := s.received.Load()
-	err = errors.Join(
-		writeMeta(bolt, sealKey, seal{last.Commit + 1, last.Sum + tx.sum}),
-		writeMeta(bolt, trafficKey, readMeta[Traffic](bolt, trafficKey).plus(sent, received)))
-	if err != nil {
+	if err := writeMeta(bolt, trafficKey, readMeta[Traffic](bolt, trafficKey).plus(sent, received)); err != nil {
 		return false, err
 	}
 	if err := bolt.Commit(); err != nil {
@@ -96,12 +149,16 @@ func (s *Store) commit(bundle string, fn func(*Tx) error) (refused bool, err err
 	failpoint.Committed.Reach()
 	s.sent.Add(-sent)
 	s.received.Add(-received)
-	for name := range tx.touched {
-		s.mirror.behind[name] = true
-	}
-	if s.fault.Load() == nil {
-		_ = s.reflect() // the commit holds; Flush tries again, and tells
-		s.compact()
-	}
+	s.afterCommit(tx.changes)
 	return false, nil
+}
+
+func (s *Store) afterCommit(changed *changes) {
+	for bundle := range changed.staleBackups {
+		s.backup.MarkStale(bundle)
+	}
+	if s.db.Fault() == nil {
+		_ = s.writeBackup() // The commit has succeeded. Flush tries the backup again, and reports the error.
+		s.db.CompactIfSparse()
+	}
 }

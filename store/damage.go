@@ -5,52 +5,61 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+
+	"github.com/tender-edge/tender/store/internal/fallback"
 )
 
-// errRecord marks a record that cannot be decoded.
-var errRecord = errors.New("damaged")
+// errDamagedRecord marks a record that cannot be decoded.
+var errDamagedRecord = errors.New("damaged")
 
-// damage is what has happened to the file since it was opened.
-type damage struct {
-	once  sync.Once
-	found chan struct{}
-	err   error
+// Damaged returns a channel that is closed if the file is damaged or replaced while it is open. From then on every
+// new call fails, and a call in progress may hang. The process should exit, and the next Open rebuilds the store.
+func (s *Store) Damaged() <-chan struct{} { return s.guard.failed }
+
+// damageGuard notices damage that happens after the file was verified, and then stops all use of the file.
+type damageGuard struct {
+	db *fallback.DB
+
+	once sync.Once
+	// failed is closed after err is set.
+	failed chan struct{}
+	err    error
 }
 
-func newDamage() *damage { return &damage{found: make(chan struct{})} }
+func newDamageGuard(db *fallback.DB) *damageGuard {
+	return &damageGuard{db: db, failed: make(chan struct{})}
+}
 
-func (d *damage) declare(err error) error {
-	d.once.Do(func() {
-		d.err = err
-		close(d.found)
+// fail makes every later run fail. It returns the first error that it was given.
+func (g *damageGuard) fail(err error) error {
+	g.once.Do(func() {
+		g.err = err
+		close(g.failed)
 	})
-	return d.err
+	return g.err
 }
 
-// Damaged is closed if the file is damaged or replaced while it is open. From then on every
-// call fails or, if it was under way, may hang. The process should end, and
-// the next Open rebuilds the store.
-func (s *Store) Damaged() <-chan struct{} { return s.damage.found }
-
-// guarded looks at the file when a use of it goes wrong as only damage or a bug can.
-func (s *Store) guarded(use func() error) (err error) {
+// run calls use. A panic or an undecodable record means either damage or a bug, so run then verifies the file to
+// tell which. Damage becomes an error, and a bug still panics.
+func (g *damageGuard) run(use func() error) (err error) {
 	select {
-	case <-s.damage.found:
-		return s.damage.err
+	case <-g.failed:
+		return g.err
 	default:
 	}
-	// The file is mapped, so an error of the disk comes as a fault.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	// The file is memory-mapped, so a read error of the disk arrives as a memory fault.
+	previous := debug.SetPanicOnFault(true)
+	defer debug.SetPanicOnFault(previous)
 	defer func() {
-		value := recover()
-		if value == nil && !errors.Is(err, errRecord) {
+		panicValue := recover()
+		if panicValue == nil && !errors.Is(err, errDamagedRecord) {
 			return
 		}
-		found, _ := readFile(s.file())
-		if found.damage != nil && s.fault.Load() == nil {
-			err = s.damage.declare(fmt.Errorf("%s is damaged: %w", s.file(), found.damage))
-		} else if value != nil {
-			panic(value)
+		scan, _ := scanFile(g.db.Path()) // A file that cannot be opened is no proof of damage.
+		if scan.damage != nil && g.db.Fault() == nil {
+			err = g.fail(fmt.Errorf("%s is damaged: %w", g.db.Path(), scan.damage))
+		} else if panicValue != nil {
+			panic(panicValue)
 		}
 	}()
 	return use()

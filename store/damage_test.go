@@ -15,9 +15,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/store"
+	"github.com/tender-edge/tender/store/internal/backup"
 )
 
 // content is all that a store holds of one bundle.
@@ -51,18 +53,25 @@ func entries(count int, content string) (all []store.Entry) {
 	return all
 }
 
-// lived returns a closed folder that has seen some revisions, and its content after each.
-func lived(t *testing.T) (dir string, past []content) {
+// usedStore returns a closed state folder that has seen four revisions, and its content after each.
+func usedStore(t *testing.T) (dir string, past []content) {
 	dir = t.TempDir()
 	s := open(t, dir)
 	require.NoError(t, s.SetCluster(store.OwnCluster, store.Cluster{Server: "https://127.0.0.1:6443", UID: "u"}))
 	for i := range 4 {
 		digest := fmt.Sprint("sha256:", i)
+		revision := store.Revision{
+			Digest:     digest,
+			Version:    fmt.Sprint("1.0.", i),
+			Signatures: json.RawMessage(`[{"payload":"PD4m"}]`),
+		}
+		state := store.State{
+			Good: store.Running{Release: store.Release{Digest: digest}},
+			Hold: store.Hold{Reason: "<stock & count>"},
+		}
 		require.NoError(t, s.Update("pos", func(tx *store.Tx) error {
 			_, err := tx.AddRun(store.Run{Kind: "update", Digest: digest}, nil)
-			return errors.Join(err, tx.SetInventory(entries(60, digest)),
-				tx.PutRevision(store.Revision{Digest: digest, Version: fmt.Sprint("1.0.", i), Signatures: json.RawMessage(`[{"payload":"PD4m"}]`)}),
-				tx.SetState(store.State{Good: store.Running{Release: store.Release{Digest: digest}}, Hold: store.Hold{Reason: "<stock & count>"}}))
+			return errors.Join(err, tx.SetInventory(entries(60, digest)), tx.PutRevision(revision), tx.SetState(state))
 		}))
 		past = append(past, contentOf(t, s, "pos"))
 	}
@@ -70,7 +79,7 @@ func lived(t *testing.T) (dir string, past []content) {
 	return dir, past
 }
 
-// rebuiltFrom is what the mirror keeps of c.
+// rebuiltFrom is what the backup keeps of c.
 func rebuiltFrom(c content) content {
 	c.State.InventoryLost = true
 	c.Inventory = c.Inventory[:1]
@@ -85,16 +94,16 @@ func codes(s *store.Store) (all []string) {
 	return all
 }
 
-func TestD1AnyDamageLeavesAllRecordsOrTheMirrors(t *testing.T) {
-	original, past := lived(t)
-	sound := fileOf(t, original)
+func TestAnyDamageLeavesAllRecordsOrThoseOfTheBackup(t *testing.T) {
+	original, past := usedStore(t)
+	intact := fileOf(t, original)
 	want := past[len(past)-1]
 	random := rand.New(rand.NewPCG(1, 2))
 	rebuilt := 0
-	size := len(bytes.TrimRight(sound, "\x00"))
+	size := len(bytes.TrimRight(intact, "\x00"))
 	page := os.Getpagesize()
 	for round := range 150 {
-		file := bytes.Clone(sound)
+		file := bytes.Clone(intact)
 		dir := filepath.Join(t.TempDir(), "state")
 		switch at := random.IntN(size); {
 		case round < 2:
@@ -102,7 +111,7 @@ func TestD1AnyDamageLeavesAllRecordsOrTheMirrors(t *testing.T) {
 		case round%4 == 0:
 			file = file[:at]
 		case round%4 == 1:
-			copy(file[at/page*page:][8:page], sound[random.IntN(size)/page*page+8:])
+			copy(file[at/page*page:][8:page], intact[random.IntN(size)/page*page+8:])
 		default:
 			file[at] ^= 1 << random.IntN(8)
 		}
@@ -131,8 +140,8 @@ func TestD1AnyDamageLeavesAllRecordsOrTheMirrors(t *testing.T) {
 	require.Greater(t, rebuilt, 40)
 }
 
-func TestARebuiltStoreIsSoundAndCanBeRebuiltAgain(t *testing.T) {
-	dir, past := lived(t)
+func TestARebuiltStoreIsIntactAndCanBeRebuiltAgain(t *testing.T) {
+	dir, past := usedStore(t)
 	for range 2 {
 		require.NoError(t, os.Remove(filepath.Join(dir, "tender.db")))
 		require.NoError(t, open(t, dir).Close())
@@ -143,12 +152,12 @@ func TestARebuiltStoreIsSoundAndCanBeRebuiltAgain(t *testing.T) {
 	}
 }
 
-func TestADamagedMirrorIsWrittenAgain(t *testing.T) {
-	dir, past := lived(t)
+func TestADamagedBackupIsWrittenAgain(t *testing.T) {
+	dir, past := usedStore(t)
 	file := filepath.Join(dir, "mirror", "bundle-pos.json")
 	good, err := os.ReadFile(file)
 	require.NoError(t, err)
-	spoil := func(from, to string) {
+	corrupt := func(from, to string) {
 		require.NoError(t, os.WriteFile(file, bytes.Replace(good, []byte(from), []byte(to), 1), 0o600))
 	}
 	isGood := func() {
@@ -156,21 +165,21 @@ func TestADamagedMirrorIsWrittenAgain(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, string(good), string(again))
 	}
-	spoil(`"format":1`, `"format":3`)
+	corrupt(`"format":1`, `"format":3`)
 	s := open(t, dir)
 	require.Equal(t, past[3], contentOf(t, s, "pos"))
 	isGood()
-	spoil("1.0.3", "1.0.0")
+	corrupt("1.0.3", "1.0.0")
 	require.NoError(t, s.Close())
 	isGood()
 
-	spoil(`"commit":`, `"commit":1`)
+	corrupt(`"commit":`, `"commit":1`)
 	require.NoError(t, os.Truncate(filepath.Join(dir, "tender.db"), 100))
 	require.Contains(t, open(t, dir).Problems()[0].Message, "the downgrade floor may be lost")
 }
 
-func TestWhatIsRemovedFromUnderItIsNoticed(t *testing.T) {
-	dir, past := lived(t)
+func TestRemovingTheFileOrTheFolderOfAnOpenStoreIsNoticed(t *testing.T) {
+	dir, past := usedStore(t)
 	s := open(t, dir)
 	require.NoError(t, errors.Join(os.Remove(filepath.Join(dir, "tender.db")), s.Close()))
 	s = open(t, dir)
@@ -180,18 +189,18 @@ func TestWhatIsRemovedFromUnderItIsNoticed(t *testing.T) {
 	<-s.Damaged()
 }
 
-func TestANewerMirrorIsRefusedUntouched(t *testing.T) {
-	dir, _ := lived(t)
+func TestANewerBackupIsRefusedUntouched(t *testing.T) {
+	dir, _ := usedStore(t)
 	text := fmt.Appendf(nil, `{"format": 2, "commit": 9, "sum": "%x", "records": {}}`, sha256.Sum256([]byte("2 9 {}")))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "mirror", "site.json"), text, 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "tender.db"), []byte("another engine"), 0o600))
 	_, err := store.Open(t.Context(), dir)
-	require.ErrorContains(t, err, "upgrade tender")
+	require.ErrorAs(t, err, new(*backup.NewerFormatError))
 	require.Equal(t, "another engine", string(fileOf(t, dir)))
 }
 
-func TestTheChecksumAndTheMirrorFollowRenamesAndRemovals(t *testing.T) {
-	dir, past := lived(t)
+func TestTheChecksumAndTheBackupFollowRenamesAndRemovals(t *testing.T) {
+	dir, past := usedStore(t)
 	s := open(t, dir)
 	require.NoError(t, s.Update("pos", func(tx *store.Tx) error {
 		_, err := tx.CopyTo("../till")
@@ -208,7 +217,7 @@ func TestTheChecksumAndTheMirrorFollowRenamesAndRemovals(t *testing.T) {
 }
 
 func TestDamageWhileItIsOpenIsAnErrorAndABugStillPanics(t *testing.T) {
-	dir, _ := lived(t)
+	dir, _ := usedStore(t)
 	s := open(t, dir)
 	require.PanicsWithValue(t, "bug", func() { _ = s.View("pos", func(*store.Tx) error { panic("bug") }) })
 	require.NoError(t, os.Truncate(filepath.Join(dir, "tender.db"), int64(2*os.Getpagesize())))
@@ -217,10 +226,11 @@ func TestDamageWhileItIsOpenIsAnErrorAndABugStillPanics(t *testing.T) {
 	<-s.Damaged()
 }
 
-func TestD4TheFileShrinksWhileItIsRead(t *testing.T) {
-	dir, past := lived(t)
+func TestCompactionShrinksTheFileWhileItIsRead(t *testing.T) {
+	dir, past := usedStore(t)
 	s := open(t, dir)
-	require.NoError(t, s.Update("large", func(tx *store.Tx) error { return tx.SetInventory(entries(5000, strings.Repeat("x", 300))) }))
+	large := entries(5000, strings.Repeat("x", 300))
+	require.NoError(t, s.Update("large", func(tx *store.Tx) error { return tx.SetInventory(large) }))
 	require.Greater(t, len(fileOf(t, dir)), 2<<20)
 	var readers sync.WaitGroup
 	var failed error
@@ -246,8 +256,47 @@ func TestD4TheFileShrinksWhileItIsRead(t *testing.T) {
 	require.Equal(t, past[3], contentOf(t, s, "pos"))
 }
 
-func TestTrafficRidesOnCommits(t *testing.T) {
-	dir, _ := lived(t)
+func TestTheBackupKeepsTheEntriesThatLiveObjectsCannotRestore(t *testing.T) {
+	needed := []store.Entry{
+		{Name: "adopted", Adopted: true},
+		{Name: "hook", Hook: true},
+		{Name: "pinned", Pinned: true},
+		{Name: "run-once", RunOnce: true},
+	}
+	all := append(slices.Clone(needed), store.Entry{Name: "ordinary", UID: "1", Stale: true})
+	dir := t.TempDir()
+	s := open(t, dir)
+	require.NoError(t, s.Update("pos", func(tx *store.Tx) error { return tx.SetInventory(all) }))
+	require.NoError(t, s.Close())
+
+	require.NoError(t, os.Remove(filepath.Join(dir, "tender.db")))
+	require.Equal(t, needed, contentOf(t, open(t, dir), "pos").Inventory)
+}
+
+func TestTheBackupKeepsTheRecordsOfTheSite(t *testing.T) {
+	feed := store.Feed{Sequence: 7, Floors: map[string]uint64{"key": 7}}
+	dir := t.TempDir()
+	s := open(t, dir)
+	require.NoError(t, s.Update("pos", func(tx *store.Tx) error { return tx.SetFeed(store.KeyList, feed) }))
+	require.NoError(t, s.Close())
+
+	require.NoError(t, os.Remove(filepath.Join(dir, "tender.db")))
+	require.NoError(t, open(t, dir).View("", func(tx *store.Tx) error {
+		restored, err := tx.Feed(store.KeyList)
+		require.Equal(t, feed, restored)
+		return err
+	}))
+}
+
+func TestAFileWithoutItsChecksumIsRebuilt(t *testing.T) {
+	dir, _ := usedStore(t)
+	require.NoError(t, os.RemoveAll(filepath.Join(dir, "mirror")))
+	editMeta(t, dir, func(meta *bbolt.Bucket) error { return meta.Delete([]byte("seal")) })
+	require.Contains(t, codes(open(t, dir)), problem.StoreRebuilt)
+}
+
+func TestTrafficIsStoredWithoutACommitOfItsOwn(t *testing.T) {
+	dir, _ := usedStore(t)
 	s := open(t, dir)
 	before := fileOf(t, dir)
 	s.AddTraffic(3, 40)

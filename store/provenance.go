@@ -6,41 +6,46 @@ import (
 	"time"
 )
 
-// keptAttestations bounds a bundle's chain, at about 2 kB each.
-const keptAttestations = 100
+// maxAttestations bounds a bundle's chain of provenance. An attestation takes about 2 kB.
+const maxAttestations = 100
 
-// Origin is what the provenance of an attempt will say, as it was when that began.
+// Origin has the facts for an attempt's attestation, as they were when the attempt began.
 type Origin struct {
 	StartedAt time.Time `json:"startedAt"`
-	Kind      string    `json:"kind"`
-	URL       string    `json:"url"`
-	Channel   string    `json:"channel,omitempty"`
-	Sequence  uint64    `json:"sequence,omitempty"`
-	// Manifests is the digest of the render.
+	// Kind is the same as Run.Kind.
+	Kind string `json:"kind"`
+	// URL is the address that the revision came from.
+	URL string `json:"url"`
+	// Channel and Sequence identify the channel document that was in force, if the bundle comes from a channel.
+	Channel  string `json:"channel,omitempty"`
+	Sequence uint64 `json:"sequence,omitempty"`
+	// Manifests is the digest of the rendered manifests.
 	Manifests string `json:"manifests"`
 }
 
-// Head is the newest record of a bundle's provenance.
+// Head identifies a bundle's newest attestation, which the next attestation links to.
 type Head struct {
+	// Number is its place in the chain.
 	Number uint64 `json:"number"`
+	// Digest is the digest of its statement.
 	Digest string `json:"digest"`
 }
 
-func (tx *Tx) attestations() table { return table{tx, "provenance"} }
-
-// AddAttestation keeps a signed record, which must be JSON, and drops the one a hundred before it.
+// AddAttestation stores a signed record of a rollout, which must be JSON. Only the newest 100 are kept.
 func (tx *Tx) AddAttestation(number uint64, envelope json.RawMessage) error {
-	if number > keptAttestations {
-		if err := tx.attestations().delete(runKey(number - keptAttestations)); err != nil {
+	attestations := tx.table(provenanceTable)
+	if number > maxAttestations {
+		if err := attestations.delete(numberKey(number - maxAttestations)); err != nil {
 			return err
 		}
 	}
-	return tx.attestations().put(runKey(number), envelope)
+	return attestations.put(numberKey(number), envelope)
 }
 
-// Attestations returns the bundle's, oldest first.
-func (tx *Tx) Attestations() (all []json.RawMessage, _ error) {
-	err := tx.attestations().each(func(_, envelope []byte) error {
+// Attestations returns the bundle's attestations, oldest first.
+func (tx *Tx) Attestations() ([]json.RawMessage, error) {
+	var all []json.RawMessage
+	err := tx.table(provenanceTable).each(func(_, envelope []byte) error {
 		all = append(all, bytes.Clone(envelope))
 		return nil
 	})

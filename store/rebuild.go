@@ -1,77 +1,66 @@
 package store
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/tender-edge/tender/store/internal/backup"
+	"github.com/tender-edge/tender/store/internal/checksum"
 )
 
-var rebuiltKey = []byte("rebuilt")
-
-// rebuilding is the last time that the file had to be replaced.
-type rebuilding struct {
+// rebuildRecord describes the last time that a damaged file was replaced.
+type rebuildRecord struct {
 	At    time.Time `json:"at"`
 	Cause string    `json:"cause"`
-	// Partial says that the mirror was not whole either.
+	// Partial says that the backup was incomplete too.
 	Partial bool `json:"partial,omitempty"`
 }
 
-// rebuild makes the records anew in memory, from what the mirror has.
-func (s *Store) rebuild(found findings) error {
-	db, err := openInMemory()
-	if err != nil {
-		return err
-	}
-	err = db.Update(func(bolt *bbolt.Tx) error {
-		for _, name := range topBuckets {
-			if _, err := bolt.CreateBucket(name); err != nil {
-				return err
-			}
+// rebuildInMemory creates a database in memory that holds the records of the backup.
+func (s *Store) rebuildInMemory(found verification) error {
+	err := s.db.CreateInMemory(func(bolt *bbolt.Tx) error {
+		if err := createLayout(bolt); err != nil {
+			return err
 		}
-		var sealed seal
-		for _, r := range found.reflections {
-			tx := &Tx{bolt: bolt, bundle: []byte(r.Bundle), changes: newChanges()}
-			if err := tx.restore(r.Records); err != nil {
-				return err
-			}
-			sealed = seal{max(sealed.Commit, r.Commit), sealed.Sum + tx.sum}
+		if err := restoreAll(bolt, found.backups); err != nil {
+			return err
 		}
-		if found.damage != nil {
-			err = writeMeta(bolt, rebuiltKey, rebuilding{time.Now().UTC().Truncate(time.Second), found.damage.Error(), !s.mirror.isWhole(found.reflections)})
+		if found.damage == nil {
+			return nil
 		}
-		return errors.Join(err, writeMeta(bolt, sealKey, sealed), bolt.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(format))))
+		return writeMeta(bolt, rebuildKey, rebuildRecord{
+			At:      time.Now().UTC().Truncate(time.Second),
+			Cause:   found.damage.Error(),
+			Partial: !s.backup.IsComplete(found.backups),
+		})
 	})
 	if err != nil {
-		return errors.Join(fmt.Errorf("rebuild the store from %s: %w", s.mirror.dir, err), db.Close())
+		return fmt.Errorf("rebuild the store from %s: %w", s.backup.Path(), err)
 	}
-	s.mirror.recall(found.reflections)
-	s.db.Store(db)
 	return nil
 }
 
-func (tx *Tx) restore(records []byte) error {
-	var e essentials
-	err := json.Unmarshal(records, &e)
-	for name, cluster := range e.Clusters {
-		err = errors.Join(err, tx.setCluster(name, cluster))
+func createLayout(bolt *bbolt.Tx) error {
+	for _, name := range requiredBuckets {
+		if _, err := bolt.CreateBucket([]byte(name)); err != nil {
+			return err
+		}
 	}
-	for key, record := range e.Site {
-		err = errors.Join(err, saveOfSite(tx, key, record))
+	return writeMeta(bolt, formatKey, format)
+}
+
+// restoreAll continues from the highest commit of the backup, so that the new file does not look older than it.
+func restoreAll(bolt *bbolt.Tx, files []backup.File) error {
+	var sum checksum.Checksum
+	for _, file := range files {
+		tx := newTx(bolt, file.Bundle)
+		if err := restoreBackup(tx, file.Records); err != nil {
+			return err
+		}
+		sum.Commit = max(sum.Commit, file.Commit)
+		sum.Sum += tx.changes.checksumDelta
 	}
-	if err != nil || len(tx.bundle) == 0 {
-		return err
-	}
-	if e.Attestation != nil {
-		err = tx.AddAttestation(e.State.Provenance.Number, e.Attestation)
-	}
-	for _, revision := range slices.Backward(e.Revisions) {
-		err = errors.Join(err, tx.PutRevision(revision))
-	}
-	e.State.InventoryLost = true
-	return errors.Join(err, tx.SetState(e.State), tx.SetInventory(e.Entries))
+	return writeMeta(bolt, checksumKey, sum)
 }

@@ -3,97 +3,113 @@ package store
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 )
 
-// Run is one pass that changed the cluster, or tried to.
+// Run is one item of a bundle's history: a sync that changed the cluster, or tried to.
 type Run struct {
 	// ID rises with each run of a bundle. AddRun sets it.
 	ID uint64 `json:"id"`
-	// Kind says why it ran, such as "update" or "repair".
-	Kind    string `json:"kind"`
+	// Kind says why the sync ran, such as "update" or "repair". docs/status.md lists the values.
+	Kind string `json:"kind"`
+	// Digest and Version identify the revision.
 	Digest  string `json:"digest"`
 	Version string `json:"version,omitempty"`
-	// Values is that of the Release.
+	// Values is the same as Release.Values.
 	Values     string    `json:"values,omitempty"`
 	StartedAt  time.Time `json:"startedAt"`
 	FinishedAt time.Time `json:"finishedAt"`
-	Outcome    string    `json:"outcome"`
-	// Counts is the number of objects for each action.
-	Counts   map[string]int `json:"counts,omitempty"`
-	Problems []Problem      `json:"problems,omitempty"`
-	// Managers are the field managers whose drift it repaired.
+	// Outcome says how the sync ended, such as "Succeeded". docs/status.md lists the values.
+	Outcome string `json:"outcome"`
+	// Counts has the number of objects for each Result.Action.
+	Counts map[string]int `json:"counts,omitempty"`
+	// Problems says what went wrong.
+	Problems []Problem `json:"problems,omitempty"`
+	// Managers are the field managers whose changes the sync has reverted.
 	Managers []string `json:"managers,omitempty"`
-	// Skipped are the files of the revision that were not read as manifests.
+	// Skipped lists the files of the revision that were not read as manifests.
 	Skipped []string `json:"skipped,omitempty"`
 }
 
 // Result is what a run did to one object.
 type Result struct {
-	Object   string   `json:"object"`
-	Action   string   `json:"action"`
-	Message  string   `json:"message,omitempty"`
-	Manager  string   `json:"manager,omitempty"`
+	// Object is "Kind/namespace/name".
+	Object string `json:"object"`
+	// Action is what happened to the object, such as "created".
+	Action string `json:"action"`
+	// Message explains the action.
+	Message string `json:"message,omitempty"`
+	// Manager is the field manager whose change was reverted.
+	Manager string `json:"manager,omitempty"`
+	// Warnings are the API server's warnings about the object.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-func (tx *Tx) runs() table    { return table{tx, "runs"} }
-func (tx *Tx) results() table { return table{tx, "results"} }
-
-func runKey(id uint64) []byte { return binary.BigEndian.AppendUint64(nil, id) }
-
-// zippers are reused, since each takes a megabyte.
-var zippers sync.Pool
-
-// AddRun appends a run with its per-object results, and returns its ID.
+// AddRun appends a run and its results to the bundle's history, and returns the run's ID.
 func (tx *Tx) AddRun(run Run, results []Result) (uint64, error) {
-	var err error
-	if run.ID, err = tx.runs().nextSequence(); err != nil {
+	id, err := tx.table(runsTable).nextSequence()
+	if err != nil {
 		return 0, err
 	}
-	// Results are most of the store and very repetitive.
-	var packed bytes.Buffer
-	zip, _ := zippers.Get().(*gzip.Writer)
-	if zip == nil {
-		zip = gzip.NewWriter(nil)
-	}
-	defer zippers.Put(zip)
-	zip.Reset(&packed)
-	if err := errors.Join(json.NewEncoder(zip).Encode(results), zip.Close()); err != nil {
+	compressed, err := compressResults(results)
+	if err != nil {
 		return 0, err
 	}
-	if err := tx.results().put(runKey(run.ID), packed.Bytes()); err != nil {
+	if err := tx.table(resultsTable).put(numberKey(id), compressed); err != nil {
 		return 0, err
 	}
-	return run.ID, save(tx.runs(), runKey(run.ID), run)
+	run.ID = id
+	return id, save(tx.table(runsTable), numberKey(id), run)
 }
 
 // Runs returns the bundle's runs, newest first.
 func (tx *Tx) Runs() ([]Run, error) {
-	all, err := loadAll[Run](tx.runs())
+	all, err := loadAll[Run](tx.table(runsTable))
 	slices.Reverse(all)
 	return all, err
 }
 
-// Run returns one run with its per-object results, or ErrNotFound.
+// Run returns one run and its results, or ErrNotFound.
 func (tx *Tx) Run(id uint64) (Run, []Result, error) {
-	run, err := load[Run](tx.runs(), runKey(id))
+	run, err := load[Run](tx.table(runsTable), numberKey(id))
 	if err != nil {
 		return run, nil, err
 	}
-	var results []Result
-	zip, err := gzip.NewReader(bytes.NewReader(tx.results().get(runKey(id))))
-	if err == nil {
-		err = json.NewDecoder(zip).Decode(&results)
-	}
+	results, err := decompressResults(tx.table(resultsTable).get(numberKey(id)))
 	if err != nil {
-		return run, nil, fmt.Errorf("the results of run %d are %w: %w", id, errRecord, err)
+		return run, nil, fmt.Errorf("the results of run %d are %w: %w", id, errDamagedRecord, err)
 	}
 	return run, results, nil
+}
+
+// gzipWriters are reused, because each allocates a megabyte.
+var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+// compressResults saves much space: results are most of the store, and are very repetitive.
+func compressResults(results []Result) ([]byte, error) {
+	writer := gzipWriters.Get().(*gzip.Writer)
+	defer gzipWriters.Put(writer)
+	var compressed bytes.Buffer
+	writer.Reset(&compressed)
+	if err := json.NewEncoder(writer).Encode(results); err != nil {
+		return nil, err
+	}
+	if err := writer.Close(); err != nil {
+		return nil, err
+	}
+	return compressed.Bytes(), nil
+}
+
+func decompressResults(data []byte) ([]Result, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	var results []Result
+	err = json.NewDecoder(reader).Decode(&results)
+	return results, err
 }

@@ -1,12 +1,3 @@
-// Package store keeps a box's durable state in one folder: revisions,
-// inventories and results in a bbolt file, and blobs beside it by digest.
-//
-// The file is disposable. It is checked whole before it is opened, and a damaged
-// one is rebuilt from a small mirror. While the disk takes no writes, the store
-// goes on with a copy in memory.
-//
-// Records are JSON, so a later release can add fields with no migration.
-// docs/formats.md describes the layout.
 package store
 
 import (
@@ -19,95 +10,81 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
-	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/tender-edge/tender/internal/base/disk"
+	"github.com/tender-edge/tender/store/internal/backup"
+	"github.com/tender-edge/tender/store/internal/fallback"
 )
 
-// format rises only when an older release could misread what this one writes.
-const format = 1
-
-const (
-	fileName = "tender.db"
-	lockWait = time.Second
-)
-
-var (
-	metaBucket     = []byte("meta")
-	clustersBucket = []byte("clusters")
-	bundlesBucket  = []byte("bundles")
-	topBuckets     = [][]byte{metaBucket, clustersBucket, bundlesBucket}
-	formatKey      = []byte("format")
-)
-
-// ErrInUse means that another process has the store open for writing.
-var ErrInUse = errors.New("the state folder is in use by another tender process")
+const fileName = "tender.db"
 
 // Store is an open state folder. It is safe for concurrent use.
 type Store struct {
 	dir   string
 	blobs *Blobs
-	lock  *os.File // nil when read-only
+	// folderLock is nil if the store is read-only.
+	folderLock *os.File
+	guard      *damageGuard
 
-	// db is the file or, while fault is set, its stand-in in memory.
-	db     atomic.Pointer[bbolt.DB]
-	fault  atomic.Pointer[fault]
-	damage *damage
+	// sent and received count the bytes of traffic that no commit has stored yet.
+	sent, received atomic.Int64
 
-	sent, received atomic.Int64 // not yet in a commit
-
-	writing sync.Mutex // guards the rest, and a change of db
-	mirror  mirror
-	opened  fs.FileInfo
-	// condemned is set while the file on disk is one to be set aside.
-	condemned bool
+	// writeMu guards backup, and every use of db except reads.
+	writeMu sync.Mutex
+	db      *fallback.DB
+	backup  *backup.Dir
 }
 
 func newStore(dir string) *Store {
-	return &Store{dir: dir, blobs: &Blobs{dir: filepath.Join(dir, "blobs")}, mirror: newMirror(dir), damage: newDamage()}
+	db := fallback.New(filepath.Join(dir, fileName))
+	return &Store{
+		dir:    dir,
+		blobs:  &Blobs{dir: filepath.Join(dir, "blobs")},
+		guard:  newDamageGuard(db),
+		db:     db,
+		backup: backup.New(dir, format),
+	}
 }
 
-func (s *Store) file() string { return filepath.Join(s.dir, fileName) }
-
-// Open opens the store in dir for writing, and creates it if there is none.
-// It returns ErrInUse at once if another writer has it, and waits for readers
-// until ctx ends. Neither a damaged file nor a disk that takes no writes is an
-// error; Problems tells of both.
+// Open opens the store in dir for writing, and creates it if there is none. It returns ErrInUse at once if another
+// writer has the store, and waits for readers until ctx ends.
+//
+// A damaged file is not an error, and neither is a disk that refuses writes. [Store.Problems] reports both.
 func Open(ctx context.Context, dir string) (*Store, error) {
-	s := newStore(dir)
-	var err error
-	if s.lock, err = lockFolder(dir); err != nil {
+	lock, err := lockFolder(dir)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.openLocked(ctx); err != nil {
-		return nil, errors.Join(err, s.lock.Close())
+	s := newStore(dir)
+	s.folderLock = lock
+	if err := s.openForWriting(ctx); err != nil {
+		return nil, errors.Join(err, lock.Close())
 	}
 	return s, nil
 }
 
-// OpenReadOnly opens an existing store for reading. The error is
-// fs.ErrNotExist if there is none, and ErrInUse while a writer has it.
+// OpenReadOnly opens an existing store for reading. The error is fs.ErrNotExist if there is no store, and ErrInUse
+// while a writer has it. A damaged store is rebuilt in memory only.
 func OpenReadOnly(dir string) (*Store, error) {
 	s := newStore(dir)
-	file, err := os.Open(s.file())
+	file, err := os.Open(s.db.Path())
 	if err == nil {
 		defer file.Close()
 		err = lockForReading(file)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("open the store %s: %w", s.file(), err)
+		return nil, s.openError(err)
 	}
-	found, err := s.examine()
+	found, err := s.verify()
 	switch {
 	case err != nil:
 		return nil, err
 	case found.damage != nil:
-		err = s.rebuild(found)
-	case found.absent:
-		err = fmt.Errorf("open the store %s: %w", s.file(), fs.ErrNotExist)
+		err = s.rebuildInMemory(found)
+	case found.isMissing:
+		err = s.openError(fs.ErrNotExist)
 	default:
 		err = s.openFile(true)
 	}
@@ -117,103 +94,81 @@ func OpenReadOnly(dir string) (*Store, error) {
 	return s, nil
 }
 
-// Close releases the store. It first writes what only memory has, if it can.
+// Close releases the store. It first tries to write the changes that are only in memory.
 func (s *Store) Close() error {
-	if s.lock == nil {
-		return s.db.Load().Close()
+	if s.isReadOnly() {
+		return s.db.Close()
 	}
 	err := s.saveTraffic()
 	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
 		return nil
 	}
-	return errors.Join(err, s.Flush(), s.db.Load().Close(), s.lock.Close())
+	return errors.Join(err, s.Flush(), s.db.Close(), s.folderLock.Close())
 }
 
 // Blobs returns the files that revisions are made of.
 func (s *Store) Blobs() *Blobs { return s.blobs }
 
-// lockFolder tells a second writer from a passing reader, which bbolt's own
-// lock cannot. Locking the folder itself leaves no file to go stale.
-func lockFolder(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := tryLock(folder, syscall.LOCK_EX); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", dir, err), folder.Close())
-	}
-	return folder, nil
-}
+func (s *Store) isReadOnly() bool { return s.folderLock == nil }
 
-func tryLock(file *os.File, how int) error {
-	err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return ErrInUse
-	}
-	return err
-}
-
-// lockForReading takes the lock that bbolt would, so that no write is taken for damage.
-func lockForReading(file *os.File) error {
-	for deadline := time.Now().Add(lockWait); ; time.Sleep(lockWait / 20) {
-		if err := tryLock(file, syscall.LOCK_SH); !errors.Is(err, ErrInUse) || time.Now().After(deadline) {
-			return err
-		}
+func (s *Store) openForWriting(ctx context.Context) error {
+	found, err := s.verify()
+	switch {
+	case err != nil:
+		return err
+	case found.isMissing || found.damage != nil:
+		return s.createFile(found)
+	default:
+		return s.openIntactFile(ctx)
 	}
 }
 
-func (s *Store) openLocked(ctx context.Context) error {
-	found, err := s.examine()
-	if err != nil {
+// createFile makes a new file from the backup, which is empty for a new store.
+func (s *Store) createFile(found verification) error {
+	if err := s.rebuildInMemory(found); err != nil {
 		return err
 	}
-	if found.absent || found.damage != nil {
-		if err := s.rebuild(found); err != nil {
-			return err
-		}
-		s.condemned = !found.absent
-		if err := s.toDisk(); errors.Is(err, fs.ErrPermission) {
-			return errors.Join(fmt.Errorf("create the store in %s: %w", s.dir, err), s.db.Load().Close())
-		}
-		return nil
+	if !found.isMissing {
+		s.db.MarkFileDamaged()
 	}
-	for err = ErrInUse; errors.Is(err, ErrInUse); {
+	// A full or read-only disk may recover while the store runs in memory. Wrong permissions will not.
+	if err := s.moveToDisk(); errors.Is(err, fs.ErrPermission) {
+		return errors.Join(fmt.Errorf("create the store in %s: %w", s.dir, err), s.db.Close())
+	}
+	return nil
+}
+
+func (s *Store) openIntactFile(ctx context.Context) error {
+	err := s.openFile(false)
+	for errors.Is(err, ErrInUse) && ctx.Err() == nil {
 		err = s.openFile(false)
-		if ctx.Err() != nil {
-			break
-		}
 	}
 	if errors.Is(err, syscall.EROFS) && s.openFile(true) == nil {
-		err = s.toMemory(err)
+		err = s.db.MoveToMemory(err)
 	}
 	if err != nil {
 		return err
 	}
-	if !found.sealed {
-		err = s.write("", mayWait, func(tx *Tx) error {
-			tx.dirty, tx.sum = true, found.sum
-			return nil
-		})
-	}
-	// A process that was killed may have left what it wrote unsynced, and this one will build on it.
-	_, _, _ = disk.Sync(s.file()), disk.Sync(s.dir), s.blobs.sync()
-	s.mirror.recall(found.reflections)
-	s.reflectAll()
-	return err
+	// A killed process may have left its writes unsynced, and this process will build on them.
+	// Errors are ignored here, because a failing disk also fails the next commit.
+	_ = disk.Sync(s.db.Path())
+	_ = disk.Sync(s.dir)
+	_ = s.blobs.syncFolders()
+	s.refreshBackup()
+	return nil
 }
 
 func (s *Store) openFile(readOnly bool) error {
-	db, err := openBolt(s.file(), bbolt.Options{ReadOnly: readOnly, Timeout: lockWait})
+	err := s.db.OpenFile(readOnly, lockTimeout)
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = ErrInUse
 	}
 	if err != nil {
-		return fmt.Errorf("open the store %s: %w", s.file(), err)
+		return s.openError(err)
 	}
-	s.opened, _ = os.Stat(s.file())
-	s.db.Store(db)
 	return nil
+}
+
+func (s *Store) openError(err error) error {
+	return fmt.Errorf("open the store %s: %w", s.db.Path(), err)
 }

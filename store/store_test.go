@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/tender-edge/tender/store"
+	"github.com/tender-edge/tender/store/internal/backup"
 )
 
 func open(t *testing.T, dir string) *store.Store {
@@ -30,6 +31,15 @@ func fileOf(t *testing.T, dir string) []byte {
 	return data
 }
 
+// editMeta changes the meta bucket of a closed store.
+func editMeta(t *testing.T, dir string, edit func(*bbolt.Bucket) error) {
+	t.Helper()
+	db, err := bbolt.Open(filepath.Join(dir, "tender.db"), 0o600, nil)
+	require.NoError(t, err)
+	require.NoError(t, db.Update(func(tx *bbolt.Tx) error { return edit(tx.Bucket([]byte("meta"))) }))
+	require.NoError(t, db.Close())
+}
+
 func putBlob(t *testing.T, s *store.Store, content string) string {
 	t.Helper()
 	digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(content)))
@@ -42,9 +52,13 @@ func putBlob(t *testing.T, s *store.Store, content string) string {
 
 func TestRecordsSurviveReopening(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "state")
-	state := store.State{Good: store.Running{Release: store.Release{Digest: "sha256:a", Path: ".", Namespace: "shop"}}}
+	release := store.Release{Digest: "sha256:a", Path: ".", Namespace: "shop"}
+	state := store.State{Good: store.Running{Release: release}}
 	// Joined with any separator, these two would have one key.
-	entries := []store.Entry{{Kind: "ClusterRole", Name: `a@b","c`, UID: "1"}, {Kind: "ClusterRole", Namespace: `a@b`, Name: "c"}}
+	entries := []store.Entry{
+		{Kind: "ClusterRole", Name: `a@b","c`, UID: "1"},
+		{Kind: "ClusterRole", Namespace: `a@b`, Name: "c"},
+	}
 	results := []store.Result{{Object: "ConfigMap/shop/a", Action: "created", Warnings: []string{"old API"}}}
 	s := open(t, dir)
 	require.NoError(t, s.Update("pos", func(tx *store.Tx) error {
@@ -92,7 +106,7 @@ func TestUpdateWritesOnlyWhatSucceedsAndDiffers(t *testing.T) {
 	}))
 }
 
-func TestD2OneWriterAtATimeAndAReaderNeverHangs(t *testing.T) {
+func TestOneWriterAtATimeAndAReaderNeverHangs(t *testing.T) {
 	dir := t.TempDir()
 	_, err := store.OpenReadOnly(dir)
 	require.ErrorIs(t, err, fs.ErrNotExist)
@@ -106,14 +120,11 @@ func TestD2OneWriterAtATimeAndAReaderNeverHangs(t *testing.T) {
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, open(t, dir).Close())
-	db, err := bbolt.Open(filepath.Join(dir, "tender.db"), 0o600, nil)
-	require.NoError(t, err)
-	require.NoError(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
-	require.NoError(t, db.Close())
+	editMeta(t, dir, func(meta *bbolt.Bucket) error { return meta.Put([]byte("format"), []byte("2")) })
 
 	before := fileOf(t, dir)
-	_, err = store.Open(t.Context(), dir)
-	require.ErrorContains(t, err, "upgrade tender")
+	_, err := store.Open(t.Context(), dir)
+	require.ErrorAs(t, err, new(*backup.NewerFormatError))
 	require.Equal(t, before, fileOf(t, dir))
 }
 

@@ -1,9 +1,8 @@
 // Package boltfile reads a bbolt file without trusting it.
 //
-// bbolt believes its pages: on damaged ones it panics, at times in a goroutine
-// of its own, or loops for ever. A trial in a child process would need a time
-// limit, which a slow box can miss with a sound file. Walk visits each page once
-// at most, so it always ends, and it also finds what would only break a later write.
+// bbolt trusts its pages. On a damaged page it panics, sometimes in a goroutine of its own, or loops forever.
+// Trying the file in a child process would need a timeout, which a slow machine can exceed with an intact file.
+// Walk visits each page at most once, so it always ends. It also finds damage that would only break a later write.
 package boltfile
 
 import (
@@ -19,19 +18,28 @@ import (
 
 // The layout of bbolt's format 2, which is in the machine's byte order.
 const (
-	magic, version = 0xED0CDAED, 2
+	magic   = 0xED0CDAED
+	version = 2
 
-	headerSize, elementSize, bucketSize, metaSize = 16, 16, 16, 64
+	headerSize  = 16
+	elementSize = 16
+	bucketSize  = 16
+	metaSize    = 64
 
-	branchPage, leafPage, freelistPage = 0x01, 0x02, 0x10
-	bucketFlag                         = 0x01
+	branchPage   = 0x01
+	leafPage     = 0x02
+	freelistPage = 0x10
+	bucketFlag   = 0x01
 
-	smallestPage, largestPage = 1 << 10, 16 << 20
-	noFreelist                = math.MaxUint64
-	longFreelist              = math.MaxUint16
+	smallestPage = 1 << 10
+	largestPage  = 16 << 20
+
+	noFreelist = math.MaxUint64
+	// longFreelist in a page's count means that the real count follows the header.
+	longFreelist = math.MaxUint16
 )
 
-// maxDepth bounds the stack. A sound file has fewer than ten levels.
+// maxDepth bounds the stack. An intact file has fewer than ten levels.
 const maxDepth = 100
 
 var order = binary.NativeEndian
@@ -50,7 +58,9 @@ func Walk(file io.ReaderAt, size int64, visit Visit) error {
 		return errors.New("it was cut short")
 	}
 	w := &walker{file: file, meta: m, used: make([]bool, m.pages), visit: visit}
-	w.used[0], w.used[1] = true, true
+	// The first two pages are the meta pages.
+	w.used[0] = true
+	w.used[1] = true
 	if m.freelist != noFreelist {
 		if err := w.freePages(); err != nil {
 			return err
@@ -62,15 +72,17 @@ func Walk(file io.ReaderAt, size int64, visit Visit) error {
 
 type meta struct{ pageSize, root, freelist, pages, transaction uint64 }
 
-// newestMeta chooses as bbolt does. Of the two, one may be a write that was torn.
+// newestMeta chooses between the two meta pages as bbolt does. A power cut may have torn one of them.
 func newestMeta(file io.ReaderAt) (meta, bool) {
 	first, ok := readMeta(file, 0)
 	if ok {
-		if second, ok := readMeta(file, first.pageSize); ok && second.transaction > first.transaction {
+		second, ok := readMeta(file, first.pageSize)
+		if ok && second.transaction > first.transaction {
 			return second, second.pageSize == first.pageSize
 		}
 		return first, true
 	}
+	// Without the first page the page size is unknown, so try each.
 	for at := uint64(smallestPage); at <= largestPage; at *= 2 {
 		if second, ok := readMeta(file, at); ok {
 			return second, second.pageSize == at
@@ -86,9 +98,16 @@ func readMeta(file io.ReaderAt, at uint64) (meta, bool) {
 	}
 	sum := fnv.New64a()
 	sum.Write(data[:56])
-	m := meta{uint64(order.Uint32(data[8:])), order.Uint64(data[16:]), order.Uint64(data[32:]), order.Uint64(data[40:]), order.Uint64(data[48:])}
-	return m, order.Uint32(data) == magic && order.Uint32(data[4:]) == version && order.Uint64(data[56:]) == sum.Sum64() &&
-		m.pageSize >= smallestPage && m.pageSize <= largestPage
+	m := meta{
+		pageSize:    uint64(order.Uint32(data[8:])),
+		root:        order.Uint64(data[16:]),
+		freelist:    order.Uint64(data[32:]),
+		pages:       order.Uint64(data[40:]),
+		transaction: order.Uint64(data[48:]),
+	}
+	isBolt := order.Uint32(data) == magic && order.Uint32(data[4:]) == version
+	isIntact := order.Uint64(data[56:]) == sum.Sum64()
+	return m, isBolt && isIntact && m.pageSize >= smallestPage && m.pageSize <= largestPage
 }
 
 type walker struct {
@@ -98,7 +117,7 @@ type walker struct {
 	visit Visit
 }
 
-// bucket is where a walk stands in one.
+// bucket is the progress of the walk through one bucket.
 type bucket struct {
 	path    [][]byte
 	lastKey []byte
@@ -118,6 +137,10 @@ func (p page) slice(from, length uint64) []byte {
 	return p[from : from+length]
 }
 
+// hasElements reports whether the page is large enough for the elements that it counts.
+func (p page) hasElements() bool { return p.slice(headerSize, p.count()*elementSize) != nil }
+
+// claim marks a page as visited.
 func (w *walker) claim(id uint64) error {
 	if id >= w.pages || w.used[id] {
 		return fmt.Errorf("page %d is used twice, or lies past the end", id)
@@ -156,9 +179,11 @@ func (w *walker) freePages() error {
 	if err != nil {
 		return err
 	}
-	from, count := uint64(headerSize), p.count()
+	from := uint64(headerSize)
+	count := p.count()
 	if count == longFreelist {
-		from, count = from+8, order.Uint64(p[from:])
+		count = order.Uint64(p[from:])
+		from += 8
 	}
 	ids := p.slice(from, 8*min(count, w.pages))
 	if p.kind() != freelistPage || ids == nil {
@@ -182,7 +207,7 @@ func (w *walker) tree(id uint64, b *bucket, depth int) (first []byte, err error)
 		return nil, err
 	case p.kind() == leafPage:
 		return w.leaf(p, b, depth)
-	case p.kind() != branchPage, p.count() == 0, depth > maxDepth, p.slice(headerSize, p.count()*elementSize) == nil:
+	case p.kind() != branchPage, p.count() == 0, depth > maxDepth, !p.hasElements():
 		return nil, errPage
 	}
 	for i := range p.count() {
@@ -192,7 +217,7 @@ func (w *walker) tree(id uint64, b *bucket, depth int) (first []byte, err error)
 		if err != nil {
 			return nil, err
 		}
-		// A write finds a child's place by this key.
+		// bbolt finds a child page by this key when it writes, so the key must be the child's first.
 		if len(key) == 0 || (below != nil && !bytes.Equal(key, below)) {
 			return nil, errPage
 		}
@@ -204,7 +229,7 @@ func (w *walker) tree(id uint64, b *bucket, depth int) (first []byte, err error)
 }
 
 func (w *walker) leaf(p page, b *bucket, depth int) (first []byte, err error) {
-	if len(p) < headerSize || p.kind() != leafPage || depth > maxDepth || p.slice(headerSize, p.count()*elementSize) == nil {
+	if len(p) < headerSize || p.kind() != leafPage || depth > maxDepth || !p.hasElements() {
 		return nil, errPage
 	}
 	for i := range p.count() {

@@ -60,8 +60,8 @@ func read(db *bbolt.DB) (records []string, err error) {
 	return records, err
 }
 
-// soundFile checks after each commit that Walk passes the file, and sees what bbolt sees.
-func soundFile(t testing.TB, seed uint64, commits int) (file []byte) {
+// intactFile checks after each commit that Walk passes the file, and sees what bbolt sees.
+func intactFile(t testing.TB, seed uint64, commits int) (file []byte) {
 	path := filepath.Join(t.TempDir(), "db")
 	random := rand.New(rand.NewPCG(seed, 1))
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{PageSize: pageSize, NoSync: true})
@@ -82,7 +82,7 @@ func soundFile(t testing.TB, seed uint64, commits int) (file []byte) {
 
 func TestEveryFileThatBboltWritesPasses(t *testing.T) {
 	for seed := range uint64(4) {
-		soundFile(t, seed, 100)
+		intactFile(t, seed, 100)
 	}
 }
 
@@ -106,15 +106,15 @@ func survives(t *testing.T, file []byte) bool {
 	return true
 }
 
-func TestD1WhatPassesCannotBreakBbolt(t *testing.T) {
-	sound := soundFile(t, 9, 12)
+func TestAFileThatPassesCannotBreakBbolt(t *testing.T) {
+	intact := intactFile(t, 9, 12)
 	random := rand.New(rand.NewPCG(2, 2))
 	refused := 0
-	pages := len(bytes.TrimRight(sound, "\x00")) / pageSize
+	pages := len(bytes.TrimRight(intact, "\x00")) / pageSize
 	for range 600 {
-		file := bytes.Clone(sound)
+		file := bytes.Clone(intact)
 		target := file[random.IntN(pages)*pageSize:]
-		other := sound[random.IntN(pages)*pageSize:]
+		other := intact[random.IntN(pages)*pageSize:]
 		switch random.IntN(5) {
 		case 0:
 			clear(target[:pageSize])
@@ -134,11 +134,11 @@ func TestD1WhatPassesCannotBreakBbolt(t *testing.T) {
 }
 
 func FuzzWalk(f *testing.F) {
-	sound := soundFile(f, 9, 6)
+	intact := intactFile(f, 9, 6)
 	f.Add(uint32(2*pageSize+10), []byte{0xff, 0xff})
 	f.Add(uint32(4*pageSize+24), []byte{4})
 	f.Fuzz(func(t *testing.T, at uint32, damage []byte) {
-		file := bytes.Clone(sound)
+		file := bytes.Clone(intact)
 		copy(file[int(at)%len(file):], damage)
 		survives(t, file)
 	})

@@ -12,8 +12,8 @@ import (
 	"github.com/tender-edge/tender/internal/base/disk"
 )
 
-// A program that copies or restores a file can keep its content, its mode and its times,
-// except for the time of its last status change. So the folder has an empty file, and a record of that time.
+// A program that copies or restores a file can preserve its content, its mode and its times, except its ctime.
+// So the folder has an empty file, and a second file that records the first file's ctime.
 const (
 	originFile     = "origin"
 	originTimeFile = "origin.ctime"
@@ -50,7 +50,7 @@ func (s *Store) MarkOriginal() error {
 	if err := disk.Replace(origin, nil, true); err != nil {
 		return err
 	}
-	// The rename has changed the time again, and that must be on the disk before the record is.
+	// The rename has changed the ctime again. That ctime must be on the disk before its record is.
 	if err := disk.Sync(origin); err != nil {
 		return err
 	}
