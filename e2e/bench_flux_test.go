@@ -57,16 +57,20 @@ func benchFlux(t trial, dir string) {
 	revision := func() string { return t.value(fluxApply, "status", "lastAppliedRevision") }
 
 	t.push("1", t.load.documents()...)
-	create(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: keys, namespace: default}, stringData: {cosign.pub: %q}}", contents(t, publicKey)))
-	create(fmt.Sprintf(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: bench, namespace: default},
-  spec: {interval: 1h, url: %q, ref: {tag: stable}, insecure: true, verify: {provider: cosign, secretRef: {name: keys}}}}`, strings.TrimSuffix(t.url, ":stable")))
+	create(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: keys, namespace: default}, "+
+		"stringData: {cosign.pub: %q}}", contents(t, publicKey)))
+	create(fmt.Sprintf(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository,
+  metadata: {name: bench, namespace: default},
+  spec: {interval: 1h, url: %q, ref: {tag: stable}, insecure: true,
+  verify: {provider: cosign, secretRef: {name: keys}}}}`, strings.TrimSuffix(t.url, ":stable")))
 	t.eventually(func() error {
 		return is("pulled, by "+t.value(fluxSource, "status"),
 			strings.Contains(t.value(fluxSource, "status", "artifact"), "sha256:"), true)
 	})
 	t.quiet()
 	t.step(firstTime, firstRequests, func() {
-		create(`{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: bench, namespace: default},
+		create(`{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization,
+  metadata: {name: bench, namespace: default},
   spec: {interval: 1h, prune: true, sourceRef: {kind: OCIRepository, name: bench}}}`)
 		t.soon(func() bool { return strings.Contains(revision(), "sha256:") })
 	})

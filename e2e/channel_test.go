@@ -30,7 +30,8 @@ func TestAChannelsValuesGoUnderTheBoxsOwn(t *testing.T) {
 	const all = "${{ site.a }} ${{ site.b }} ${{ site.c }} ${{ site.d }} ${{ site.e }} ${{ site.f }}"
 	e.release("1.0.0", configMap("prices", all))
 	e.release("local", configMap("own", "${{ site.a }} ${{ site.e }}"))
-	b := e.newSite("", "variables: {region: north, e: box}\nbundles: [{name: pos, variables: {f: overlay}}, {name: own, url: \"$APP:local\"}]")
+	b := e.newSite("", "variables: {region: north, e: box}\n"+
+		"bundles: [{name: pos, variables: {f: overlay}}, {name: own, url: \"$APP:local\"}]")
 	e.publish(`
 variables: {a: 0421, b: all, c: all, d: all, e: all, f: all}
 groups:
@@ -57,7 +58,8 @@ func TestWindowsAndHoldsGateAChannel(t *testing.T) {
 	for _, version := range []string{"1.0.0", "2.0.0", "3.0.0"} {
 		e.release(version, configMap("prices", version))
 	}
-	b := e.newSite("", "defaults: {namespace: $NS, createNamespace: true, window: "+shut()+"}\ndownload: {window: "+shut()+"}")
+	b := e.newSite("", "defaults: {namespace: $NS, createNamespace: true, window: "+shut()+"}\n"+
+		"download: {window: "+shut()+"}")
 	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", window: always}]`)
 	b.run(0, "sync", "--now")
 	e.publish(`bundles: [{name: pos, url: "$APP:2.0.0", window: always}]`)
@@ -138,7 +140,8 @@ func TestAnEntryThatCannotBeUsedIsRefusedAlone(t *testing.T) {
 		`"settings": {"path": "${{ site.unset }}"}`:                 problem.InvalidChannel,
 	} {
 		sequence++
-		e.forge("k1", sequence, fmt.Sprintf(`"variables": {"n": "%d"}, "bundles": [{"name": "pos", "url": %q, %s}, {"name": "other", "url": %q}]`, sequence, second, more, other))
+		e.forge("k1", sequence, fmt.Sprintf(`"variables": {"n": "%d"}, "bundles": [{"name": "pos", "url": %q, %s},
+  {"name": "other", "url": %q}]`, sequence, second, more, other))
 		require.NoError(t, b.objects.Delete(t.Context(), b.expand(prices)))
 		pos := named(t, b.once(1), "pos")
 		require.Equal(t, status.Refused, pos.State, more)
@@ -264,7 +267,8 @@ func TestAnIdleSiteAsksOnceForEachPollAndWritesNothing(t *testing.T) {
 	e.release("1.0.0", configMap("prices", "1"))
 	e.release("other", configMap("other", "1"))
 	e.rotate(1, "k1")
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", interval: 100ms}, {name: other, url: "$APP:other", interval: 100ms}]`)
+	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", interval: 100ms},
+  {name: other, url: "$APP:other", interval: 100ms}]`)
 	b := e.newSite("", fmt.Sprintf("channels: [{url: %q, interval: 100ms}]", e.channel))
 	b.start()
 	e.awaitSummary("1.0.0 Synced 1", "--bundle", "pos")

@@ -24,12 +24,15 @@ func TestOneBoxTendsTwoClusters(t *testing.T) {
 	defer silent.Close()
 	access := deck.user.Config()
 	own.replace("others.yaml", fmt.Sprintf(`{current-context: lost, users: [{name: u, user: {token: %s}}],
-  clusters: [{name: deck, cluster: {server: %q, certificate-authority: %s}}, {name: lost, cluster: {server: "https://%s"}}],
+  clusters: [{name: deck, cluster: {server: %q, certificate-authority: %s}},
+  {name: lost, cluster: {server: "https://%s"}}],
   contexts: [{name: deck, context: {cluster: deck, user: u}}, {name: lost, context: {cluster: lost, user: u}}]}`,
 		access.BearerToken, access.Host, access.CAFile, silent.Addr()))
 	configure := func(clusters string, bundles ...string) {
-		own.replace("config.yaml", own.expand(fmt.Sprintf("site: test\nstateDir: state\nkubeconfig: %s\nkeys: [%s]\nclusters: {%s}\n"+
-			"defaults: {namespace: $NS, createNamespace: true, healthyFor: 0s, interval: 200ms, maxPrune: 100%%}\nbundles: [%s]\n",
+		own.replace("config.yaml", own.expand(fmt.Sprintf("site: test\nstateDir: state\nkubeconfig: %s\nkeys: [%s]\n"+
+			"clusters: {%s}\n"+
+			"defaults: {namespace: $NS, createNamespace: true, healthyFor: 0s, interval: 200ms, maxPrune: 100%%}\n"+
+			"bundles: [%s]\n",
 			must(own.user.Kubeconfig()), publicKey, clusters, strings.Join(bundles, ", "))))
 	}
 	const deckCluster, lostCluster = "deck: {kubeconfig: others.yaml, context: deck}", "lost: {kubeconfig: others.yaml}"
@@ -114,7 +117,8 @@ func TestClustersThatLookAlikeAreNotMixedUp(t *testing.T) {
 	two := strings.Replace(one, "https://127.0.0.1", "https://localhost", 1)
 	b.replace("one.yaml", one)
 	b.replace("two.yaml", two)
-	b.edit("", "- {name: other, url: "+b.url+", cluster: two, namespace: $NS-other}\nclusters: {one: {kubeconfig: one.yaml}, two: {kubeconfig: two.yaml}}")
+	b.edit("", "- {name: other, url: "+b.url+", cluster: two, namespace: $NS-other}\n"+
+		"clusters: {one: {kubeconfig: one.yaml}, two: {kubeconfig: two.yaml}}")
 	b.push("1", configMap("a", "1"))
 	b.once(0)
 	b.replace("one.yaml", two)

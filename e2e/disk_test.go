@@ -57,7 +57,8 @@ func TestOnAFullDiskRepairsAndRollbacksGoOnAndUpdatesWait(t *testing.T) {
 	b.push("2", append(configMaps(100), configMap("a", "2"), slowApp)...)
 	b.awaitObject("Deployment/$NS/app", true)
 	ballast := fill(t, disk)
-	b.setStatus(`{status: {observedGeneration: 1, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}}`)
+	b.setStatus(`{status: {observedGeneration: 1,
+  conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}}`)
 	b.await(status.RolledBack, "1")
 	require.Empty(t, b.uid("Deployment/$NS/app"))
 	b.awaitRepair()

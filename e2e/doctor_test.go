@@ -131,9 +131,11 @@ func TestDoctorNamesMissingRights(t *testing.T) {
 	b.configure("")
 	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: r, namespace: $NS}, "
 	require.NoError(t, b.objects.Create(t.Context(), "test",
-		b.expand(rbac+"kind: Role, rules: [{apiGroups: [''], resources: [configmaps], verbs: [get, list, watch, create]}]}")))
+		b.expand(rbac+"kind: Role, rules: [{apiGroups: [''], resources: [configmaps], "+
+			"verbs: [get, list, watch, create]}]}")))
 	require.NoError(t, b.objects.Create(t.Context(), "test",
-		b.expand(rbac+"kind: RoleBinding, roleRef: {kind: Role, name: r}, subjects: [{kind: User, name: "+b.user.Name+"}]}")))
+		b.expand(rbac+"kind: RoleBinding, roleRef: {kind: Role, name: r}, "+
+			"subjects: [{kind: User, name: "+b.user.Name+"}]}")))
 	b.eventually(func() error {
 		return is("the finding", strings.Contains(b.run(1, "doctor"),
 			b.user.Name+" may not patch, delete configmaps in "+b.name), true)

@@ -29,8 +29,10 @@ func TestWriteFleetFixture(t *testing.T) {
 	e.release("1.1.0", configMap("prices", "${{ site.a }} ${{ site.b }} ${{ site.c }}"))
 	e.rotate(1, "k1")
 	b := e.newSite("fixture", "")
-	const values = "variables: {a: all}\ngroups: [{selector: a=all, variables: {b: group}}]\nsites: {fixture: {c: site}}\n"
-	const pos = `bundles: [{name: gone, remove: true}, {name: pos, url: "$APP:1.0.0", selector: a, namespace: fleet-fixture, createNamespace: true`
+	const values = "variables: {a: all}\ngroups: [{selector: a=all, variables: {b: group}}]\n" +
+		"sites: {fixture: {c: site}}\n"
+	const pos = `bundles: [{name: gone, remove: true},
+  {name: pos, url: "$APP:1.0.0", selector: a, namespace: fleet-fixture, createNamespace: true`
 	e.publish(values + pos + "}]")
 	b.once(0)
 	e.publish(values + pos + `, rollout: {url: "$APP:1.1.0", percent: 0.5, sites: [fixture]}}]`)

@@ -26,7 +26,8 @@ func TestWriteFixture(t *testing.T) {
 	b.url = "oci://" + registry.Host + "/fixture:stable"
 	// Whoever opens it has no such value, and so needs the sealed render.
 	b.configure("timeout: 100ms, variables: {b: 1}")
-	hook := "{apiVersion: v1, kind: Secret, metadata: {generateName: hook-, annotations: {argocd.argoproj.io/hook: PreSync}}}"
+	hook := "{apiVersion: v1, kind: Secret, " +
+		"metadata: {generateName: hook-, annotations: {argocd.argoproj.io/hook: PreSync}}}"
 	b.push("1.0.0", configMap("a", "1"), configMap("b", "${{ site.b }}"),
 		"{apiVersion: v1, kind: Namespace, metadata: {name: fixture-held}}")
 	b.run(0, "run", "--once")

@@ -66,17 +66,22 @@ func TestAChartIsRenderedOnceForEachRelease(t *testing.T) {
 				`semver: 1.x, helm: {releaseName: pos, values: {v: "${{ site.v }}"}}, variables: {v: one}`)
 			b.edit(":stable", "")
 			crd := func(group string) string {
-				return b.expand(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: tills.` + group + `}, spec: {group: ` + group + `, scope: Namespaced,
-  names: {kind: Till, plural: tills}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+				return b.expand(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: tills.` + group + `}, spec: {group: ` + group + `, scope: Namespaced,
+  names: {kind: Till, plural: tills}, versions: [{name: v1, served: true, storage: true,
+  schema: {openAPIV3Schema: {type: object}}}]}}`)
 			}
 			content := files{
-				"values.yaml":              b.expand("{own: $NS.example.com/v1, disabled: off.$NS.example.com/v1, sub: {enabled: false}}"),
-				"Chart.yaml":               b.expand("{apiVersion: v2, name: $NS, version: 1.0.0, dependencies: [{name: sub, version: 1.0.0, condition: sub.enabled}]}"),
+				"values.yaml": b.expand("{own: $NS.example.com/v1, disabled: off.$NS.example.com/v1, " +
+					"sub: {enabled: false}}"),
+				"Chart.yaml": b.expand("{apiVersion: v2, name: $NS, version: 1.0.0, " +
+					"dependencies: [{name: sub, version: 1.0.0, condition: sub.enabled}]}"),
 				"charts/sub/Chart.yaml":    "{apiVersion: v2, name: sub, version: 1.0.0}",
 				"charts/sub/crds/off.yaml": crd("off.$NS.example.com"),
 				"crds/till.yaml":           crd("$NS.example.com"),
-				"templates/till.yaml":      b.expand("{apiVersion: $NS.example.com/v1, kind: Till, metadata: {name: first}}"),
-				"templates/all.yaml":       generated,
+				"templates/till.yaml": b.expand("{apiVersion: $NS.example.com/v1, kind: Till, " +
+					"metadata: {name: first}}"),
+				"templates/all.yaml": generated,
 				"templates/hooks.yaml": helmHook("installed", "post-install") + helmHook("upgraded", "pre-upgrade") +
 					helmHook("tested", "test"),
 			}
@@ -97,7 +102,8 @@ func TestAChartIsRenderedOnceForEachRelease(t *testing.T) {
 			kept := b.value(secret, "data", "kept")
 			writes := b.writes()
 
-			b.Log("a new process, with no helm and an unused value changed, finds no drift, and repairs with the same values")
+			b.Log("a new process, with no helm and an unused value changed, finds no drift, " +
+				"and repairs with the same values")
 			require.NoError(t, os.RemoveAll(b.path("bin")))
 			b.edit("{v: one}", "{v: one, unused: 1}")
 			b.run(0, "run", "--once")

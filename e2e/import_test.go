@@ -211,7 +211,8 @@ func TestAChannelAndNewKeysComeByStick(t *testing.T) {
 	e.app += "/kiosk"
 	e.release("1.0.0", configMap("menu", "${{ site.menu }}"))
 	e.app = pos
-	const bundles = `bundles: [{name: kiosk, url: $APP/kiosk:1.0.0, dependsOn: pos}, {name: pos, url: $APP:2.0.0, rollout: {url: $APP:3.0.0, percent: 0, sites: [other]}}]`
+	const bundles = `bundles: [{name: kiosk, url: $APP/kiosk:1.0.0, dependsOn: pos},
+  {name: pos, url: $APP:2.0.0, rollout: {url: $APP:3.0.0, percent: 0, sites: [other]}}]`
 	e.publish("variables: {menu: fish}\n"+bundles, "--trusted", "k1.pub")
 	out := e.run(0, "export", e.channel, "--file", "2.tar", "--key", "k2.pub")
 	for _, want := range []string{`channel .* sequence 2`, `bundle .* 3.0.0`, `keys .* number 1`} {

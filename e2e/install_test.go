@@ -64,7 +64,8 @@ func (n onNode) pod() string {
 // runsAChart publishes documents as a chart, which also reads the cluster.
 func (n onNode) runsAChart(version string, documents ...string) {
 	n.Helper()
-	const seen = `{apiVersion: v1, kind: ConfigMap, metadata: {name: seen}, data: {v: "{{ (lookup "v1" "ConfigMap" .Release.Namespace "a").data.v }}"}}`
+	const seen = `{apiVersion: v1, kind: ConfigMap, metadata: {name: seen},
+  data: {v: "{{ (lookup "v1" "ConfigMap" .Release.Namespace "a").data.v }}"}}`
 	n.pushFiles(version, chart("app", "1.0.0",
 		files{"templates/all.yaml": strings.Join(append(documents, seen), "\n---\n")}))
 	n.run(0, "sync")
@@ -102,8 +103,10 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 
 		n.Log("install")
 		require.Contains(n, n.sh(0, "dpkg -i /root/tender.deb"), "tender install --url")
-		n.sh(0, "systemd-analyze verify --recursive-errors=no /lib/systemd/system/tender.service; systemd-analyze security --threshold=25 tender.service")
-		n.sh(0, "install -D -m 600 /dev/null /etc/credstore/tender.registry-password; echo correct-horse >/etc/credstore/tender.registry-password")
+		n.sh(0, "systemd-analyze verify --recursive-errors=no /lib/systemd/system/tender.service; "+
+			"systemd-analyze security --threshold=25 tender.service")
+		n.sh(0, "install -D -m 600 /dev/null /etc/credstore/tender.registry-password; "+
+			"echo correct-horse >/etc/credstore/tender.registry-password")
 		install := []string{
 			"install", "--url", n.url, "--key", "/root/cosign.pub", "--site", "shop-0421", "--namespace", n.name,
 			"--username", "shop", "--password-file", "$CREDENTIALS_DIRECTORY/registry-password",
@@ -137,7 +140,8 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 
 		n.Log("a chart, within the unit's confinement and with its credentials")
 		n.upload(testenv.NeedProgram(n, "helm"), "/usr/local/bin/helm")
-		n.sh(0, "rm /var/lib/tender/seal.key; echo sealed-with-this >/etc/credstore/tender.seal-key; systemctl restart tender")
+		n.sh(0, "rm /var/lib/tender/seal.key; echo sealed-with-this >/etc/credstore/tender.seal-key; "+
+			"systemctl restart tender")
 		n.runsAChart("2", n.app(forever), configMap("a", "2"))
 		n.sh(1, "test -e /var/lib/tender/seal.key")
 
@@ -185,7 +189,8 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 		require.Equal(n, "0", n.sh(0, property+"NRestarts"))
 
 		n.Log("remove, install again, and purge")
-		n.sh(0, "dpkg --remove tender; test inactive = $(systemctl is-active tender); dpkg -i /root/tender.deb; systemctl is-active tender")
+		n.sh(0, "dpkg --remove tender; test inactive = $(systemctl is-active tender); dpkg -i /root/tender.deb; "+
+			"systemctl is-active tender")
 		n.sh(0, "dpkg --purge tender; test ! -e /usr/bin/tender; test -z \"$(find /etc/systemd -name 'tender*')\"")
 		require.Equal(n, "inactive", n.sh(3, "systemctl is-active tender"))
 		require.Equal(n, workload, n.pod())

@@ -165,8 +165,10 @@ func TestWatchesFollowACRDAndOutliveTheAPIServer(t *testing.T) {
 	c := ownCluster(t)
 	b := newBox(t, c, registry, "interval: 1h, healthyFor: 0s")
 	const id, definition = "Gadget.example.com/$NS/g",
-		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.example.com}, spec: {
-  group: example.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: gadgets.example.com}, spec: {
+  group: example.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
 	require.NoError(t, b.objects.Create(t.Context(), "theirs", definition))
 	b.push("1", configMap("a", "1"), "{apiVersion: example.com/v1, kind: Gadget, metadata: {name: g}}")
 	b.start()

@@ -117,7 +117,8 @@ func (b *box) expand(text string) string { return strings.ReplaceAll(text, "$NS"
 func (b *box) configure(settings string) {
 	kubeconfig, err := b.user.Kubeconfig()
 	require.NoError(b, err)
-	text := fmt.Sprintf("site: test\nstateDir: state\nkubeconfig: %s\nkeys: [%s]\ndefaults: {namespace: $NS, createNamespace: true}\nbundles:\n- {name: $NS, url: %q, %s}\n",
+	text := fmt.Sprintf("site: test\nstateDir: state\nkubeconfig: %s\nkeys: [%s]\n"+
+		"defaults: {namespace: $NS, createNamespace: true}\nbundles:\n- {name: $NS, url: %q, %s}\n",
 		kubeconfig, publicKey, b.url, settings)
 	require.NoError(b, os.WriteFile(b.path("config.yaml"), []byte(b.expand(text)), 0o600))
 }
@@ -270,8 +271,10 @@ func configMaps(count int) []string {
 }
 
 func deployment(name, container string) string {
-	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {selector: {matchLabels: {app: %[1]s}},
-  template: {metadata: {labels: {app: %[1]s}}, spec: {terminationGracePeriodSeconds: 0, containers: [{name: main, %[2]s}]}}}}`, name, container)
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s},
+  spec: {selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}},
+  spec: {terminationGracePeriodSeconds: 0, containers: [{name: main, %[2]s}]}}}}`, name, container)
 }
 
 func ownRegistry(t testing.TB) *testenv.Registry {

@@ -28,7 +28,8 @@ func (n onNode) container(script string) string {
 func (n onNode) app(script string) string { return deployment("app", n.container(script)) }
 
 func (n onNode) hook(name, phase, container string) string {
-	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s, annotations: {argocd.argoproj.io/hook: %s}},
+	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job,
+  metadata: {name: %s, annotations: {argocd.argoproj.io/hook: %s}},
   spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: main, %s}]}}}}`, name, phase,
 		container)
 }

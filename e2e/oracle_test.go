@@ -79,7 +79,8 @@ func endState(t *testing.T, option, also string,
 	const owner = "config.k8s.io/owning-inventory"
 	b := newBox(t, cluster, registry, "")
 	object := func(name, value, annotations string) string {
-		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, namespace: %s, annotations: {%s}}\ndata: {v: %q}", name, b.name, annotations, value)
+		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, namespace: %s, annotations: {%s}}\n"+
+			"data: {v: %q}", name, b.name, annotations, value)
 	}
 	for _, document := range []string{
 		"{apiVersion: v1, kind: Namespace, metadata: {name: " + b.name +

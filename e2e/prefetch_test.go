@@ -23,7 +23,8 @@ func (b *box) pushImage(reference string, image testenv.Image) string {
 
 // cronJob names an image that no pod will run.
 func cronJob(name, image string) string {
-	return fmt.Sprintf(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: %s}, spec: {suspend: true, schedule: "0 3 * * *",
+	return fmt.Sprintf(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: %s},
+  spec: {suspend: true, schedule: "0 3 * * *",
   jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: %q}]}}}}}}`, name,
 		image)
 }
@@ -84,8 +85,10 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			image := private.Host + "/" + n.name + ":latest"
 			n.pushImage(image, testenv.Image{Text: image, Username: "shop", Secret: "correct-horse"})
 			login := base64.StdEncoding.EncodeToString([]byte("shop:correct-horse"))
-			n.push("1", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
-				fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: pull}, type: kubernetes.io/dockerconfigjson,
+			n.push("1", "{apiVersion: v1, kind: Namespace, "+
+				"metadata: {name: $NS, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
+				fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: pull},
+  type: kubernetes.io/dockerconfigjson,
   stringData: {.dockerconfigjson: '{"auths": {%q: {"auth": %q}}}'}}`, private.Host, login),
 				"{apiVersion: v1, kind: ServiceAccount, metadata: {name: app}, imagePullSecrets: [{name: pull}]}",
 				strings.Replace(cronJob("nightly", image), "restartPolicy", "serviceAccountName: app, restartPolicy",
@@ -128,7 +131,8 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 				n.expand("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")))
 			require.NoError(n, n.objects.Create(n.Context(), "test",
 				n.expand(`{apiVersion: v1, kind: LimitRange, metadata: {name: l, namespace: $NS},
-  spec: {limits: [{type: Container, min: {cpu: 20m, memory: 48Mi}, max: {cpu: 50m}, maxLimitRequestRatio: {cpu: 2}}]}}`)))
+  spec: {limits: [{type: Container, min: {cpu: 20m, memory: 48Mi}, max: {cpu: 50m},
+  maxLimitRequestRatio: {cpu: 2}}]}}`)))
 			image := registry.Host + "/" + n.name + "/app:1"
 			n.pushImage(image, testenv.Image{Text: image})
 			n.configure("prefetchImages: true, interval: 1h")
@@ -150,7 +154,8 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 		"a registry that gives no answer keeps the release waiting": func(n onNode) {
 			// Nothing listens there, in the node's own network.
 			const image = "127.0.0.1:1/app:1"
-			n.push("1", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {tender/images: data.v}}, data: {v: "+image+"}}")
+			n.push("1", "{apiVersion: v1, kind: ConfigMap, "+
+				"metadata: {name: a, annotations: {tender/images: data.v}}, data: {v: "+image+"}}")
 			require.Contains(n, n.run(0, "run", "--once"), problem.ImageUnavailable)
 			n.awaitWaiting(status.ForImages, image)
 			require.Empty(n, n.uid("ConfigMap/$NS/a"))

@@ -83,7 +83,8 @@ func annotate(document, pair string) string {
 var flaws = []string{
 	"", slowApp, slowApp,
 	"{apiVersion: v1, kind: Service, metadata: {name: invalid}, spec: {ports: [{port: 99999}]}}",
-	annotate("{apiVersion: batch/v1, kind: Job, metadata: {name: hangs}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}", "hook: PostSync"),
+	annotate("{apiVersion: batch/v1, kind: Job, metadata: {name: hangs}, "+
+		"spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}", "hook: PostSync"),
 }
 
 const failsGate = 1
@@ -119,7 +120,8 @@ func (w *world) meddle() {
 	if w.uid(id) == "" && w.random.IntN(3) > 0 {
 		require.NoError(w, w.objects.Create(w.Context(), "somebody",
 			w.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+
-				", namespace: $NS, labels: {tender/bundle: $NS}, annotations: {config.k8s.io/owning-inventory: test/$NS}}}")))
+				", namespace: $NS, labels: {tender/bundle: $NS}, "+
+				"annotations: {config.k8s.io/owning-inventory: test/$NS}}}")))
 		w.foreign[name] = w.uid(id)
 	}
 }

@@ -50,7 +50,8 @@ func TestACorruptStoreIsRebuiltOfflineAndDeletesNothing(t *testing.T) {
 	repository := strings.TrimSuffix(b.url, ":stable")
 	b.edit(`:stable",`, `", semver: 1.x,`)
 	b.pullFrom(link.Host)
-	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, " +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	publish := func(version string, documents ...string) {
 		b.url = repository + ":" + version
 		b.push(version, documents...)
@@ -228,7 +229,8 @@ func TestAClusterThatIsRebuiltIsFilledAgain(t *testing.T) {
 	t.Parallel()
 	c, r := ownCluster(t), ownRegistry(t)
 	b := newBox(t, c, r, "")
-	b.push("1", configMap("a", "1"), "{apiVersion: v1, kind: Secret, metadata: {name: seed, annotations: {helm.sh/hook: pre-install}}}")
+	b.push("1", configMap("a", "1"), "{apiVersion: v1, kind: Secret, "+
+		"metadata: {name: seed, annotations: {helm.sh/hook: pre-install}}}")
 	base := newBox(t, c, r, "")
 	base.push("1", slowApp)
 	b.configure("dependsOn: base")
@@ -264,7 +266,8 @@ func TestAnAPIServerFromTheFutureNamesTheClock(t *testing.T) {
 	b := newBox(t, cluster, registry, "")
 	good, err := b.user.Kubeconfig()
 	require.NoError(t, err)
-	b.write("kubeconfig", fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: c}}], users: [{name: c, user: {token: t}}],
+	b.write("kubeconfig", fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: c}}],
+  users: [{name: c, user: {token: t}}],
   clusters: [{name: c, cluster: {server: "https://%s", certificate-authority: %s}}]}`, server.Link.Host,
 		certificate.CertFile))
 	b.edit(good, "kubeconfig")

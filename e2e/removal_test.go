@@ -160,7 +160,8 @@ func TestAWaitingRemovalHidesNoFault(t *testing.T) {
 	e := newEstate(t, cluster, registry)
 	e.release("1.0.0", configMap("prices", "${{ site.n }}"))
 	e.release("bad", configMap("prices", "2"), deployment("kiosk", "image: example.com/kiosk:1"))
-	const waits = `bundles: [{name: pos, remove: true, replacedBy: till}, {name: till, url: "$APP:1.0.0", selector: a=b}]`
+	const waits = `bundles: [{name: pos, remove: true, replacedBy: till},
+  {name: till, url: "$APP:1.0.0", selector: a=b}]`
 	b := e.newSite("", "variables: {n: old}")
 	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	b.once(0)

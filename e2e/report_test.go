@@ -92,7 +92,8 @@ func TestAWebhookGetsTheNewestReportOnceItIsBack(t *testing.T) {
 		}
 	}))
 	defer hook.Close()
-	b := e.newSite("", fmt.Sprintf("report: {url: %q, tokenFile: token, interval: 3s}\nregistries: {%q: {caFile: ca.pem}}", hook.URL+"/hooks/path-secret", hook.Listener.Addr()))
+	b := e.newSite("", fmt.Sprintf("report: {url: %q, tokenFile: token, interval: 3s}\n"+
+		"registries: {%q: {caFile: ca.pem}}", hook.URL+"/hooks/path-secret", hook.Listener.Addr()))
 	require.NoError(t, os.WriteFile(b.path("token"), []byte("token-secret\r\n"), 0o600))
 	require.NoError(t, os.WriteFile(b.path("ca.pem"),
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw}), 0o600))

@@ -17,7 +17,8 @@ import (
 // With no controllers, a Deployment is healthy only once a test says so.
 var slowApp = deployment("app", "image: app")
 
-const available = `{status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1, conditions: [
+const available = `{status: {observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1,
+  availableReplicas: 1, conditions: [
   {type: Available, status: "True"}, {type: Progressing, status: "True", reason: NewReplicaSetAvailable}]}}`
 
 func (b *box) setStatus(status string) {

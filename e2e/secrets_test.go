@@ -90,7 +90,8 @@ func TestADecryptedSecretIsFoundNowhere(t *testing.T) {
 				"--encrypted-regex", "^(data|stringData|A|value|imagePullPolicy)$")
 			require.NoError(t, err)
 		}
-		bundle["kustomization.yaml"] = "{resources: [secret.yaml, map.json, app.yaml], secretGenerator: [{name: db, envs: [db.env]}]}"
+		bundle["kustomization.yaml"] = "{resources: [secret.yaml, map.json, app.yaml], " +
+			"secretGenerator: [{name: db, envs: [db.env]}]}"
 		b.pushFiles(version, bundle)
 	}
 	publish("1", "Never")
@@ -104,7 +105,8 @@ func TestADecryptedSecretIsFoundNowhere(t *testing.T) {
 	b.Log("in a repair, and in a health message")
 	b.remove(greeting)
 	b.awaitObject(greeting, true)
-	b.setStatus(`{status: {observedGeneration: 1, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded, message: "no login with hunter2-env1"}]}}`)
+	b.setStatus(`{status: {observedGeneration: 1, conditions: [{type: Progressing, status: "False",
+  reason: ProgressDeadlineExceeded, message: "no login with hunter2-env1"}]}}`)
 	b.awaitProblem(problem.Unhealthy)
 	b.findsNowhere(secrets...)
 

@@ -16,7 +16,8 @@ func TestWhatARefusedRevisionWantsIsNotDeleted(t *testing.T) {
 		31871: `{name: pos, remove: true, replacedBy: []}`, 31872: `{name: pos, url: "$APP:offers", maxPrune: 100%}`,
 	} {
 		service := func(name string) string {
-			return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {type: NodePort, ports: [{port: 80, nodePort: %d}]}}`, name, port)
+			return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s},
+  spec: {type: NodePort, ports: [{port: 80, nodePort: %d}]}}`, name, port)
 		}
 		e, b := withPos(t, "apart offers", tillRuns)
 		e.release("old", configMap("prices", "1"), service("pos"))

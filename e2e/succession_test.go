@@ -197,7 +197,8 @@ func TestARemovalLooksAtItsSuccessorsHealthAfresh(t *testing.T) {
 	b.setStatus(available)
 	b.eventually(func() error { return is("till", named(t, b.site(), "till").State, status.Synced) })
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
-	b.setStatus(`{status: {availableReplicas: 0, readyReplicas: 0, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}}`)
+	b.setStatus(`{status: {availableReplicas: 0, readyReplicas: 0,
+  conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}}`)
 	b.run(0, "resume", "pos")
 	require.Equal(t, apply.Healthy, named(t, b.site(), "till").Health)
 	require.Contains(t, b.run(0, "sync", "pos"), "till, which takes its place, is Degraded")
@@ -362,9 +363,12 @@ func TestAResourceThatNobodyReportsOnHoldsNoRemoval(t *testing.T) {
 	t.Parallel()
 	e, b := withPos(t, "")
 	e.release("custom", `{apiVersion: succession.example.com/v1, kind: Monitor, metadata: {name: m}, spec: {a: b}}`,
-		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: monitors.succession.example.com}, spec: {
-  group: succession.example.com, scope: Namespaced, names: {plural: monitors, kind: Monitor}, versions: [{name: v1, served: true, storage: true,
-  subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: monitors.succession.example.com}, spec: {
+  group: succession.example.com, scope: Namespaced, names: {plural: monitors, kind: Monitor},
+  versions: [{name: v1, served: true, storage: true,
+  subresources: {status: {}}, schema: {openAPIV3Schema: {type: object,
+  x-kubernetes-preserve-unknown-fields: true}}}]}}`)
 	e.give(posGoes, `{name: till, url: "$APP:custom", inventoryPolicy: adopt_all}`)
 	require.Equal(t, apply.Unknown, named(t, b.once(0), "till").Health)
 	require.Empty(t, b.uid(offers))
@@ -374,7 +378,8 @@ func TestASuccessorsWaitIsNoRefusalBesideAWarning(t *testing.T) {
 	t.Parallel()
 	e, b := withPos(t, "apart merged")
 	e.release("claim", configMap("own", "1"),
-		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}`)
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}`)
 	for _, till := range []string{`{name: till, url: "$APP:claim", wait: false}`, tillRuns} {
 		e.give(posRuns, till)
 		b.once(0)

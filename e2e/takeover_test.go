@@ -30,7 +30,8 @@ func (n onNode) takeOver(c *testenv.Cluster, install string, claimed bool, bundl
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {v: x" + data + "}}"
 	}
 	first := bundle(manifests(", env: [{name: DROPPED, value: x}]", ", dropped: x"))
-	n.shell(admin, n.expand("kubectl create namespace $NS; dir="+n.stage(first)+"; "+install+"; kubectl -n $NS rollout status deployment/app"))
+	n.shell(admin, n.expand("kubectl create namespace $NS; dir="+n.stage(first)+"; "+install+"; "+
+		"kubectl -n $NS rollout status deployment/app"))
 	identities := func() string {
 		return fmt.Sprint(n.pods(), n.uid("Deployment/$NS/app"), n.uid(greeting), n.uid("Service/$NS/app"),
 			n.value("Service/$NS/app", "spec"), n.value("Deployment/$NS/app", "spec"))

@@ -254,7 +254,8 @@ func BenchmarkCheck(b *testing.B) {
 	for name, bundle := range map[string]files{
 		"plain": {"all.yaml": marked},
 		"kustomize": {"all.yaml": marked,
-			"kustomization.yaml": `{resources: [all.yaml], namePrefix: "${{ site.name }}-", configMapGenerator: [{name: site, literals: ["R=${{ site.region }}"]}]}`},
+			"kustomization.yaml": `{resources: [all.yaml], namePrefix: "${{ site.name }}-",
+  configMapGenerator: [{name: site, literals: ["R=${{ site.region }}"]}]}`},
 	} {
 		args := []string{"check", site.stage(bundle), "--sites", site.stage(sites)}
 		b.Run(name, func(b *testing.B) {

@@ -68,15 +68,18 @@ func (w workload) app(i int) (documents []string) {
 	app := w.name(i)
 	add := func(apiVersion, kind, name, body string) {
 		head := "apiVersion: " + apiVersion + "\nkind: " + kind +
-			"\nmetadata:\n  name: NAME\n  namespace: SPACE\n  labels:\n    app.kubernetes.io/name: NAME\n    app.kubernetes.io/part-of: APP\n"
+			"\nmetadata:\n  name: NAME\n  namespace: SPACE\n  labels:\n    app.kubernetes.io/name: NAME\n" +
+			"    app.kubernetes.io/part-of: APP\n"
 		documents = append(documents,
 			strings.NewReplacer("NAME", name, "APP", app, "SPACE", w.namespace(i)).Replace(head+body))
 	}
 	noise := func(seed string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(seed))) }
 	add("v1", "ServiceAccount", app, "")
-	add(rbac+"/v1", "Role", app, `rules: [{apiGroups: [""], resources: [configmaps, endpoints], verbs: [get, list, watch]}]`)
+	add(rbac+"/v1", "Role", app, `rules: [{apiGroups: [""], resources: [configmaps, endpoints],
+  verbs: [get, list, watch]}]`)
 	add(rbac+"/v1", "RoleBinding", app,
-		"roleRef: {apiGroup: "+rbac+", kind: Role, name: APP}\nsubjects: [{kind: ServiceAccount, name: APP, namespace: SPACE}]")
+		"roleRef: {apiGroup: "+rbac+", kind: Role, name: APP}\n"+
+			"subjects: [{kind: ServiceAccount, name: APP, namespace: SPACE}]")
 	add("v1", "Secret", app, "type: Opaque\ndata:\n  token: "+base64.StdEncoding.EncodeToString([]byte(noise(app))))
 	for part, name := range []string{app + "-api", app + "-worker"} {
 		revision, settings := 0, ""
@@ -88,7 +91,8 @@ func (w workload) app(i int) (documents []string) {
 		}
 		add("v1", "ConfigMap", name, fmt.Sprintf("data:\n  revision: \"%d\"\n  app.properties: |%s", revision,
 			settings))
-		add("v1", "Service", name, "spec:\n  clusterIP: None\n  selector: {app.kubernetes.io/name: NAME}\n  ports: [{name: http, port: 80, targetPort: http, protocol: TCP}]")
+		add("v1", "Service", name, "spec:\n  clusterIP: None\n  selector: {app.kubernetes.io/name: NAME}\n"+
+			"  ports: [{name: http, port: 80, targetPort: http, protocol: TCP}]")
 		add("apps/v1", "Deployment", name, appDeployment)
 	}
 	return documents
