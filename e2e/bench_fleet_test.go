@@ -21,7 +21,8 @@ import (
 	"github.com/tender-edge/tender/internal/trust/keys"
 )
 
-// BenchmarkFleet reads the reports of 10,000 simulated sites from the real registry, verifies each, and writes JSON and the page.
+// BenchmarkFleet reads the reports of 10,000 simulated sites from the real registry,
+// verifies each, and writes JSON and the page.
 func BenchmarkFleet(b *testing.B) {
 	const sites, writers = 10_000, 4
 	r := ownRegistry(b)
@@ -62,7 +63,8 @@ func BenchmarkFleet(b *testing.B) {
 	b.ReportMetric(float64(link.Usage().Down+link.Usage().Up)/float64(b.N)/sites, "bytes/site")
 }
 
-// peakOf runs a command. The kernel's own figure for a child starts at its parent's, so it reads the child's while that runs.
+// peakOf runs a command and returns its peak memory. A child's peak in rusage starts at the parent's,
+// so peakOf samples /proc while the child runs.
 func peakOf(t testing.TB, cmd *exec.Cmd) (mebibytes float64) {
 	require.NoError(t, cmd.Start())
 	done := make(chan error, 1)
@@ -82,8 +84,8 @@ func peakOf(t testing.TB, cmd *exec.Cmd) (mebibytes float64) {
 	}
 }
 
-// BenchmarkFleetLoad prints what each thing that one site does costs the real registry, over TLS with token auth.
-// Each is done by a new process, so it pays for a handshake and a token, as a site does after some minutes' pause.
+// BenchmarkFleetLoad prints what each action of one site costs the real registry, over TLS with token auth.
+// Each action runs in a new process, so it pays for a handshake and a token, as a site does after a pause.
 func BenchmarkFleetLoad(b *testing.B) {
 	certificate, err := testenv.NewCertificate(b.TempDir(), "registry")
 	require.NoError(b, err)

@@ -19,11 +19,13 @@ const (
 )
 
 // benchFlux runs the two controllers in dir, which also holds their CRDs as *.yaml.
-// They have their default flags, but for loopback addresses and the storage path.
+// They have their default flags, except for loopback addresses and the storage path.
 func benchFlux(t trial, dir string) {
 	kubeconfig, err := t.user.Kubeconfig()
 	require.NoError(t, err)
-	shell(t, dir, `"$1" --kubeconfig "$2" apply --server-side -f . && "$1" --kubeconfig "$2" wait --for condition=established crd --all`, testenv.NeedProgram(t, "kubectl"), kubeconfig)
+	shell(t, dir, `"$1" --kubeconfig "$2" apply --server-side -f . &&
+		"$1" --kubeconfig "$2" wait --for condition=established crd --all`, testenv.NeedProgram(t, "kubectl"),
+		kubeconfig)
 	address := func() string {
 		free, err := testenv.FreeAddress()
 		require.NoError(t, err)

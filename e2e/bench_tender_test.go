@@ -46,7 +46,8 @@ func (t trial) pushWhole(version string) {
 		"all.yaml": strings.Join(t.load.documents(), "\n---\n"),
 		"kustomization.yaml": `resources: [all.yaml]
 commonAnnotations: {site: "${{ site.name }}"}
-patches: [{target: {kind: Deployment}, patch: "{kind: Deployment, metadata: {name: any}, spec: {revisionHistoryLimit: 2}}"}]`,
+patches: [{target: {kind: Deployment},
+  patch: "{kind: Deployment, metadata: {name: any}, spec: {revisionHistoryLimit: 2}}"}]`,
 	})
 }
 
@@ -54,7 +55,7 @@ patches: [{target: {kind: Deployment}, patch: "{kind: Deployment, metadata: {nam
 // during one more revision. Of the files that both have mapped, no page counts twice.
 func (t trial) peakWithChildren(bundles int) (most float64) {
 	if bundles > 1 {
-		return 0 // such small ones take no process
+		return 0 // small bundles render without a child process
 	}
 	t.pushWhole("3")
 	onDisk := sizeOf(t, binary, t.path("state/tender.db"))
@@ -86,7 +87,7 @@ func (t trial) startAndSync(bundles int) {
 	t.daemon, err = testenv.Start(t.command("run"), t.path("tender.log"))
 	require.NoError(t, err)
 	t.soon(func() bool {
-		// The log is cheaper to ask, and the cores are shared.
+		// Reading the log costs less CPU than `tender status`, and the cores are shared.
 		if strings.Count(t.daemon.Log(), "msg=applied") < bundles {
 			return false
 		}
@@ -146,7 +147,7 @@ func benchTender(t trial, bundles int) {
 	writes := t.writes()
 	written = t.storeTime()
 	t.startAndSync(bundles)
-	time.Sleep(time.Duration(t.load.objects) * time.Millisecond) // rendering makes no request, and is no end of them
+	time.Sleep(time.Duration(t.load.objects) * time.Millisecond) // rendering makes no request, but more requests follow it
 	t.record(againRequests, float64(t.quiet()-requests))
 	t.record(againWrites, float64(t.writes()-writes)+t.storeWrites(written))
 	t.record(peak, max(most, memory(t, "VmHWM", t.daemon.PID())))

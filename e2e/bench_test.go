@@ -37,7 +37,7 @@ var rows = []string{
 	repairTime, repairRequests, resident, anonymous, peak, binarySize,
 }
 
-// trial is one peer's turn, on a cluster of its own.
+// trial is one benchmark run of one tool, on a cluster of its own.
 type trial struct {
 	*box
 	load    workload
@@ -55,7 +55,7 @@ func (b *box) requests() int {
 	return len(slices.DeleteFunc(all, testenv.Request.IsProbe))
 }
 
-// step records how long work takes, and its requests up to when those have died down.
+// step records how long work takes, and its requests until they stop.
 func (t trial) step(timeRow, requestsRow string, work func()) {
 	before, start := t.requests(), time.Now()
 	work()
@@ -63,7 +63,7 @@ func (t trial) step(timeRow, requestsRow string, work func()) {
 	t.record(requestsRow, float64(t.quiet()-before))
 }
 
-// quiet returns the count of requests, once it has stood still for a while.
+// quiet returns the count of requests, once it has not changed for a while.
 func (b *box) quiet() int {
 	for last := -1; ; time.Sleep(500 * time.Millisecond) { // what is measured is that nothing happens
 		now := b.requests()
@@ -74,7 +74,7 @@ func (b *box) quiet() int {
 	}
 }
 
-// soon is eventually at a pace that can time something.
+// soon is like eventually, but polls often enough to time something.
 func (b *box) soon(done func() bool) {
 	for start := time.Now(); !done(); time.Sleep(max(2*time.Millisecond, time.Since(start)/100)) {
 		require.Less(b, time.Since(start), 30*time.Minute)
@@ -94,7 +94,7 @@ func memory(t testing.TB, field string, pids ...int) (sum float64) {
 }
 
 func (t trial) rest(pids ...int) {
-	time.Sleep(20 * time.Second) // the measure is defined by it
+	time.Sleep(20 * time.Second) // idle memory is defined as the memory after this pause
 	t.record(resident, memory(t, "VmRSS", pids...))
 	t.record(anonymous, memory(t, "RssAnon", pids...))
 }

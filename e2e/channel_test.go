@@ -286,7 +286,7 @@ func TestAnIdleSiteAsksOnceForEachPollAndWritesNothing(t *testing.T) {
 	require.Equal(t, stored, b.storeFile())
 }
 
-// The revisions are beyond doubt, so only the channel's own state can hold them back.
+// The revisions are valid and signed, so only the channel's own state can hold them back.
 func TestNothingNewStartsUnderAChannelOrAnEntryInDoubt(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t, cluster, registry)

@@ -63,7 +63,7 @@ func TestOneBoxTendsTwoClusters(t *testing.T) {
 	require.Equal(t, "here there", own.value(greeting, "data", "v")+" "+deck.value(greeting, "data", "v"))
 	require.Contains(t, own.run(0, "provenance", "there", "-o", "json"), `"cluster": "deck"`)
 
-	// Each has its own inventory and its own watches.
+	// Each cluster has its own inventory and its own watches.
 	deck.push("2", configMap("a", "there"))
 	deck.awaitObject("ConfigMap/$NS/b", false)
 	require.NotEmpty(t, own.uid("ConfigMap/$NS/b"))
@@ -80,7 +80,7 @@ func TestOneBoxTendsTwoClusters(t *testing.T) {
 	uids := func() string { return own.uid(greeting) + deck.uid(greeting) + deck.uid("ConfigMap/$NS/b") }
 	before, writes := uids(), own.writes()+deck.writes()
 
-	// A slip in the config moves nothing, and a new name for the same cluster is none.
+	// A mistake in the config moves nothing. Renaming a cluster is not a mistake.
 	configure(deckCluster, here, strings.Replace(there, ", cluster: deck", "", 1))
 	own.awaitProblem("its objects are in the cluster deck, and the config names default")
 	require.Contains(t, own.run(1, "remove", "there", "--yes"), "its objects are in the cluster deck")
@@ -112,7 +112,7 @@ func TestOneBoxTendsTwoClusters(t *testing.T) {
 func TestClustersThatLookAlikeAreNotMixedUp(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "cluster: one")
-	// Two addresses with one UID are what two clones show.
+	// Two cloned clusters look like this: two addresses with one UID.
 	one := contents(t, must(b.user.Kubeconfig()))
 	two := strings.Replace(one, "https://127.0.0.1", "https://localhost", 1)
 	b.replace("one.yaml", one)

@@ -75,7 +75,8 @@ func TestTwoBuildsAreIdentical(t *testing.T) {
 	t.Parallel()
 	sums, elsewhere := released(t, "checksums.txt"), t.TempDir()
 	require.Equal(t, 19, strings.Count(shell(t, filepath.Dir(sums), `sha256sum --check "$1"`, sums), ": OK"))
-	shell(t, testenv.Root(), `umask 077; tar -c --exclude=./.git --exclude=./.tools --exclude=./dist --exclude=./bin . | tar -x --touch --no-same-permissions -C "$1"
+	shell(t, testenv.Root(), `umask 077; tar -c --exclude=./.git --exclude=./.tools --exclude=./dist --exclude=./bin . |
+			tar -x --touch --no-same-permissions -C "$1"
 		ln -s "$PWD/.tools" "$1"`, elsewhere)
 	require.NoError(t, buildRelease(elsewhere, "umask 077; export TZ=Asia/Tokyo", "v1.0.0", "dist", testedPlatforms))
 	require.Equal(t, contents(t, sums), contents(t, filepath.Join(elsewhere, "dist", filepath.Base(sums))))
@@ -137,7 +138,7 @@ func TestTheImageAndTheSBOM(t *testing.T) {
 	require.Regexp(t, `pkg:golang/stdlib@1\..*pkg:golang/go.etcd.io/bbolt@v`, fmt.Sprint(sbom.Components))
 }
 
-// The programs that try these come with those of the node.
+// RealNode includes the programs that this test runs: rpm, groff, fish and zsh.
 func TestThePackagesManualsAndCompletion(t *testing.T) {
 	testenv.Need(t, testenv.RealNode)
 	t.Parallel()

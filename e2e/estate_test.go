@@ -26,7 +26,7 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-// estate is a fleet's publisher. In its texts $APP stands for a bundle's repository.
+// estate is a test's fleet, seen from its publisher. In its texts $APP stands for a bundle's repository.
 type estate struct {
 	*box
 	cluster                     *testenv.Cluster
@@ -180,7 +180,7 @@ func (e *estate) view(flags ...string) (view overview.View) {
 	return view
 }
 
-// awaitSummary waits until the fleet's is want: "VERSION STATE COUNT", with commas between.
+// awaitSummary waits until the fleet's summary is want: "VERSION STATE COUNT", with commas between.
 func (e *estate) awaitSummary(want string, flags ...string) {
 	e.Helper()
 	e.eventually(func() error {
@@ -212,7 +212,7 @@ func (b *box) awaitSequence(sequence uint64) {
 	b.eventually(func() error { return is("the sequence", b.site().Channels[0].Sequence, sequence) })
 }
 
-// once makes one pass, and returns the status after it.
+// once runs `tender run --once`, and returns the status after it.
 func (b *box) once(code int) (site status.Site) {
 	b.Helper()
 	cmd := b.command("run", "--once", "-o", "json")

@@ -24,7 +24,7 @@ func TestWriteFixture(t *testing.T) {
 	b := newBox(t, cluster, registry, "")
 	b.name = "fixture"
 	b.url = "oci://" + registry.Host + "/fixture:stable"
-	// Whoever opens it has no such value, and so needs the sealed render.
+	// The test that opens the fixture lacks this value, so it must use the encrypted render.
 	b.configure("timeout: 100ms, variables: {b: 1}")
 	hook := "{apiVersion: v1, kind: Secret, " +
 		"metadata: {generateName: hook-, annotations: {argocd.argoproj.io/hook: PreSync}}}"
@@ -125,7 +125,7 @@ func TestTheStoreOfEachReleaseOpensWhole(t *testing.T) {
 			requireKept(t, []byte(contents(t, b.path(name))), []byte(b.run(0, append(args, "-o", "json")...)))
 		}
 
-		// From its mirror alone, and on a cluster that counts as rebuilt, its blobs and signatures still serve.
+		// With only the store's backup file, on a rebuilt cluster, the blobs and signatures are still usable.
 		b = fixtureBox(t, dir)
 		require.NoError(t, os.Remove(b.path("state/tender.db")))
 		db, err = store.Open(t.Context(), b.path("state"))

@@ -76,7 +76,8 @@ func TestAFleetOfTwenty(t *testing.T) {
 	for _, name := range names {
 		sites[name].awaitSequence(6)
 		sites[name].await(status.Synced, "1.1.0")
-		if tried := strings.Contains(sites[name].run(0, "history", "pos"), "1.2.0"); !channel.Within(name, 20) {
+		tried := strings.Contains(sites[name].run(0, "history", "pos"), "1.2.0")
+		if !channel.Within(name, 20) {
 			require.False(t, tried, name)
 		}
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-// outside runs oras or cosign. A proxy at a closed loopback port keeps cosign from asking Sigstore's public services.
+// outside runs oras or cosign.
+// A proxy at a closed loopback port keeps cosign from asking Sigstore's public services.
 func (b *box) outside(name string, args ...string) string {
 	b.Helper()
 	cmd := b.command(args...)
@@ -62,7 +63,7 @@ func TestLayoutsOfOtherTools(t *testing.T) {
 	b.outside("cosign3", "save", "--dir", "3", address)
 	imports("3", "3")
 
-	// What oras has pushed bears no name, and could be any app.
+	// An artifact that oras pushed has no bundle name, so it could be any app.
 	require.NoError(t, os.WriteFile(b.path("a.yaml"), []byte(configMap("a", "4")), 0o600))
 	b.outside("oras", "push", "--plain-http", address, "a.yaml")
 	signNewLayout()

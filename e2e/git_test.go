@@ -61,7 +61,7 @@ func TestABranchOfGit(t *testing.T) {
 	commit("deploy/a.yaml", configMap("a", "3"), "-S")
 	require.Contains(t, fmt.Sprint(b.await(status.Refused, second).Problems), "deploy/more is a link")
 
-	// With no server, no git and no database, from the blobs and the mirror alone.
+	// With no server, no git and no database, from the blobs and the store's backup file alone.
 	server.Stop()
 	b.daemon.Stop(os.Interrupt)
 	require.NoError(t, os.Remove(b.path("state/tender.db")))

@@ -127,7 +127,7 @@ func (p *jobPlayer) endJobs(ctx context.Context, b *box) error {
 	p.mu.Unlock()
 
 	status := jobSucceeded
-	if testenv.KubernetesMinor() == "30" { // later ones demand this condition, and that one refuses it
+	if testenv.KubernetesMinor() == "30" { // Kubernetes 1.30 refuses this condition, and later versions require it
 		status = strings.Replace(status, `{type: SuccessCriteriaMet, status: "True"}, `, "", 1)
 	}
 	for _, job := range jobs {

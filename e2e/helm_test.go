@@ -15,7 +15,7 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-// useHelm puts one of the rig's on the box's PATH, under the name by which it signs its fields.
+// useHelm puts a Helm from .tools on the box's PATH as `helm`. Helm takes its field manager from that name.
 func (b *box) useHelm(name string) {
 	require.NoError(b, os.MkdirAll(b.path("bin"), 0o700))
 	require.NoError(b, os.Symlink(testenv.NeedProgram(b, name), b.path("bin/helm")))
@@ -49,7 +49,8 @@ kind: ConfigMap
 metadata: {name: a}
 data:
   v: "{{ .Release.Name }} {{ .Release.IsUpgrade }} {{ .Values.v }} {{ .Capabilities.KubeVersion.Minor }}"
-  apis: "{{ range list "apps/v1/Deployment" "policy/v1beta1" .Values.own .Values.disabled }}{{ $.Capabilities.APIVersions.Has . }} {{ end }}"
+  apis: "{{ range list "apps/v1/Deployment" "policy/v1beta1" .Values.own .Values.disabled }}` +
+	`{{ $.Capabilities.APIVersions.Has . }} {{ end }}"
 `
 
 func helmHook(name, when string) string {

@@ -20,7 +20,7 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-// madeAt has the next pushes bear a creation time, in seconds from a fixed one.
+// madeAt sets the creation time of the next pushes, in seconds after a fixed time.
 func (b *box) madeAt(seconds int) {
 	b.env = []string{fmt.Sprint("SOURCE_DATE_EPOCH=", 1_800_000_000+seconds)}
 }

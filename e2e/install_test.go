@@ -156,7 +156,8 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 		n.await(status.Synced, "2")
 
 		n.Log("watchdog")
-		n.sh(0, `mkdir /etc/systemd/system/tender.service.d; printf '[Service]\nWatchdogSec=6s\nRestartSec=0\n' >/etc/systemd/system/tender.service.d/quick.conf
+		n.sh(0, `mkdir /etc/systemd/system/tender.service.d
+			printf '[Service]\nWatchdogSec=6s\nRestartSec=0\n' >/etc/systemd/system/tender.service.d/quick.conf
 			systemctl daemon-reload; systemctl restart tender`)
 		fed := map[string]bool{}
 		n.eventually(func() error {
@@ -197,7 +198,8 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 
 		n.Log("a bare binary takes up the state, moved elsewhere")
 		n.upload(binary, "/root/go/bin/tender")
-		n.sh(0, `mv /var/lib/tender "/srv/my 100% state"; echo "stateDir: /srv/my 100% state" >>/etc/tender/config.yaml`)
+		n.sh(0, `mv /var/lib/tender "/srv/my 100% state"; `+
+			`echo "stateDir: /srv/my 100% state" >>/etc/tender/config.yaml`)
 		require.Regexp(n, `Synced +Healthy +2`, n.sh(0, "/root/go/bin/tender install && rm /root/go/bin/tender"))
 		n.run(0, "uninstall")
 		n.sh(0, "test -z \"$(find /etc/systemd -name 'tender*')\"")
@@ -231,7 +233,8 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 			}
 		})
 		container := func() string {
-			return n.sh(0, `ctr -n k8s.io containers list -q 'labels."io.kubernetes.container.name"==tender' | grep -Fx "$(ctr -n k8s.io tasks list -q)"`)
+			return n.sh(0, `ctr -n k8s.io containers list -q 'labels."io.kubernetes.container.name"==tender' |
+				grep -Fx "$(ctr -n k8s.io tasks list -q)"`)
 		}
 		home := "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system, annotations: {tender/prune: enabled}}}"
 		n.push("1", configMap("a", "1"), home)

@@ -20,7 +20,7 @@ func (b *box) create(documents ...string) {
 	}
 }
 
-// restrictedSCC is the part of MicroShift's restricted-v2 that bears on keepers, for one Namespace.
+// restrictedSCC is the part of MicroShift's restricted-v2 that affects prefetch pods, for one Namespace.
 var restrictedSCC = []string{
 	`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $NS}, spec: {
   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]},
@@ -99,8 +99,8 @@ func eachPodStartsWithItsOwnSecrets(n onNode, images *testenv.Registry) {
 	require.Equal(n, apply.Healthy, n.await(status.Synced, "1").Health)
 }
 
-// aPooledKeeperIsReplacedWithNoGap starts from what earlier versions made of a private and a public image:
-// one keeper that has pulled both with the secret.
+// aPooledKeeperIsReplacedWithNoGap starts from one prefetch DaemonSet that has pulled a private and
+// a public image with the same secret, as an older release of tender left it.
 func aPooledKeeperIsReplacedWithNoGap(n onNode, images *testenv.Registry) {
 	const login = "imagePullSecrets: [{name: own}], "
 	secret := pullSecret("own", images.Host)

@@ -148,7 +148,7 @@ func (p *planter) fill() *strings.Replacer {
 	)
 }
 
-// damage makes one of the slips that people make.
+// damage makes a typical typing mistake.
 func (p *planter) damage(text string) string {
 	lines := strings.SplitAfter(text, "\n")
 	at := len(lines) - 1 - p.IntN(min(len(lines), 4))

@@ -86,7 +86,7 @@ func TestALinkThatDropsEvery300kB(t *testing.T) {
 	require.Greater(t, used.Connections, int64(10))
 	require.Less(t, used.Down+used.Up, int64(size*1.1))
 
-	// The count takes in the token service, and lacks what was on its way at each drop.
+	// The count includes the token service, and excludes the bytes in flight at each drop.
 	traffic := b.site().Traffic
 	require.InEpsilon(t, used.Down, traffic.Received, 0.01)
 	require.Contains(t, b.run(0, "status"), "MB of traffic since")

@@ -169,7 +169,8 @@ func TestOnARealNode(t *testing.T) {
 		n.awaitProblem("exited with code 1")
 		n.eventually(func() error {
 			tree := n.run(0, "status", "--tree")
-			return is(tree, regexp.MustCompile(`Deployment/\S+ +Degraded .*\n└─ReplicaSet/.*\n  └─Pod/\S+ +Degraded .*exited with code 1`).MatchString(tree), true)
+			const want = `Deployment/\S+ +Degraded .*\n└─ReplicaSet/.*\n  └─Pod/\S+ +Degraded .*exited with code 1`
+			return is(tree, regexp.MustCompile(want).MatchString(tree), true)
 		})
 		require.Equal(n, apply.Degraded, n.await(status.Synced, "1").Health,
 			"a release that was good is not rolled back")

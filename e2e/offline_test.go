@@ -76,7 +76,7 @@ func TestAShipAtSea(t *testing.T) {
 	s.awaitWaiting(status.ForWindow)
 	s.daemon.Stop(os.Interrupt)
 
-	// These are for the sticks. They have version tags, so the tag that the ship follows stays behind.
+	// These releases are for USB drives. They have version tags, so the tag that the ship follows stays behind.
 	stable := s.url
 	useTag := func(tag string) { s.url = strings.Replace(stable, ":stable", ":"+tag, 1) }
 	useTag("3.0.0")
@@ -109,7 +109,7 @@ func TestAShipAtSea(t *testing.T) {
 	require.NoError(t, os.Link(s.path("3.tar"), s.path("stick/3.tar")))
 	s.eventually(func() error { return is("the hook's pod", s.value("Job/$NS/smoke", "status", "ready"), "1") })
 	s.atOnce(func() {
-		// Without its keeper, the image of 1 shows that the collection has taken place.
+		// No prefetch pod holds the image of 1, so its removal shows that garbage collection has run.
 		for _, set := range must(s.objects.List(t.Context(), "DaemonSet", s.name)) {
 			if strings.Contains(fmt.Sprint(set.Object), s.digests["1"]) {
 				require.NoError(t, s.objects.Delete(t.Context(), s.expand("DaemonSet/$NS/"+set.GetName())))

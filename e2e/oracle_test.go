@@ -60,7 +60,8 @@ func TestEndStatesEqualThoseOfCliUtils(t *testing.T) {
 				out, err := cmd.CombinedOutput()
 				require.NoError(t, err, "%s", out)
 			})
-			if before := maps.Clone(want); c.differs != nil {
+			if c.differs != nil {
+				before := maps.Clone(want)
 				c.differs(want)
 				require.NotEqual(t, before, want, "the documented difference is gone")
 			}

@@ -83,7 +83,8 @@ func TestTheFleetsPageInABrowser(t *testing.T) {
 	for i := 1; i <= 300; i++ {
 		site := simulated(fmt.Sprint("shop-", i))
 		age := time.Duration(i) * time.Minute
-		switch pos := &site.Bundles[0]; i {
+		pos := &site.Bundles[0]
+		switch i {
 		case 7:
 			pos.State = status.RolledBack
 			pos.Running.Version = "=cmd|'/c calc'!A1"
@@ -115,7 +116,8 @@ func TestTheFleetsPageInABrowser(t *testing.T) {
 	}
 	texts := func(selector string) []string {
 		t.Helper()
-		return strings.Split(value(`[...document.querySelectorAll("`+selector+`")].map((e) => e.textContent).join("\n")`), "\n")
+		script := `[...document.querySelectorAll("` + selector + `")].map((e) => e.textContent).join("\n")`
+		return strings.Split(value(script), "\n")
 	}
 	names := func() []string { return texts("#sites tbody td:first-child") }
 
@@ -127,7 +129,8 @@ func TestTheFleetsPageInABrowser(t *testing.T) {
 	require.Equal(t, "0", value(`document.querySelectorAll("#sites tbody tr:nth-child(2) .good").length`),
 		"silence is never green")
 	require.Contains(t, texts(".rollout p")[0], "pos 1.8.0 at 50%")
-	require.Equal(t, "true", value(`Math.abs(document.querySelector(".bar .good").offsetWidth / document.querySelector(".bar").offsetWidth - 0.5) < 0.1`))
+	require.Equal(t, "true", value(`Math.abs(document.querySelector(".bar .good").offsetWidth /
+		document.querySelector(".bar").offsetWidth - 0.5) < 0.1`))
 
 	require.Len(t, names(), 200)
 	require.NoError(t, browser.Click("#more"))

@@ -116,7 +116,8 @@ func (c *compiled) jsonFields() (lines []string) {
 	}
 	main, err := (&types.Config{Importer: c}).Check("main", c.files, files, nil)
 	require.NoError(c, err)
-	for term := range main.Scope().Lookup("output").Type().Underlying().(*types.Interface).EmbeddedType(0).(*types.Union).Terms() {
+	constraint := main.Scope().Lookup("output").Type().Underlying().(*types.Interface)
+	for term := range constraint.EmbeddedType(0).(*types.Union).Terms() {
 		lines = append(lines, fieldsOf(strings.TrimPrefix(spelled(term.Type()), "main.")+" ", term.Type(), "")...)
 	}
 	return append(lines, fieldsOf("fleet.View ",

@@ -27,8 +27,10 @@ func published(t *testing.T, name string) string {
 func commandLines(t *testing.T) (lines []string) {
 	for _, section := range strings.Split(published(t, "docs/commands.md"), "\n## ")[1:] {
 		name, _, _ := strings.Cut(section, "\n")
-		lines = append(lines, strings.TrimSuffix(regexp.MustCompile(`(?m)^    (tender .*)`).FindStringSubmatch(section)[1], " [flags]"))
-		for _, row := range regexp.MustCompile("(?m)^\\| `(?:(-\\w), )?(--[\\w-]+)( \\S+)?`").FindAllStringSubmatch(section, -1) {
+		usage := regexp.MustCompile(`(?m)^    (tender .*)`)
+		lines = append(lines, strings.TrimSuffix(usage.FindStringSubmatch(section)[1], " [flags]"))
+		flagRow := regexp.MustCompile("(?m)^\\| `(?:(-\\w), )?(--[\\w-]+)( \\S+)?`")
+		for _, row := range flagRow.FindAllStringSubmatch(section, -1) {
 			for _, spelling := range slices.DeleteFunc(row[1:3], func(s string) bool { return s == "" }) {
 				lines = append(lines, "tender "+name+" "+spelling+map[bool]string{true: " VALUE"}[row[3] != ""])
 			}
@@ -39,7 +41,8 @@ func commandLines(t *testing.T) (lines []string) {
 
 // metricLines has the routes, and each metric with each of its labels.
 func metricLines(t *testing.T) (lines []string) {
-	for _, row := range regexp.MustCompile("(?m)^\\| `(\\S+)` \\|(?:([^|\n]*)\\|.*|[^|\n]*)\\|$").FindAllStringSubmatch(published(t, "docs/monitoring.md"), -1) {
+	tableRow := regexp.MustCompile("(?m)^\\| `(\\S+)` \\|(?:([^|\n]*)\\|.*|[^|\n]*)\\|$")
+	for _, row := range tableRow.FindAllStringSubmatch(published(t, "docs/monitoring.md"), -1) {
 		lines = append(lines, row[1])
 		for _, label := range regexp.MustCompile(`\w+`).FindAllString(row[2], -1) {
 			lines = append(lines, row[1]+" "+label)

@@ -27,7 +27,7 @@ type world struct {
 	// revisions has the ConfigMaps of each version.
 	revisions map[string]map[string]string
 	versions  []string
-	// uids are those of the ConfigMaps at the last look.
+	// uids are those of the ConfigMaps at the last check.
 	uids map[string]string
 }
 
@@ -79,7 +79,7 @@ func annotate(document, pair string) string {
 	return strings.Replace(document, "metadata: {", "metadata: {annotations: {argocd.argoproj.io/"+pair+"}, ", 1)
 }
 
-// flaws are documents that spoil a revision, after one that does not.
+// flaws are documents that make a revision fail, except the first, which is harmless.
 var flaws = []string{
 	"", slowApp, slowApp,
 	"{apiVersion: v1, kind: Service, metadata: {name: invalid}, spec: {ports: [{port: 99999}]}}",
@@ -126,7 +126,7 @@ func (w *world) meddle() {
 	}
 }
 
-// killedAfter makes a pass, and kills it once it has sent a number of requests.
+// killedAfter starts a sync, and kills it once it has sent a number of requests.
 func (b *box) killedAfter(count int) {
 	requests := func() int {
 		all, err := b.user.Requests()
@@ -184,7 +184,7 @@ func (w *world) live() map[string]unstructured.Unstructured {
 	return found
 }
 
-// faults returns the orphans, and the wrong deletes since the last look.
+// faults returns the orphans, and the wrong deletes since the last check.
 func (w *world) faults() error {
 	recorded, faults := w.recorded()
 	running := w.bundle().Running
@@ -209,7 +209,7 @@ func (w *world) faults() error {
 	w.uids = uids
 	for name, uid := range w.foreign {
 		faults = errors.Join(faults, is("the UID of the foreign "+name, w.uid("ConfigMap/$NS/"+name), uid))
-		// One that a good revision holds has been adopted, and may be pruned some day.
+		// An object that a good revision holds has been adopted, and may be pruned some day.
 		if _, adopted := good[name]; adopted {
 			delete(w.foreign, name)
 		}

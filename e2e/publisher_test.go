@@ -41,7 +41,7 @@ func TestAReplayAtThePublisherDoesNotUndoAHalt(t *testing.T) {
 	require.Equal(t, []string{"pos"}, e.haltedBundles(), "the tag is put right")
 	require.EqualValues(t, 3, b.once(0).Channels[0].Sequence)
 
-	// A registry that was restored has lost the later states, and the tags that told of them.
+	// A registry that was restored has lost the later states, and the tags that recorded them.
 	repaired := e.crane("digest", e.channel)
 	e.retag(e.channel, running)
 	for _, digest := range []string{halted, repaired} {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// All but `install` run as they stand, in their order. That one has a machine of its own elsewhere.
+// Every command except `install` runs unchanged, in order. The node tests cover `install`.
 func TestTheCommandsOfTheReadme(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
@@ -26,7 +26,8 @@ func TestTheCommandsOfTheReadme(t *testing.T) {
 
 	var digest string
 	values := map[string]string{"status": "2", "rollback": "1", "remove": ""}
-	for _, found := range regexp.MustCompile("(?m)(?:^|^\\$ |\\| `)tender ([^`\n]+)(?:` \\||$)").FindAllStringSubmatch(published(t, "README.md"), -1) {
+	commandLine := regexp.MustCompile("(?m)(?:^|^\\$ |\\| `)tender ([^`\n]+)(?:` \\||$)")
+	for _, found := range commandLine.FindAllStringSubmatch(published(t, "README.md"), -1) {
 		call, _, _ := strings.Cut(found[1], " #")
 		args := strings.Fields(strings.NewReplacer("registry.example.com", registry.Host, "$DIGEST",
 			digest).Replace(call))

@@ -37,7 +37,7 @@ func (b *box) spoil(file string) {
 	defer junk.Close()
 	info, err := junk.Stat()
 	require.NoError(b, err)
-	// The two headers stay, so that bbolt would open it and go astray.
+	// The two headers stay, so that bbolt would open the file and read garbage.
 	_, err = junk.WriteAt([]byte(strings.Repeat("\xa5", int(info.Size())-2*os.Getpagesize())),
 		int64(2*os.Getpagesize()))
 	require.NoError(b, err)
@@ -76,7 +76,7 @@ func TestACorruptStoreIsRebuiltOfflineAndDeletesNothing(t *testing.T) {
 	require.Equal(t, kept, b.uid("ConfigMap/$NS/b"))
 	require.Equal(t, "stocktaking", b.await(status.Synced, "1.1.0").Hold.Reason)
 
-	// The floor has survived: an old release does not come back under a high tag.
+	// The minimum version has survived: an old release does not come back under a high tag.
 	link.Set(testenv.Faults{})
 	b.run(0, "resume")
 	shell(t, b.dir, testenv.NeedProgram(t, "crane")+" tag "+strings.TrimPrefix(repository, "oci://")+":1.0.0 1.9.0")
@@ -135,7 +135,7 @@ func TestADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
 	link.Set(testenv.Faults{})
 	b.run(0, "run", "--once")
 
-	// The tag has moved on from the revision that is needed for the way back.
+	// The tag has moved on from the revision that a rollback needs.
 	b.spoilLayers()
 	require.NoError(t, os.RemoveAll(b.path("state/renders")))
 	b.push("2", configMap("a", "2"), slowApp)
@@ -194,7 +194,7 @@ func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 		b.awaitProblem("waiting for health")
 	}
 	withdraw := func(key string) { require.NoError(t, os.Remove(b.path("keys/"+key+".pub"))) }
-	// With no poll in between, it is found before the next wave, hook or promotion.
+	// With no poll in between, the withdrawn key is noticed before the next wave, hook or promotion.
 	for i, later := range []string{
 		annotate(configMap("later", "2"), "sync-wave: '5'"), annotate(configMap("later", "2"), "hook: PostSync"), "",
 	} {
@@ -211,7 +211,7 @@ func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 	require.NoError(t, err)
 	require.NotContains(t, fmt.Sprint(writes), "/later")
 
-	// With no way back either, it stops, and what it has written is repaired.
+	// With nothing to roll back to, the rollout stops, and drift in what it wrote is still repaired.
 	begin("3", annotate(configMap("later", "3"), "sync-wave: '5'"))
 	b.run(0, "keygen", "--output-key-prefix", "keys/third")
 	b.atOnce(func() {

@@ -17,7 +17,7 @@ import (
 	"github.com/tender-edge/tender/internal/testenv/fakeregistry"
 )
 
-// estateAt returns one at a fake, whose repositories are set up as docs/registries.md asks.
+// estateAt returns a fleet at a fake registry, whose repositories are set up as docs/registries.md asks.
 func estateAt(t *testing.T, profile fakeregistry.Profile) (*estate, *fakeregistry.Registry) {
 	fake := fakeregistry.Start(profile)
 	t.Cleanup(fake.Stop)

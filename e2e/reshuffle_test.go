@@ -62,7 +62,7 @@ func (p part) entry(name string) string {
 	return "{" + strings.Join(fields, ", ") + "}"
 }
 
-// reshuffle is a site whose channel keeps dealing the same objects out to its bundles anew.
+// reshuffle is a site whose channel keeps reassigning the same objects to its bundles.
 type reshuffle struct {
 	*box
 	estate *estate
@@ -105,7 +105,8 @@ func (r *reshuffle) deal(plain bool) map[string]part {
 	count := 1 + r.random.IntN(len(reshuffleBundles))
 	takers := r.random.Perm(len(reshuffleBundles))[:count]
 	for i, object := range reshuffleObjects {
-		if name := reshuffleBundles[takers[r.random.IntN(count)]]; i == 0 || !r.oneIn(4) {
+		name := reshuffleBundles[takers[r.random.IntN(count)]]
+		if i == 0 || !r.oneIn(4) {
 			parts[name] = part{objects: parts[name].objects + object}
 		}
 	}
@@ -206,7 +207,7 @@ func (r *reshuffle) running() map[string]string {
 	return tags
 }
 
-// pass makes one, perhaps after one that is killed, and asserts that there was no reason to keep what has gone.
+// pass runs a sync, perhaps after a killed one, and asserts that no deleted object had a reason to stay.
 func (r *reshuffle) pass(killed bool) {
 	before, ran := r.live(), r.running()
 	if killed {
@@ -249,7 +250,7 @@ func (r *reshuffle) whyItStays(object, owner string, ran, runs map[string]string
 	}
 }
 
-// settle lets nothing wait any more, and asserts that the cluster comes to be as the channel says.
+// settle removes every reason to wait, and asserts that the cluster converges on the channel.
 func (r *reshuffle) settle() {
 	r.run(0, "resume")
 	clear(r.held)

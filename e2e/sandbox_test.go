@@ -13,10 +13,10 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-// levels returns those of doctor's findings for one check, and all of its output.
+// levels returns the levels of doctor's findings for one check, and all of its output.
 func (b *box) levels(check doctor.Check) (levels []doctor.Level, out string) {
 	b.Helper()
-	text, _ := b.command("doctor", "-o", "json").Output() // the levels tell
+	text, _ := b.command("doctor", "-o", "json").Output() // the test checks the levels instead
 	var report doctor.Report
 	require.NoError(b, json.Unmarshal(text, &report), "%s", text)
 	for _, f := range report.Findings {

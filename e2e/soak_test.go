@@ -46,7 +46,8 @@ func BenchmarkSoak(t *testing.B) {
 			b.awaitObject(load.id("Service", (n/40-1)%100), true)
 			require.NoError(t, b.objects.Delete(t.Context(), load.id("Service", n/40%100)))
 		}
-		if part := min(int(time.Since(start)*parts/length), parts-1); n%21 == 0 {
+		if n%21 == 0 {
+			part := min(int(time.Since(start)*parts/length), parts-1)
 			samples[part] = b.sample(samples[part], address)
 		}
 	}

@@ -26,7 +26,7 @@ func (e *estate) outcomes(flags ...string) map[string]overview.Outcome {
 	return outcomes
 }
 
-// haltedBundles returns those whose rollouts the channel has halted.
+// haltedBundles returns the bundles whose rollouts the channel has halted.
 func (e *estate) haltedBundles() (names []string) {
 	e.Helper()
 	var shown struct{ Bundles []channel.Entry }

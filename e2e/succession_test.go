@@ -23,7 +23,8 @@ const (
 	posSplit = `{name: pos, remove: true, replacedBy: [till, kiosk]}, {name: till, url: "$APP:prices"}`
 )
 
-// withPos returns a site that runs pos, and perhaps other bundles. The tags are the revisions that the test needs beside that of pos.
+// withPos returns a site that runs pos, and perhaps other bundles.
+// tags names the revisions that the test needs besides pos's.
 func withPos(t *testing.T, tags string, others ...string) (*estate, *box) {
 	e := newEstate(t, cluster, registry)
 	revisions := map[string][]string{
@@ -57,7 +58,7 @@ func named(t testing.TB, site status.Site, name string) status.Bundle {
 	return site.Bundles[i]
 }
 
-// stays asserts that a pass leaves pos in place and looked after, and says why.
+// stays asserts that a sync keeps pos installed and reconciled, and that the status says why.
 func (b *box) stays(code int, why string) {
 	b.Helper()
 	uid := b.uid(prices)
@@ -228,7 +229,7 @@ func TestHalfASplitIsTakenBack(t *testing.T) {
 		"by the daemon": func(b *box) { b.start() },
 		"in one pass":   func(b *box) { b.once(0) },
 		"with the removal first": func(b *box) {
-			_ = b.command("sync", "till").Run() // it may tell of what pos has yet to take
+			_ = b.command("sync", "till").Run() // it may report a revision that pos has not applied yet
 			b.once(0)
 		},
 	} {

@@ -28,7 +28,7 @@ var (
 	tortureSeed   = flag.Uint64("seed", 1, "the seed of TestTorture")
 )
 
-// tortureBinary is tender with the points of package crash armed.
+// tortureBinary is tender with its failpoints enabled.
 var tortureBinary = sync.OnceValues(func() (string, error) {
 	dir, err := os.MkdirTemp(scratch, "torture-")
 	if err != nil {
@@ -42,9 +42,9 @@ type ordeal struct {
 	*world
 	disk *testenv.Disk
 	env  []string
-	// usual is how long a pass takes, within which the random moments lie.
+	// usual is how long a sync takes. Random crashes fall within that time.
 	usual time.Duration
-	// last is what was committed at the last look.
+	// last is what was committed at the last check.
 	last    record
 	strikes map[string]int
 }
@@ -71,8 +71,8 @@ func (o *ordeal) begin(env ...string) *testenv.Process {
 	return o.daemon
 }
 
-// strike makes a pass that ends at a point or, with none, at a random moment.
-// It reports false if the pass ended by itself first.
+// strike crashes a sync at a failpoint or, with none, at a random moment.
+// It reports false if the sync finished first.
 func (o *ordeal) strike(point failpoint.Point, power bool) (struck bool) {
 	times := map[failpoint.Point]int{
 		failpoint.Written: 2, failpoint.BlobWritten: 2, failpoint.BlobRenamed: 2, failpoint.Committed: 8,
@@ -140,7 +140,7 @@ func (o *ordeal) inspect() error {
 	})
 }
 
-// converge has one pass with no fault put the last revision in place, with nothing left over.
+// converge checks that one undisturbed sync applies the last revision, with nothing left over.
 func (o *ordeal) converge() error {
 	started := time.Now()
 	process := o.begin()
@@ -157,10 +157,10 @@ func (o *ordeal) converge() error {
 		o.isExactly(o.versions[len(o.versions)-1]))
 }
 
-// round returns the faults that it has shown.
+// round runs one crash and the recovery, and returns the faults found.
 func (o *ordeal) round(point failpoint.Point, power bool) (struck bool, faults error) {
 	if point == failpoint.FileWritten || point == failpoint.FileRenamed {
-		// These are in the making of a new file, so the old one must go. It takes the history with it.
+		// These failpoints fire while a new store file is made, so remove the old file and its history.
 		o.publish(0)
 		if err := o.converge(); err != nil {
 			return false, err
@@ -186,7 +186,7 @@ func (o *ordeal) round(point failpoint.Point, power bool) (struck bool, faults e
 	return struck, o.converge()
 }
 
-// endure goes on until so many strikes have landed, half of them at the points in turn.
+// endure runs rounds until enough crashes have happened, half of them at each failpoint in turn.
 func (o *ordeal) endure(rounds, first, step int) error {
 	o.publish(0)
 	err := o.converge()

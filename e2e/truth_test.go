@@ -85,7 +85,7 @@ func TestDriftIsRepairedWhileAReleaseWaitsForHealth(t *testing.T) {
 	b.push("2.0.0", configMap("early", "2"), slowApp, late("same", "1"), late("changed", "2"), late("added", "2"))
 	b.awaitObject("Deployment/$NS/app", true)
 
-	// Each comes back as the release that last applied it has it.
+	// Each object is restored from the release that last applied it.
 	for name, value := range map[string]string{"early": "2", "same": "1", "changed": "1", "dropped": "1"} {
 		b.remove("ConfigMap/$NS/" + name)
 		b.awaitValue("ConfigMap/$NS/"+name, value, "data", "v")
@@ -130,7 +130,7 @@ func TestADatastoreThatIsRestoredOrDownShows(t *testing.T) {
 	b.start()
 	b.await(status.Synced, "1.0.0")
 	require.NoError(t, c.BackUp())
-	// This release changes nothing that stays, so only what it has pruned can tell of the restore.
+	// This release changes nothing that stays, so only what it has pruned can reveal the restore.
 	b.push("2.0.0", configMap("app", "1"))
 	b.await(status.Synced, "2.0.0")
 

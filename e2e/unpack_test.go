@@ -74,7 +74,7 @@ func (im *nodeImport) sh(code int, line string) string {
 	return strings.TrimSpace(exitsWith(im, code, im.onTheNode(line)))
 }
 
-// startContainerd starts one whose root is $dir/root. top and cri are more settings for its config.
+// startContainerd starts a containerd whose root is $dir/root. top and cri are more settings for its config.
 func (im *nodeImport) startContainerd(top, cri string) {
 	im.write("containerd.toml", fmt.Sprintf(`version = 2
 root = "%[1]s/root"
@@ -111,7 +111,7 @@ func (im *nodeImport) ctr(args string) []string {
 	return strings.Fields(im.sh(0, "ctr --address $dir/containerd.sock -n k8s.io "+args+" 2>/dev/null"))
 }
 
-// contents tells what its containerd has.
+// contents lists what the containerd stores.
 func (im *nodeImport) contents() string {
 	im.Helper()
 	snapshots := strings.Join(im.ctr("snapshots list"), " ")
@@ -209,7 +209,7 @@ func anImportThatIsCutOff(im *nodeImport) {
 	im.export("1", []v1.Layer{layerOf("base", "1"), layerOf("top", "1")})
 	listener := must(net.Listen("unix", im.node.Path(im.dir+"/relay.sock")))
 	defer listener.Close()
-	// A draft's name is sent to prepare it and to commit it. containerd cannot tell this cut from a kill.
+	// A snapshot's temporary name is sent to prepare it and to commit it. containerd cannot tell this cut from a kill.
 	go cutOff(listener, im.node.Path(im.dir+"/containerd.sock"), "tender-unpack-", 4)
 	im.useSocket(im.dir + "/relay.sock")
 	im.sh(1, "$tender import 1.tar")

@@ -201,7 +201,8 @@ func TestNewKeysAndLoginsAreTakenIn(t *testing.T) {
 	b := newBox(t, cluster, r, "interval: 1h, keys: [keys]")
 	b.edit("", "registries: {'"+r.Host+"': {username: shop, passwordFile: password}}")
 	b.write("password", "wrong")
-	b.shell("", `mkdir keys .docker; echo '{"auths": {"`+r.Host+`": {"username": "shop", "password": "right"}}}' >.docker/config.json`)
+	b.shell("", `mkdir keys .docker; `+
+		`echo '{"auths": {"`+r.Host+`": {"username": "shop", "password": "right"}}}' >.docker/config.json`)
 	b.run(0, "keygen", "--output-key-prefix", "keys/other")
 	b.push("1", configMap("a", "1"))
 	b.start()
