@@ -35,7 +35,7 @@ test: tools cross ## every test, on real parts
 	go test -count=1 -vet=off -timeout 22m -parallel 6 ./...
 
 # These are about the released files, or need the node's own Kubernetes.
-ON_A_NODE := OnARealNode|AShipAtSea
+ON_A_NODE := OnARealNode
 OF_THE_RELEASE := TwoBuilds|ForMacOS|EachArchitecture|TheImage|ThePackages|$(ON_A_NODE)|StaysSmall|Promises
 
 race: tools ## the other tests, and the daemon in them, with the race detector
@@ -67,7 +67,7 @@ bench: tools ## the tables of docs/performance.md; FLUX_DIR adds Flux
 	go build -C e2e/oracle -o $(CURDIR)/.tools/bin/floor ./floor
 	go test ./e2e -run '^$$' -bench 'Peers/^(100|1000)$$' -benchtime 3x -timeout 1h
 	go test ./e2e -run '^$$' -bench 'Check|Fleet' -benchtime 3x -timeout 1h
-	go test ./e2e -run '^$$' -bench 'Stick|Prune' -benchtime 1x -timeout 1h
+	go test ./e2e -run '^$$' -bench 'OfflineImport|Prune' -benchtime 1x -timeout 1h
 	go test ./e2e -run '^$$' -bench 'Peers/^10000$$' -benchtime 1x -timeout 1h
 
 soak: tools ## twenty minutes of churn and new revisions

@@ -26,8 +26,8 @@ import (
 func BenchmarkFleet(b *testing.B) {
 	const sites, writers = 10_000, 4
 	r := ownRegistry(b)
-	e := newEstate(b, cluster, r)
-	require.NoError(b, os.Mkdir(e.path("keys"), 0o700))
+	f := newTestFleet(b, cluster, r)
+	require.NoError(b, os.Mkdir(f.path("keys"), 0o700))
 	repository := report.Host(r.Host, nil, client.Link{StallTimeout: time.Minute}).Writable("reports")
 	var filling sync.WaitGroup
 	for first := range writers {
@@ -36,7 +36,7 @@ func BenchmarkFleet(b *testing.B) {
 				name := fmt.Sprintf("shop-%05d", i)
 				envelope, key := signedReport(b, simulated(name), time.Hour)
 				require.NoError(b, repository.PutNote(b.Context(), name, client.EnvelopeType, envelope))
-				require.NoError(b, os.WriteFile(e.path("keys/"+name+".pub"), keys.EncodePublic(key.Public()), 0o600))
+				require.NoError(b, os.WriteFile(f.path("keys/"+name+".pub"), keys.EncodePublic(key.Public()), 0o600))
 			}
 		})
 	}
@@ -47,9 +47,10 @@ func BenchmarkFleet(b *testing.B) {
 	before, peak := len(r.Requests()), 0.0
 	for b.Loop() {
 		var out, progress bytes.Buffer
-		cmd := e.command("fleet", "oci://"+link.Host+"/reports", "--site-keys", "keys", "--check", "-o", "json",
+		cmd := f.command("fleet", "oci://"+link.Host+"/reports", "--site-keys", "keys", "--check", "-o", "json",
 			"--html", "fleet.html")
-		cmd.Stdout, cmd.Stderr = &out, &progress
+		cmd.Stdout = &out
+		cmd.Stderr = &progress
 		peak = max(peak, peakOf(b, cmd))
 		b.StopTimer()
 		var view overview.View
@@ -98,23 +99,23 @@ func BenchmarkFleetLoad(b *testing.B) {
 	link, err := testenv.NewLink(r.Host)
 	require.NoError(b, err)
 	defer link.Close()
-	e := newEstate(b, cluster, &testenv.Registry{Host: link.Host})
-	e.env = []string{"SSL_CERT_FILE=" + certificate.CertFile}
-	require.NoError(b, os.Mkdir(e.path(".docker"), 0o700))
-	require.NoError(b, os.WriteFile(e.path(".docker/config.json"),
+	f := newTestFleet(b, cluster, &testenv.Registry{Host: link.Host})
+	f.env = []string{"SSL_CERT_FILE=" + certificate.CertFile}
+	require.NoError(b, os.Mkdir(f.path(".docker"), 0o700))
+	require.NoError(b, os.WriteFile(f.path(".docker/config.json"),
 		fmt.Appendf(nil, `{"auths": {%q: {"username": "shop", "password": "password"}}}`, link.Host), 0o600))
 	bundles := ""
 	for _, name := range []string{"pos", "kiosk", "monitoring"} {
-		e.release(name, configMap(name, "1"))
+		f.release(name, configMap(name, "1"))
 		bundles += fmt.Sprintf("\n- {name: %s, url: \"$APP:%[1]s\"}", name)
 	}
-	e.rotate(1, "k1")
-	e.publish("bundles:" + bundles)
-	site := e.newSite("", "")
-	site.env = []string{e.env[0], "DOCKER_CONFIG=" + e.path(".docker")}
+	f.rotate(1, "k1")
+	f.publish("bundles:" + bundles)
+	site := f.newSite("", "")
+	site.env = []string{f.env[0], "DOCKER_CONFIG=" + f.path(".docker")}
 	site.once(0)
 	cost := func(what, config string, prepare func()) {
-		e.setUp(site, "", config)
+		f.setUp(site, "", config)
 		prepare()
 		requests := len(r.Requests())
 		issued := tokens.Issued.Load()
@@ -127,7 +128,7 @@ func BenchmarkFleetLoad(b *testing.B) {
 		fmt.Println("\n| One site | Requests | Tokens | kB on the wire |\n| --- | --: | --: | --: |")
 		cost("A poll", "report: off\nrootKeys: []", func() {})
 		cost("A poll, and one of the list of keys", "report: off", func() {})
-		cost("Those, and a new channel", "report: off", func() { e.publish("bundles:" + bundles) })
+		cost("Those, and a new channel", "report: off", func() { f.publish("bundles:" + bundles) })
 		cost("Those polls, and a report", "", func() {})
 	}
 	b.ReportMetric(0, "ns/op")

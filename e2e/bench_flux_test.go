@@ -69,12 +69,12 @@ func benchFlux(t trial, dir string) {
 		return is("pulled, by "+t.value(fluxSource, "status"),
 			strings.Contains(t.value(fluxSource, "status", "artifact"), "sha256:"), true)
 	})
-	t.quiet()
+	t.awaitQuiet()
 	t.step(firstTime, firstRequests, func() {
 		create(`{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization,
   metadata: {name: bench, namespace: default},
   spec: {interval: 1h, prune: true, sourceRef: {kind: OCIRepository, name: bench}}}`)
-		t.soon(func() bool { return strings.Contains(revision(), "sha256:") })
+		t.eventuallyFast(func() bool { return strings.Contains(revision(), "sha256:") })
 	})
 	t.rest(pids...)
 
@@ -83,14 +83,14 @@ func benchFlux(t trial, dir string) {
 	first := revision()
 	t.step(changeTime, changeRequests, func() {
 		ask(fluxSource)
-		t.soon(func() bool { return revision() != first })
+		t.eventuallyFast(func() bool { return revision() != first })
 	})
 	before, token := t.requests(), ask(fluxApply)
-	t.soon(func() bool {
+	t.eventuallyFast(func() bool {
 		return t.value(fluxApply, "status", "lastHandledReconcileAt") == token &&
 			!strings.Contains(t.value(fluxApply, "status", "conditions"), "Reconciling")
 	})
-	t.record(sameRequests, float64(t.quiet()-before))
+	t.record(sameRequests, float64(t.awaitQuiet()-before))
 	t.record(peak, memory(t, "VmHWM", pids...))
 	t.recordSize(filepath.Join(dir, "source-controller"), filepath.Join(dir, "kustomize-controller"))
 }

@@ -72,7 +72,8 @@ func (t trial) peakWithChildren(bundles int) (most float64) {
 				var size, resident, shared int64
 				statm, _ := os.ReadFile(file + "m")
 				_, _ = fmt.Sscan(string(statm), &size, &resident, &shared)
-				own, mapped = own+resident-shared, mapped+shared
+				own += resident - shared
+				mapped += shared
 			}
 		}
 		page := int64(os.Getpagesize())
@@ -86,7 +87,7 @@ func (t trial) startAndSync(bundles int) {
 	var err error
 	t.daemon, err = testenv.Start(t.command("run"), t.path("tender.log"))
 	require.NoError(t, err)
-	t.soon(func() bool {
+	t.eventuallyFast(func() bool {
 		// Reading the log costs less CPU than `tender status`, and the cores are shared.
 		if strings.Count(t.daemon.Log(), "msg=applied") < bundles {
 			return false
@@ -119,7 +120,7 @@ func benchTender(t trial, bundles int) {
 	t.publish(bundles)
 	t.step(firstTime, firstRequests, func() { t.startAndSync(bundles) })
 
-	requests, written := t.quiet(), t.storeTime()
+	requests, written := t.awaitQuiet(), t.storeTime()
 	t.rest(t.daemon.PID())
 	t.record(sameRequests, float64(t.requests()-requests))
 	t.record(idleWrites, t.storeWrites(written))
@@ -128,7 +129,7 @@ func benchTender(t trial, bundles int) {
 	t.edit("interval: 15s", "interval: 1h")
 	t.run(0, "reload")
 	t.run(0, "sync")
-	t.quiet()
+	t.awaitQuiet()
 	t.load.revision++
 	if bundles == 1 {
 		t.pushWhole("2")
@@ -147,8 +148,9 @@ func benchTender(t trial, bundles int) {
 	writes := t.writes()
 	written = t.storeTime()
 	t.startAndSync(bundles)
-	time.Sleep(time.Duration(t.load.objects) * time.Millisecond) // rendering makes no request, but more requests follow it
-	t.record(againRequests, float64(t.quiet()-requests))
+	// Rendering makes no request, but more requests follow it.
+	time.Sleep(time.Duration(t.load.objects) * time.Millisecond)
+	t.record(againRequests, float64(t.awaitQuiet()-requests))
 	t.record(againWrites, float64(t.writes()-writes)+t.storeWrites(written))
 	t.record(peak, max(most, memory(t, "VmHWM", t.daemon.PID())))
 	t.recordSize(binary)
@@ -167,10 +169,10 @@ func (t trial) timeRepair(app int) {
 	} else {
 		require.NoError(t, t.objects.Patch(t.Context(), "kubectl-edit", id, patch))
 	}
-	t.soon(func() bool {
+	t.eventuallyFast(func() bool {
 		labels := t.value(id, "metadata", "labels")
 		return labels != "" && !strings.Contains(labels, "wrong")
 	})
 	t.record(repairTime, time.Since(start).Seconds()*1000)
-	t.record(repairRequests, float64(t.quiet()-before))
+	t.record(repairRequests, float64(t.awaitQuiet()-before))
 }

@@ -60,11 +60,11 @@ func (t trial) step(timeRow, requestsRow string, work func()) {
 	before, start := t.requests(), time.Now()
 	work()
 	t.record(timeRow, time.Since(start).Seconds())
-	t.record(requestsRow, float64(t.quiet()-before))
+	t.record(requestsRow, float64(t.awaitQuiet()-before))
 }
 
-// quiet returns the count of requests, once it has not changed for a while.
-func (b *box) quiet() int {
+// awaitQuiet returns the count of requests, once it has not changed for a while.
+func (b *box) awaitQuiet() int {
 	for last := -1; ; time.Sleep(500 * time.Millisecond) { // what is measured is that nothing happens
 		now := b.requests()
 		if now == last {
@@ -74,8 +74,8 @@ func (b *box) quiet() int {
 	}
 }
 
-// soon is like eventually, but polls often enough to time something.
-func (b *box) soon(done func() bool) {
+// eventuallyFast is like eventually, but polls often enough to time something.
+func (b *box) eventuallyFast(done func() bool) {
 	for start := time.Now(); !done(); time.Sleep(max(2*time.Millisecond, time.Since(start)/100)) {
 		require.Less(b, time.Since(start), 30*time.Minute)
 	}
@@ -195,7 +195,8 @@ func printTable(objects int, figures map[string]map[string][]float64) {
 	head := fmt.Sprintf("\n| %d objects |", objects)
 	rule := "| --- |"
 	for _, p := range peers(objects) {
-		head, rule = head+" "+p.name+" |", rule+" --: |"
+		head += " " + p.name + " |"
+		rule += " --: |"
 	}
 	fmt.Println(head + "\n" + rule)
 	for _, row := range rows {

@@ -18,7 +18,8 @@ func (b *box) shell(kubeconfig, script string) {
 	b.Helper()
 	cmd := exec.CommandContext(b.Context(), "timeout", "120", "bash", "-ec", script)
 	// A proxy at a closed loopback port keeps cosign from asking Sigstore's public services.
-	cmd.Dir, cmd.Env = b.dir, []string{
+	cmd.Dir = b.dir
+	cmd.Env = []string{
 		"PATH=" + testenv.Bin() + ":" + os.Getenv("PATH"), "HOME=" + b.dir, "KUBECONFIG=" +
 			kubeconfig, "COSIGN_PASSWORD=", "GORACE=atexit_sleep_ms=0", "HTTPS_PROXY=http://127.0.0.1:1",
 	}

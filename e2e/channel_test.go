@@ -18,21 +18,21 @@ import (
 
 const prices = "ConfigMap/$NS/prices"
 
-// shut is a window that opens half a day from now.
-func shut() string {
+// closedWindow is a window that opens half a day from now.
+func closedWindow() string {
 	hour := (time.Now().UTC().Hour() + 12) % 24
 	return fmt.Sprintf(`"%02d:00-%02d:30 UTC"`, hour, hour)
 }
 
 func TestAChannelsValuesGoUnderTheBoxsOwn(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
+	f := newTestFleet(t, cluster, registry)
 	const all = "${{ site.a }} ${{ site.b }} ${{ site.c }} ${{ site.d }} ${{ site.e }} ${{ site.f }}"
-	e.release("1.0.0", configMap("prices", all))
-	e.release("local", configMap("own", "${{ site.a }} ${{ site.e }}"))
-	b := e.newSite("", "variables: {region: north, e: box}\n"+
+	f.release("1.0.0", configMap("prices", all))
+	f.release("local", configMap("own", "${{ site.a }} ${{ site.e }}"))
+	b := f.newSite("", "variables: {region: north, e: box}\n"+
 		"bundles: [{name: pos, variables: {f: overlay}}, {name: own, url: \"$APP:local\"}]")
-	e.publish(`
+	f.publish(`
 variables: {a: 0421, b: all, c: all, d: all, e: all, f: all}
 groups:
   - {selector: "region in (north, west)", variables: {b: north, c: north}}
@@ -54,27 +54,27 @@ bundles:
 
 func TestWindowsAndHoldsGateAChannel(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
+	f := newTestFleet(t, cluster, registry)
 	for _, version := range []string{"1.0.0", "2.0.0", "3.0.0"} {
-		e.release(version, configMap("prices", version))
+		f.release(version, configMap("prices", version))
 	}
-	b := e.newSite("", "defaults: {namespace: $NS, createNamespace: true, window: "+shut()+"}\n"+
-		"download: {window: "+shut()+"}")
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", window: always}]`)
+	b := f.newSite("", "defaults: {namespace: $NS, createNamespace: true, window: "+closedWindow()+"}\n"+
+		"download: {window: "+closedWindow()+"}")
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0", window: always}]`)
 	b.run(0, "sync", "--now")
-	e.publish(`bundles: [{name: pos, url: "$APP:2.0.0", window: always}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:2.0.0", window: always}]`)
 	b.start()
 	b.awaitSequence(2)
 	require.Equal(t, status.ForDownload, b.await(status.Waiting, "1.0.0").Waiting.For)
 
-	e.publish(`bundles: [{name: pos, url: "$APP:2.0.0", urgent: true}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:2.0.0", urgent: true}]`)
 	b.await(status.Synced, "2.0.0")
 	b.run(0, "hold", "pos", "--for", "1h")
-	e.publish(`bundles: [{name: pos, url: "$APP:3.0.0", urgent: true}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:3.0.0", urgent: true}]`)
 	b.awaitSequence(4)
 	require.Equal(t, status.ForHold, b.await(status.Waiting, "2.0.0").Waiting.For)
 
-	e.publish(`bundles: [{name: pos, url: "$APP:3.0.0", window: always}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:3.0.0", window: always}]`)
 	b.awaitSequence(5)
 	b.run(0, "resume", "pos")
 	require.Equal(t, status.ForWindow, b.await(status.Waiting, "2.0.0").Waiting.For, "the box's window wins")
@@ -82,45 +82,45 @@ func TestWindowsAndHoldsGateAChannel(t *testing.T) {
 
 func TestAHaltLeavesUpdatedSitesAndStopsThoseThatWait(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"))
-	e.release("2.0.0", configMap("prices", "2"))
-	quick := e.newSite("", "")
-	slow := e.newSite("", "")
-	away := e.newSite("", "")
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"))
+	f.release("2.0.0", configMap("prices", "2"))
+	quick := f.newSite("", "")
+	slow := f.newSite("", "")
+	away := f.newSite("", "")
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	for _, b := range []*box{quick, slow, away} {
 		b.once(0)
 	}
 	slow.run(0, "hold", "pos", "--for", "1h")
 	const file = `bundles: [{name: pos, url: "$APP:1.0.0", rollout: {url: "$APP:2.0.0", percent: 100}}]`
-	e.publish(file)
+	f.publish(file)
 	quick.once(0)
 	require.Equal(t, status.Waiting, slow.once(0).Bundles[0].State)
 
-	e.steer(0, "halt", "--reason", "tills freeze")
-	require.Contains(t, e.publish(file), "stays halted")
+	f.runChannel(0, "halt", "--reason", "tills freeze")
+	require.Contains(t, f.publish(file), "stays halted")
 	require.Equal(t, "tills freeze", slow.once(0).Bundles[0].Rollout.Halted)
 	slow.run(0, "resume", "pos")
 	for b, want := range map[*box]string{quick: "2", slow: "1", away: "1"} {
 		require.Equal(t, status.Synced, b.once(0).Bundles[0].State)
 		require.Equal(t, want, b.value(prices, "data", "v"))
 	}
-	require.Contains(t, e.steer(1, "advance"), "tills freeze")
+	require.Contains(t, f.runChannel(1, "advance"), "tills freeze")
 
-	e.steer(0, "resume")
+	f.runChannel(0, "resume")
 	away.once(0)
 	require.Equal(t, "2", away.value(prices, "data", "v"))
 }
 
 func TestAnEntryThatCannotBeUsedIsRefusedAlone(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	first := e.release("1.0.0", configMap("prices", "1"))
-	second := e.release("2.0.0", configMap("prices", "2"))
-	other := e.release("other", configMap("other", "${{ site.n }}"))
-	b := e.newSite("", "")
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	f := newTestFleet(t, cluster, registry)
+	first := f.release("1.0.0", configMap("prices", "1"))
+	second := f.release("2.0.0", configMap("prices", "2"))
+	other := f.release("other", configMap("other", "${{ site.n }}"))
+	b := f.newSite("", "")
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	b.once(0)
 	sequence := uint64(1)
 	for more, code := range map[string]string{
@@ -140,7 +140,7 @@ func TestAnEntryThatCannotBeUsedIsRefusedAlone(t *testing.T) {
 		`"settings": {"path": "${{ site.unset }}"}`:                 problem.InvalidChannel,
 	} {
 		sequence++
-		e.forge("k1", sequence, fmt.Sprintf(`"variables": {"n": "%d"}, "bundles": [{"name": "pos", "url": %q, %s},
+		f.forge("k1", sequence, fmt.Sprintf(`"variables": {"n": "%d"}, "bundles": [{"name": "pos", "url": %q, %s},
   {"name": "other", "url": %q}]`, sequence, second, more, other))
 		require.NoError(t, b.objects.Delete(t.Context(), b.expand(prices)))
 		pos := named(t, b.once(1), "pos")
@@ -150,7 +150,7 @@ func TestAnEntryThatCannotBeUsedIsRefusedAlone(t *testing.T) {
 		require.Equal(t, "1", b.value(prices, "data", "v"), "what runs is still repaired: %s", more)
 		require.Equal(t, fmt.Sprint(sequence), b.value("ConfigMap/$NS/other", "data", "v"), more)
 	}
-	e.forge("k1", 100, `"freeze": true, "bundles": []`)
+	f.forge("k1", 100, `"freeze": true, "bundles": []`)
 	site := b.once(1)
 	require.Equal(t, []string{problem.UpgradeNeeded}, codesOf(site.Problems))
 	require.Equal(t, sequence, site.Channels[0].Sequence)
@@ -159,28 +159,28 @@ func TestAnEntryThatCannotBeUsedIsRefusedAlone(t *testing.T) {
 func TestAChannelWorksThroughAMirrorOfflineAndAfterARebuild(t *testing.T) {
 	t.Parallel()
 	origin, mirror := ownRegistry(t), ownRegistry(t)
-	e := newEstate(t, cluster, origin)
-	e.release("1.0.0", configMap("prices", "1"))
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", timeout: 1m}]`)
-	old := e.crane("digest", e.channel)
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	f := newTestFleet(t, cluster, origin)
+	f.release("1.0.0", configMap("prices", "1"))
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0", timeout: 1m}]`)
+	old := f.crane("digest", f.channel)
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	copyOf := func(url string) string { return strings.Replace(url, origin.Host, mirror.Host, 1) }
-	for _, repository := range []string{e.app, strings.TrimSuffix(e.channel, ":stable")} {
-		e.crane("copy", "--all-tags", repository, copyOf(repository))
+	for _, repository := range []string{f.app, strings.TrimSuffix(f.channel, ":stable")} {
+		f.crane("copy", "--all-tags", repository, copyOf(repository))
 	}
-	e.crane("copy", strings.TrimSuffix(e.channel, ":stable")+"@"+old,
-		copyOf(strings.Replace(e.channel, ":stable", ":old", 1)))
+	f.crane("copy", strings.TrimSuffix(f.channel, ":stable")+"@"+old,
+		copyOf(strings.Replace(f.channel, ":stable", ":old", 1)))
 	origin.Stop()
 
-	direct := e.newSite("", fmt.Sprintf("report: off\nchannels: [{url: %q}]", copyOf(e.channel)))
+	direct := f.newSite("", fmt.Sprintf("report: off\nchannels: [{url: %q}]", copyOf(f.channel)))
 	require.Equal(t, []string{problem.WrongAddress}, codesOf(direct.once(1).Problems))
 
-	b := e.newSite("", fmt.Sprintf("report: off\nrootKeys: []\nregistries: {%q: {mirrors: [%q]}}", origin.Host,
+	b := f.newSite("", fmt.Sprintf("report: off\nrootKeys: []\nregistries: {%q: {mirrors: [%q]}}", origin.Host,
 		mirror.Host))
 	require.EqualValues(t, 2, b.once(0).Channels[0].Sequence)
 
 	require.NoError(t, os.WriteFile(b.path("state/tender.db"), []byte("lost"), 0o600))
-	e.retag(copyOf(e.channel), old)
+	f.retag(copyOf(f.channel), old)
 	require.ElementsMatch(t, []string{problem.StoreRebuilt, problem.Replayed}, codesOf(b.once(1).Problems))
 
 	mirror.Stop()
@@ -192,87 +192,87 @@ func TestAChannelWorksThroughAMirrorOfflineAndAfterARebuild(t *testing.T) {
 
 func TestAStolenKeyCannotJamAChannelOrOutlastItsRevocation(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	good := e.release("1.0.0", configMap("prices", "1"))
-	evil := e.release("6.6.6", configMap("prices", "evil"))
-	b := e.newSite("", "")
-	e.newKey("k2")
-	e.rotate(1, "k1", "k2")
-	firstList := e.crane("digest", e.list)
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	f := newTestFleet(t, cluster, registry)
+	good := f.release("1.0.0", configMap("prices", "1"))
+	evil := f.release("6.6.6", configMap("prices", "evil"))
+	b := f.newSite("", "")
+	f.newKey("k2")
+	f.rotate(1, "k1", "k2")
+	firstList := f.crane("digest", f.list)
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	b.once(0)
 	b.run(0, "hold", "pos", "--for", "1h")
-	e.forge("k1", channel.MaxSequence, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, evil))
+	f.forge("k1", channel.MaxSequence, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, evil))
 	require.EqualValues(t, channel.MaxSequence, b.once(0).Channels[0].Sequence)
-	require.Contains(t, e.tryPublish(1, `bundles: []`), "run out of sequences")
-	e.forge("k2", 2, `"bundles": []`)
+	require.Contains(t, f.tryPublish(1, `bundles: []`), "run out of sequences")
+	f.forge("k2", 2, `"bundles": []`)
 	require.Equal(t, []string{problem.Replayed}, codesOf(b.once(1).Problems),
 		"while the key is trusted, its word counts")
 
-	e.forge("k1", channel.MaxSequence, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, evil))
-	e.rotate(2, "k2")
+	f.forge("k1", channel.MaxSequence, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, evil))
+	f.rotate(2, "k2")
 	b.once(1)
 	b.run(0, "resume", "pos")
 	require.NoError(t, b.objects.Delete(t.Context(), b.expand(prices)))
 	require.Contains(t, codesOf(b.once(1).Problems), problem.KeyWithdrawn)
 	require.Equal(t, "1", b.value(prices, "data", "v"), "what runs is repaired, and what waited does not start")
 
-	e.key = "k2"
-	require.Contains(t, e.tryPublish(1, `bundles: [{name: pos, url: "$APP:1.0.0"}]`), "--trusted")
-	require.Contains(t, e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`, "--sequence", "3"), "tender sign")
-	e.run(0, "sign", good, "--key", "k2.key")
+	f.key = "k2"
+	require.Contains(t, f.tryPublish(1, `bundles: [{name: pos, url: "$APP:1.0.0"}]`), "--trusted")
+	require.Contains(t, f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`, "--sequence", "3"), "tender sign")
+	f.run(0, "sign", good, "--key", "k2.key")
 	require.EqualValues(t, 3, b.once(0).Channels[0].Sequence)
 
-	require.Contains(t, e.run(1, "keys", "push", "keys-1.json"), "--number 3")
-	e.retag(e.list, firstList)
+	require.Contains(t, f.run(1, "keys", "push", "keys-1.json"), "--number 3")
+	f.retag(f.list, firstList)
 	site := b.once(1)
 	require.Equal(t, []string{problem.Replayed}, codesOf(site.Problems))
 	require.EqualValues(t, 2, site.KeyList.Number)
 
-	require.NoError(t, os.WriteFile(e.path("forged.json"),
-		[]byte(e.run(0, "keys", "sign", e.list, "k1.pub", "--key", "k1.key", "--number", "9")), 0o600))
-	e.run(1, "keys", "push", "forged.json")
-	e.run(0, "keys", "push", "forged.json", "--new-root")
+	require.NoError(t, os.WriteFile(f.path("forged.json"),
+		[]byte(f.run(0, "keys", "sign", f.list, "k1.pub", "--key", "k1.key", "--number", "9")), 0o600))
+	f.run(1, "keys", "push", "forged.json")
+	f.run(0, "keys", "push", "forged.json", "--new-root")
 	require.Equal(t, []string{problem.Untrusted}, codesOf(b.once(1).Problems))
-	e.run(0, "keys", "push", "keys-2.json", "--new-root")
+	f.run(0, "keys", "push", "keys-2.json", "--new-root")
 	b.once(0)
 
-	e.setUp(b, "", "rootKeys: "+e.path(e.newKey("root2")+".pub"))
-	e.forge("k1", 4, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, evil))
+	f.setUp(b, "", "rootKeys: "+f.path(f.newKey("root2")+".pub"))
+	f.forge("k1", 4, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, evil))
 	b.once(1)
 	require.Equal(t, "1", b.value(prices, "data", "v"), "a new root does not bring the config's revoked key back")
 }
 
 func TestKeysRotateWithNoChannel(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.list = e.app + ":keys"
-	e.release("stable", configMap("prices", "1"))
-	b := e.newSite("", "channels: []\nbundles: [{name: pos, url: \"$APP:stable\", interval: 200ms}]")
+	f := newTestFleet(t, cluster, registry)
+	f.list = f.app + ":keys"
+	f.release("stable", configMap("prices", "1"))
+	b := f.newSite("", "channels: []\nbundles: [{name: pos, url: \"$APP:stable\", interval: 200ms}]")
 	b.start()
 	b.awaitValue(prices, "1", "data", "v")
-	e.rotate(1, e.newKey("k2"))
-	e.release("stable", configMap("prices", "revoked"))
+	f.rotate(1, f.newKey("k2"))
+	f.release("stable", configMap("prices", "revoked"))
 	b.awaitProblem(problem.Untrusted)
 	require.Equal(t, "1", b.value(prices, "data", "v"))
-	e.key = "k2"
-	e.release("stable", configMap("prices", "2"))
+	f.key = "k2"
+	f.release("stable", configMap("prices", "2"))
 	b.awaitValue(prices, "2", "data", "v")
 }
 
 func TestAnIdleSiteAsksOnceForEachPollAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	r := ownRegistry(t)
-	e := newEstate(t, cluster, r)
-	e.release("1.0.0", configMap("prices", "1"))
-	e.release("other", configMap("other", "1"))
-	e.rotate(1, "k1")
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", interval: 100ms},
+	f := newTestFleet(t, cluster, r)
+	f.release("1.0.0", configMap("prices", "1"))
+	f.release("other", configMap("other", "1"))
+	f.rotate(1, "k1")
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0", interval: 100ms},
   {name: other, url: "$APP:other", interval: 100ms}]`)
-	b := e.newSite("", fmt.Sprintf("channels: [{url: %q, interval: 100ms}]", e.channel))
+	b := f.newSite("", fmt.Sprintf("channels: [{url: %q, interval: 100ms}]", f.channel))
 	b.start()
-	e.awaitSummary("1.0.0 Synced 1", "--bundle", "pos")
-	e.awaitCondition(b.name, "ok")
+	f.awaitSummary("1.0.0 Synced 1", "--bundle", "pos")
+	f.awaitCondition(b.name, "ok")
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
 
 	before := len(r.Requests())
@@ -281,40 +281,40 @@ func TestAnIdleSiteAsksOnceForEachPollAndWritesNothing(t *testing.T) {
 	stored, before := b.storeFile(), len(r.Requests())
 	b.eventually(func() error { return is("past the time for a report", len(r.Requests()) > before+40, true) })
 	for _, request := range r.Requests()[before:] {
-		require.Equal(t, testenv.Call{Method: "HEAD", Path: "/v2/" + e.name + "/shops/manifests/stable"}, request)
+		require.Equal(t, testenv.Call{Method: "HEAD", Path: "/v2/" + f.name + "/shops/manifests/stable"}, request)
 	}
 	require.Equal(t, stored, b.storeFile())
 }
 
 // The revisions are valid and signed, so only the channel's own state can hold them back.
-func TestNothingNewStartsUnderAChannelOrAnEntryInDoubt(t *testing.T) {
+func TestNothingNewStartsUnderABlockedChannelOrEntry(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.key = e.newKey("k2")
-	first := e.release("1.0.0", configMap("prices", "1-${{ site.n }}"))
-	second := e.release("2.0.0", configMap("prices", "2"))
-	e.rotate(1, "k1", "k2")
-	b := e.newSite("", "")
+	f := newTestFleet(t, cluster, registry)
+	f.key = f.newKey("k2")
+	first := f.release("1.0.0", configMap("prices", "1-${{ site.n }}"))
+	second := f.release("2.0.0", configMap("prices", "2"))
+	f.rotate(1, "k1", "k2")
+	b := f.newSite("", "")
 	entry := func(n int, url, more string) string {
 		return fmt.Sprintf(`"variables": {"n": "%d"}, "bundles": [{"name": "pos", "url": %q%s}]`, n, url, more)
 	}
-	e.forge("k1", 1, entry(1, first, ""))
+	f.forge("k1", 1, entry(1, first, ""))
 	b.once(0)
 
-	e.forge("k1", 2, entry(2, first, `, "notBefore": "2030-01-01"`))
+	f.forge("k1", 2, entry(2, first, `, "notBefore": "2030-01-01"`))
 	b.once(1)
 	require.Equal(t, "1-1", b.value(prices, "data", "v"), "a refused entry takes no new values")
 
 	b.run(0, "hold", "pos", "--for", "1h")
-	e.forge("k1", 3, entry(1, second, ""))
+	f.forge("k1", 3, entry(1, second, ""))
 	b.once(0)
-	e.rotate(2, "k2")
+	f.rotate(2, "k2")
 	require.Equal(t, []string{problem.KeyWithdrawn}, codesOf(b.once(0).Problems))
 	b.run(0, "resume", "pos")
 	require.Equal(t, status.ForChannel, b.once(1).Bundles[0].Waiting.For)
 	require.Equal(t, "1-1", b.value(prices, "data", "v"))
 
-	e.forge("k2", 4, entry(1, second, ""))
+	f.forge("k2", 4, entry(1, second, ""))
 	b.once(0)
 	require.Equal(t, "2", b.value(prices, "data", "v"))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-func TestOneBoxTendsTwoClusters(t *testing.T) {
+func TestOneBoxManagesTwoClusters(t *testing.T) {
 	t.Parallel()
 	own := newBox(t, cluster, registry, "")
 	second := ownCluster(t)

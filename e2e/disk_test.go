@@ -105,7 +105,7 @@ func TestOnAReadOnlyDiskItStartsAnswersAndRepairs(t *testing.T) {
 		b.await(status.Synced, "1")
 		b.daemon.Stop(os.Kill)
 		if corrupt {
-			b.spoil(b.path("state/tender.db"))
+			b.corrupt(b.path("state/tender.db"))
 		}
 		require.NoError(t, disk.Remount("ro"))
 		b.push("2", configMap("a", "2"))

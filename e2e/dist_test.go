@@ -97,7 +97,8 @@ func TestEachArchitectureIsStaticAndSyncs(t *testing.T) {
 		cmd := b.command("run", "--once")
 		cmd.Path = b.path("tender")
 		if emulator != "" {
-			cmd.Path, cmd.Args = testenv.NeedProgram(t, emulator), []string{emulator, cmd.Path, "run", "--once"}
+			cmd.Args = []string{emulator, cmd.Path, "run", "--once"}
+			cmd.Path = testenv.NeedProgram(t, emulator)
 		}
 		exitsWith(t, 0, cmd)
 		require.Equal(t, name, b.value("ConfigMap/$NS/a", "data", "v"))

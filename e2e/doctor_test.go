@@ -16,8 +16,8 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-// finds asserts doctor's exit code, and that it says words of a check and gives a fix.
-func (b *box) finds(code int, check doctor.Check, words string, env ...string) {
+// requireFinding asserts doctor's exit code, and that it says words of a check and gives a fix.
+func (b *box) requireFinding(code int, check doctor.Check, words string, env ...string) {
 	b.Helper()
 	cmd := b.command("doctor", "-o", "json")
 	cmd.Env = append(cmd.Env, env...)
@@ -46,20 +46,20 @@ func TestDoctorFollowsARegistryToTheSignature(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(r.Stop)
 	b := newBox(t, cluster, r, "")
-	b.finds(1, doctor.Registry, "set caFile")
+	b.requireFinding(1, doctor.Registry, "set caFile")
 	b.edit("", "registries: {'"+r.Host+"': {caFile: "+certificate.CertFile+", username: shop, passwordFile: password}}")
 	b.edit("passwordFile: password", "passwordFile: hunter2")
-	b.finds(1, doctor.Config, "cannot read the file that passwordFile names")
+	b.requireFinding(1, doctor.Config, "cannot read the file that passwordFile names")
 	b.edit("hunter2", "password")
 	b.write("password", "hunter2-wrong")
-	b.finds(1, doctor.Registry, "401")
+	b.requireFinding(1, doctor.Registry, "401")
 	b.write("password", "hunter2-right")
-	b.finds(1, doctor.Registry, `has no tag "stable"`)
+	b.requireFinding(1, doctor.Registry, `has no tag "stable"`)
 
 	shell(t, b.dir, `HOME=$PWD "$1" auth login "$2" -u shop -p hunter2-right`, testenv.NeedProgram(t, "crane"), r.Host)
 	b.pushWith([]string{"--ca-file", certificate.CertFile},
 		"{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2-in-a-secret}}")
-	b.finds(0, doctor.Registry, "signed by a trusted key")
+	b.requireFinding(0, doctor.Registry, "signed by a trusted key")
 	require.NoDirExists(t, b.path("state"))
 	writes, err := b.user.Writes()
 	require.NoError(t, err)
@@ -82,10 +82,10 @@ func TestDoctorFollowsARegistryToTheSignature(t *testing.T) {
 
 	b.run(0, "keygen")
 	b.edit(publicKey, "cosign.pub")
-	b.finds(1, doctor.Registry, "not by a trusted key")
-	b.finds(1, doctor.Keys, "cosign.key is a signing key")
+	b.requireFinding(1, doctor.Registry, "not by a trusted key")
+	b.requireFinding(1, doctor.Keys, "cosign.key is a signing key")
 	b.edit("cosign.pub", "cosign.key")
-	b.finds(1, doctor.Keys, "this is a private key")
+	b.requireFinding(1, doctor.Keys, "this is a private key")
 }
 
 func TestDoctorTellsOfADownloadThatFails(t *testing.T) {
@@ -100,7 +100,7 @@ func TestDoctorTellsOfADownloadThatFails(t *testing.T) {
 		strings.TrimPrefix(b.url, "oci://"))), &manifest))
 	require.NoError(t, os.Remove(r.BlobFile(manifest.Layers[0].Digest)))
 	b.run(3, "run", "--once")
-	b.finds(0, doctor.Bundles, "run `tender sync`")
+	b.requireFinding(0, doctor.Bundles, "run `tender sync`")
 }
 
 func TestDoctorSeesAProxyAndAWrongClock(t *testing.T) {
@@ -111,13 +111,13 @@ func TestDoctorSeesAProxyAndAWrongClock(t *testing.T) {
 	}))
 	defer ahead.Close()
 	b := newBox(t, cluster, &testenv.Registry{Host: ahead.Listener.Addr().String()}, "")
-	b.finds(1, doctor.Clock, "behind that of")
+	b.requireFinding(1, doctor.Clock, "behind that of")
 
 	closed, err := testenv.FreeAddress()
 	require.NoError(t, err)
 	b.url = "oci://registry.invalid/pos:stable" // only ever asked of the proxy
 	b.configure("")
-	b.finds(1, doctor.Registry, "through the proxy "+closed, "HTTPS_PROXY=http://me:hunter2@"+closed)
+	b.requireFinding(1, doctor.Registry, "through the proxy "+closed, "HTTPS_PROXY=http://me:hunter2@"+closed)
 }
 
 func TestDoctorNamesMissingRights(t *testing.T) {
@@ -125,7 +125,7 @@ func TestDoctorNamesMissingRights(t *testing.T) {
 	b := newBox(t, cluster, registry, "")
 	b.push("1", configMap("a", "1"))
 	b.run(0, "run", "--once")
-	b.finds(0, doctor.Rights, "may do anything")
+	b.requireFinding(0, doctor.Rights, "may do anything")
 
 	b.user = cluster.NewLimited()
 	b.configure("")
@@ -141,7 +141,7 @@ func TestDoctorNamesMissingRights(t *testing.T) {
 			b.user.Name+" may not patch, delete configmaps in "+b.name), true)
 	})
 	b.configure("serviceAccount: deployer")
-	b.finds(1, doctor.Rights, "impersonate")
+	b.requireFinding(1, doctor.Rights, "impersonate")
 	b.edit("kubeconfig: ", "kubeconfig: /absent")
-	b.finds(1, doctor.Cluster, "cannot read the kubeconfig")
+	b.requireFinding(1, doctor.Cluster, "cannot read the kubeconfig")
 }

@@ -47,7 +47,7 @@ func TestPinningImages(t *testing.T) {
 	require.Contains(t, out, "image: "+app+":1@"+one+"\n")
 	require.Contains(t, out, "- "+app+":1\n", "an argument is no image")
 	require.Contains(t, out, "image: "+app+"@"+two+"\n", "latest would make it pull always")
-	packed := b.outside("crane", "export", strings.TrimPrefix(b.url, "oci://"), "-")
+	packed := b.runTool("crane", "export", strings.TrimPrefix(b.url, "oci://"), "-")
 	require.Contains(t, packed, "# "+app+":1\n")
 	require.Contains(t, packed, `image: "`+app+":1@"+one+`"`)
 	require.NotContains(t, packed, "tender-images.yaml")
@@ -88,49 +88,50 @@ func (b *box) exported(args ...string) (images []string, size int64) {
 
 func TestExportingImages(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	app := strings.TrimPrefix(e.app, "oci://") + "-image"
-	north := e.pushImage(app+":north",
+	f := newTestFleet(t, cluster, registry)
+	app := strings.TrimPrefix(f.app, "oci://") + "-image"
+	north := f.pushImage(app+":north",
 		testenv.Image{Text: strings.Repeat("n", 100_000), Architectures: []string{"amd64", "arm64"}})
-	south := e.pushImage(app+":south", testenv.Image{Text: "s", Architectures: []string{"amd64"}})
+	south := f.pushImage(app+":south", testenv.Image{Text: "s", Architectures: []string{"amd64"}})
 
-	tagged := e.release("1.0.0", cronJob("nightly", app+":north"))
-	require.Contains(t, e.run(1, "export", tagged, "--file", "out.tar", "--images"), "tender push --pin-images")
-	require.NoFileExists(t, e.path("out.tar"))
-	require.Contains(t, e.run(1, "export", tagged, "--file", "out.tar", "--key", "root.pub"), "not by a trusted key")
+	tagged := f.release("1.0.0", cronJob("nightly", app+":north"))
+	require.Contains(t, f.run(1, "export", tagged, "--file", "out.tar", "--images"), "tender push --pin-images")
+	require.NoFileExists(t, f.path("out.tar"))
+	require.Contains(t, f.run(1, "export", tagged, "--file", "out.tar", "--key", "root.pub"), "not by a trusted key")
 
-	varying := e.release("2.0.0", cronJob("nightly", app+"@${{ site.digest }}"), configMap("site", "${{ site.till }}"))
-	require.Contains(t, e.run(1, "export", varying, "--file", "out.tar", "--images"), "--var")
-	_, both := e.exported(varying, "--images", "--var", "digest="+north)
-	_, one := e.exported(varying, "--platform", "linux/arm64", "--var", "digest="+north)
+	varying := f.release("2.0.0", cronJob("nightly", app+"@${{ site.digest }}"), configMap("site", "${{ site.till }}"))
+	require.Contains(t, f.run(1, "export", varying, "--file", "out.tar", "--images"), "--var")
+	_, both := f.exported(varying, "--images", "--var", "digest="+north)
+	_, one := f.exported(varying, "--platform", "linux/arm64", "--var", "digest="+north)
 	require.InDelta(t, 105_000, both-one, 5_000)
-	require.Contains(t, e.run(1, "export", varying, "--file", "x.tar", "--platform", "arm64", "--var", "digest="+south),
+	require.Contains(t, f.run(1, "export", varying, "--file", "x.tar", "--platform", "arm64", "--var", "digest="+south),
 		"another platform: linux/amd64")
 
 	// What one file has left out, the next leaves out too.
 	for range 2 {
-		require.NoError(t, os.Rename(e.path("out.tar"), e.path("before.tar")))
-		_, size := e.exported(varying, "--platform", "linux/arm64", "--var", "digest="+north, "--since", "before.tar")
+		require.NoError(t, os.Rename(f.path("out.tar"), f.path("before.tar")))
+		_, size := f.exported(varying, "--platform", "linux/arm64", "--var", "digest="+north, "--since", "before.tar")
 		require.Less(t, size, one-100_000)
 	}
 
-	e.publish(fmt.Sprintf("variables: {digest: %q}\nsites: {ship-7: {digest: %q}}\nbundles: [{name: pos, url: %q}]",
+	f.publish(fmt.Sprintf("variables: {digest: %q}\nsites: {ship-7: {digest: %q}}\nbundles: [{name: pos, url: %q}]",
 		north, south, varying))
-	images, _ := e.exported(e.channel, "--images")
+	images, _ := f.exported(f.channel, "--images")
 	require.ElementsMatch(t, []string{north, south}, images)
-	images, _ = e.exported(e.channel, "--images", "--site", "ship-7")
+	images, _ = f.exported(f.channel, "--images", "--site", "ship-7")
 	require.Equal(t, []string{south}, images)
 
 	testenv.Need(t, testenv.Disks)
-	stick, err := testenv.NewTmpfs(t.TempDir(), "64k")
+	usbDrive, err := testenv.NewTmpfs(t.TempDir(), "64k")
 	require.NoError(t, err)
-	defer stick.Stop()
-	require.Contains(t, e.run(1, "export", e.channel, "--images", "--file", stick.Dir+"/out.tar"), "are needed, and")
-	require.Empty(t, must(os.ReadDir(stick.Dir)))
+	defer usbDrive.Stop()
+	require.Contains(t, f.run(1, "export", f.channel, "--images", "--file", usbDrive.Dir+"/out.tar"),
+		"are needed, and")
+	require.Empty(t, must(os.ReadDir(usbDrive.Dir)))
 }
 
-// BenchmarkStick carries an image of 2 GiB from the real registry to a file, and from there into a real containerd.
-func BenchmarkStick(b *testing.B) {
+// BenchmarkOfflineImport exports an image of 2 GiB from the real registry, and imports it into a real containerd.
+func BenchmarkOfflineImport(b *testing.B) {
 	testenv.Need(b, testenv.RealNode)
 	c, r := ownCluster(b), ownRegistry(b)
 	node, site := ownNode(b, c, r), newBox(b, c, r, "")

@@ -24,21 +24,21 @@ func TestWriteFleetFixture(t *testing.T) {
 	if *newFleetFixture == "" {
 		t.Skip("only with -fleet-fixture")
 	}
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "${{ site.a }}"))
-	e.release("1.1.0", configMap("prices", "${{ site.a }} ${{ site.b }} ${{ site.c }}"))
-	e.rotate(1, "k1")
-	b := e.newSite("fixture", "")
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "${{ site.a }}"))
+	f.release("1.1.0", configMap("prices", "${{ site.a }} ${{ site.b }} ${{ site.c }}"))
+	f.rotate(1, "k1")
+	b := f.newSite("fixture", "")
 	const values = "variables: {a: all}\ngroups: [{selector: a=all, variables: {b: group}}]\n" +
 		"sites: {fixture: {c: site}}\n"
 	const pos = `bundles: [{name: gone, remove: true},
   {name: pos, url: "$APP:1.0.0", selector: a, namespace: fleet-fixture, createNamespace: true`
-	e.publish(values + pos + "}]")
+	f.publish(values + pos + "}]")
 	b.once(0)
-	e.publish(values + pos + `, rollout: {url: "$APP:1.1.0", percent: 0.5, sites: [fixture]}}]`)
+	f.publish(values + pos + `, rollout: {url: "$APP:1.1.0", percent: 0.5, sites: [fixture]}}]`)
 	b.once(0)
-	e.steer(0, "advance")
-	e.steer(0, "halt")
+	f.runChannel(0, "advance")
+	f.runChannel(0, "halt")
 	b.once(0)
 
 	dir := filepath.Join("testdata/fleets", *newFleetFixture)
@@ -46,9 +46,9 @@ func TestWriteFleetFixture(t *testing.T) {
 	// The site's private key stays behind: whoever opens the folder makes another.
 	require.NoError(t, os.Remove(filepath.Join(dir, "state/site.key")))
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "reports"), 0o700))
-	report, _ := client.ParseManifest([]byte(e.crane("manifest", e.reports+":fixture")))
+	report, _ := client.ParseManifest([]byte(f.crane("manifest", f.reports+":fixture")))
 	for name, text := range map[string]string{
-		"root.pub": contents(t, e.path("root.pub")), "keys.json": contents(t, e.path("keys-1.json")),
+		"root.pub": contents(t, f.path("root.pub")), "keys.json": contents(t, f.path("keys-1.json")),
 		"fixture.pub": b.run(0, "site-key"),
 		"status.json": b.run(0, "status", "-o", "json"), "provenance.json": b.run(0, "provenance", "pos", "-o", "json"),
 		"reports/fixture.json": report.Annotations[client.NoteAnnotation],

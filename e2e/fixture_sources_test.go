@@ -58,7 +58,8 @@ func TestTheCommitsAndTheExportOfEachReleaseOpen(t *testing.T) {
 		b, was := newBox(t, cluster, registry, ""), status.Site{}
 		require.NoError(t, os.CopyFS(b.dir, os.DirFS(dir)))
 		require.NoError(t, json.Unmarshal([]byte(contents(t, b.path("status.json"))), &was))
-		b.name, b.url = was.Bundles[0].Name, was.Bundles[0].URL
+		b.name = was.Bundles[0].Name
+		b.url = was.Bundles[0].URL
 		b.configure("semver: 1.x, keys: [signer.pub]")
 		b.inNamedCluster()
 		requireKept(t, []byte(contents(t, b.path("status.json"))), []byte(b.run(0, "status", "-o", "json")))

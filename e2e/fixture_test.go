@@ -101,7 +101,8 @@ func fixtureBox(t *testing.T, dir string) *box {
 	var was status.Site
 	require.NoError(t, json.Unmarshal([]byte(contents(t, filepath.Join(dir, "status.json"))), &was))
 	b := newBox(t, cluster, registry, "")
-	b.name, b.url = "fixture", was.Bundles[0].URL
+	b.name = "fixture"
+	b.url = was.Bundles[0].URL
 	b.configure("")
 	require.NoError(t, os.CopyFS(b.dir, os.DirFS(dir)))
 	b.edit(publicKey, "cosign.pub")

@@ -103,7 +103,7 @@ func TestARangeOfGitTags(t *testing.T) {
 
 	repository.Run("git tag -d v1.9.0")
 	release("v1.2.0")
-	b.edit("", "download: {window: "+shut()+"}")
+	b.edit("", "download: {window: "+closedWindow()+"}")
 	fetches = server.Fetches.Load()
 	require.Equal(t, status.ForDownload, b.once(0).Bundles[0].Waiting.For)
 	require.Equal(t, fetches, server.Fetches.Load())

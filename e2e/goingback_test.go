@@ -73,8 +73,8 @@ func TestAnArtifactOfOtherToolsComesBackOnlyWithANewSignature(t *testing.T) {
 	repository := registry.Host + "/" + b.name
 	sign := func(pinned string, flags ...string) {
 		cosign := b.command()
-		cosign.Path, cosign.Env = testenv.NeedProgram(t, "cosign2"),
-			append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
+		cosign.Path = testenv.NeedProgram(t, "cosign2")
+		cosign.Env = append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
 		cosign.Args = append([]string{"cosign", "sign", "--yes", "--tlog-upload=false", "--key", privateKey, pinned},
 			flags...)
 		exitsWith(t, 0, cosign)
@@ -113,8 +113,8 @@ func TestAnImportMustBeOfTheSitesTagOrAHigherVersion(t *testing.T) {
 	require.Equal(t, "1.9.0", b.value("ConfigMap/$NS/app", "data", "v"))
 }
 
-// backedUp returns a box whose state folder has been restored from before its last release, and whose link is down.
-func backedUp(t *testing.T, lastRelease ...string) (*box, *testenv.Link) {
+// restoredBox returns a box whose state folder has been restored from before its last release, and whose link is down.
+func restoredBox(t *testing.T, lastRelease ...string) (*box, *testenv.Link) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "timeout: 100ms")
 	link := newLink(t, registry.Host)
@@ -140,7 +140,7 @@ func TestARestoredStateFolderUndoesNoLaterRelease(t *testing.T) {
 		"it only deleted one":  {configMap("app", "1")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b, link := backedUp(t, release...)
+			b, link := restoredBox(t, release...)
 			writes := b.writes()
 			require.Contains(t, codesOf(b.once(1).Bundles[0].Problems), problem.StateOutdated)
 			require.Equal(t, writes, b.writes())
@@ -158,7 +158,7 @@ func TestARestoredStateFolderUndoesNoLaterRelease(t *testing.T) {
 }
 
 func TestAFailedReleaseDoesNotRollBackToARestoredState(t *testing.T) {
-	b, link := backedUp(t, configMap("app", "2"), configMap("old", "1"), configMap("added", "1"))
+	b, link := restoredBox(t, configMap("app", "2"), configMap("old", "1"), configMap("added", "1"))
 	link.Set(testenv.Faults{})
 	b.push("3.0.0", configMap("app", "3"), slowApp)
 	require.Equal(t, status.Failed, b.once(1).Bundles[0].State)
@@ -166,14 +166,14 @@ func TestAFailedReleaseDoesNotRollBackToARestoredState(t *testing.T) {
 }
 
 func TestAPersonCanHaveARestoredStateApplied(t *testing.T) {
-	b, _ := backedUp(t, configMap("app", "2"), configMap("old", "1"))
+	b, _ := restoredBox(t, configMap("app", "2"), configMap("old", "1"))
 	b.once(1)
 	b.run(3, "retry", b.name)
 	require.Equal(t, "1", b.value("ConfigMap/$NS/app", "data", "v"))
 }
 
 func TestACopyOfACurrentStateFolderWorksOffline(t *testing.T) {
-	b, _ := backedUp(t)
+	b, _ := restoredBox(t)
 	b.once(3)
 	b.remove("ConfigMap/$NS/app")
 	b.once(3)
@@ -198,7 +198,7 @@ func TestAStateRestoredInPlaceUndoesNothingWhileTheSourceLags(t *testing.T) {
 }
 
 func TestAfterARestoreOnlyAKeyTakesASiteBack(t *testing.T) {
-	b, link := backedUp(t, configMap("app", "2"), configMap("old", "1"))
+	b, link := restoredBox(t, configMap("app", "2"), configMap("old", "1"))
 	b.run(1, "rollback", b.name)
 	link.Set(testenv.Faults{})
 	b.push("3.0.0", configMap("app", "3"))
@@ -210,13 +210,13 @@ func TestAfterARestoreOnlyAKeyTakesASiteBack(t *testing.T) {
 
 func TestARestoredStateTakesAChannelsLaterValues(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("app", "${{ site.v }}"))
-	b := e.newSite("", "")
-	e.publish("variables: {v: a}\nbundles: [" + posRuns + "]")
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("app", "${{ site.v }}"))
+	b := f.newSite("", "")
+	f.publish("variables: {v: a}\nbundles: [" + posRuns + "]")
 	b.once(0)
 	shell(t, b.dir, "cp -a state backup")
-	e.publish("variables: {v: b}\nbundles: [" + posRuns + "]")
+	f.publish("variables: {v: b}\nbundles: [" + posRuns + "]")
 	b.once(0)
 	shell(t, b.dir, "rm -r state; cp -a backup state")
 	require.Equal(t, status.Synced, b.once(0).Bundles[0].State)

@@ -68,7 +68,7 @@ func TestTheWarningOfALoadBalancerFollowsItsAddress(t *testing.T) {
 		})
 		require.Equal(t, apply.Healthy, b.bundle().Health)
 	}
-	give := func(ingress string) {
+	publishBundles := func(ingress string) {
 		require.NoError(t, b.objects.Patch(t.Context(), "controller", b.expand("Service/$NS/web"),
 			"{status: {loadBalancer: {ingress: "+ingress+"}}}", "status"))
 	}
@@ -79,12 +79,12 @@ func TestTheWarningOfALoadBalancerFollowsItsAddress(t *testing.T) {
 	}
 	awaitWarning(true)
 	b.run(0, "status", "--check")
-	give("[{ip: 192.0.2.1}]")
+	publishBundles("[{ip: 192.0.2.1}]")
 	awaitWarning(false)
 	before := requests()
-	give("[{}]")
+	publishBundles("[{}]")
 	awaitWarning(true)
-	give("[{ip: 192.0.2.2}]")
+	publishBundles("[{ip: 192.0.2.2}]")
 	awaitWarning(false)
 	require.Equal(t, before, requests(), "the watch alone tells of the address")
 }

@@ -124,7 +124,7 @@ func TestAChartIsRenderedOnceForEachRelease(t *testing.T) {
 			require.Equal(t, "true true false", hooks())
 			b.run(0, "rollback", b.name)
 			require.Equal(t, first, b.value(secret, "data"))
-			b.findsNowhere(kept)
+			b.requireNoLeak(kept)
 		})
 	}
 }
@@ -195,8 +195,8 @@ func TestARunawayRenderRefusesOnlyItsRevision(t *testing.T) {
 	b.await(status.Synced, "3")
 }
 
-// secretive makes passwords in each of the ways that charts do. Helm replaces some of them at each upgrade.
-const secretive = `apiVersion: v1
+// passwordTemplates makes passwords in each of the ways that charts do. Helm replaces some of them at each upgrade.
+const passwordTemplates = `apiVersion: v1
 kind: Secret
 metadata: {name: at-install, annotations: {helm.sh/hook: pre-install}}
 stringData: {password: {{ randAlphaNum 16 | quote }} }
@@ -240,7 +240,7 @@ func TestALostStateFolderIsNoFirstInstall(t *testing.T) {
 			b := newBox(t, cluster, registry, "wait: false")
 			b.useHelm(helm)
 			publish := func(version string) {
-				b.pushFiles(version, chart("pos", version, files{"templates/all.yaml": secretive}))
+				b.pushFiles(version, chart("pos", version, files{"templates/all.yaml": passwordTemplates}))
 			}
 			for _, version := range []string{"1.0.0", "2.0.0"} {
 				publish(version)
@@ -272,13 +272,15 @@ func TestAnInstallAfterAFailedOneKeepsItsPassword(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "timeout: 1s, healthyFor: 0s")
 	b.useHelm("helm")
-	broken := files{"templates/all.yaml": secretive, "templates/app.yaml": "#\n" + deployment("app", "image: app")}
+	broken := files{
+		"templates/all.yaml": passwordTemplates, "templates/app.yaml": "#\n" + deployment("app", "image: app"),
+	}
 	b.pushFiles("1", chart("pos", "1.0.0", broken))
 	b.run(1, "run", "--once")
 	password := b.passwords()[0]
 	require.NotEmpty(t, password)
 
-	b.pushFiles("2", chart("pos", "2.0.0", files{"templates/all.yaml": secretive}))
+	b.pushFiles("2", chart("pos", "2.0.0", files{"templates/all.yaml": passwordTemplates}))
 	b.run(0, "run", "--once")
 	require.Equal(t, password, b.passwords()[0])
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/at-install"), "the install hooks have yet to run")

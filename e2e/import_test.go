@@ -20,18 +20,18 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-// madeAt sets the creation time of the next pushes, in seconds after a fixed time.
-func (b *box) madeAt(seconds int) {
+// setCreated sets the creation time of the next pushes, in seconds after a fixed time.
+func (b *box) setCreated(seconds int) {
 	b.env = []string{fmt.Sprint("SOURCE_DATE_EPOCH=", 1_800_000_000+seconds)}
 }
 
-// stick exports a revision as VERSION.tar, and leaves the tag that the box follows where it is.
-func (b *box) stick(version int, documents ...string) string {
+// exportFile exports a revision as VERSION.tar, and leaves the tag that the box follows where it is.
+func (b *box) exportFile(version int, documents ...string) string {
 	b.Helper()
 	followed, file := b.url, fmt.Sprint(version, ".tar")
 	defer func() { b.url = followed }()
 	b.url = fmt.Sprintf("%s:%d.0.0", followed[:strings.LastIndex(followed, ":")], version)
-	b.madeAt(version)
+	b.setCreated(version)
 	b.push(fmt.Sprint(version), append(documents, configMap("a", fmt.Sprint(version)))...)
 	b.run(0, "export", b.url, "--file", file)
 	return file
@@ -65,13 +65,13 @@ func (b *box) stored() (all []string) {
 	return append(all, string(must(json.Marshal(site))), fmt.Sprint(b.writes()))
 }
 
-func TestABadStickChangesNothing(t *testing.T) {
+func TestABadImportChangesNothing(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	b.edit("", "containerdSocket: none.sock")
-	older := b.stick(1)
-	b.run(0, "import", b.stick(2))
-	good := b.stick(3)
+	older := b.exportFile(1)
+	b.run(0, "import", b.exportFile(2))
+	good := b.exportFile(3)
 	whole := contents(t, b.path(good))
 
 	b.replace("cut.tar", whole[:len(whole)/2])
@@ -90,17 +90,17 @@ func TestABadStickChangesNothing(t *testing.T) {
 	b.repack(good, "later.tar", func(_ string, content []byte) []byte {
 		return bytes.Replace(content, []byte(`"tender/format":"1"`), []byte(`"tender/format":"2"`), 1)
 	})
-	e := newEstate(t, cluster, registry)
-	e.app = strings.TrimSuffix(b.url, ":stable")
-	b.run(0, "export", e.release("4.0.0", configMap("a", "4")), "--file", "untrusted.tar")
+	f := newTestFleet(t, cluster, registry)
+	f.app = strings.TrimSuffix(b.url, ":stable")
+	b.run(0, "export", f.release("4.0.0", configMap("a", "4")), "--file", "untrusted.tar")
 	other := newBox(t, cluster, registry, "")
-	elsewhere := other.path(other.stick(5))
+	elsewhere := other.path(other.exportFile(5))
 	other.repack("5.tar", "relabelled.tar", func(name string, content []byte) []byte {
 		return map[bool][]byte{
 			true: bytes.ReplaceAll(content, []byte("/"+other.name+":"), []byte("/"+b.name+":")), false: content,
 		}[name == "index.json"]
 	})
-	b.madeAt(6)
+	b.setCreated(6)
 	image := registry.Host + "/" + b.name + "/image:1"
 	b.pushImage(image, testenv.Image{Text: "6"})
 	b.pushWith([]string{"--pin-images"}, cronJob("nightly", image))
@@ -127,16 +127,16 @@ func TestABadStickChangesNothing(t *testing.T) {
 	require.Equal(t, "1", b.value("ConfigMap/$NS/a", "data", "v"))
 }
 
-func TestAStickKeepsTheRulesAndIsNotUndone(t *testing.T) {
+func TestAnImportKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 300ms")
-	b.madeAt(1)
+	b.setCreated(1)
 	b.push("1", configMap("a", "1"))
 	b.start()
 	b.await(status.Synced, "1")
 	b.configure("interval: 300ms, window: " + hoursFromNow(2, 3))
 
-	second, third := b.stick(2), b.stick(3)
+	second, third := b.exportFile(2), b.exportFile(3)
 	require.Contains(t, b.run(0, "import", third), "its window is")
 	require.Contains(t, b.run(1, "import", second), "lower than 3.0.0", "what waits counts too")
 	b.awaitProblem(problem.Downgrade)
@@ -155,21 +155,21 @@ func TestAStickKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	b.run(0, "sync")
 	b.await(status.Synced, "3")
 	require.Contains(t, b.run(1, "import",
-		b.stick(4, "{apiVersion: v1, kind: Service, metadata: {name: no_such_name}}")), "Refused")
-	b.madeAt(5)
+		b.exportFile(4, "{apiVersion: v1, kind: Service, metadata: {name: no_such_name}}")), "Refused")
+	b.setCreated(5)
 	b.push("5", configMap("a", "5"))
 	b.await(status.Synced, "5")
 
 	// A push takes the site back, also after an import.
-	b.run(0, "import", b.stick(6))
+	b.run(0, "import", b.exportFile(6))
 	b.push("6", configMap("a", "6"))
 	b.run(0, "sync")
-	b.madeAt(1)
+	b.setCreated(1)
 	b.push("1", configMap("a", "1"))
 	b.await(status.Synced, "1")
 }
 
-func TestAStickOvertakesADownloadThatCrawls(t *testing.T) {
+func TestAnImportOvertakesASlowDownload(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	b.edit("", "download: {rateLimit: 1kB/s}")
@@ -192,58 +192,58 @@ func noisyConfigMap() string {
 	return configMap("noise", text.String())
 }
 
-func TestAChannelAndNewKeysComeByStick(t *testing.T) {
+func TestAChannelAndNewKeysComeByImport(t *testing.T) {
 	t.Parallel()
 	r := ownRegistry(t)
-	e := newEstate(t, cluster, r)
-	e.release("1.0.0", configMap("prices", "1"))
-	e.publish("bundles: [{name: pos, url: $APP:1.0.0}]")
-	e.run(0, "export", e.channel, "--file", "1.tar")
-	firstChannel := e.crane("digest", e.channel)
-	b := e.newSite("", "report: off")
+	f := newTestFleet(t, cluster, r)
+	f.release("1.0.0", configMap("prices", "1"))
+	f.publish("bundles: [{name: pos, url: $APP:1.0.0}]")
+	f.run(0, "export", f.channel, "--file", "1.tar")
+	firstChannel := f.crane("digest", f.channel)
+	b := f.newSite("", "report: off")
 	b.once(0)
 
-	e.key = e.newKey("k2")
-	e.rotate(1, "k2")
-	e.release("2.0.0", configMap("prices", "2"))
-	e.release("3.0.0", configMap("prices", "3"))
-	pos := e.app
-	e.app += "/kiosk"
-	e.release("1.0.0", configMap("menu", "${{ site.menu }}"))
-	e.app = pos
+	f.key = f.newKey("k2")
+	f.rotate(1, "k2")
+	f.release("2.0.0", configMap("prices", "2"))
+	f.release("3.0.0", configMap("prices", "3"))
+	pos := f.app
+	f.app += "/kiosk"
+	f.release("1.0.0", configMap("menu", "${{ site.menu }}"))
+	f.app = pos
 	const bundles = `bundles: [{name: kiosk, url: $APP/kiosk:1.0.0, dependsOn: pos},
   {name: pos, url: $APP:2.0.0, rollout: {url: $APP:3.0.0, percent: 0, sites: [other]}}]`
-	e.publish("variables: {menu: fish}\n"+bundles, "--trusted", "k1.pub")
-	out := e.run(0, "export", e.channel, "--file", "2.tar", "--key", "k2.pub")
+	f.publish("variables: {menu: fish}\n"+bundles, "--trusted", "k1.pub")
+	out := f.run(0, "export", f.channel, "--file", "2.tar", "--key", "k2.pub")
 	for _, want := range []string{`channel .* sequence 2`, `bundle .* 3.0.0`, `keys .* number 1`} {
 		require.Regexp(t, want, out)
 	}
-	e.publish("variables: {menu: chips}\n" + bundles)
-	e.run(0, "export", e.channel, "--file", "3.tar", "--since", "2.tar")
-	e.run(0, "export", e.app+":3.0.0", "--file", "bundle.tar")
+	f.publish("variables: {menu: chips}\n" + bundles)
+	f.run(0, "export", f.channel, "--file", "3.tar", "--since", "2.tar")
+	f.run(0, "export", f.app+":3.0.0", "--file", "bundle.tar")
 	r.Stop()
 
-	e.repack("2.tar", "lacking.tar", func(_ string, content []byte) []byte {
+	f.repack("2.tar", "lacking.tar", func(_ string, content []byte) []byte {
 		return map[bool][]byte{false: content}[bytes.Contains(content, []byte(`"tender/name":"kiosk"`))]
 	})
 	before := b.stored()
-	require.Contains(t, b.run(1, "import", e.path("lacking.tar")), "missing the blob")
-	require.Contains(t, b.run(1, "import", e.path("3.tar")), "import the earlier file first")
+	require.Contains(t, b.run(1, "import", f.path("lacking.tar")), "missing the blob")
+	require.Contains(t, b.run(1, "import", f.path("3.tar")), "import the earlier file first")
 	require.Equal(t, before, b.stored(), "not even the list of keys is taken")
 
-	b.run(0, "import", e.path("2.tar"))
+	b.run(0, "import", f.path("2.tar"))
 	require.Equal(t, "2", b.value("ConfigMap/$NS/prices", "data", "v"))
 	require.Equal(t, "fish", b.value("ConfigMap/$NS/menu", "data", "v"))
 	require.EqualValues(t, 1, b.site().KeyList.Number)
 	b.start()
-	b.run(0, "import", e.path("3.tar"))
+	b.run(0, "import", f.path("3.tar"))
 	require.Equal(t, "chips", b.value("ConfigMap/$NS/menu", "data", "v"))
-	require.Contains(t, b.run(1, "import", e.path("2.tar"), "--allow-downgrade"), "older than the site's")
-	require.Contains(t, b.run(1, "import", e.path("1.tar")), "not by a trusted key")
-	require.Contains(t, b.run(1, "import", e.path("bundle.tar")), "a channel decides on pos")
+	require.Contains(t, b.run(1, "import", f.path("2.tar"), "--allow-downgrade"), "older than the site's")
+	require.Contains(t, b.run(1, "import", f.path("1.tar")), "not by a trusted key")
+	require.Contains(t, b.run(1, "import", f.path("bundle.tar")), "a channel decides on pos")
 
 	require.NoError(t, r.Start())
-	e.retag(e.channel, firstChannel)
+	f.retag(f.channel, firstChannel)
 	b.run(1, "sync")
 	require.EqualValues(t, 3, b.site().Channels[0].Sequence)
 	require.Equal(t, "2", b.value("ConfigMap/$NS/prices", "data", "v"))
@@ -253,7 +253,7 @@ func TestTheWatchedFolder(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	b.edit("", "importDir: stick")
-	first, second := b.stick(1), b.stick(2)
+	first, second := b.exportFile(1), b.exportFile(2)
 	b.start()
 	require.NoError(t, os.Mkdir(b.path("stick"), 0o700))
 	b.replace("stick/update.tar", contents(t, b.path(first))[:3000])
@@ -270,13 +270,13 @@ func TestTheWatchedFolder(t *testing.T) {
 	require.Empty(t, b.once(3).Problems)
 }
 
-func TestAnOldStickUndoesNoRollbackOrRemoval(t *testing.T) {
+func TestAnOldImportUndoesNoRollbackOrRemoval(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	b.edit("", "importDir: stick")
-	b.run(0, "import", b.stick(1))
-	b.run(0, "import", b.stick(3))
-	shell(t, b.dir, `mkdir stick && mv "$1" stick`, b.stick(2))
+	b.run(0, "import", b.exportFile(1))
+	b.run(0, "import", b.exportFile(3))
+	shell(t, b.dir, `mkdir stick && mv "$1" stick`, b.exportFile(2))
 	for _, command := range [][]string{{"rollback", b.name}, {"remove", b.name, "--yes"}} {
 		b.run(0, command...)
 		writes := b.writes()
@@ -286,13 +286,13 @@ func TestAnOldStickUndoesNoRollbackOrRemoval(t *testing.T) {
 	}
 }
 
-func TestAHigherVersionComesByStickAfterABackport(t *testing.T) {
+func TestAHigherVersionIsImportedAfterABackport(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	repository := strings.TrimSuffix(b.url, ":stable")
 	for made, version := range []string{"1.1.0", "1.0.1"} {
 		b.url = repository + ":" + version
-		b.madeAt(made)
+		b.setCreated(made)
 		b.push(version, configMap("a", version))
 		b.run(0, "export", b.url, "--file", version+".tar")
 	}
@@ -307,8 +307,8 @@ func TestAFileIsReadAgainForABundleThatIsAdded(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "")
 	other := newBox(t, cluster, registry, "")
-	b.stick(1)
-	other.stick(1)
+	b.exportFile(1)
+	other.exportFile(1)
 	require.NoError(t, os.Mkdir(b.path("stick"), 0o700))
 	b.run(0, "export", strings.Replace(b.url, "stable", "1.0.0", 1), strings.Replace(other.url, "stable", "1.0.0", 1),
 		"--file", "stick/both.tar")

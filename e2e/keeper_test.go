@@ -99,9 +99,9 @@ func eachPodStartsWithItsOwnSecrets(n onNode, images *testenv.Registry) {
 	require.Equal(n, apply.Healthy, n.await(status.Synced, "1").Health)
 }
 
-// aPooledKeeperIsReplacedWithNoGap starts from one prefetch DaemonSet that has pulled a private and
+// aSharedPrefetchSetIsReplacedWithNoGap starts from one prefetch DaemonSet that has pulled a private and
 // a public image with the same secret, as an older release of tender left it.
-func aPooledKeeperIsReplacedWithNoGap(n onNode, images *testenv.Registry) {
+func aSharedPrefetchSetIsReplacedWithNoGap(n onNode, images *testenv.Registry) {
 	const login = "imagePullSecrets: [{name: own}], "
 	secret := pullSecret("own", images.Host)
 	private := n.workload(images, "private", login)
@@ -111,7 +111,7 @@ func aPooledKeeperIsReplacedWithNoGap(n onNode, images *testenv.Registry) {
 	n.start()
 	n.run(0, "sync")
 	n.awaitWaiting(status.ForHold)
-	n.awaitKeepers(1)
+	n.awaitPrefetchSets(1)
 	pooled := "DaemonSet/$NS/" + must(n.objects.List(n.Context(), "DaemonSet", n.name))[0].GetName()
 	uid := n.uid(pooled)
 
@@ -124,7 +124,7 @@ func aPooledKeeperIsReplacedWithNoGap(n onNode, images *testenv.Registry) {
 
 	require.NoError(n, images.Start())
 	n.awaitObject(pooled, false)
-	n.awaitKeepers(2)
+	n.awaitPrefetchSets(2)
 	images.Stop()
 	n.run(0, "resume")
 	require.Equal(n, apply.Healthy, n.await(status.Synced, "2").Health)

@@ -24,10 +24,10 @@ import (
 
 var leakSeeds = flag.Uint64("leak-seeds", 1, "how many seeds TestPlantedSecretsAreInNoOutput tries")
 
-// planting is a bundle with a secret in one position. In its text, RAW stands for the secret as it is,
+// secretCase is a bundle with a secret in one position. In its text, RAW stands for the secret as it is,
 // QUOTED for the secret as a JSON string, and WORD, NUMBER and LOGIN for a secret word, number and
 // password in a URL. Files named *.enc.* get encrypted.
-type planting struct {
+type secretCase struct {
 	name  string
 	files files
 	// settings are the bundle's in the config.
@@ -54,7 +54,7 @@ func generatorWith(fields string) files {
 	return files{"kustomization.yaml": "secretGenerator:\n- name: $ID\n  " + fields + "\n", "a.env": "a=RAW\nb: RAW\n"}
 }
 
-var plantings = []planting{
+var secretCases = []secretCase{
 	{name: "block", files: files{"a.yaml": leakSecret + "stringData:\n  a: RAW\n  b: RAW\n"}, breakable: "a.yaml"},
 	{name: "flow", files: files{"a.yaml": leakSecret + "stringData: {a: RAW, b:RAW}\n"}, breakable: "a.yaml"},
 	{name: "data", files: files{"a.yaml": leakSecret + "data:\n  a: QUOTED\n"}, breakable: "a.yaml"},
@@ -119,21 +119,21 @@ validations: [{expression: "!has(object.data) || !('warn' in object.data)",
 const echoBinding = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding,
 metadata: {name: $NS}, spec: {policyName: $NS, validationActions: [Warn]}}`
 
-// planter makes secrets, and remembers a mark from each part of each.
-type planter struct {
+// secretMarker makes secrets, and remembers a mark from each part of each.
+type secretMarker struct {
 	*rand.Rand
 	marks []string
 }
 
 func pickOne[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
-func (p *planter) mark() string {
+func (p *secretMarker) mark() string {
 	p.marks = append(p.marks, fmt.Sprintf("Zq%04d", p.IntN(10000)))
 	return p.marks[len(p.marks)-1]
 }
 
 // fill puts new secrets into texts, the same ones in each.
-func (p *planter) fill() *strings.Replacer {
+func (p *secretMarker) fill() *strings.Replacer {
 	odd := pickOne(p.Rand, "", "", "*", "&", "!", "{", "[", "%", "'") + p.mark()
 	for range 1 + p.IntN(2) {
 		odd += pickOne(p.Rand, "&", "  ", ": ", ", ", `"`, `\`, "<", "\n", "\t", "é", " #", "=", "}") + p.mark()
@@ -149,7 +149,7 @@ func (p *planter) fill() *strings.Replacer {
 }
 
 // damage makes a typical typing mistake.
-func (p *planter) damage(text string) string {
+func (p *secretMarker) damage(text string) string {
 	lines := strings.SplitAfter(text, "\n")
 	at := len(lines) - 1 - p.IntN(min(len(lines), 4))
 	lines[at] = pickOne(p.Rand,
@@ -161,7 +161,7 @@ func (p *planter) damage(text string) string {
 }
 
 // search fails the test for each mark in an output.
-func (p *planter) search(t *testing.T, place, output string) {
+func (p *secretMarker) search(t *testing.T, place, output string) {
 	t.Helper()
 	for line := range strings.Lines(output) {
 		found := slices.ContainsFunc(p.marks, func(mark string) bool {
@@ -172,7 +172,7 @@ func (p *planter) search(t *testing.T, place, output string) {
 	}
 }
 
-func (b *box) said(args ...string) string {
+func (b *box) outputOf(args ...string) string {
 	out, _ := b.command(args...).CombinedOutput() // most of these commands are meant to fail
 	return string(out)
 }
@@ -182,17 +182,17 @@ func TestPlantedSecretsAreInNoOutput(t *testing.T) {
 	for seed := range *leakSeeds {
 		t.Run(fmt.Sprint("in bundles, seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			plantInBundles(t, &planter{Rand: rand.New(rand.NewPCG(seed, 1))})
+			plantInBundles(t, &secretMarker{Rand: rand.New(rand.NewPCG(seed, 1))})
 		})
 		t.Run(fmt.Sprint("in settings, seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			plantInSettings(t, &planter{Rand: rand.New(rand.NewPCG(seed, 2))})
+			plantInSettings(t, &secretMarker{Rand: rand.New(rand.NewPCG(seed, 2))})
 		})
 	}
 }
 
-// plantInBundles gives one site a bundle for each planting.
-func plantInBundles(t *testing.T, p *planter) {
+// plantInBundles gives one site a bundle for each secretCase.
+func plantInBundles(t *testing.T, p *secretMarker) {
 	b := newBox(t, cluster, registry, "")
 	helm := testenv.NeedProgram(t, "helm")
 	b.env = append(b.env, "PATH="+filepath.Dir(helm))
@@ -206,7 +206,7 @@ func plantInBundles(t *testing.T, p *planter) {
 	head, _, _ := strings.Cut(string(config), "bundles:")
 	reports := "oci://" + registry.Host + "/" + b.name + "/reports"
 	text := head + "logLevel: debug\ndecryptionKeys: [age.key]\nreport: {url: " + reports + "}\nbundles:\n"
-	for _, planted := range plantings {
+	for _, planted := range secretCases {
 		secrets := p.fill()
 		bundle := files{}
 		for name, content := range planted.files {
@@ -235,20 +235,20 @@ func plantInBundles(t *testing.T, p *planter) {
 		_ = render.Run()
 		p.search(t, "render of "+planted.name, complaint.String())
 		if planted.breakable != "" {
-			checked := b.said("check", folder, "--config", "config.yaml", "--name", planted.name)
+			checked := b.outputOf("check", folder, "--config", "config.yaml", "--name", planted.name)
 			p.search(t, "check of "+planted.name, checked)
-			p.search(t, "push of "+planted.name, b.said("push", folder, b.url, "--key", privateKey))
+			p.search(t, "push of "+planted.name, b.outputOf("push", folder, b.url, "--key", privateKey))
 		}
 	}
 
 	questions := []string{"diff", "run --once", "status --tree", "status -o json",
 		"fleet " + reports + " -o json", "doctor --support support.tar.gz"}
-	for _, planted := range plantings {
+	for _, planted := range secretCases {
 		questions = append(questions, "history "+planted.name+" 1 -o json")
 	}
 	answers := map[string]string{}
 	for _, question := range questions {
-		answers[question] = b.said(strings.Fields(question)...)
+		answers[question] = b.outputOf(strings.Fields(question)...)
 		p.search(t, question, answers[question])
 	}
 	archive, err := os.ReadFile(b.path("support.tar.gz"))
@@ -290,14 +290,14 @@ func pushUnchecked(t *testing.T, address string, content files) {
 }
 
 // plantInSettings puts secrets into variable files, the config, arguments and the environment. Every host is loopback.
-func plantInSettings(t *testing.T, p *planter) {
+func plantInSettings(t *testing.T, p *secretMarker) {
 	b := newBox(t, cluster, registry, "")
 	b.write("a.yaml", configMap("a", "1"))
 	siteFiles := []string{"a: 1\npw: RAW\n", "{a: 1, pw: RAW}\n", "a=1\npw=RAW\n", "a=1\nexport pw=QUOTED\n"}
 	for range 6 {
 		for _, content := range siteFiles {
 			b.write("site", p.damage(p.fill().Replace(content)))
-			p.search(t, "check with a variable file", b.said("check", "a.yaml", "--var-file", "site"))
+			p.search(t, "check with a variable file", b.outputOf("check", "a.yaml", "--var-file", "site"))
 		}
 	}
 	config, err := os.ReadFile(b.path("config.yaml"))
@@ -315,14 +315,14 @@ func plantInSettings(t *testing.T, p *planter) {
 		b.write("config.yaml", head+p.fill().Replace(line))
 		archive := fmt.Sprintf("support%d.tar.gz", i)
 		p.search(t, "the config's error", b.run(2, "run", "--once"))
-		p.search(t, "doctor", b.said("doctor", "--support", archive))
+		p.search(t, "doctor", b.outputOf("doctor", "--support", archive))
 		packed, err := os.ReadFile(b.path(archive))
 		require.NoError(t, err)
 		p.search(t, "the support archive", unzipped(packed))
 	}
 	for _, address := range []string{"oci://me:LOGIN@127.0.0.1:1/a:b", "https://me:LOGIN@127.0.0.1:1/a"} {
 		for _, command := range []string{"render", "fleet", "import"} {
-			p.search(t, command, b.said(command, p.fill().Replace(address)))
+			p.search(t, command, b.outputOf(command, p.fill().Replace(address)))
 		}
 	}
 	for range 6 {

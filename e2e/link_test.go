@@ -130,7 +130,7 @@ func (b *box) awaitPulled(least int64) {
 	})
 }
 
-func TestADownloadOutlivesAKillAndAnotherBundlesSweep(t *testing.T) {
+func TestADownloadOutlivesAKillAndGarbageCollection(t *testing.T) {
 	t.Parallel()
 	const size = 1_000_000
 	b := newBox(t, cluster, registry, "")

@@ -72,7 +72,7 @@ func TestAConfigThatLosesAGuardDeletesNothing(t *testing.T) {
 	t.Run("the bundle that is to take an object", func(t *testing.T) {
 		m := newMove(t)
 		m.run(0, "hold", "taker", "--for", "1h")
-		m.taker.push("2.0.0", configMap("db", "2"))
+		m.newOwner.push("2.0.0", configMap("db", "2"))
 		m.drop()
 		m.once(0)
 		m.edit("- {name: taker", "# ")
@@ -83,26 +83,26 @@ func TestAConfigThatLosesAGuardDeletesNothing(t *testing.T) {
 
 func TestAChannelsValuesPruneUnasked(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap(`"till-${{ site.pool }}"`, "1"))
-	b := e.newSite("", "variables: {unused: a}")
-	e.publish("variables: {pool: a}\nbundles: [" + posRuns + "]")
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap(`"till-${{ site.pool }}"`, "1"))
+	b := f.newSite("", "variables: {unused: a}")
+	f.publish("variables: {pool: a}\nbundles: [" + posRuns + "]")
 	b.once(0)
-	e.setUp(b, "", "variables: {unused: b}")
+	f.setUp(b, "", "variables: {unused: b}")
 	b.once(0)
-	e.publish("variables: {pool: b}\nbundles: [" + posRuns + "]")
+	f.publish("variables: {pool: b}\nbundles: [" + posRuns + "]")
 	b.once(0)
 	require.Empty(t, b.uid("ConfigMap/$NS/till-a"))
 }
 
 func TestAConfigThatLosesItsChannelDeletesNothing(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap(`'till-${{ site.pool | default "none" }}'`, "1"))
-	e.release("apart", configMap("own", "1"))
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap(`'till-${{ site.pool | default "none" }}'`, "1"))
+	f.release("apart", configMap("own", "1"))
 	const own = `bundles: [{name: pos, url: "$APP:1.0.0"}]`
-	b := e.newSite("", own)
-	e.publish("variables: {pool: a}\nbundles: [" + tillRuns + "]")
+	b := f.newSite("", own)
+	f.publish("variables: {pool: a}\nbundles: [" + tillRuns + "]")
 	b.once(0)
 	b.edit("channels:", "# ")
 	require.Equal(t, status.ForConfirmation, named(t, b.once(0), "pos").Waiting.For)
@@ -111,18 +111,18 @@ func TestAConfigThatLosesItsChannelDeletesNothing(t *testing.T) {
 
 func TestALocalChangeSetsNoRemovalOff(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "")
-	e.setUp(b, "", "variables: {region: north}")
-	e.give(`{name: pos, remove: true, replacedBy: [], selector: "region!=north"}`)
+	f, b := withPos(t, "")
+	f.setUp(b, "", "variables: {region: north}")
+	f.publishBundles(`{name: pos, remove: true, replacedBy: [], selector: "region!=north"}`)
 	b.once(0)
-	e.setUp(b, "", "")
+	f.setUp(b, "", "")
 	b.once(1)
-	e.give(`{name: pos, remove: true, replacedBy: [], selector: "region!=north", timeout: 1m}`)
+	f.publishBundles(`{name: pos, remove: true, replacedBy: [], selector: "region!=north", timeout: 1m}`)
 	require.Contains(t, codesOf(b.once(1).Problems), problem.PruneHeld)
 	require.NotEmpty(t, b.uid(prices))
 
 	b.Log("another selector is the channel's own word")
-	e.give(`{name: pos, remove: true, replacedBy: []}`)
+	f.publishBundles(`{name: pos, remove: true, replacedBy: []}`)
 	b.once(0)
 	require.Empty(t, b.uid(prices))
 }

@@ -73,7 +73,8 @@ func setUp(dir string) (err error) {
 		return err
 	}
 	private, public, err := keys.Generate(nil)
-	privateKey, publicKey = filepath.Join(dir, "cosign.key"), filepath.Join(dir, "cosign.pub")
+	privateKey = filepath.Join(dir, "cosign.key")
+	publicKey = filepath.Join(dir, "cosign.pub")
 	return errors.Join(err, os.WriteFile(privateKey, private, 0o600), os.WriteFile(publicKey, public, 0o600))
 }
 
@@ -170,9 +171,9 @@ func (b *box) start() {
 	b.eventually(func() error { return is("the daemon", b.site().Daemon, status.Running) })
 }
 
-// atOnce makes several changes with the daemon suspended. It follows its files, and
+// whileSuspended makes several changes with the daemon suspended. It follows its files, and
 // would otherwise be free to act between any two of them.
-func (b *box) atOnce(changes func()) {
+func (b *box) whileSuspended(changes func()) {
 	b.Helper()
 	require.NoError(b, b.daemon.Signal(syscall.SIGSTOP))
 	changes()

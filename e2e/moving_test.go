@@ -13,22 +13,23 @@ import (
 
 const movedObject = "ConfigMap/$NS/db"
 
-// move is a site with two bundles that follow tags. The giver has the object that is to move.
-// The taker's source is behind a link that can be cut.
+// move is a site with two bundles that follow tags. The old owner has the object that is to move.
+// The new owner's source is behind a link that can be cut.
 type move struct {
 	*box
-	giver, taker *box
-	link         *testenv.Link
-	uid          string
+	oldOwner, newOwner *box
+	link               *testenv.Link
+	uid                string
 }
 
 func newMove(t *testing.T) *move {
 	t.Parallel()
 	m := &move{box: newBox(t, cluster, registry, "timeout: 100ms"), link: newLink(t, registry.Host)}
-	m.giver, m.taker = m.box, newBox(t, cluster, registry, "")
-	m.edit("", fmt.Sprintf(`- {name: taker, url: "oci://%s/%s:stable", timeout: 100ms}`, m.link.Host, m.taker.name))
-	m.giver.push("1.0.0", configMap("a", "1"), configMap("db", "1"))
-	m.taker.push("1.0.0", configMap("b", "1"))
+	m.oldOwner = m.box
+	m.newOwner = newBox(t, cluster, registry, "")
+	m.edit("", fmt.Sprintf(`- {name: taker, url: "oci://%s/%s:stable", timeout: 100ms}`, m.link.Host, m.newOwner.name))
+	m.oldOwner.push("1.0.0", configMap("a", "1"), configMap("db", "1"))
+	m.newOwner.push("1.0.0", configMap("b", "1"))
 	m.once(0)
 	m.uid = m.box.uid(movedObject)
 	return m
@@ -36,7 +37,7 @@ func newMove(t *testing.T) *move {
 
 func (m *move) cutLink() { m.link.Set(testenv.Faults{Down: true}) }
 
-func (m *move) drop() { m.giver.push("2.0.0", configMap("a", "1")) }
+func (m *move) drop() { m.oldOwner.push("2.0.0", configMap("a", "1")) }
 
 // requireHeld asserts that the object is still there, and that the status says so.
 func (m *move) requireHeld(bundle string) {
@@ -58,7 +59,7 @@ func (m *move) requireTaken() {
 
 func TestAMovingObjectSurvivesALinkThatIsDown(t *testing.T) {
 	m := newMove(t)
-	m.taker.push("2.0.0", configMap("b", "1"), configMap("db", "2"))
+	m.newOwner.push("2.0.0", configMap("b", "1"), configMap("db", "2"))
 	m.drop()
 	m.cutLink()
 	m.once(3)
@@ -82,16 +83,16 @@ func TestADeleteThatWaitsForASourceGoesOnWhenItAnswers(t *testing.T) {
 	m.awaitObject(movedObject, false)
 }
 
-func TestAMovingObjectSurvivesWhateverStopsItsTaker(t *testing.T) {
+func TestAMovingObjectSurvivesWhateverStopsItsNewOwner(t *testing.T) {
 	t.Parallel()
 	for name, publish := range map[string]func(*move){
 		"it fails in an earlier wave": func(m *move) {
-			m.taker.push("2.0.0", slowApp, annotate(configMap("db", "2"), "sync-wave: '1'"))
+			m.newOwner.push("2.0.0", slowApp, annotate(configMap("db", "2"), "sync-wave: '1'"))
 		},
-		"it cannot be rendered": func(m *move) { m.taker.push("2.0.0", configMap("db", "${{ site.missing }}")) },
+		"it cannot be rendered": func(m *move) { m.newOwner.push("2.0.0", configMap("db", "${{ site.missing }}")) },
 		"it is not signed yet": func(m *move) {
 			m.write("db.yaml", configMap("db", "2"))
-			m.run(0, "push", "db.yaml", m.taker.url, "--unsigned")
+			m.run(0, "push", "db.yaml", m.newOwner.url, "--unsigned")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -110,10 +111,10 @@ func TestAMovingObjectSurvivesWhateverStopsItsTaker(t *testing.T) {
 
 func TestARollbackAsksWhoWantsWhatItWouldDelete(t *testing.T) {
 	m := newMove(t)
-	m.giver.push("2.0.0", configMap("a", "1"), configMap("db", "1"), configMap("later", "1"))
+	m.oldOwner.push("2.0.0", configMap("a", "1"), configMap("db", "1"), configMap("later", "1"))
 	m.once(0)
 	uid := m.box.uid("ConfigMap/$NS/later")
-	m.taker.push("2.0.0", configMap("b", "1"), configMap("later", "2"))
+	m.newOwner.push("2.0.0", configMap("b", "1"), configMap("later", "2"))
 	m.run(0, "rollback", m.name)
 	m.once(1)
 	require.Equal(t, "2", m.value("ConfigMap/$NS/later", "data", "v"))
@@ -122,7 +123,7 @@ func TestARollbackAsksWhoWantsWhatItWouldDelete(t *testing.T) {
 
 func TestARollbackKeepsWhatItsReleaseHadTakenOver(t *testing.T) {
 	m := newMove(t)
-	m.taker.push("2.0.0", configMap("b", "1"), configMap("db", "2"), configMap("fresh", "1"))
+	m.newOwner.push("2.0.0", configMap("b", "1"), configMap("db", "2"), configMap("fresh", "1"))
 	m.drop()
 	m.once(0)
 	m.requireTaken()
@@ -154,18 +155,18 @@ func TestASiteThatLivesOnImportsPrunes(t *testing.T) {
 
 func TestAChannelPrunesWithNoLink(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, ownRegistry(t))
-	e.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
-	e.release("prices", configMap("prices", "2"))
-	e.release("apart", configMap("own", "1"))
-	b := e.newSite("", "report: off")
-	e.give(posRuns, tillRuns)
+	f := newTestFleet(t, cluster, ownRegistry(t))
+	f.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
+	f.release("prices", configMap("prices", "2"))
+	f.release("apart", configMap("own", "1"))
+	b := f.newSite("", "report: off")
+	f.publishBundles(posRuns, tillRuns)
 	b.once(0)
 	b.run(0, "hold", "--for", "1h")
-	e.give(`{name: pos, url: "$APP:prices"}`, tillRuns)
+	f.publishBundles(`{name: pos, url: "$APP:prices"}`, tillRuns)
 	b.once(0)
 
-	e.registry.Stop()
+	f.registry.Stop()
 	b.run(0, "resume")
 	b.once(3)
 	require.Empty(t, b.uid(offers))
@@ -173,17 +174,17 @@ func TestAChannelPrunesWithNoLink(t *testing.T) {
 
 func TestAnObjectWaitsForTheRolloutThatTakesIt(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart offers merged", tillRuns)
-	e.release("empty", configMap("rest", "1"))
+	f, b := withPos(t, "apart offers merged", tillRuns)
+	f.release("empty", configMap("rest", "1"))
 	uid := b.uid(offers)
 	staged := func(percent int) string {
 		return fmt.Sprintf(`{name: till, url: "$APP:apart", rollout: {url: "$APP:offers", percent: %d}}`, percent)
 	}
-	e.give(`{name: pos, url: "$APP:empty"}`, staged(0))
+	f.publishBundles(`{name: pos, url: "$APP:empty"}`, staged(0))
 	require.Equal(t, []string{problem.PruneHeld}, codesOf(named(t, b.once(0), "pos").Problems))
 	require.Empty(t, b.uid(prices), "the rollout does not want this one")
 
-	e.give(`{name: pos, url: "$APP:empty"}`, staged(100))
+	f.publishBundles(`{name: pos, url: "$APP:empty"}`, staged(100))
 	b.once(0)
 	require.Equal(t, "2", b.value(offers, "data", "v"))
 	require.Equal(t, uid, b.uid(offers))
@@ -191,12 +192,13 @@ func TestAnObjectWaitsForTheRolloutThatTakesIt(t *testing.T) {
 
 func TestASuccessorOfManyObjectsWaitsAndIsNotRefused(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("many", configMaps(25)...)
-	b := e.newSite("", "")
-	e.give(`{name: pos, url: "$APP:many"}`)
+	f := newTestFleet(t, cluster, registry)
+	f.release("many", configMaps(25)...)
+	b := f.newSite("", "")
+	f.publishBundles(`{name: pos, url: "$APP:many"}`)
 	b.once(0)
-	e.give(`{name: pos, remove: true, replacedBy: till, window: `+shut()+`}`, `{name: till, url: "$APP:many"}`)
+	f.publishBundles(`{name: pos, remove: true, replacedBy: till, window: `+closedWindow()+`}`,
+		`{name: till, url: "$APP:many"}`)
 	require.Equal(t, status.Waiting, named(t, b.once(0), "till").State)
 }
 
@@ -204,17 +206,17 @@ func TestASourceThatLagsOrHasVanishedHasNotAnswered(t *testing.T) {
 	t.Parallel()
 	t.Run("it lags", func(t *testing.T) {
 		m := newMove(t)
-		old := m.taker.pushTo("stable", "1.5.0")
-		m.taker.push("1.6.0", configMap("b", "1"))
+		old := m.newOwner.pushTo("stable", "1.5.0")
+		m.newOwner.push("1.6.0", configMap("b", "1"))
 		m.once(0)
-		m.taker.moveTag(old)
+		m.newOwner.moveTag(old)
 		m.drop()
 		m.once(1)
 		m.requireHeld(m.name)
 	})
 	t.Run("it is not found", func(t *testing.T) {
 		m := newMove(t)
-		m.edit(m.taker.name+":stable", m.taker.name+":absent")
+		m.edit(m.newOwner.name+":stable", m.newOwner.name+":absent")
 		m.drop()
 		m.once(1)
 		m.requireHeld(m.name)
@@ -227,7 +229,7 @@ func TestAnImportThatWaitsLiftsNoHold(t *testing.T) {
 	m.cutLink()
 	m.once(3)
 	m.run(0, "hold", m.name, "--for", "1h")
-	m.giver.push("3.0.0", configMap("a", "3"))
+	m.oldOwner.push("3.0.0", configMap("a", "3"))
 	m.run(0, "export", m.url, "--file", "update.tar")
 	m.run(0, "import", "update.tar")
 	m.once(3)
@@ -240,10 +242,10 @@ func TestAnObjectInTheWayGoesByPruneOrForARollback(t *testing.T) {
 		return "{apiVersion: v1, kind: Service, metadata: {name: " + name +
 			"}, spec: {type: NodePort, ports: [{port: 80, nodePort: 31977}]}}"
 	}
-	m.giver.push("2.0.0", service("one"))
+	m.oldOwner.push("2.0.0", service("one"))
 	m.once(0)
 	m.cutLink()
-	m.giver.push("3.0.0", service("two"))
+	m.oldOwner.push("3.0.0", service("two"))
 	require.Contains(t, codesOf(named(t, m.once(1), m.name).Problems), problem.PruneHeld)
 	require.NotEmpty(t, m.box.uid("Service/$NS/one"))
 
@@ -256,7 +258,7 @@ func TestAnObjectInTheWayGoesByPruneOrForARollback(t *testing.T) {
 func TestPruneTakesARemovalNoFurtherThanItWasAsked(t *testing.T) {
 	m := newMove(t)
 	const claim = "PersistentVolumeClaim/$NS/data"
-	m.giver.push("2.0.0", configMap("db", "1"),
+	m.oldOwner.push("2.0.0", configMap("db", "1"),
 		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, "+
 			"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
 	m.edit("timeout: 100ms", "wait: false")
@@ -275,18 +277,18 @@ func TestPruneTakesARemovalNoFurtherThanItWasAsked(t *testing.T) {
 
 func TestASiteThatLivesOnImportsPrunesBesideARollout(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, ownRegistry(t))
-	e.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
-	e.release("empty", configMap("rest", "1"))
-	e.release("apart", configMap("own", "1"))
-	e.release("offers", configMap("offers", "2"))
-	b := e.newSite("", "report: off")
-	e.give(posRuns, tillRuns)
-	e.run(0, "export", e.channel, "--file", b.path("1.tar"))
-	e.give(`{name: pos, url: "$APP:empty"}`,
+	f := newTestFleet(t, cluster, ownRegistry(t))
+	f.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
+	f.release("empty", configMap("rest", "1"))
+	f.release("apart", configMap("own", "1"))
+	f.release("offers", configMap("offers", "2"))
+	b := f.newSite("", "report: off")
+	f.publishBundles(posRuns, tillRuns)
+	f.run(0, "export", f.channel, "--file", b.path("1.tar"))
+	f.publishBundles(`{name: pos, url: "$APP:empty"}`,
 		`{name: till, url: "$APP:apart", rollout: {url: "$APP:offers", percent: 0}}`)
-	e.run(0, "export", e.channel, "--file", b.path("2.tar"))
-	e.registry.Stop()
+	f.run(0, "export", f.channel, "--file", b.path("2.tar"))
+	f.registry.Stop()
 
 	b.run(0, "import", "1.tar")
 	b.run(0, "import", "2.tar")

@@ -36,8 +36,8 @@ func (n onNode) hook(name, phase, container string) string {
 
 const forever = "exec sleep inf"
 
-// survives takes a site through a good release, a bad one and a good one again.
-func (n onNode) survives(code, words string, bad ...string) {
+// requireRollback takes a site through a good release, a bad one and a good one again.
+func (n onNode) requireRollback(code, words string, bad ...string) {
 	n.push("1", n.app(forever), configMap("kept", "1"), configMap("dropped", "1"))
 	n.start()
 	require.Equal(n, apply.Healthy, n.await(status.Synced, "1").Health)
@@ -107,21 +107,21 @@ func TestOnARealNode(t *testing.T) {
 	run("under MicroShift's ranges of UIDs", "prefetchImages: true, healthyFor: 0s", underUIDRanges)
 
 	// With a timeout of an hour, only failing early can pass these.
-	const patient = "timeout: 1h, healthyFor: 2s"
+	const longTimeout = "timeout: 1h, healthyFor: 2s"
 
-	run("a crash loop", patient, func(n onNode) {
-		n.survives(problem.Unhealthy, `^pod app-\S+: container main: .*exited with code 7`, n.app("exit 7"))
+	run("a crash loop", longTimeout, func(n onNode) {
+		n.requireRollback(problem.Unhealthy, `^pod app-\S+: container main: .*exited with code 7`, n.app("exit 7"))
 	})
-	run("a missing tag", patient, func(n onNode) {
-		n.survives(problem.Unhealthy, `^pod app-\S+: container main: .*Image.*not found`,
+	run("a missing tag", longTimeout, func(n onNode) {
+		n.requireRollback(problem.Unhealthy, `^pod app-\S+: container main: .*Image.*not found`,
 			deployment("app", `image: "`+n.image+`-absent"`))
 	})
-	run("a failing hook", patient, func(n onNode) {
-		n.survives(problem.HookFailed, "^PostSync hook: the Job failed", n.app(forever+" # 2"),
+	run("a failing hook", longTimeout, func(n onNode) {
+		n.requireRollback(problem.HookFailed, "^PostSync hook: the Job failed", n.app(forever+" # 2"),
 			n.hook("smoke", "PostSync", n.container("exit 1")))
 	})
 	run("a pod that dies after three seconds", "timeout: 1h, healthyFor: 8s", func(n onNode) {
-		n.survives(problem.Unhealthy, "exited with code 1", n.app("sleep 3; exit 1"))
+		n.requireRollback(problem.Unhealthy, "exited with code 1", n.app("sleep 3; exit 1"))
 	})
 	run("an image that cannot be reached is tried again", "timeout: 15s, healthyFor: 0s", func(n onNode) {
 		n.push("1", configMap("a", "1"))
@@ -134,7 +134,7 @@ func TestOnARealNode(t *testing.T) {
 		require.Equal(n, "rollback Succeeded, update Stalled, rollback Succeeded, update Stalled, install Succeeded",
 			n.runs())
 	})
-	run("a StatefulSet is not left stuck", patient, func(n onNode) {
+	run("a StatefulSet is not left stuck", longTimeout, func(n onNode) {
 		set := func(container string) string {
 			return strings.Replace(deployment("db", container), "Deployment", "StatefulSet", 1)
 		}
@@ -145,7 +145,7 @@ func TestOnARealNode(t *testing.T) {
 		n.await(status.RolledBack, "1")
 		n.eventually(func() error { return is("health", n.bundle().Health, apply.Healthy) })
 	})
-	run("a renamed workload gets its host port", patient, func(n onNode) {
+	run("a renamed workload gets its host port", longTimeout, func(n onNode) {
 		container := n.container(forever) + ", ports: [{containerPort: 80, hostPort: 8080}]"
 		network := strings.NewReplacer("spec: {termination", "spec: {hostNetwork: true, termination",
 			"containerPort: 80,", "containerPort: 8080,")

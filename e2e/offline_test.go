@@ -51,7 +51,7 @@ func (s *ship) awaitHealthy(state status.State, version string) {
 	require.Contains(s, s.value("Deployment/$NS/app", "spec", "template", "spec", "containers"), s.digests[version])
 }
 
-func TestAShipAtSea(t *testing.T) {
+func TestAnOfflineSiteOnARealNode(t *testing.T) {
 	testenv.Need(t, testenv.RealNode)
 	t.Parallel()
 	c, port := ownCluster(t), ownRegistry(t)
@@ -62,7 +62,7 @@ func TestAShipAtSea(t *testing.T) {
   spec: {priorityClassName: system-node-critical, containers: [{name: main, image: %q}]}}`, s.node.Image)))
 
 	s.settle("")
-	s.madeAt(1)
+	s.setCreated(1)
 	s.release("1")
 	s.start()
 	s.awaitHealthy(status.Synced, "1")
@@ -70,7 +70,7 @@ func TestAShipAtSea(t *testing.T) {
 	t.Log("in port, a release is fetched with its image, and waits for its window")
 	s.settle("window: " + hoursFromNow(2, 3))
 	s.run(0, "reload")
-	s.madeAt(2)
+	s.setCreated(2)
 	s.release("2")
 	s.run(0, "sync")
 	s.awaitWaiting(status.ForWindow)
@@ -80,17 +80,17 @@ func TestAShipAtSea(t *testing.T) {
 	stable := s.url
 	useTag := func(tag string) { s.url = strings.Replace(stable, ":stable", ":"+tag, 1) }
 	useTag("3.0.0")
-	s.madeAt(3)
+	s.setCreated(3)
 	s.release("3", s.hook("smoke", "PostSync", fmt.Sprintf("image: %q", port.Host+"/app:3")))
 	s.run(0, "export", s.url, "--file", "3.tar", "--platform", runtime.GOARCH)
 	s.pushImage(port.Host+"/tool:1", testenv.Image{Text: "tool"})
 	s.run(0, "export", s.url, "--file", "riscv.tar", "--platform", "linux/riscv64")
 	useTag("4.0.0")
-	s.madeAt(4)
+	s.setCreated(4)
 	s.release("4")
 	require.Contains(t, s.run(0, "export", s.url, "--file", "4.tar", "--images", "--since", "3.tar"), "It leaves out")
 	useTag("5.0.0")
-	s.madeAt(5)
+	s.setCreated(5)
 	s.push("5", s.app(forever), cronJob("tool", port.Host+"/tool:1"))
 	s.run(0, "export", s.url, "--file", "tags.tar", "--allow-unpinned")
 	s.url = stable
@@ -100,7 +100,7 @@ func TestAShipAtSea(t *testing.T) {
 	s.settle("window: " + hoursFromNow(-1, 2))
 	s.start()
 	s.awaitHealthy(status.Synced, "2")
-	s.awaitKeepers(2)
+	s.awaitPrefetchSets(2)
 
 	t.Log("a bad release comes by stick, and is rolled back after the kubelet has collected all that it may")
 	require.Contains(t, s.run(1, "import", "riscv.tar"), "another platform: linux/riscv64")
@@ -108,7 +108,7 @@ func TestAShipAtSea(t *testing.T) {
 	require.NoError(t, os.Mkdir(s.path("stick"), 0o700))
 	require.NoError(t, os.Link(s.path("3.tar"), s.path("stick/3.tar")))
 	s.eventually(func() error { return is("the hook's pod", s.value("Job/$NS/smoke", "status", "ready"), "1") })
-	s.atOnce(func() {
+	s.whileSuspended(func() {
 		// No prefetch pod holds the image of 1, so its removal shows that garbage collection has run.
 		for _, set := range must(s.objects.List(t.Context(), "DaemonSet", s.name)) {
 			if strings.Contains(fmt.Sprint(set.Object), s.digests["1"]) {
@@ -129,7 +129,7 @@ func TestAShipAtSea(t *testing.T) {
 	require.Regexp(t, `(?s)app:4@\w+ +- +taken.*Synced +Healthy +4`, s.run(0, "import", "4.tar"))
 	s.start()
 	s.awaitHealthy(status.Synced, "4")
-	s.awaitKeepers(2)
+	s.awaitPrefetchSets(2)
 
 	t.Log("back in port, the registry is behind")
 	require.NoError(t, port.Start())

@@ -87,7 +87,7 @@ func TestARenewedKubeconfigIsRead(t *testing.T) {
 	b.run(0, "probe", "--ready")
 }
 
-func TestOfTwoAgentsTheSecondStandsBack(t *testing.T) {
+func TestOfTwoAgentsOnOneClusterOneStopsWriting(t *testing.T) {
 	t.Parallel()
 	first := newBox(t, cluster, registry, "")
 	second := newBox(t, cluster, registry, "")

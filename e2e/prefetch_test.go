@@ -35,7 +35,7 @@ func hoursFromNow(from, to int) string {
 	return fmt.Sprintf("%q", at(from)+"-"+at(to)+" UTC")
 }
 
-func (b *box) awaitKeepers(count int) {
+func (b *box) awaitPrefetchSets(count int) {
 	b.Helper()
 	b.eventually(func() error {
 		sets, err := b.objects.List(b.Context(), "DaemonSet", b.name)
@@ -75,9 +75,9 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			n.pushImage(late, testenv.Image{Busybox: true, Text: late})
 			n.start()
 			n.await(status.Synced, "2")
-			n.awaitKeepers(2)
+			n.awaitPrefetchSets(2)
 			n.run(0, "remove", n.name, "--yes")
-			n.awaitKeepers(0)
+			n.awaitPrefetchSets(0)
 		},
 
 		"images wait for the download window, and come with the bundle's own pull secret": func(n onNode) {
@@ -122,7 +122,7 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			require.Equal(n, before, n.writes(), "a keeper that has its images is left alone")
 
 			n.configure("interval: 500ms")
-			n.awaitKeepers(0)
+			n.awaitPrefetchSets(0)
 			require.Empty(n, n.await(status.Synced, "1").Problems)
 		},
 
@@ -147,7 +147,7 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			n.run(0, "reload")
 			require.Equal(n, status.Orphaned, n.site().Bundles[1].State, "it has only a keeper")
 			n.run(0, "remove", n.name, "--yes")
-			n.awaitKeepers(0)
+			n.awaitPrefetchSets(0)
 			require.Len(n, n.site().Bundles, 1)
 		},
 
@@ -161,7 +161,7 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			require.Empty(n, n.uid("ConfigMap/$NS/a"))
 			n.push("2", configMap("a", "2"))
 			n.run(0, "run", "--once")
-			n.awaitKeepers(0)
+			n.awaitPrefetchSets(0)
 		},
 	}
 }

@@ -69,8 +69,8 @@ func (c *compiled) api() (lines []string) {
 	return lines
 }
 
-// spelled leaves out the names of parameters, which no caller depends on.
-func spelled(t types.Type) string {
+// typeString leaves out the names of parameters, which no caller depends on.
+func typeString(t types.Type) string {
 	signature, isFunc := t.(*types.Signature)
 	if !isFunc {
 		return types.TypeString(t, (*types.Package).Name)
@@ -78,7 +78,7 @@ func spelled(t types.Type) string {
 	list := func(tuple *types.Tuple) string {
 		var all []string
 		for v := range tuple.Variables() {
-			all = append(all, spelled(v.Type()))
+			all = append(all, typeString(v.Type()))
 		}
 		return "(" + strings.Join(all, ", ") + ")"
 	}
@@ -88,20 +88,20 @@ func spelled(t types.Type) string {
 
 // declared returns a line for a name, and for each field and method that its own declaration has.
 func declared(name string, object types.Object) map[types.Object]string {
-	lines := map[types.Object]string{object: name + " " + spelled(object.Type())}
+	lines := map[types.Object]string{object: name + " " + typeString(object.Type())}
 	if _, isType := object.(*types.TypeName); !isType {
 		return lines
 	}
-	lines[object] = name + " " + spelled(object.Type().Underlying())
+	lines[object] = name + " " + typeString(object.Type().Underlying())
 	if shape, isStruct := object.Type().Underlying().(*types.Struct); isStruct {
 		lines[object] = name + " struct"
 		for field := range shape.Fields() {
-			lines[field] = name + "." + field.Name() + " " + spelled(field.Type())
+			lines[field] = name + "." + field.Name() + " " + typeString(field.Type())
 		}
 	}
 	if named, isNamed := object.Type().(*types.Named); isNamed {
 		for method := range named.Methods() {
-			lines[method] = name + "." + method.Name() + " " + spelled(method.Type())
+			lines[method] = name + "." + method.Name() + " " + typeString(method.Type())
 		}
 	}
 	return lines
@@ -118,7 +118,7 @@ func (c *compiled) jsonFields() (lines []string) {
 	require.NoError(c, err)
 	constraint := main.Scope().Lookup("output").Type().Underlying().(*types.Interface)
 	for term := range constraint.EmbeddedType(0).(*types.Union).Terms() {
-		lines = append(lines, fieldsOf(strings.TrimPrefix(spelled(term.Type()), "main.")+" ", term.Type(), "")...)
+		lines = append(lines, fieldsOf(strings.TrimPrefix(typeString(term.Type()), "main.")+" ", term.Type(), "")...)
 	}
 	return append(lines, fieldsOf("fleet.View ",
 		must(c.Import(module+"internal/fleet/overview")).Scope().Lookup("View").Type(), "")...)
@@ -128,7 +128,7 @@ func fieldsOf(path string, t types.Type, above string) (lines []string) {
 	name := "<" + t.String() + ">"
 	if custom, _, _ := types.LookupFieldOrMethod(t, true, nil, "MarshalJSON"); custom != nil ||
 		strings.Contains(above, name) {
-		return []string{path + " " + spelled(t)}
+		return []string{path + " " + typeString(t)}
 	}
 	switch shape := t.Underlying().(type) {
 	case *types.Pointer:
@@ -154,7 +154,7 @@ func fieldsOf(path string, t types.Type, above string) (lines []string) {
 				lines = append(lines, path+" = "+value)
 			}
 		}
-		return append(lines, path+" "+spelled(shape))
+		return append(lines, path+" "+typeString(shape))
 	}
 }
 

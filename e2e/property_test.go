@@ -18,8 +18,8 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-// world is a site that gets random revisions, and what must stay true of it.
-type world struct {
+// randomSite is a site that gets random revisions, and what must stay true of it.
+type randomSite struct {
 	*box
 	random *rand.Rand
 	// foreign has the UIDs of objects that no good revision has held, by name.
@@ -31,15 +31,15 @@ type world struct {
 	uids map[string]string
 }
 
-func newWorld(t *testing.T, c *testenv.Cluster, seed uint64) *world {
-	w := &world{
+func newRandomSite(t *testing.T, c *testenv.Cluster, seed uint64) *randomSite {
+	s := &randomSite{
 		box:    newBox(t, c, registry, "timeout: 100ms, healthyFor: 0s, maxPrune: 100%, keep: 2"),
 		random: rand.New(rand.NewPCG(seed, 7)), foreign: map[string]string{}, revisions: map[string]map[string]string{},
 		uids: map[string]string{},
 	}
-	require.NoError(t, w.objects.Create(t.Context(), "somebody",
-		w.expand("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")))
-	return w
+	require.NoError(t, s.objects.Create(t.Context(), "somebody",
+		s.expand("{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")))
+	return s
 }
 
 const (
@@ -55,32 +55,32 @@ func TestRandomRevisionsFailuresAndRestarts(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, c, seed)
-			w.publish(0)
-			w.run(0, "run", "--once")
+			s := newRandomSite(t, c, seed)
+			s.publish(0)
+			s.run(0, "run", "--once")
 			for range worldRounds {
-				w.meddle()
-				if w.random.IntN(4) > 0 {
-					w.publish(w.random.IntN(2) * (1 + w.random.IntN(len(flaws)-1)))
+				s.editByHand()
+				if s.random.IntN(4) > 0 {
+					s.publish(s.random.IntN(2) * (1 + s.random.IntN(len(badDocuments)-1)))
 				}
-				w.killedAfter(8 + w.random.IntN(60)) // in most rounds, that is before the end
-				require.NoError(t, w.faults())
+				s.killedAfter(8 + s.random.IntN(60)) // in most rounds, that is before the end
+				require.NoError(t, s.faults())
 			}
-			w.publish(0)
-			w.run(0, "run", "--once")
-			require.NoError(t, errors.Join(w.faults(), w.isExactly(w.versions[len(w.versions)-1])))
+			s.publish(0)
+			s.run(0, "run", "--once")
+			require.NoError(t, errors.Join(s.faults(), s.isExactly(s.versions[len(s.versions)-1])))
 		})
 	}
 }
 
-func (w *world) pick() string { return fmt.Sprint("c", w.random.IntN(worldNames)) }
+func (s *randomSite) pick() string { return fmt.Sprint("c", s.random.IntN(worldNames)) }
 
 func annotate(document, pair string) string {
 	return strings.Replace(document, "metadata: {", "metadata: {annotations: {argocd.argoproj.io/"+pair+"}, ", 1)
 }
 
-// flaws are documents that make a revision fail, except the first, which is harmless.
-var flaws = []string{
+// badDocuments are documents that make a revision fail, except the first, which is harmless.
+var badDocuments = []string{
 	"", slowApp, slowApp,
 	"{apiVersion: v1, kind: Service, metadata: {name: invalid}, spec: {ports: [{port: 99999}]}}",
 	annotate("{apiVersion: batch/v1, kind: Job, metadata: {name: hangs}, "+
@@ -90,39 +90,40 @@ var flaws = []string{
 const failsGate = 1
 
 // publish pushes a random subset of the names, in random waves and with hooks.
-func (w *world) publish(flaw int) {
+func (s *randomSite) publish(flaw int) {
 	values, documents := map[string]string{}, []string{}
-	for range 3 + w.random.IntN(8) {
-		values[w.pick()] = fmt.Sprint(w.random.IntN(3))
+	for range 3 + s.random.IntN(8) {
+		values[s.pick()] = fmt.Sprint(s.random.IntN(3))
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		documents = append(documents,
-			annotate(configMap(name, values[name]), fmt.Sprintf("sync-wave: '%d'", w.random.IntN(2))))
+			annotate(configMap(name, values[name]), fmt.Sprintf("sync-wave: '%d'", s.random.IntN(2))))
 	}
-	if w.random.IntN(2) == 0 {
+	if s.random.IntN(2) == 0 {
 		documents = append(documents,
 			annotate("{apiVersion: v1, kind: Secret, metadata: {generateName: hook-}}", "hook: PreSync"))
 	}
-	version := fmt.Sprint(len(w.versions))
-	w.revisions[version], w.versions = values, append(w.versions, version)
-	w.push(version, append(documents, flaws[flaw])...)
+	version := fmt.Sprint(len(s.versions))
+	s.revisions[version] = values
+	s.versions = append(s.versions, version)
+	s.push(version, append(documents, badDocuments[flaw])...)
 }
 
-// meddle plays a person on site, who deletes things and makes look-alikes.
-func (w *world) meddle() {
-	name := w.pick()
+// editByHand plays a person on site, who deletes things and makes look-alikes.
+func (s *randomSite) editByHand() {
+	name := s.pick()
 	id := "ConfigMap/$NS/" + name
-	if w.random.IntN(2) == 0 && w.uid(id) != "" {
-		require.NoError(w, w.objects.Delete(w.Context(), w.expand(id)))
-		delete(w.foreign, name)
-		delete(w.uids, name)
+	if s.random.IntN(2) == 0 && s.uid(id) != "" {
+		require.NoError(s, s.objects.Delete(s.Context(), s.expand(id)))
+		delete(s.foreign, name)
+		delete(s.uids, name)
 	}
-	if w.uid(id) == "" && w.random.IntN(3) > 0 {
-		require.NoError(w, w.objects.Create(w.Context(), "somebody",
-			w.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+
+	if s.uid(id) == "" && s.random.IntN(3) > 0 {
+		require.NoError(s, s.objects.Create(s.Context(), "somebody",
+			s.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+
 				", namespace: $NS, labels: {tender/bundle: $NS}, "+
 				"annotations: {config.k8s.io/owning-inventory: test/$NS}}}")))
-		w.foreign[name] = w.uid(id)
+		s.foreign[name] = s.uid(id)
 	}
 }
 
@@ -143,14 +144,14 @@ func (b *box) killedAfter(count int) {
 	process.Stop(os.Kill)
 }
 
-func (w *world) recorded() (map[string]bool, error) {
-	db, err := store.OpenReadOnly(w.path("state"))
+func (s *randomSite) recorded() (map[string]bool, error) {
+	db, err := store.OpenReadOnly(s.path("state"))
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
 	ids := map[string]bool{}
-	return ids, db.View(w.name, func(tx *store.Tx) error {
+	return ids, db.View(s.name, func(tx *store.Tx) error {
 		entries, err := tx.Inventory()
 		for _, e := range entries {
 			ids[e.Kind+"/"+e.Name] = true
@@ -170,11 +171,11 @@ func applied(object unstructured.Unstructured) bool {
 }
 
 // live returns the objects that tender has applied, by Kind/name.
-func (w *world) live() map[string]unstructured.Unstructured {
+func (s *randomSite) live() map[string]unstructured.Unstructured {
 	found := map[string]unstructured.Unstructured{}
 	for _, kind := range []string{"ConfigMap", "Secret", "Service", "Deployment", "Job"} {
-		all, err := w.objects.List(w.Context(), kind, w.name)
-		require.NoError(w, err)
+		all, err := s.objects.List(s.Context(), kind, s.name)
+		require.NoError(s, err)
 		for _, object := range all {
 			if applied(object) {
 				found[kind+"/"+object.GetName()] = object
@@ -185,15 +186,15 @@ func (w *world) live() map[string]unstructured.Unstructured {
 }
 
 // faults returns the orphans, and the wrong deletes since the last check.
-func (w *world) faults() error {
-	recorded, faults := w.recorded()
-	running := w.bundle().Running
+func (s *randomSite) faults() error {
+	recorded, faults := s.recorded()
+	running := s.bundle().Running
 	if running == nil {
 		return errors.Join(faults, errors.New("commits are lost: nothing runs"))
 	}
-	good := w.revisions[running.Version]
+	good := s.revisions[running.Version]
 	uids := map[string]string{}
-	for id, object := range w.live() {
+	for id, object := range s.live() {
 		if !recorded[id] {
 			faults = errors.Join(faults, fmt.Errorf("%s is live and unrecorded", id))
 		}
@@ -201,29 +202,29 @@ func (w *world) faults() error {
 			uids[object.GetName()] = string(object.GetUID())
 		}
 	}
-	for name, uid := range w.uids {
+	for name, uid := range s.uids {
 		if _, wanted := good[name]; wanted {
-			faults = errors.Join(faults, is("the UID of the wanted "+name, w.uid("ConfigMap/$NS/"+name), uid))
+			faults = errors.Join(faults, is("the UID of the wanted "+name, s.uid("ConfigMap/$NS/"+name), uid))
 		}
 	}
-	w.uids = uids
-	for name, uid := range w.foreign {
-		faults = errors.Join(faults, is("the UID of the foreign "+name, w.uid("ConfigMap/$NS/"+name), uid))
+	s.uids = uids
+	for name, uid := range s.foreign {
+		faults = errors.Join(faults, is("the UID of the foreign "+name, s.uid("ConfigMap/$NS/"+name), uid))
 		// An object that a good revision holds has been adopted, and may be pruned some day.
 		if _, adopted := good[name]; adopted {
-			delete(w.foreign, name)
+			delete(s.foreign, name)
 		}
 	}
 	return faults
 }
 
 // isExactly returns how the cluster differs from a revision. Hooks stay, and do not count.
-func (w *world) isExactly(version string) error {
+func (s *randomSite) isExactly(version string) error {
 	values := map[string]string{}
-	for id, object := range w.live() {
+	for id, object := range s.live() {
 		if object.GetAnnotations()["argocd.argoproj.io/hook"] == "" {
 			values[strings.TrimPrefix(id, "ConfigMap/")], _, _ = unstructured.NestedString(object.Object, "data", "v")
 		}
 	}
-	return is("the cluster", fmt.Sprint(values), fmt.Sprint(w.revisions[version]))
+	return is("the cluster", fmt.Sprint(values), fmt.Sprint(s.revisions[version]))
 }

@@ -30,7 +30,7 @@ func (b *box) awaitRepair() {
 	b.awaitObject(id, true)
 }
 
-func (b *box) spoil(file string) {
+func (b *box) corrupt(file string) {
 	b.Helper()
 	junk, err := os.OpenFile(file, os.O_WRONLY, 0)
 	require.NoError(b, err)
@@ -66,7 +66,7 @@ func TestACorruptStoreIsRebuiltOfflineAndDeletesNothing(t *testing.T) {
 
 	link.Set(testenv.Faults{Down: true})
 	b.remove("ConfigMap/$NS/a")
-	b.spoil(b.path("state/tender.db"))
+	b.corrupt(b.path("state/tender.db"))
 	site := b.site()
 	require.Equal(t, problem.StoreRebuilt, site.Problems[0].Code)
 	require.Equal(t, apply.Unknown, site.Bundles[0].Health)
@@ -93,7 +93,7 @@ func TestAStoreThatIsLostAsANewRevisionComesOrphansNothing(t *testing.T) {
 	b.push("1", configMap("old", "1"))
 	b.start()
 	b.await(status.Synced, "1")
-	b.spoil(b.path("state/tender.db"))
+	b.corrupt(b.path("state/tender.db"))
 	b.eventually(func() error {
 		_ = b.command("status").Run()
 		return is("running", b.daemon.Running(), false)
@@ -107,7 +107,7 @@ func TestAStoreThatIsLostAsANewRevisionComesOrphansNothing(t *testing.T) {
 	require.Empty(t, b.uid("ConfigMap/$NS/old"))
 }
 
-func (b *box) spoilLayers() {
+func (b *box) corruptLayers() {
 	blobs, err := filepath.Glob(b.path("state/blobs/sha256/*"))
 	require.NoError(b, err)
 	for _, blob := range blobs {
@@ -124,7 +124,7 @@ func TestADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
 	b.pullFrom(link.Host)
 	b.push("1", configMap("a", "1"))
 	b.run(0, "run", "--once")
-	b.spoilLayers()
+	b.corruptLayers()
 	link.Set(testenv.Faults{Down: true})
 	b.remove("ConfigMap/$NS/a")
 	require.Contains(t, b.run(3, "run", "--once"), "does not match its digest")
@@ -136,7 +136,7 @@ func TestADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
 	b.run(0, "run", "--once")
 
 	// The tag has moved on from the revision that a rollback needs.
-	b.spoilLayers()
+	b.corruptLayers()
 	require.NoError(t, os.RemoveAll(b.path("state/renders")))
 	b.push("2", configMap("a", "2"), slowApp)
 	b.run(1, "run", "--once")
@@ -161,7 +161,8 @@ func TestAWithdrawnKey(t *testing.T) {
 	require.Contains(t, b.run(0, "status", "--check"), "KeyWithdrawn: under today's keys, 1 cannot be")
 	require.Contains(t, b.run(1, "rollback", b.name), "not by a trusted key")
 	cosign := b.command()
-	cosign.Path, cosign.Env = testenv.NeedProgram(t, "cosign2"), append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
+	cosign.Path = testenv.NeedProgram(t, "cosign2")
+	cosign.Env = append(cosign.Env, "HTTPS_PROXY=http://127.0.0.1:1")
 	cosign.Args = []string{
 		"cosign", "sign", "--yes", "--tlog-upload=false", "--key", "keys/next.key", registry.Host + "/" + b.name + "@" +
 			first,
@@ -199,7 +200,7 @@ func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 		annotate(configMap("later", "2"), "sync-wave: '5'"), annotate(configMap("later", "2"), "hook: PostSync"), "",
 	} {
 		begin(fmt.Sprint("2.", i), later)
-		b.atOnce(func() {
+		b.whileSuspended(func() {
 			withdraw("old")
 			b.setStatus(available)
 		})
@@ -214,7 +215,7 @@ func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 	// With nothing to roll back to, the rollout stops, and drift in what it wrote is still repaired.
 	begin("3", annotate(configMap("later", "3"), "sync-wave: '5'"))
 	b.run(0, "keygen", "--output-key-prefix", "keys/third")
-	b.atOnce(func() {
+	b.whileSuspended(func() {
 		withdraw("old")
 		withdraw("other")
 	})
@@ -225,7 +226,7 @@ func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 	require.Empty(t, b.uid("ConfigMap/$NS/later"))
 }
 
-func TestAClusterThatIsRebuiltIsFilledAgain(t *testing.T) {
+func TestARebuiltClusterIsReinstalled(t *testing.T) {
 	t.Parallel()
 	c, r := ownCluster(t), ownRegistry(t)
 	b := newBox(t, c, r, "")

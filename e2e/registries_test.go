@@ -17,15 +17,15 @@ import (
 	"github.com/tender-edge/tender/internal/testenv/fakeregistry"
 )
 
-// estateAt returns a fleet at a fake registry, whose repositories are set up as docs/registries.md asks.
-func estateAt(t *testing.T, profile fakeregistry.Profile) (*estate, *fakeregistry.Registry) {
+// testFleetAt returns a fleet at a fake registry, whose repositories are set up as docs/registries.md asks.
+func testFleetAt(t *testing.T, profile fakeregistry.Profile) (*testFleet, *fakeregistry.Registry) {
 	fake := fakeregistry.Start(profile)
 	t.Cleanup(fake.Stop)
-	e := newEstate(t, cluster, &testenv.Registry{Host: fake.Host})
-	fake.AllowMoves(e.name + "/shops")
-	fake.AllowMoves(e.name + "/reports")
-	fake.Create(e.name + "/reports")
-	return e, fake
+	f := newTestFleet(t, cluster, &testenv.Registry{Host: fake.Host})
+	fake.AllowMoves(f.name + "/shops")
+	fake.AllowMoves(f.name + "/reports")
+	fake.Create(f.name + "/reports")
+	return f, fake
 }
 
 // padding is a ConfigMap that makes its bundle's layer larger than size, packed.
@@ -42,37 +42,37 @@ func TestTheMainFlowsAtEachRegistry(t *testing.T) {
 	for _, profile := range fakeregistry.Profiles {
 		t.Run(profile.Name, func(t *testing.T) {
 			t.Parallel()
-			e, fake := estateAt(t, profile)
+			f, fake := testFleetAt(t, profile)
 			const layerSize = 20 << 10
 
 			t.Log("two releases pass to a second key, which a list of keys makes the only one")
-			first := e.release("1.0.0", configMap("prices", "1"), padding(layerSize))
-			second := e.release("2.0.0", configMap("prices", "2"))
-			e.key = e.newKey("k2")
+			first := f.release("1.0.0", configMap("prices", "1"), padding(layerSize))
+			second := f.release("2.0.0", configMap("prices", "2"))
+			f.key = f.newKey("k2")
 			for _, revision := range []string{first, second} {
-				e.run(0, "sign", revision, "--key", "k2.key", "--no-publish")
+				f.run(0, "sign", revision, "--key", "k2.key", "--no-publish")
 			}
-			e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
-			e.rotate(1, "k1")
-			e.rotate(2, "k2")
+			f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+			f.rotate(1, "k1")
+			f.rotate(2, "k2")
 			fake.CollectGarbage()
 
 			t.Log("a site installs over a link that drops, and reports")
-			b := e.newSite("shop", "")
+			b := f.newSite("shop", "")
 			fake.DropDownload(layerSize)
 			site := b.once(0)
 			require.Empty(t, site.Problems)
 			require.EqualValues(t, 2, site.KeyList.Number)
 			require.Equal(t, "1", b.value(prices, "data", "v"))
-			require.Equal(t, map[overview.Condition]int{overview.OK: 1}, nonZero(e.view().Conditions))
+			require.Equal(t, map[overview.Condition]int{overview.OK: 1}, nonZero(f.view().Conditions))
 
 			t.Log("a rollout advances on that site's report")
 			const rollout = `{url: "$APP:2.0.0", percent: 0, sites: [shop]}`
-			e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", rollout: ` + rollout + `}]`)
+			f.publish(`bundles: [{name: pos, url: "$APP:1.0.0", rollout: ` + rollout + `}]`)
 			b.once(0)
 			require.Equal(t, "2", b.value(prices, "data", "v"))
 			var advanced struct{ Rollouts []overview.Decision }
-			advance := e.command("channel", "advance", e.channel, "--key", "k2.key", "--steps", "100", "-o", "json")
+			advance := f.command("channel", "advance", f.channel, "--key", "k2.key", "--steps", "100", "-o", "json")
 			out, err := advance.Output()
 			require.NoError(t, err)
 			require.NoError(t, json.Unmarshal(out, &advanced))
@@ -80,10 +80,10 @@ func TestTheMainFlowsAtEachRegistry(t *testing.T) {
 
 			t.Log("an export carries the signatures to a site with no link")
 			fake.CollectGarbage()
-			e.run(0, "export", e.channel, "--file", "update.tar", "--key", "k2.pub")
+			f.run(0, "export", f.channel, "--file", "update.tar", "--key", "k2.pub")
 			fake.Stop()
-			ship := e.newSite("ship", "report: null")
-			ship.run(0, "import", e.path("update.tar"))
+			ship := f.newSite("ship", "report: null")
+			ship.run(0, "import", f.path("update.tar"))
 			require.Equal(t, "2", ship.value(prices, "data", "v"))
 		})
 	}
@@ -100,112 +100,112 @@ func nonZero(counts map[overview.Condition]int) map[overview.Condition]int {
 }
 
 // releaseAs publishes a revision under a tag, and returns its digest.
-func (e *estate) releaseAs(tag string, flags []string, documents ...string) string {
-	e.Helper()
-	cmd := e.command(append([]string{"push", "-", e.app + ":" + tag, "-o", "json"}, flags...)...)
+func (f *testFleet) releaseAs(tag string, flags []string, documents ...string) string {
+	f.Helper()
+	cmd := f.command(append([]string{"push", "-", f.app + ":" + tag, "-o", "json"}, flags...)...)
 	cmd.Stdin = strings.NewReader(strings.Join(documents, "\n---\n"))
 	out, err := cmd.Output()
-	require.NoError(e, err)
+	require.NoError(f, err)
 	var pushed struct{ Digest string }
-	require.NoError(e, json.Unmarshal(out, &pushed))
+	require.NoError(f, json.Unmarshal(out, &pushed))
 	return pushed.Digest
 }
 
 func TestWhatIsPinnedSurvivesTheRealCollector(t *testing.T) {
 	t.Parallel()
 	r := ownRegistry(t)
-	e := newEstate(t, cluster, r)
+	f := newTestFleet(t, cluster, r)
 	app, tool := r.Host+"/images/app", r.Host+"/images/tool"
 	pushImages := func(text string) (toolDigest string) {
-		e.pushImage(app+":1", testenv.Image{Text: "app " + text, Architectures: []string{"amd64", "arm64"}})
-		return e.pushImage(tool+":1", testenv.Image{Text: "tool " + text})
+		f.pushImage(app+":1", testenv.Image{Text: "app " + text, Architectures: []string{"amd64", "arm64"}})
+		return f.pushImage(tool+":1", testenv.Image{Text: "tool " + text})
 	}
 	signed := []string{"--key", "k1.key"}
 	toolDigest := pushImages("1")
-	e.releaseAs("stable", append(signed, "--pin-images"),
+	f.releaseAs("stable", append(signed, "--pin-images"),
 		configMap("prices", "1"), cronJob("app", app+":1"), cronJob("tool", tool+"@"+toolDigest))
 	// The rollout's only signature is a referrer, as after signing with a KMS.
-	next := e.releaseAs("2.0.0", []string{"--unsigned"}, configMap("prices", "2"))
-	e.outside("cosign2", "import-key-pair", "--key", "k1.key", "--output-key-prefix", "cosign")
-	e.outside("cosign3", "sign", "--yes", "--key", "cosign.key", "--use-signing-config=false", "--tlog-upload=false",
-		strings.TrimPrefix(e.app, "oci://")+"@"+next)
+	next := f.releaseAs("2.0.0", []string{"--unsigned"}, configMap("prices", "2"))
+	f.runTool("cosign2", "import-key-pair", "--key", "k1.key", "--output-key-prefix", "cosign")
+	f.runTool("cosign3", "sign", "--yes", "--key", "cosign.key", "--use-signing-config=false", "--tlog-upload=false",
+		strings.TrimPrefix(f.app, "oci://")+"@"+next)
 	const file = `bundles: [{name: pos, url: "$APP:stable", rollout: {url: "$APP:2.0.0", percent: 0, sites: [canary]}}]`
-	tags := func() []string { return strings.Fields(e.crane("ls", e.app)) }
+	tags := func() []string { return strings.Fields(f.crane("ls", f.app)) }
 
 	before := tags()
-	e.publish(file, "--dry-run")
+	f.publish(file, "--dry-run")
 	require.ElementsMatch(t, before, tags())
-	e.publish(file)
+	f.publish(file)
 	kept := tags()
-	e.publish(file)
+	f.publish(file)
 	require.ElementsMatch(t, kept, tags(), "the same pins need no more tags")
 	require.Equal(t, []string{"2.0.0"}, slices.DeleteFunc(kept, semver.IsMoving), "no range may pick a new tag")
 
 	t.Log("every tag moves on, and the registry collects")
-	unpinned := e.releaseAs("stable", signed, configMap("prices", "3"))
-	e.releaseAs("stable", signed, configMap("prices", "4"))
-	e.releaseAs("2.0.0", signed, configMap("prices", "5"))
+	unpinned := f.releaseAs("stable", signed, configMap("prices", "3"))
+	f.releaseAs("stable", signed, configMap("prices", "4"))
+	f.releaseAs("2.0.0", signed, configMap("prices", "5"))
 	pushImages("2")
 	require.NoError(t, r.CollectGarbage())
-	e.run(1, "export", e.app+"@"+unpinned, "--file", "gone.tar")
+	f.run(1, "export", f.app+"@"+unpinned, "--file", "gone.tar")
 
 	for name, want := range map[string]string{"shop": "1", "canary": "2"} {
-		b := e.newSite(name, "")
+		b := f.newSite(name, "")
 		b.once(0)
 		require.Equal(t, want, b.value(prices, "data", "v"))
 	}
-	images, _ := e.exported(e.channel, "--images", "--key", "k1.pub")
+	images, _ := f.exported(f.channel, "--images", "--key", "k1.pub")
 	require.Len(t, images, 2)
-	e.steer(0, "halt")
+	f.runChannel(0, "halt")
 	// The copy fails if an index names a manifest that is gone. It goes one tag at a time, because
 	// the registry may refuse an index while a manifest that the index names is being pushed again.
-	e.crane("copy", "--all-tags", "--jobs", "1", e.app, r.Host+"/copy")
+	f.crane("copy", "--all-tags", "--jobs", "1", f.app, r.Host+"/copy")
 }
 
 func TestAPublisherWhoMayNotTagIsWarned(t *testing.T) {
 	t.Parallel()
-	e, fake := estateAt(t, fakeregistry.GitLab)
+	f, fake := testFleetAt(t, fakeregistry.GitLab)
 	image := fake.Host + "/vendor/app"
-	imageDigest := e.pushImage(image+":1", testenv.Image{Text: "1"})
+	imageDigest := f.pushImage(image+":1", testenv.Image{Text: "1"})
 	fake.DenyWrites("vendor/app")
-	push := e.command("push", "-", e.app+":stable", "--key", "k1.key", "--pin-images")
+	push := f.command("push", "-", f.app+":stable", "--key", "k1.key", "--pin-images")
 	push.Stdin = strings.NewReader(cronJob("app", image+":1"))
 	require.Contains(t, exitsWith(t, 0, push), image+"@"+imageDigest)
-	moving := e.crane("digest", e.app+":stable")
-	fixed := e.releaseAs("1.0.0", []string{"--key", "k1.key"}, configMap("prices", "1"))
+	moving := f.crane("digest", f.app+":stable")
+	fixed := f.releaseAs("1.0.0", []string{"--key", "k1.key"}, configMap("prices", "1"))
 
-	fake.DenyWrites(e.name + "/pos")
-	out := e.publish(`bundles: [{name: a, url: "$APP:stable"}, {name: b, url: "$APP:1.0.0"}]`)
-	require.Contains(t, out, e.app+":stable@"+moving)
+	fake.DenyWrites(f.name + "/pos")
+	out := f.publish(`bundles: [{name: a, url: "$APP:stable"}, {name: b, url: "$APP:1.0.0"}]`)
+	require.Contains(t, out, f.app+":stable@"+moving)
 	require.NotContains(t, out, fixed, "a version's tag holds it")
-	require.Contains(t, e.run(0, "channel", "show", e.channel, "--key", "k1.pub"), "sequence 1")
+	require.Contains(t, f.run(0, "channel", "show", f.channel, "--key", "k1.pub"), "sequence 1")
 }
 
 func TestADryRunMakesNoRepository(t *testing.T) {
 	t.Parallel()
-	e, _ := estateAt(t, fakeregistry.Quay)
+	f, _ := testFleetAt(t, fakeregistry.Quay)
 	for range 2 {
-		require.Contains(t, e.tryPublish(1, `bundles: []`, "--dry-run"), "401")
+		require.Contains(t, f.tryPublish(1, `bundles: []`, "--dry-run"), "401")
 	}
-	e.publish(`bundles: []`)
-	e.publish(`bundles: []`, "--dry-run")
+	f.publish(`bundles: []`)
+	f.publish(`bundles: []`, "--dry-run")
 }
 
 func TestSitesThatTheListOfTagsLacksAreStillRead(t *testing.T) {
 	t.Parallel()
 	profile := fakeregistry.ArtifactRegistry
 	profile.Paging.Limit = 1
-	e, _ := estateAt(t, profile)
+	f, _ := testFleetAt(t, profile)
 	for _, name := range []string{"a", "b", "c"} {
-		e.newSite(name, "channels: []").once(0)
+		f.newSite(name, "channels: []").once(0)
 	}
 	conditions := func(flags ...string) (all []string) {
-		for _, site := range e.view(flags...).Sites {
+		for _, site := range f.view(flags...).Sites {
 			all = append(all, fmt.Sprint(site.Name(), " ", site.Condition))
 		}
 		return all
 	}
-	require.NoError(t, os.WriteFile(e.path("sites.txt"), []byte("a\nb\nc\nghost"), 0o600))
+	require.NoError(t, os.WriteFile(f.path("sites.txt"), []byte("a\nb\nc\nghost"), 0o600))
 	listed := conditions("--sites", "sites.txt", "--site-keys", "keys", "--enroll")
 	require.Equal(t, []string{"a ok", "b ok", "c ok", "ghost never-seen"}, listed)
 	require.Equal(t, listed[:3], conditions("--site-keys", "keys"), "an enrolled site is expected too")
@@ -213,10 +213,10 @@ func TestSitesThatTheListOfTagsLacksAreStillRead(t *testing.T) {
 
 func TestTagsOfSignaturesAndPinsAreNoSites(t *testing.T) {
 	t.Parallel()
-	e, _ := estateAt(t, fakeregistry.Distribution)
-	e.reports = e.app
-	revision := e.run(0, "push", e.stage(files{"a.yaml": configMap("a", "1")}), e.app, "--key", "k1.key")
-	e.publish(fmt.Sprintf(`bundles: [{name: pos, url: "oci://%s"}]`, strings.TrimSpace(revision)))
-	require.Len(t, strings.Fields(e.crane("ls", e.app)), 4)
-	require.Empty(t, e.view().Sites)
+	f, _ := testFleetAt(t, fakeregistry.Distribution)
+	f.reports = f.app
+	revision := f.run(0, "push", f.stage(files{"a.yaml": configMap("a", "1")}), f.app, "--key", "k1.key")
+	f.publish(fmt.Sprintf(`bundles: [{name: pos, url: "oci://%s"}]`, strings.TrimSpace(revision)))
+	require.Len(t, strings.Fields(f.crane("ls", f.app)), 4)
+	require.Empty(t, f.view().Sites)
 }

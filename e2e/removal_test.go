@@ -20,24 +20,24 @@ const offers = "ConfigMap/$NS/offers"
 
 func TestARemovalComesAfterItsSuccessorIsHealthy(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
-	e.release("bad", configMap("prices", "2"), deployment("kiosk", "image: example.com/kiosk:1"))
-	e.release("good", configMap("prices", "3"))
-	b := e.newSite("", "")
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
+	f.release("bad", configMap("prices", "2"), deployment("kiosk", "image: example.com/kiosk:1"))
+	f.release("good", configMap("prices", "3"))
+	b := f.newSite("", "")
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	b.once(0)
 	uid := b.uid(prices)
 
-	e.publish(`bundles: [{name: pos, remove: true}, {name: till, rollout: {url: "$APP:good", percent: 0}}]`)
+	f.publish(`bundles: [{name: pos, remove: true}, {name: till, rollout: {url: "$APP:good", percent: 0}}]`)
 	require.Contains(t, b.once(0).Bundles[0].Waiting.Message, "till", "its rollout has yet to come this far")
-	e.publish(`bundles: [{name: pos, remove: true}, {name: till, url: "$APP:bad", timeout: 1s}]`)
+	f.publish(`bundles: [{name: pos, remove: true}, {name: till, url: "$APP:bad", timeout: 1s}]`)
 	site := b.once(1)
 	require.Equal(t, status.Failed, named(t, site, "till").State)
 	require.Contains(t, named(t, site, "pos").Waiting.Message, "till, which takes its place")
 	require.NotEmpty(t, b.uid(offers))
 
-	e.publish(`bundles: [{name: pos, remove: true}, {name: till, url: "$APP:good"}]`)
+	f.publish(`bundles: [{name: pos, remove: true}, {name: till, url: "$APP:good"}]`)
 	require.Len(t, b.once(0).Bundles, 1)
 	require.Empty(t, b.uid(offers))
 	require.Equal(t, uid, b.uid(prices))
@@ -45,16 +45,16 @@ func TestARemovalComesAfterItsSuccessorIsHealthy(t *testing.T) {
 
 func TestARemovalWaitsForWhatReplacesIt(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
-	e.release("apart", configMap("own", "1"))
-	e.release("merged", configMap("own", "1"), configMap("prices", "2"))
-	b := e.newSite("", "")
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
+	f.release("apart", configMap("own", "1"))
+	f.release("merged", configMap("own", "1"), configMap("prices", "2"))
+	b := f.newSite("", "")
 	const (
 		trial  = `{name: trial, url: "$APP:apart", namespace: default, dryRun: client}`
 		merges = `{name: pos, remove: true, replacedBy: till}, ` + trial + `, {name: till, url: "$APP:apart", `
 	)
-	e.give(posRuns, tillRuns, trial)
+	f.publishBundles(posRuns, tillRuns, trial)
 	b.once(0)
 	uid := b.uid(prices)
 	for _, bundles := range []string{
@@ -62,12 +62,12 @@ func TestARemovalWaitsForWhatReplacesIt(t *testing.T) {
 		merges + `selector: a=b}`,
 		merges + `rollout: {url: "$APP:merged", percent: 0}}`,
 	} {
-		e.publish("bundles: [" + bundles + "]")
+		f.publish("bundles: [" + bundles + "]")
 		require.Equal(t, status.ForDependency, named(t, b.once(0), "pos").Waiting.For, bundles)
 		require.NotEmpty(t, b.uid(offers), bundles)
 	}
-	require.Contains(t, e.tryPublish(1, "bundles: ["+merges+"}]"), "put pos back")
-	e.publish("bundles: [" + merges + `rollout: {url: "$APP:merged", percent: 100}}]`)
+	require.Contains(t, f.tryPublish(1, "bundles: ["+merges+"}]"), "put pos back")
+	f.publish("bundles: [" + merges + `rollout: {url: "$APP:merged", percent: 100}}]`)
 	b.once(0)
 	require.Empty(t, b.uid(offers))
 	require.Equal(t, uid, b.uid(prices))
@@ -75,23 +75,23 @@ func TestARemovalWaitsForWhatReplacesIt(t *testing.T) {
 
 func TestAnOrphanIsRemovedByItsWindowAndItsHold(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"))
-	b := e.newSite("", "")
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"))
+	b := f.newSite("", "")
 	for _, bundles := range []string{
-		`{name: pos, url: "$APP:1.0.0"}`, `{name: pos, url: "$APP:1.0.0", window: ` + shut() +
+		`{name: pos, url: "$APP:1.0.0"}`, `{name: pos, url: "$APP:1.0.0", window: ` + closedWindow() +
 			`}`, "", "", "{name: pos, remove: true}",
 	} {
-		e.publish("bundles: [" + bundles + "]")
+		f.publish("bundles: [" + bundles + "]")
 		b.once(0)
 	}
 	require.Contains(t, b.site().Bundles[0].Problems[0].Message, "its window is")
 	b.run(0, "hold", "--for", "1h")
-	e.publish(`bundles: [{name: pos, remove: true, urgent: true}]`)
+	f.publish(`bundles: [{name: pos, remove: true, urgent: true}]`)
 	require.NotNil(t, b.once(0).Bundles[0].Hold)
 	require.NotEmpty(t, b.uid(prices))
 	b.run(0, "resume", "pos")
-	e.publish(`bundles: [{name: pos, remove: true}]`)
+	f.publish(`bundles: [{name: pos, remove: true}]`)
 	require.Contains(t, b.run(0, "sync", "pos"), "its window is")
 	require.Contains(t, b.run(0, "sync", "pos", "--now"), "pos has been removed")
 	require.Empty(t, b.uid(prices))
@@ -99,16 +99,16 @@ func TestAnOrphanIsRemovedByItsWindowAndItsHold(t *testing.T) {
 
 func TestAnOrphanOfTheBoxsValuesKeepsItsLastWindow(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"))
-	b := e.newSite("", "variables: {kind: shop}")
-	for _, more := range []string{"", ", window: " + shut()} {
-		e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", selector: kind=shop` + more + `}]`)
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"))
+	b := f.newSite("", "variables: {kind: shop}")
+	for _, more := range []string{"", ", window: " + closedWindow()} {
+		f.publish(`bundles: [{name: pos, url: "$APP:1.0.0", selector: kind=shop` + more + `}]`)
 		b.once(0)
 	}
-	e.setUp(b, "", "variables: {kind: depot}")
+	f.setUp(b, "", "variables: {kind: depot}")
 	for range 2 {
-		e.publish(`bundles: [{name: pos, remove: true}]`)
+		f.publish(`bundles: [{name: pos, remove: true}]`)
 		require.Contains(t, b.once(0).Bundles[0].Problems[0].Message, "its window is")
 		require.NotEmpty(t, b.uid(prices))
 	}
@@ -123,16 +123,16 @@ func TestAChannelRemovesOnlyWhatItHasBegunOrFoundRunning(t *testing.T) {
 		`url: "$APP:1.0.0"`:                    true,
 		`url: "$APP:2.0.0"`:                    true,
 	} {
-		e := newEstate(t, cluster, registry)
-		e.release("1.0.0", configMap("prices", "1"))
-		e.release("2.0.0", configMap("prices", "2"))
-		b := e.newSite("", `bundles: [{name: pos, url: "$APP:1.0.0"}]`)
-		e.publish(`bundles: [{name: pos, ` + entry + `}]`)
+		f := newTestFleet(t, cluster, registry)
+		f.release("1.0.0", configMap("prices", "1"))
+		f.release("2.0.0", configMap("prices", "2"))
+		b := f.newSite("", `bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+		f.publish(`bundles: [{name: pos, ` + entry + `}]`)
 		b.once(0)
-		e.setUp(b, "", "")
+		f.setUp(b, "", "")
 		_ = b.command("run", "--once").Run() // a dependency that is missing is a fault
-		require.Equal(t, e.channel, b.site().Bundles[0].Channel, entry)
-		e.publish(`bundles: [{name: pos, remove: true}]`)
+		require.Equal(t, f.channel, b.site().Bundles[0].Channel, entry)
+		f.publish(`bundles: [{name: pos, remove: true}]`)
 		b.once(0)
 		require.Equal(t, removed, b.uid(prices) == "", entry)
 	}
@@ -140,14 +140,14 @@ func TestAChannelRemovesOnlyWhatItHasBegunOrFoundRunning(t *testing.T) {
 
 func TestABundleThatIsRemovedBeforeItBeginsLeavesNoDownload(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"))
-	b := e.newSite("", "")
-	blob := b.path("state/blobs/" + strings.Replace(e.crane("digest", e.app+":1.0.0"), ":", "/", 1))
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0", window: ` + shut() + `}]`)
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"))
+	b := f.newSite("", "")
+	blob := b.path("state/blobs/" + strings.Replace(f.crane("digest", f.app+":1.0.0"), ":", "/", 1))
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0", window: ` + closedWindow() + `}]`)
 	b.once(0)
 	require.FileExists(t, blob)
-	e.publish(`bundles: [{name: pos, remove: true, urgent: true}]`)
+	f.publish(`bundles: [{name: pos, remove: true, urgent: true}]`)
 	b.start()
 	b.eventually(func() error {
 		_, err := os.Stat(blob)
@@ -157,22 +157,22 @@ func TestABundleThatIsRemovedBeforeItBeginsLeavesNoDownload(t *testing.T) {
 
 func TestAWaitingRemovalHidesNoFault(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "${{ site.n }}"))
-	e.release("bad", configMap("prices", "2"), deployment("kiosk", "image: example.com/kiosk:1"))
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "${{ site.n }}"))
+	f.release("bad", configMap("prices", "2"), deployment("kiosk", "image: example.com/kiosk:1"))
 	const waits = `bundles: [{name: pos, remove: true, replacedBy: till},
   {name: till, url: "$APP:1.0.0", selector: a=b}]`
-	b := e.newSite("", "variables: {n: old}")
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	b := f.newSite("", "variables: {n: old}")
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	b.once(0)
-	e.publish(waits)
+	f.publish(waits)
 	b.once(0)
-	e.setUp(b, "", "variables: {n: new}")
+	f.setUp(b, "", "variables: {n: new}")
 	require.Contains(t, b.once(1).Bundles[0].Waiting.Message, "takes no new revision or values")
 
-	e.publish(`bundles: [{name: pos, url: "$APP:bad", timeout: 1s, rollback: false}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:bad", timeout: 1s, rollback: false}]`)
 	b.once(1)
-	e.publish(waits)
+	f.publish(waits)
 	pos := b.once(1).Bundles[0]
 	require.Equal(t, status.Failed, pos.State)
 	require.Contains(t, pos.Waiting.Message, "the channel removes it")
@@ -180,30 +180,30 @@ func TestAWaitingRemovalHidesNoFault(t *testing.T) {
 
 func TestAStateThatCannotBeReadHasItsPlaceInTheSequence(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	first := e.release("1.0.0", configMap("prices", "1"))
-	second := e.release("2.0.0", configMap("prices", "2"))
-	b := e.newSite("", "")
-	e.forge("k1", 1, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, first))
+	f := newTestFleet(t, cluster, registry)
+	first := f.release("1.0.0", configMap("prices", "1"))
+	second := f.release("2.0.0", configMap("prices", "2"))
+	b := f.newSite("", "")
+	f.forge("k1", 1, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, first))
 	b.once(0)
 	b.run(0, "hold", "--for", "1h")
-	e.forge("k1", 2, `"bundles": [{"name": "pos", "remove": true}]`)
-	removal := e.crane("digest", e.channel)
+	f.forge("k1", 2, `"bundles": [{"name": "pos", "remove": true}]`)
+	removal := f.crane("digest", f.channel)
 	b.once(0)
-	e.forge("k1", 3, `"later": 1, "bundles": []`)
-	later := e.crane("digest", e.channel)
+	f.forge("k1", 3, `"later": 1, "bundles": []`)
+	later := f.crane("digest", f.channel)
 	for range 2 {
 		require.Equal(t, []string{problem.UpgradeNeeded}, codesOf(b.once(1).Problems))
 	}
 	b.run(0, "resume")
-	e.retag(e.channel, removal)
+	f.retag(f.channel, removal)
 	require.Equal(t, []string{problem.Replayed}, codesOf(b.once(1).Problems))
 	require.NotEmpty(t, b.uid(prices), "a lagging mirror does not bring the removal back")
 
 	b.run(0, "hold", "--for", "1h")
-	e.forge("k1", 4, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, second))
+	f.forge("k1", 4, fmt.Sprintf(`"bundles": [{"name": "pos", "url": %q}]`, second))
 	b.once(0)
-	e.retag(e.channel, later)
+	f.retag(f.channel, later)
 	b.run(0, "resume")
 	require.Equal(t, []string{problem.Replayed}, codesOf(b.once(1).Problems))
 	require.Equal(t, "2", b.value(prices, "data", "v"), "an earlier state holds nothing back")
@@ -212,38 +212,38 @@ func TestAStateThatCannotBeReadHasItsPlaceInTheSequence(t *testing.T) {
 func TestARemovalThatHasWaitedAsksAgain(t *testing.T) {
 	t.Parallel()
 	const installed = `bundles: [{name: pos, url: "$APP:1.0.0"}]`
-	for name, withdraw := range map[string]func(*estate) func(status.Site) bool{
-		"taken back": func(e *estate) func(status.Site) bool {
-			e.publish(installed)
+	for name, withdraw := range map[string]func(*testFleet) func(status.Site) bool{
+		"taken back": func(f *testFleet) func(status.Site) bool {
+			f.publish(installed)
 			return func(s status.Site) bool { return s.Channels[0].Sequence == 3 }
 		},
-		"taken back for a later release": func(e *estate) func(status.Site) bool {
-			e.forge("k1", 3, `"later": 1, "bundles": []`)
+		"taken back for a later release": func(f *testFleet) func(status.Site) bool {
+			f.forge("k1", 3, `"later": 1, "bundles": []`)
 			return func(s status.Site) bool { return len(s.Problems) > 0 }
 		},
-		"taken back with a key that is not trusted yet": func(e *estate) func(status.Site) bool {
-			e.key = e.newKey("k2")
-			e.publish(installed, "--trusted", "k1.pub")
+		"taken back with a key that is not trusted yet": func(f *testFleet) func(status.Site) bool {
+			f.key = f.newKey("k2")
+			f.publish(installed, "--trusted", "k1.pub")
 			return func(s status.Site) bool { return len(s.Problems) > 0 }
 		},
-		"revoked": func(e *estate) func(status.Site) bool {
-			e.rotate(1, e.newKey("k2"))
+		"revoked": func(f *testFleet) func(status.Site) bool {
+			f.rotate(1, f.newKey("k2"))
 			return func(s status.Site) bool { return s.KeyList.Number == 1 }
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			e := newEstate(t, cluster, registry)
-			e.release("1.0.0", configMap("prices", "1"))
-			b := e.newSite("", fmt.Sprintf("channels: [{url: %q, interval: 1h}]", e.channel))
-			e.publish(installed)
+			f := newTestFleet(t, cluster, registry)
+			f.release("1.0.0", configMap("prices", "1"))
+			b := f.newSite("", fmt.Sprintf("channels: [{url: %q, interval: 1h}]", f.channel))
+			f.publish(installed)
 			b.start()
 			b.run(0, "sync")
 			uid := b.uid(prices)
 			b.run(0, "hold", "pos", "--for", "1h")
-			e.publish(`bundles: [{name: pos, remove: true}]`)
+			f.publish(`bundles: [{name: pos, remove: true}]`)
 			b.run(0, "sync")
-			hasHeard := withdraw(e)
+			hasHeard := withdraw(f)
 			b.run(0, "resume", "pos")
 			b.eventually(func() error { return is("heard", hasHeard(b.site()), true) })
 			_ = b.command("sync").Run() // whatever is due is done by its end
@@ -252,37 +252,37 @@ func TestARemovalThatHasWaitedAsksAgain(t *testing.T) {
 	}
 }
 
-func TestAThiefsSettingsDoNotBlockTheCleanUp(t *testing.T) {
+func TestSettingsSignedWithAStolenKeyDoNotBlockARemoval(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"))
-	b := e.newSite("", "")
-	for _, more := range []string{"", ", dryRun: client, window: " + shut()} {
-		e.publish(`bundles: [{name: miner, url: "$APP:1.0.0"` + more + `}]`)
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"))
+	b := f.newSite("", "")
+	for _, more := range []string{"", ", dryRun: client, window: " + closedWindow()} {
+		f.publish(`bundles: [{name: miner, url: "$APP:1.0.0"` + more + `}]`)
 		b.once(0)
 	}
-	e.key = e.newKey("k2")
-	e.rotate(1, "k2")
+	f.key = f.newKey("k2")
+	f.rotate(1, "k2")
 	require.Contains(t, codesOf(b.once(1).Problems), problem.KeyWithdrawn)
-	e.publish(`bundles: [{name: miner, remove: true, urgent: true}]`, "--sequence", "1")
+	f.publish(`bundles: [{name: miner, remove: true, urgent: true}]`, "--sequence", "1")
 	require.Empty(t, b.once(0).Bundles)
 	require.Empty(t, b.uid(prices))
 }
 
 func TestOnlyRemoveUninstalls(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
-	e.release("2.0.0", configMap("prices", "1"))
-	e.release("local", configMap("own", "1"))
-	b := e.newSite("", `bundles: [{name: own, url: "$APP:local"}]`)
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"), configMap("offers", "1"))
+	f.release("2.0.0", configMap("prices", "1"))
+	f.release("local", configMap("own", "1"))
+	b := f.newSite("", `bundles: [{name: own, url: "$APP:local"}]`)
 	const installed, removeOwn = `{name: pos, url: "$APP:1.0.0"}`, `{name: own, remove: true}`
-	e.publish("bundles: [" + installed + ", " + removeOwn + "]")
+	f.publish("bundles: [" + installed + ", " + removeOwn + "]")
 	require.Equal(t, []string{problem.Overridden}, codesOf(b.once(0).Problems))
 	uid := b.uid(prices)
 
-	require.Contains(t, e.publish("bundles: ["+removeOwn+"]"), "gone from the channel")
-	e.setUp(b, "", "")
+	require.Contains(t, f.publish("bundles: ["+removeOwn+"]"), "gone from the channel")
+	f.setUp(b, "", "")
 	for _, bundle := range b.once(0).Bundles {
 		require.Equal(t, status.Orphaned, bundle.State)
 	}
@@ -290,18 +290,18 @@ func TestOnlyRemoveUninstalls(t *testing.T) {
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/own"), "a channel removes only what it has brought")
 	b.run(0, "remove", "own", "--yes")
 
-	e.publish("bundles: [" + installed + "]")
+	f.publish("bundles: [" + installed + "]")
 	b.start()
 	b.awaitSequence(3)
 	b.await(status.Synced, "1.0.0")
 	b.run(0, "hold", "pos", "--for", "1h")
-	e.publish(`bundles: [{name: pos, remove: true, urgent: true}]`)
+	f.publish(`bundles: [{name: pos, remove: true, urgent: true}]`)
 	b.awaitSequence(4)
 	require.Equal(t, status.ForHold, b.await(status.Waiting, "1.0.0").Waiting.For)
 	require.NoError(t, b.objects.Delete(t.Context(), b.expand("ConfigMap/$NS/offers")))
 	b.awaitObject("ConfigMap/$NS/offers", true)
 
-	e.publish(`bundles: [{name: pos, remove: true}, {name: till, url: "$APP:2.0.0"}]`)
+	f.publish(`bundles: [{name: pos, remove: true}, {name: till, url: "$APP:2.0.0"}]`)
 	b.awaitSequence(5)
 	b.run(0, "sync")
 	require.Equal(t, status.ForDependency, named(t, b.site(), "till").Waiting.For)
@@ -313,7 +313,7 @@ func TestOnlyRemoveUninstalls(t *testing.T) {
 	})
 	require.Equal(t, uid, b.uid(prices), "what its successor wants is handed over")
 
-	e.publish(`bundles: [{name: till, remove: true}]`)
+	f.publish(`bundles: [{name: till, remove: true}]`)
 	b.awaitObject(prices, false)
 	b.eventually(func() error { return is("the bundles", len(b.site().Bundles), 0) })
 	require.NotEmpty(t, b.uid("Namespace/$NS"))
@@ -321,27 +321,27 @@ func TestOnlyRemoveUninstalls(t *testing.T) {
 
 func TestResumeAlsoReachesABundleThatNeverBegan(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart")
-	e.give(posRuns, `{name: till, url: "$APP:apart", window: `+shut()+`}`)
+	f, b := withPos(t, "apart")
+	f.publishBundles(posRuns, `{name: till, url: "$APP:apart", window: `+closedWindow()+`}`)
 	b.once(0)
 	b.run(0, "hold", "--for", "1h")
-	e.give(posRuns)
+	f.publishBundles(posRuns)
 	b.once(0)
 	b.run(0, "resume")
-	e.give(posRuns, tillRuns)
+	f.publishBundles(posRuns, tillRuns)
 	require.Equal(t, status.Synced, named(t, b.once(0), "till").State)
 }
 
 func TestAStuckRemovalHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "")
-	e.release("kiosk", configMap("stuck", "1"))
-	e.release("apart", configMap("own", "1"))
-	e.give(`{name: kiosk, url: "$APP:kiosk", pruneTimeout: 100ms}`, posRuns, tillRuns)
+	f, b := withPos(t, "")
+	f.release("kiosk", configMap("stuck", "1"))
+	f.release("apart", configMap("own", "1"))
+	f.publishBundles(`{name: kiosk, url: "$APP:kiosk", pruneTimeout: 100ms}`, posRuns, tillRuns)
 	b.once(0)
 	b.run(0, "hold", "till", "--for", "1h")
 	b.patch("operator", "ConfigMap/$NS/stuck", `{metadata: {finalizers: [example.com/never]}}`)
-	e.give(`{name: kiosk, remove: true}`, `{name: pos, remove: true}`, `{name: till, remove: true}`)
+	f.publishBundles(`{name: kiosk, remove: true}`, `{name: pos, remove: true}`, `{name: till, remove: true}`)
 	b.start()
 	b.awaitObject(prices, false)
 	b.awaitProblem("removal of kiosk has not ended")
@@ -354,19 +354,19 @@ func TestAStuckRemovalHoldsUpNoOther(t *testing.T) {
 func TestARemovalWithNothingLeftToDeleteEnds(t *testing.T) {
 	t.Parallel()
 	r := ownRegistry(t)
-	e := newEstate(t, cluster, r)
-	e.release("1.0.0", configMap("prices", "1"))
-	b := e.newSite("", "")
+	f := newTestFleet(t, cluster, r)
+	f.release("1.0.0", configMap("prices", "1"))
+	b := f.newSite("", "")
 	// The polls of this bundle's tag show that time passes.
-	e.release("clock", configMap("clock", "1"))
+	f.release("clock", configMap("clock", "1"))
 	clock := `bundles: [{name: clock, url: "$APP:clock", interval: 500ms}]`
-	e.setUp(b, "", fmt.Sprintf("channels: [{url: %q, interval: 1h}]\n%s", e.channel, clock))
-	e.release("2.0.0", configMap("prices", "2"))
+	f.setUp(b, "", fmt.Sprintf("channels: [{url: %q, interval: 1h}]\n%s", f.channel, clock))
+	f.release("2.0.0", configMap("prices", "2"))
 	for _, entry := range []string{posRuns, ""} {
-		e.give(entry)
+		f.publishBundles(entry)
 		b.once(0)
 	}
-	e.give(posGoes, `{name: till, url: "$APP:2.0.0", interval: 500ms}`)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:2.0.0", interval: 500ms}`)
 	b.start()
 	b.awaitValue(prices, "2", "data", "v")
 	b.run(0, "sync")
@@ -384,13 +384,13 @@ func TestARemovalWithNothingLeftToDeleteEnds(t *testing.T) {
 
 func TestABundleIsRetiredTogetherWithItsValues(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "")
-	e.publish("variables: {folder: .}\n" + `bundles: [{name: pos, url: "$APP:1.0.0", path: "${{ site.folder }}"}]`)
+	f, b := withPos(t, "")
+	f.publish("variables: {folder: .}\n" + `bundles: [{name: pos, url: "$APP:1.0.0", path: "${{ site.folder }}"}]`)
 	b.once(0)
 	b.run(0, "hold", "pos", "--for", "1h")
 	for _, push := range []string{"first", "next"} {
-		e.publish("variables: {push: " + push + "}\nbundles: [{name: pos, remove: true}]")
-		b.stays(0, "it is on hold")
+		f.publish("variables: {push: " + push + "}\nbundles: [{name: pos, remove: true}]")
+		b.requireStays(0, "it is on hold")
 	}
 	b.run(0, "resume", "pos")
 	require.Empty(t, b.once(0).Bundles)

@@ -27,44 +27,44 @@ import (
 
 func TestForgedReplayedAndSilentSitesStandOut(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
-	e.release("1.0.0", configMap("prices", "1"))
-	e.release("2.0.0", configMap("prices", "2"))
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
-	require.Contains(t, e.run(1, "fleet", e.reports, "--check"), "No site has reported")
-	a, b := e.newSite("", ""), e.newSite("", "")
+	f := newTestFleet(t, cluster, registry)
+	f.release("1.0.0", configMap("prices", "1"))
+	f.release("2.0.0", configMap("prices", "2"))
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	require.Contains(t, f.run(1, "fleet", f.reports, "--check"), "No site has reported")
+	a, b := f.newSite("", ""), f.newSite("", "")
 	require.Contains(t, a.run(1, "site-key"), "no key yet")
 	a.once(0)
 	b.once(0)
-	old := e.crane("digest", e.reports+":"+a.name)
-	require.False(t, e.awaitCondition(a.name, overview.OK).Verified)
+	old := f.crane("digest", f.reports+":"+a.name)
+	require.False(t, f.awaitCondition(a.name, overview.OK).Verified)
 
-	require.NoError(t, os.Mkdir(e.path("keys"), 0o700))
-	require.NoError(t, os.WriteFile(e.path("keys/"+a.name+".pub"), []byte(a.run(0, "site-key")), 0o600))
+	require.NoError(t, os.Mkdir(f.path("keys"), 0o700))
+	require.NoError(t, os.WriteFile(f.path("keys/"+a.name+".pub"), []byte(a.run(0, "site-key")), 0o600))
 	keys := []string{"--site-keys", "keys"}
-	e.awaitCondition(b.name, overview.Unenrolled, keys...)
-	e.publish(`bundles: [{name: pos, url: "$APP:2.0.0"}]`)
+	f.awaitCondition(b.name, overview.Unenrolled, keys...)
+	f.publish(`bundles: [{name: pos, url: "$APP:2.0.0"}]`)
 	a.once(0)
-	require.True(t, e.awaitCondition(a.name, overview.OK, keys...).Verified)
-	e.run(0, "fleet", e.reports, "--check", "--site-keys", "keys", "--enroll")
+	require.True(t, f.awaitCondition(a.name, overview.OK, keys...).Verified)
+	f.run(0, "fleet", f.reports, "--check", "--site-keys", "keys", "--enroll")
 
-	e.retag(e.reports+":"+a.name, old)
-	require.Empty(t, e.awaitCondition(a.name, overview.Replayed, keys...).Bundles)
-	e.retag(e.reports+":"+a.name, e.crane("digest", e.reports+":"+b.name))
-	e.awaitCondition(a.name, overview.Replayed)
-	e.newSite(a.name, "channels: []").once(0)
-	require.False(t, e.awaitCondition(a.name, overview.Forged, "--site-keys", "keys", "--enroll").Verified)
-	e.run(1, "fleet", e.reports, "--check", "--site-keys", "keys")
-	e.crane("copy", e.app+":1.0.0", e.reports+":"+a.name)
-	e.awaitCondition(a.name, overview.Unreadable)
+	f.retag(f.reports+":"+a.name, old)
+	require.Empty(t, f.awaitCondition(a.name, overview.Replayed, keys...).Bundles)
+	f.retag(f.reports+":"+a.name, f.crane("digest", f.reports+":"+b.name))
+	f.awaitCondition(a.name, overview.Replayed)
+	f.newSite(a.name, "channels: []").once(0)
+	require.False(t, f.awaitCondition(a.name, overview.Forged, "--site-keys", "keys", "--enroll").Verified)
+	f.run(1, "fleet", f.reports, "--check", "--site-keys", "keys")
+	f.crane("copy", f.app+":1.0.0", f.reports+":"+a.name)
+	f.awaitCondition(a.name, overview.Unreadable)
 
-	require.NoError(t, os.WriteFile(e.path("sites.csv"),
+	require.NoError(t, os.WriteFile(f.path("sites.csv"),
 		[]byte("\ufeffSite;Town\r\n"+b.name+";Oslo\r\n\"ghost\";Bodø\r\n"), 0o600))
-	require.True(t, e.awaitCondition("ghost", overview.NeverSeen, "--sites", "sites.csv").Silent)
-	e.run(1, "fleet", e.reports, "--check", "--sites", "sites.csv", "--site", "ghost", "--bundle", "pos")
-	e.run(0, "fleet", e.reports, "--check", "--site", b.name)
-	e.run(1, "fleet", e.reports, "--check", "--site", b.name, "--silent-after", "1ns")
-	rows, err := csv.NewReader(strings.NewReader(e.run(0, "fleet", e.reports, "--site", b.name, "--silent-after", "1ns",
+	require.True(t, f.awaitCondition("ghost", overview.NeverSeen, "--sites", "sites.csv").Silent)
+	f.run(1, "fleet", f.reports, "--check", "--sites", "sites.csv", "--site", "ghost", "--bundle", "pos")
+	f.run(0, "fleet", f.reports, "--check", "--site", b.name)
+	f.run(1, "fleet", f.reports, "--check", "--site", b.name, "--silent-after", "1ns")
+	rows, err := csv.NewReader(strings.NewReader(f.run(0, "fleet", f.reports, "--site", b.name, "--silent-after", "1ns",
 		"-o", "csv"))).ReadAll()
 	require.NoError(t, err)
 	require.Subset(t, rows[1], []string{b.name, "silent", "1.0.0", "Silent", "Unknown"})
@@ -72,9 +72,9 @@ func TestForgedReplayedAndSilentSitesStandOut(t *testing.T) {
 
 func TestAWebhookGetsTheNewestReportOnceItIsBack(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
+	f := newTestFleet(t, cluster, registry)
 	for _, version := range []string{"1.0.0", "2.0.0"} {
-		e.release(version, configMap("prices", version))
+		f.release(version, configMap("prices", version))
 	}
 	var up atomic.Bool
 	received := make(chan []byte, 100)
@@ -92,15 +92,15 @@ func TestAWebhookGetsTheNewestReportOnceItIsBack(t *testing.T) {
 		}
 	}))
 	defer hook.Close()
-	b := e.newSite("", fmt.Sprintf("report: {url: %q, tokenFile: token, interval: 3s}\n"+
+	b := f.newSite("", fmt.Sprintf("report: {url: %q, tokenFile: token, interval: 3s}\n"+
 		"registries: {%q: {caFile: ca.pem}}", hook.URL+"/hooks/path-secret", hook.Listener.Addr()))
 	require.NoError(t, os.WriteFile(b.path("token"), []byte("token-secret\r\n"), 0o600))
 	require.NoError(t, os.WriteFile(b.path("ca.pem"),
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw}), 0o600))
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	b.start()
 	b.awaitProblem(problem.ReportFailed)
-	e.publish(`bundles: [{name: pos, url: "$APP:2.0.0"}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:2.0.0"}]`)
 	b.run(0, "sync")
 	b.command("doctor", "--support", "support.tar.gz").Run() //nolint:errcheck // there is no service here
 	archive := exitsWith(t, 0, exec.Command("tar", "-xzOf", b.path("support.tar.gz")))
@@ -118,14 +118,14 @@ func TestAWebhookGetsTheNewestReportOnceItIsBack(t *testing.T) {
 	require.Greater(t, heartbeat.Sequence, first.Sequence)
 	require.NotContains(t, b.run(0, "status"), problem.ReportFailed)
 
-	require.NoError(t, os.Mkdir(e.path("inbox"), 0o700))
-	require.NoError(t, os.WriteFile(e.path("inbox/"+b.name+".json"), body, 0o600))
-	require.Contains(t, e.run(0, "fleet", "inbox", "--check", "--silent-after", "1h"), "1 site: 1 ok")
+	require.NoError(t, os.Mkdir(f.path("inbox"), 0o700))
+	require.NoError(t, os.WriteFile(f.path("inbox/"+b.name+".json"), body, 0o600))
+	require.Contains(t, f.run(0, "fleet", "inbox", "--check", "--silent-after", "1h"), "1 site: 1 ok")
 }
 
 func TestAReportWhoseAnswerIsLostIsNotTheLastWord(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
+	f := newTestFleet(t, cluster, registry)
 	var lost atomic.Bool
 	var last atomic.Pointer[[]byte]
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -141,9 +141,9 @@ func TestAReportWhoseAnswerIsLostIsNotTheLastWord(t *testing.T) {
 		require.NoError(t, err)
 		return sent.Status.Bundles[0].Hold != nil
 	}
-	e.release("1.0.0", configMap("prices", "1"))
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
-	b := e.newSite("", "report: {url: "+hook.URL+"}")
+	f.release("1.0.0", configMap("prices", "1"))
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	b := f.newSite("", "report: {url: "+hook.URL+"}")
 	b.once(0)
 	b.run(0, "hold", "--for", "1h")
 	lost.Store(true)
@@ -158,9 +158,9 @@ func TestAReportWhoseAnswerIsLostIsNotTheLastWord(t *testing.T) {
 func TestASiteWritesOnlyToItsReports(t *testing.T) {
 	t.Parallel()
 	releases := ownRegistry(t)
-	e := newEstate(t, cluster, releases)
-	e.release("1.0.0", configMap("prices", "1"))
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	f := newTestFleet(t, cluster, releases)
+	f.release("1.0.0", configMap("prices", "1"))
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	certificate, err := testenv.NewCertificate(t.TempDir(), "registry")
 	require.NoError(t, err)
 	tokens, err := testenv.StartTokens(certificate, "shop", "password")
@@ -169,8 +169,8 @@ func TestASiteWritesOnlyToItsReports(t *testing.T) {
 	private, err := testenv.StartRegistry(t.TempDir(), testenv.RegistryOptions{Server: certificate, Tokens: tokens})
 	require.NoError(t, err)
 	defer private.Stop()
-	e.reports = "oci://" + private.Host + "/reports"
-	b := e.newSite("", fmt.Sprintf("registries: {%q: {caFile: %q, username: shop, passwordFile: password}}",
+	f.reports = "oci://" + private.Host + "/reports"
+	b := f.newSite("", fmt.Sprintf("registries: {%q: {caFile: %q, username: shop, passwordFile: password}}",
 		private.Host, certificate.CertFile))
 	require.NoError(t, os.WriteFile(b.path("password"), []byte("wrong"), 0o600))
 	before := len(releases.Requests())
@@ -181,11 +181,11 @@ func TestASiteWritesOnlyToItsReports(t *testing.T) {
 	for _, request := range releases.Requests()[before:] {
 		require.Contains(t, []string{"GET", "HEAD"}, request.Method)
 	}
-	require.Contains(t, e.run(1, "fleet", e.reports, "--ca-file", certificate.CertFile), "docker login")
-	require.NoError(t, os.Mkdir(e.path(".docker"), 0o700))
-	require.NoError(t, os.WriteFile(e.path(".docker/config.json"),
+	require.Contains(t, f.run(1, "fleet", f.reports, "--ca-file", certificate.CertFile), "docker login")
+	require.NoError(t, os.Mkdir(f.path(".docker"), 0o700))
+	require.NoError(t, os.WriteFile(f.path(".docker/config.json"),
 		fmt.Appendf(nil, `{"auths": {%q: {"username": "shop", "password": "password"}}}`, private.Host), 0o600))
-	e.run(0, "fleet", e.reports, "--ca-file", certificate.CertFile, "--check")
+	f.run(0, "fleet", f.reports, "--ca-file", certificate.CertFile, "--check")
 
 	sent := len(private.Requests())
 	b.once(0)
@@ -194,19 +194,19 @@ func TestASiteWritesOnlyToItsReports(t *testing.T) {
 
 func TestProvenance(t *testing.T) {
 	t.Parallel()
-	e := newEstate(t, cluster, registry)
+	f := newTestFleet(t, cluster, registry)
 	const secret = `{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {pin: "${{ site.pin }}"}}`
-	first := e.release("1.0.0", configMap("prices", "1"), secret)
-	e.release("2.0.0", configMap("prices", "2"), secret, deployment("kiosk", "image: example.com/kiosk:1"))
-	b := e.newSite("", "variables: {pin: 1234}")
-	e.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
+	first := f.release("1.0.0", configMap("prices", "1"), secret)
+	f.release("2.0.0", configMap("prices", "2"), secret, deployment("kiosk", "image: example.com/kiosk:1"))
+	b := f.newSite("", "variables: {pin: 1234}")
+	f.publish(`bundles: [{name: pos, url: "$APP:1.0.0"}]`)
 	b.once(0)
 	b.once(0)
-	e.setUp(b, "", "variables: {pin: 4321}")
+	f.setUp(b, "", "variables: {pin: 4321}")
 	b.once(0)
-	e.publish(`bundles: [{name: pos, url: "$APP:2.0.0", timeout: 1s}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:2.0.0", timeout: 1s}]`)
 	b.once(1)
-	e.publish(`bundles: [{name: pos, url: "$APP:2.0.0", timeout: 1s, rollback: false}]`)
+	f.publish(`bundles: [{name: pos, url: "$APP:2.0.0", timeout: 1s, rollback: false}]`)
 	b.once(1)
 	b.run(1, "retry", "pos")
 	b.once(1)
@@ -230,21 +230,21 @@ func TestProvenance(t *testing.T) {
 	require.NotEqual(t, install.Values, newPin.Values)
 	require.Equal(t, install.Manifests, newPin.Manifests, "a Secret's value cannot be guessed from it")
 	require.NotEqual(t, install.Manifests, found.Records[2].Manifests)
-	require.Equal(t, install.Manifests+"\n", e.run(0, "render", first, "--key", "k1.pub", "--var", "pin=0", "--digest"))
-	e.eventually(func() error {
-		return is("the reported head", e.view().Sites[0].Bundles[0].Provenance.Digest, found.Head)
+	require.Equal(t, install.Manifests+"\n", f.run(0, "render", first, "--key", "k1.pub", "--var", "pin=0", "--digest"))
+	f.eventually(func() error {
+		return is("the reported head", f.view().Sites[0].Bundles[0].Provenance.Digest, found.Head)
 	})
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
 
 	require.NoError(t, os.WriteFile(b.path("site.pub"), []byte(b.run(0, "site-key")), 0o600))
-	require.NoError(t, os.WriteFile(b.path("manifest.json"), []byte(e.crane("manifest", first)), 0o600))
+	require.NoError(t, os.WriteFile(b.path("manifest.json"), []byte(f.crane("manifest", first)), 0o600))
 	for _, name := range []string{"cosign2", "cosign3"} {
 		verify := func(code int, key, record string) {
 			exitsWith(t, code, cosign(b, name, "verify-blob-attestation", "--key", key, "--insecure-ignore-tlog",
 				"--type", provenance.PredicateType, "--signature", record, "manifest.json"))
 		}
 		verify(0, "site.pub", "audit/pos-1.json")
-		verify(1, e.path("k1.pub"), "audit/pos-1.json")
+		verify(1, f.path("k1.pub"), "audit/pos-1.json")
 		verify(1, "site.pub", "audit/pos-3.json")
 	}
 
@@ -254,7 +254,7 @@ func TestProvenance(t *testing.T) {
 	require.Contains(t, b.run(1, audit...), "not its head")
 	require.NoError(t, os.Remove(b.path("audit/pos-3.json")))
 	require.Contains(t, b.run(1, audit...), "record 2 is followed by record 4")
-	require.Contains(t, b.run(1, "provenance", "pos", "--key", e.path("k1.pub")), "another key")
+	require.Contains(t, b.run(1, "provenance", "pos", "--key", f.path("k1.pub")), "another key")
 }
 
 func cosign(b *box, name string, args ...string) *exec.Cmd {

@@ -31,8 +31,8 @@ type part struct {
 	// removed has a replacedBy of successors, unless that is nil.
 	removed    bool
 	successors []string
-	// isShut closes its window. With elsewhere it is for other sites, and with early its rollout has not begun.
-	isShut, elsewhere, early, urgent bool
+	// windowClosed closes its window. With elsewhere it is for other sites, and with early its rollout has not begun.
+	windowClosed, elsewhere, early, urgent bool
 }
 
 func (p part) isGiven() bool { return p.objects != "" && !p.elsewhere && !p.early }
@@ -50,8 +50,8 @@ func (p part) entry(name string) string {
 	default:
 		fields = append(fields, url)
 	}
-	if p.isShut {
-		fields = append(fields, "window: "+shut())
+	if p.windowClosed {
+		fields = append(fields, "window: "+closedWindow())
 	}
 	if p.urgent {
 		fields = append(fields, "urgent: true")
@@ -65,8 +65,8 @@ func (p part) entry(name string) string {
 // reshuffle is a site whose channel keeps reassigning the same objects to its bundles.
 type reshuffle struct {
 	*box
-	estate *estate
-	random *rand.Rand
+	testFleet *testFleet
+	random    *rand.Rand
 	// released has the tag of each digest.
 	released map[string]string
 	parts    map[string]part
@@ -81,13 +81,13 @@ func TestRandomRenamesSplitsAndMerges(t *testing.T) {
 	for seed := range *reshuffleSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			e := newEstate(t, c, registry)
+			f := newTestFleet(t, c, registry)
 			r := &reshuffle{
-				box: e.newSite("", ""), estate: e, random: rand.New(rand.NewPCG(seed, 11)),
+				box: f.newSite("", ""), testFleet: f, random: rand.New(rand.NewPCG(seed, 11)),
 				released: map[string]string{}, held: map[string]bool{},
 			}
 			r.downloads(true)
-			require.True(t, r.publish(r.deal(true)))
+			require.True(t, r.publish(r.assignObjects(true)))
 			r.once(0)
 			for range reshuffleRounds {
 				r.round()
@@ -99,13 +99,13 @@ func TestRandomRenamesSplitsAndMerges(t *testing.T) {
 
 func (r *reshuffle) oneIn(n int) bool { return r.random.IntN(n) == 0 }
 
-// deal gives each object to one bundle at most. A plain channel makes nothing wait.
-func (r *reshuffle) deal(plain bool) map[string]part {
+// assignObjects gives each object to one bundle at most. A plain channel makes nothing wait.
+func (r *reshuffle) assignObjects(plain bool) map[string]part {
 	parts := map[string]part{}
 	count := 1 + r.random.IntN(len(reshuffleBundles))
-	takers := r.random.Perm(len(reshuffleBundles))[:count]
+	newOwners := r.random.Perm(len(reshuffleBundles))[:count]
 	for i, object := range reshuffleObjects {
-		name := reshuffleBundles[takers[r.random.IntN(count)]]
+		name := reshuffleBundles[newOwners[r.random.IntN(count)]]
 		if i == 0 || !r.oneIn(4) {
 			parts[name] = part{objects: parts[name].objects + object}
 		}
@@ -115,14 +115,15 @@ func (r *reshuffle) deal(plain bool) map[string]part {
 		p := parts[name]
 		switch p.removed = p.objects == ""; {
 		case plain:
-			p.successors, p.urgent = []string{}, p.removed // or its last window would count
+			p.successors = []string{}
+			p.urgent = p.removed // or its last window would count
 		case p.removed && r.oneIn(5):
 			continue
 		case p.removed && !r.oneIn(3):
 			p.successors = slices.DeleteFunc(slices.Clone(given), func(string) bool { return r.oneIn(4) })
 		}
 		if !plain {
-			p.isShut = r.oneIn(6)
+			p.windowClosed = r.oneIn(6)
 			p.elsewhere = r.oneIn(8)
 			p.early = !p.removed && r.oneIn(8)
 		}
@@ -140,13 +141,13 @@ func (r *reshuffle) publish(parts map[string]part) bool {
 			for _, object := range strings.Split(tag, "") {
 				documents = append(documents, configMap(object, tag))
 			}
-			_, digest, _ := strings.Cut(r.estate.release(tag, documents...), "@")
+			_, digest, _ := strings.Cut(r.testFleet.release(tag, documents...), "@")
 			r.released[digest] = tag
 		}
 		entries = append(entries, parts[name].entry(name))
 	}
 	text := "bundles: [" + strings.Join(entries, ", ") + "]"
-	if out, err := r.estate.publishing(text).CombinedOutput(); err != nil {
+	if out, err := r.testFleet.publishing(text).CombinedOutput(); err != nil {
 		require.Regexp(r, "may be waiting for|hint: .*rollout", string(out), text)
 		return false
 	}
@@ -159,9 +160,9 @@ func (r *reshuffle) downloads(open bool) {
 	more := "defaults: {namespace: $NS, createNamespace: true, maxPrune: 100%}"
 	if !open {
 		r.Log("downloads wait")
-		more += "\ndownload: {window: " + shut() + "}"
+		more += "\ndownload: {window: " + closedWindow() + "}"
 	}
-	r.estate.setUp(r.box, "", more)
+	r.testFleet.setUp(r.box, "", more)
 }
 
 func (r *reshuffle) round() {
@@ -178,7 +179,7 @@ func (r *reshuffle) round() {
 	}
 	r.downloads(!r.oneIn(6))
 	if !r.oneIn(5) {
-		r.publish(r.deal(false))
+		r.publish(r.assignObjects(false))
 	}
 	r.pass(r.oneIn(3))
 }
@@ -241,7 +242,7 @@ func (r *reshuffle) whyItStays(object, owner string, ran, runs map[string]string
 		return "" // its bundle had dropped it before
 	case !p.isGiven() && (!p.removed || p.elsewhere):
 		return "its bundle is neither given nor removed here"
-	case p.removed && (r.held[owner] || p.isShut):
+	case p.removed && (r.held[owner] || p.windowClosed):
 		return "the removal has to wait for a hold or a window"
 	case slices.ContainsFunc(p.successors, func(name string) bool { return !r.parts[name].isGiven() }):
 		return "a successor is not given here"
@@ -255,7 +256,7 @@ func (r *reshuffle) settle() {
 	r.run(0, "resume")
 	clear(r.held)
 	r.downloads(true)
-	require.True(r, r.publish(r.deal(true)))
+	require.True(r, r.publish(r.assignObjects(true)))
 	r.pass(false)
 	r.pass(false)
 	live := r.live()

@@ -95,7 +95,7 @@ func TestARevisionIsFetchedFirstAndStartsOfflineWhenItsTimeComes(t *testing.T) {
 	b.await(status.Synced, "2")
 }
 
-func TestSyncedMeansPrunedAndJudged(t *testing.T) {
+func TestSyncedMeansPrunedAndHealthChecked(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 200ms, pruneTimeout: 1h")
 	b.push("1", configMap("a", "1"), configMap("slow", "1"))

@@ -128,5 +128,5 @@ func TestDoctorWarnsOfAnAccountThatConfinesNothing(t *testing.T) {
 		require.Equal(t, []doctor.Level{want}, levels, out)
 	}
 	b.configure("serviceAccount: deployer")
-	b.finds(1, doctor.Rights, "microk8s enable rbac")
+	b.requireFinding(1, doctor.Rights, "microk8s enable rbac")
 }

@@ -20,17 +20,17 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-// findsNowhere searches all that the box shows and keeps for secrets: as they are, in base64, and inside gzip.
-func (b *box) findsNowhere(secrets ...string) {
+// requireNoLeak searches all that the box shows and keeps for secrets: as they are, in base64, and inside gzip.
+func (b *box) requireNoLeak(secrets ...string) {
 	b.Helper()
 	require.NoError(b, os.RemoveAll(b.path("support.tar.gz")))
-	places := map[string]string{"the doctor": b.said("doctor", "--support", "support.tar.gz")}
+	places := map[string]string{"the doctor": b.outputOf("doctor", "--support", "support.tar.gz")}
 	questions := []string{"status", "status --tree", "diff", "history " + b.name}
 	for _, run := range b.history() {
 		questions = append(questions, fmt.Sprint("history ", b.name, " ", run.ID))
 	}
 	for _, question := range questions {
-		places[question] = b.said(strings.Fields(question)...) + b.said(strings.Fields(question+" -o json")...)
+		places[question] = b.outputOf(strings.Fields(question)...) + b.outputOf(strings.Fields(question+" -o json")...)
 	}
 	require.NoError(b, filepath.WalkDir(b.dir, func(path string, entry fs.DirEntry, err error) error {
 		if content, unread := os.ReadFile(path); err == nil && entry.Type().IsRegular() && unread == nil {
@@ -108,18 +108,18 @@ func TestADecryptedSecretIsFoundNowhere(t *testing.T) {
 	b.setStatus(`{status: {observedGeneration: 1, conditions: [{type: Progressing, status: "False",
   reason: ProgressDeadlineExceeded, message: "no login with hunter2-env1"}]}}`)
 	b.awaitProblem(problem.Unhealthy)
-	b.findsNowhere(secrets...)
+	b.requireNoLeak(secrets...)
 
 	b.Log("on both sides of a diff")
 	b.run(0, "hold", "--for", "1h")
 	publish("2", "Never")
 	b.await(status.Waiting, "1")
 	require.Contains(t, b.run(1, "diff"), "-  v: '***(1)'\n+  v: '***(2)'")
-	b.findsNowhere(secrets...)
+	b.requireNoLeak(secrets...)
 
 	b.Log("in what the API server refuses, and quotes")
 	publish("3", "hunter2-policy")
 	b.run(0, "resume")
 	b.awaitProblem("spec.template.spec.containers[0].imagePullPolicy: the value is not supported")
-	b.findsNowhere(append(secrets, "hunter2-policy")...)
+	b.requireNoLeak(append(secrets, "hunter2-policy")...)
 }

@@ -19,13 +19,13 @@ func TestWhatARefusedRevisionWantsIsNotDeleted(t *testing.T) {
 			return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s},
   spec: {type: NodePort, ports: [{port: 80, nodePort: %d}]}}`, name, port)
 		}
-		e, b := withPos(t, "apart offers", tillRuns)
-		e.release("old", configMap("prices", "1"), service("pos"))
-		e.release("new", configMap("own", "1"), configMap("prices", "1"), service("till"))
-		e.give(`{name: pos, url: "$APP:old"}`, tillRuns)
+		f, b := withPos(t, "apart offers", tillRuns)
+		f.release("old", configMap("prices", "1"), service("pos"))
+		f.release("new", configMap("own", "1"), configMap("prices", "1"), service("till"))
+		f.publishBundles(`{name: pos, url: "$APP:old"}`, tillRuns)
 		b.once(0)
 		uid := b.uid(prices)
-		e.give(pos, `{name: till, url: "$APP:new"}`)
+		f.publishBundles(pos, `{name: till, url: "$APP:new"}`)
 		_ = b.command("run", "--once").Run() // till is refused for as long as the port is taken
 		b.once(0)
 		require.Equal(t, uid, b.uid(prices), pos)
@@ -35,14 +35,14 @@ func TestWhatARefusedRevisionWantsIsNotDeleted(t *testing.T) {
 
 func TestARemovalWaitsForADownloadThatItHasJustFound(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "")
+	f, b := withPos(t, "")
 	const own = `bundles: [{name: own, url: "$APP:local", interval: 1h}]`
-	e.release("local", configMap("own", "1"))
-	e.setUp(b, "", own)
+	f.release("local", configMap("own", "1"))
+	f.setUp(b, "", own)
 	b.once(0)
-	e.setUp(b, "", own+"\ndownload: {window: "+shut()+"}")
-	e.release("local", configMap("own", "1"), configMap("offers", "2"))
-	e.give(`{name: pos, remove: true}`)
+	f.setUp(b, "", own+"\ndownload: {window: "+closedWindow()+"}")
+	f.release("local", configMap("own", "1"), configMap("offers", "2"))
+	f.publishBundles(`{name: pos, remove: true}`)
 	uid := b.uid(offers)
 	require.Contains(t, b.run(0, "sync", "pos"), "own, which may take its place")
 	require.Equal(t, uid, b.uid(offers))
@@ -51,25 +51,26 @@ func TestARemovalWaitsForADownloadThatItHasJustFound(t *testing.T) {
 func TestAMoveThatIsTakenBackDeletesNothing(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ entry, site string }{
-		"in its window":      {entry: ", window: " + shut()},
-		"after its download": {site: "download: {window: " + shut() + "}"},
+		"in its window":      {entry: ", window: " + closedWindow()},
+		"after its download": {site: "download: {window: " + closedWindow() + "}"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			e, b := withPos(t, "apart prices offers", tillRuns)
-			e.release("back", configMap("prices", "3"), configMap("offers", "3"))
+			f, b := withPos(t, "apart prices offers", tillRuns)
+			f.release("back", configMap("prices", "3"), configMap("offers", "3"))
 			uid := b.uid(offers)
-			e.give(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:offers", window: `+shut()+`}`)
+			f.publishBundles(`{name: pos, url: "$APP:prices"}`,
+				`{name: till, url: "$APP:offers", window: `+closedWindow()+`}`)
 			require.Equal(t, []string{problem.PruneHeld}, codesOf(named(t, b.once(0), "pos").Problems))
 
-			e.setUp(b, "", c.site)
-			e.give(`{name: pos, url: "$APP:back"`+c.entry+`}`, tillRuns)
+			f.setUp(b, "", c.site)
+			f.publishBundles(`{name: pos, url: "$APP:back"`+c.entry+`}`, tillRuns)
 			require.Equal(t, status.Waiting, named(t, b.once(0), "pos").State)
 			require.Equal(t, uid, b.uid(offers))
 
 			b.Log("it goes once no revision to come has it")
 			b.start()
-			e.give(`{name: pos, url: "$APP:prices"}`, tillRuns)
+			f.publishBundles(`{name: pos, url: "$APP:prices"}`, tillRuns)
 			b.awaitObject(offers, false)
 		})
 	}
@@ -77,27 +78,27 @@ func TestAMoveThatIsTakenBackDeletesNothing(t *testing.T) {
 
 func TestAnOrphanStaysOnRecordWithWhatItHadTakenOver(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices offers")
-	e.give(`{name: pos, url: "$APP:prices", window: ` + shut() + `}`)
+	f, b := withPos(t, "prices offers")
+	f.publishBundles(`{name: pos, url: "$APP:prices", window: ` + closedWindow() + `}`)
 	b.once(0)
-	e.give(`{name: pos, url: "$APP:prices", window: `+shut()+`}`, `{name: till, url: "$APP:offers"}`)
+	f.publishBundles(`{name: pos, url: "$APP:prices", window: `+closedWindow()+`}`, `{name: till, url: "$APP:offers"}`)
 	b.run(0, "sync", "till")
-	e.give(`{name: pos, url: "$APP:prices"}`)
+	f.publishBundles(`{name: pos, url: "$APP:prices"}`)
 	require.Equal(t, 1, named(t, b.once(0), "till").Objects)
-	e.give(`{name: pos, url: "$APP:prices"}`, `{name: till, remove: true}`)
+	f.publishBundles(`{name: pos, url: "$APP:prices"}`, `{name: till, remove: true}`)
 	b.once(0)
 	require.Empty(t, b.uid(offers))
 }
 
 func TestARemovalLeavesWhatAnOrphanHasTakenFromIt(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices offers")
+	f, b := withPos(t, "prices offers")
 	b.run(0, "hold", "pos", "--for", "1h")
-	e.give(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:offers"}`)
+	f.publishBundles(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:offers"}`)
 	b.once(0)
 	require.Equal(t, "2", b.value(offers, "data", "v"))
 	b.run(0, "resume", "pos")
-	e.give(`{name: pos, remove: true, replacedBy: []}`)
+	f.publishBundles(`{name: pos, remove: true, replacedBy: []}`)
 	b.once(0)
 	require.Empty(t, b.uid(prices))
 	require.Equal(t, "2", b.value(offers, "data", "v"))
@@ -105,23 +106,23 @@ func TestARemovalLeavesWhatAnOrphanHasTakenFromIt(t *testing.T) {
 
 func TestBothHalvesOfAnUnfinishedSplitAreRetired(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices offers")
-	e.give(posSplit, `{name: kiosk, url: "$APP:offers", selector: pilot=yes}`)
+	f, b := withPos(t, "prices offers")
+	f.publishBundles(posSplit, `{name: kiosk, url: "$APP:offers", selector: pilot=yes}`)
 	b.once(0)
-	e.give(`{name: till, remove: true, replacedBy: []}`, `{name: pos, remove: true, replacedBy: []}`)
+	f.publishBundles(`{name: till, remove: true, replacedBy: []}`, `{name: pos, remove: true, replacedBy: []}`)
 	require.Empty(t, b.once(0).Bundles)
 	require.Empty(t, b.uid(prices)+b.uid(offers))
 }
 
-func TestWhatARemovalHasSparedGoesOnceNobodyWantsIt(t *testing.T) {
+func TestWhatARemovalKeptIsDeletedOnceNobodyWantsIt(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices apart")
+	f, b := withPos(t, "prices apart")
 	const goes = `{name: pos, remove: true, replacedBy: []}`
-	e.give(goes, `{name: till, url: "$APP:prices", window: `+shut()+`}`)
+	f.publishBundles(goes, `{name: till, url: "$APP:prices", window: `+closedWindow()+`}`)
 	b.start()
 	b.run(0, "sync")
 	require.Empty(t, b.uid(offers))
 	require.NotEmpty(t, b.uid(prices))
-	e.give(goes, tillRuns)
+	f.publishBundles(goes, tillRuns)
 	b.awaitObject(prices, false)
 }

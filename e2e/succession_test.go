@@ -25,8 +25,8 @@ const (
 
 // withPos returns a site that runs pos, and perhaps other bundles.
 // tags names the revisions that the test needs besides pos's.
-func withPos(t *testing.T, tags string, others ...string) (*estate, *box) {
-	e := newEstate(t, cluster, registry)
+func withPos(t *testing.T, tags string, others ...string) (*testFleet, *box) {
+	f := newTestFleet(t, cluster, registry)
 	revisions := map[string][]string{
 		"1.0.0":  {configMap("prices", "1"), configMap("offers", "1")},
 		"apart":  {configMap("own", "1")},
@@ -38,17 +38,17 @@ func withPos(t *testing.T, tags string, others ...string) (*estate, *box) {
 		"waves":  {configMap("prices", "2"), slowApp, annotate(configMap("offers", "2"), "sync-wave: '1'")},
 	}
 	for _, tag := range strings.Fields("1.0.0 " + tags) {
-		e.release(tag, revisions[tag]...)
+		f.release(tag, revisions[tag]...)
 	}
-	b := e.newSite("", "")
-	e.give(append(others, posRuns)...)
+	b := f.newSite("", "")
+	f.publishBundles(append(others, posRuns)...)
 	b.once(0)
-	return e, b
+	return f, b
 }
 
-func (e *estate) give(entries ...string) {
-	e.Helper()
-	e.publish("bundles: [" + strings.Join(entries, ", ") + "]")
+func (f *testFleet) publishBundles(entries ...string) {
+	f.Helper()
+	f.publish("bundles: [" + strings.Join(entries, ", ") + "]")
 }
 
 func named(t testing.TB, site status.Site, name string) status.Bundle {
@@ -58,8 +58,8 @@ func named(t testing.TB, site status.Site, name string) status.Bundle {
 	return site.Bundles[i]
 }
 
-// stays asserts that a sync keeps pos installed and reconciled, and that the status says why.
-func (b *box) stays(code int, why string) {
+// requireStays asserts that a sync keeps pos installed and reconciled, and that the status says why.
+func (b *box) requireStays(code int, why string) {
 	b.Helper()
 	uid := b.uid(prices)
 	b.remove(offers)
@@ -71,70 +71,70 @@ func (b *box) stays(code int, why string) {
 
 func TestOnlyTheChannelsOwnBundleIsASuccessor(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart merged", tillRuns)
-	e.setUp(b, "", "bundles: ["+tillRuns+"]")
+	f, b := withPos(t, "apart merged", tillRuns)
+	f.setUp(b, "", "bundles: ["+tillRuns+"]")
 	for _, removal := range []string{`{name: pos, remove: true}`, posGoes} {
-		e.give(removal, `{name: till, url: "$APP:merged"}`)
-		b.stays(0, "till, which")
+		f.publishBundles(removal, `{name: till, url: "$APP:merged"}`)
+		b.requireStays(0, "till, which")
 	}
 }
 
 func TestARemovalWaitsForEverySuccessorAndLetsEachTakeItsPart(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices offers")
-	e.give(posSplit, `{name: kiosk, url: "$APP:offers", selector: pilot=yes}`)
-	b.stays(0, "kiosk, which takes its place, is not given")
+	f, b := withPos(t, "prices offers")
+	f.publishBundles(posSplit, `{name: kiosk, url: "$APP:offers", selector: pilot=yes}`)
+	b.requireStays(0, "kiosk, which takes its place, is not given")
 	require.Equal(t, "2", b.value(prices, "data", "v"))
 
 	uids := b.uid(prices) + b.uid(offers)
-	e.give(posSplit, `{name: kiosk, url: "$APP:offers"}`)
+	f.publishBundles(posSplit, `{name: kiosk, url: "$APP:offers"}`)
 	require.Len(t, b.once(0).Bundles, 2)
 	require.Equal(t, uids, b.uid(prices)+b.uid(offers))
 }
 
 func TestASuccessorMayDependOnAnother(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices offers")
-	e.give(posSplit, `{name: kiosk, url: "$APP:offers", dependsOn: till}`)
+	f, b := withPos(t, "prices offers")
+	f.publishBundles(posSplit, `{name: kiosk, url: "$APP:offers", dependsOn: till}`)
 	require.Len(t, b.once(0).Bundles, 2)
 	require.Equal(t, "22", b.value(prices, "data", "v")+b.value(offers, "data", "v"))
 }
 
 func TestABundleThatComesWithARemovalIsItsSuccessor(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices")
+	f, b := withPos(t, "prices")
 	bundles := `bundles: [{name: pos, remove: true}, {name: till, url: "$APP:prices", selector: till=on, window: ` +
-		shut() + `}]`
+		closedWindow() + `}]`
 	for _, value := range []string{"on", "off"} {
-		require.Contains(t, e.publish("variables: {till: "+value+"}\n"+bundles), "pos is taken to be replaced by till")
-		b.stays(0, "till, which takes its place")
+		require.Contains(t, f.publish("variables: {till: "+value+"}\n"+bundles), "pos is taken to be replaced by till")
+		b.requireStays(0, "till, which takes its place")
 	}
 }
 
 func TestABundleIsRepairedOnceItsSuccessorHasFailed(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart bad", tillRuns)
+	f, b := withPos(t, "apart bad", tillRuns)
 	uid := b.uid(offers)
-	e.give(posGoes, `{name: till, url: "$APP:apart", timeout: 1s, rollout: {url: "$APP:bad", percent: 100}}`)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:apart", timeout: 1s, rollout: {url: "$APP:bad", percent: 100}}`)
 	require.Equal(t, status.RolledBack, named(t, b.once(1), "till").State)
 	require.Equal(t, uid+"1", b.uid(offers)+b.value(offers, "data", "v"))
-	e.steer(0, "halt")
-	b.stays(0, "has yet to be rolled out")
+	f.runChannel(0, "halt")
+	b.requireStays(0, "has yet to be rolled out")
 }
 
 func TestObjectsReturnAlsoWhereDriftIsIgnored(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart bad", tillRuns)
-	e.setUp(b, "", "bundles: [{name: pos, drift: ignore}]")
-	e.give(posGoes, `{name: till, url: "$APP:bad", timeout: 1s}`)
+	f, b := withPos(t, "apart bad", tillRuns)
+	f.setUp(b, "", "bundles: [{name: pos, drift: ignore}]")
+	f.publishBundles(posGoes, `{name: till, url: "$APP:bad", timeout: 1s}`)
 	require.Equal(t, status.RolledBack, named(t, b.once(1), "till").State)
 	require.Equal(t, "1", b.value(offers, "data", "v"))
 }
 
 func TestAHandOverThatHasBegunIsNotStoppedHalfway(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart waves", tillRuns)
-	e.give(posGoes, `{name: till, url: "$APP:waves", healthyFor: 0s}`)
+	f, b := withPos(t, "apart waves", tillRuns)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:waves", healthyFor: 0s}`)
 	b.start()
 	b.awaitObject("Deployment/$NS/app", true)
 	b.run(0, "hold", "pos", "--for", "1h")
@@ -146,11 +146,11 @@ func TestAHandOverThatHasBegunIsNotStoppedHalfway(t *testing.T) {
 
 func TestAHandOverWaitsForAReleaseThatIsUnderWay(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "waves prices")
-	e.give(`{name: pos, url: "$APP:waves", healthyFor: 0s}`)
+	f, b := withPos(t, "waves prices")
+	f.publishBundles(`{name: pos, url: "$APP:waves", healthyFor: 0s}`)
 	b.start()
 	b.awaitObject("Deployment/$NS/app", true)
-	e.give(posGoes, `{name: till, url: "$APP:prices"}`)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:prices"}`)
 	b.awaitProblem("it takes objects over from pos")
 	b.setStatus(available)
 	b.awaitObject("Deployment/$NS/app", false)
@@ -158,11 +158,11 @@ func TestAHandOverWaitsForAReleaseThatIsUnderWay(t *testing.T) {
 
 func TestAHoldKeepsAnOrphansObjectsFromItsSuccessor(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices")
-	e.give()
+	f, b := withPos(t, "prices")
+	f.publishBundles()
 	b.once(0)
 	b.run(0, "hold", "pos", "--for", "1h")
-	e.give(posGoes, `{name: till, url: "$APP:prices"}`)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:prices"}`)
 	require.Equal(t, status.Waiting, named(t, b.once(0), "till").State)
 	require.Equal(t, "1", b.value(prices, "data", "v"))
 	b.run(0, "resume", "pos")
@@ -172,28 +172,28 @@ func TestAHoldKeepsAnOrphansObjectsFromItsSuccessor(t *testing.T) {
 
 func TestARemovalWaitsForWhatTheSiteCannotReach(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "")
+	f, b := withPos(t, "")
 	far := newLink(t, registry.Host)
-	first := e.channel
-	second := "oci://" + far.Host + "/" + e.name + "/depots:stable"
-	e.channel = second
-	e.give()
-	e.setUp(b, "", fmt.Sprintf("channels: [{url: %q}, {url: %q}]", first, second))
+	first := f.channel
+	second := "oci://" + far.Host + "/" + f.name + "/depots:stable"
+	f.channel = second
+	f.publishBundles()
+	f.setUp(b, "", fmt.Sprintf("channels: [{url: %q}, {url: %q}]", first, second))
 	b.once(0)
 	far.Set(testenv.Faults{Down: true})
-	e.channel = first
-	e.give(`{name: pos, remove: true}`)
-	b.stays(3, second+", to which it may have moved")
+	f.channel = first
+	f.publishBundles(`{name: pos, remove: true}`)
+	b.requireStays(3, second+", to which it may have moved")
 
-	e.setUp(b, "", `bundles: [{name: own, url: "$APP:absent"}]`)
-	b.stays(1, "own, which may take its place")
+	f.setUp(b, "", `bundles: [{name: own, url: "$APP:absent"}]`)
+	b.requireStays(1, "own, which may take its place")
 }
 
 func TestARemovalLooksAtItsSuccessorsHealthAfresh(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "app")
+	f, b := withPos(t, "app")
 	b.run(0, "hold", "pos", "--for", "1h")
-	e.give(posGoes, `{name: till, url: "$APP:app", healthyFor: 0s}`)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:app", healthyFor: 0s}`)
 	b.start()
 	b.setStatus(available)
 	b.eventually(func() error { return is("till", named(t, b.site(), "till").State, status.Synced) })
@@ -235,12 +235,12 @@ func TestHalfASplitIsTakenBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			e, b := withPos(t, "prices bad")
+			f, b := withPos(t, "prices bad")
 			uids := b.uid(prices) + b.uid(offers)
-			e.give(posSplit, `{name: kiosk, url: "$APP:bad", timeout: 1s}`)
+			f.publishBundles(posSplit, `{name: kiosk, url: "$APP:bad", timeout: 1s}`)
 			b.once(1)
 			require.Equal(t, "2broken", b.value(prices, "data", "v")+b.value(offers, "data", "v"))
-			e.give(posRuns, `{name: till, remove: true, replacedBy: pos}`,
+			f.publishBundles(posRuns, `{name: till, remove: true, replacedBy: pos}`,
 				`{name: kiosk, remove: true, replacedBy: pos}`)
 			takeBack(b)
 			b.awaitObject("Deployment/$NS/app", false)
@@ -257,48 +257,48 @@ func TestHalfASplitIsTakenBack(t *testing.T) {
 
 func TestADeleteWaitsForAnotherBundlesDownload(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart merged", tillRuns)
-	e.give(posGoes, `{name: till, url: "$APP:merged"}`)
+	f, b := withPos(t, "apart merged", tillRuns)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:merged"}`)
 	b.once(0)
 	uid := b.uid(prices)
 	require.Empty(t, b.uid(offers))
 
 	// The revision that till goes back to is on the disk, and that of pos is not.
-	e.setUp(b, "", "download: {window: "+shut()+"}")
-	e.give(posRuns, tillRuns)
+	f.setUp(b, "", "download: {window: "+closedWindow()+"}")
+	f.publishBundles(posRuns, tillRuns)
 	require.Equal(t, []string{problem.PruneHeld}, codesOf(named(t, b.once(0), "till").Problems))
 	b.start()
-	e.setUp(b, "", "")
+	f.setUp(b, "", "")
 	b.awaitValue(prices, "1", "data", "v")
 	require.Equal(t, uid, b.uid(prices))
 }
 
 func TestADeleteThatHasWaitedForADownloadGoesOn(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices apart")
-	e.give(`{name: pos, url: "$APP:prices", window: ` + shut() + `}`)
+	f, b := withPos(t, "prices apart")
+	f.publishBundles(`{name: pos, url: "$APP:prices", window: ` + closedWindow() + `}`)
 	b.once(0)
-	e.setUp(b, "", "download: {window: "+shut()+"}")
-	e.give(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:apart", window: `+shut()+`}`)
+	f.setUp(b, "", "download: {window: "+closedWindow()+"}")
+	f.publishBundles(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:apart", window: `+closedWindow()+`}`)
 	b.start()
 	b.awaitProblem(problem.PruneHeld)
 	require.Regexp(t, "offers +held", b.run(0, "remove", "pos", "--dry-run"))
 	require.Regexp(t, "offers +would be deleted", b.run(0, "prune", "pos", "--dry-run"), "a person need not wait")
-	e.setUp(b, "", "")
+	f.setUp(b, "", "")
 	b.awaitObject(offers, false)
 }
 
 func TestARemovalLeavesWhatTheBundleHasOnlyComeBy(t *testing.T) {
 	t.Parallel()
 	for _, trial := range []string{`dryRun: client, variables: {n: a}`, `variables: {n: b}`} {
-		e := newEstate(t, cluster, registry)
-		e.release("1.0.0", configMap(`"db-${{ site.n }}"`, "1"))
-		b := e.newSite("", "")
+		f := newTestFleet(t, cluster, registry)
+		f.release("1.0.0", configMap(`"db-${{ site.n }}"`, "1"))
+		b := f.newSite("", "")
 		for _, entry := range []string{
 			`{name: pos, url: "$APP:1.0.0", variables: {n: a}}`, "", `{name: trial, url: "$APP:1.0.0", ` + trial +
 				`}`, `{name: trial, remove: true}`,
 		} {
-			e.give(entry)
+			f.publishBundles(entry)
 			b.once(0)
 			require.NotEmpty(t, b.uid("ConfigMap/$NS/db-a"), "%s, after %s", trial, entry)
 		}
@@ -308,33 +308,33 @@ func TestARemovalLeavesWhatTheBundleHasOnlyComeBy(t *testing.T) {
 
 func TestABundleThatMovesToAnotherChannelIsNotRemoved(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices")
-	first, second := e.channel, e.channel+"-b"
-	e.give(`{name: pos, remove: true}`)
-	e.setUp(b, "", fmt.Sprintf("channels: [{url: %q}, {url: %q}]", first, second))
-	b.stays(1, "has yet to take the state that "+second)
+	f, b := withPos(t, "prices")
+	first, second := f.channel, f.channel+"-b"
+	f.publishBundles(`{name: pos, remove: true}`)
+	f.setUp(b, "", fmt.Sprintf("channels: [{url: %q}, {url: %q}]", first, second))
+	b.requireStays(1, "has yet to take the state that "+second)
 
-	e.channel = second
-	e.give(`{name: pos, rollout: {url: "$APP:prices", percent: 0}}`)
-	b.stays(0, "Synced")
-	e.give(`{name: pos, url: "$APP:prices", window: ` + shut() + `}`)
-	b.stays(0, "its window is")
+	f.channel = second
+	f.publishBundles(`{name: pos, rollout: {url: "$APP:prices", percent: 0}}`)
+	b.requireStays(0, "Synced")
+	f.publishBundles(`{name: pos, url: "$APP:prices", window: ` + closedWindow() + `}`)
+	b.requireStays(0, "its window is")
 	require.Equal(t, second, b.bundle().Channel)
 }
 
-func TestARemovalAtSomeSitesLeavesTheOthersLookedAfter(t *testing.T) {
+func TestARemovalAtSomeSitesLeavesTheOthersReconciled(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "")
-	e.give(`{name: pos, remove: true, selector: pilot=yes}`)
-	b.stays(0, "Synced")
-	e.give(`{name: pos, remove: true}`)
+	f, b := withPos(t, "")
+	f.publishBundles(`{name: pos, remove: true, selector: pilot=yes}`)
+	b.requireStays(0, "Synced")
+	f.publishBundles(`{name: pos, remove: true}`)
 	require.Empty(t, b.once(0).Bundles)
 }
 
 func TestATakeBackWaitsUntilTheOldBundleRunsAgain(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "app")
-	e.release("new", deployment("app", "image: other, envFrom: [{configMapRef: {name: own}}]"), configMap("own", "1"))
+	f, b := withPos(t, "app")
+	f.release("new", deployment("app", "image: other, envFrom: [{configMapRef: {name: own}}]"), configMap("own", "1"))
 	const app = `{name: pos, url: "$APP:app", healthyFor: 0s, maxPrune: 100%}`
 	isAvailable := func(name string) {
 		b.eventually(func() error {
@@ -344,15 +344,16 @@ func TestATakeBackWaitsUntilTheOldBundleRunsAgain(t *testing.T) {
 			return is(name, fmt.Sprint(found.State, found.Health), "SyncedHealthy")
 		})
 	}
-	e.give(app)
+	f.publishBundles(app)
 	b.start()
 	isAvailable("pos")
-	e.give(`{name: pos, remove: true, replacedBy: [till, kiosk]}`, `{name: kiosk, url: "$APP:app", selector: a=b}`,
+	f.publishBundles(`{name: pos, remove: true, replacedBy: [till, kiosk]}`,
+		`{name: kiosk, url: "$APP:app", selector: a=b}`,
 		`{name: till, url: "$APP:new", healthyFor: 0s}`)
 	b.awaitObject("ConfigMap/$NS/own", true)
 	isAvailable("till")
 
-	e.give(app, `{name: till, remove: true, replacedBy: pos, window: `+shut()+`}`)
+	f.publishBundles(app, `{name: till, remove: true, replacedBy: pos, window: `+closedWindow()+`}`)
 	b.run(0, "sync")
 	require.Contains(t, b.run(0, "sync", "till", "--now"), "the channel removes it")
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/own"), "the pods that run still need it")
@@ -362,31 +363,31 @@ func TestATakeBackWaitsUntilTheOldBundleRunsAgain(t *testing.T) {
 
 func TestAResourceThatNobodyReportsOnHoldsNoRemoval(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "")
-	e.release("custom", `{apiVersion: succession.example.com/v1, kind: Monitor, metadata: {name: m}, spec: {a: b}}`,
+	f, b := withPos(t, "")
+	f.release("custom", `{apiVersion: succession.example.com/v1, kind: Monitor, metadata: {name: m}, spec: {a: b}}`,
 		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
   metadata: {name: monitors.succession.example.com}, spec: {
   group: succession.example.com, scope: Namespaced, names: {plural: monitors, kind: Monitor},
   versions: [{name: v1, served: true, storage: true,
   subresources: {status: {}}, schema: {openAPIV3Schema: {type: object,
   x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	e.give(posGoes, `{name: till, url: "$APP:custom", inventoryPolicy: adopt_all}`)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:custom", inventoryPolicy: adopt_all}`)
 	require.Equal(t, apply.Unknown, named(t, b.once(0), "till").Health)
 	require.Empty(t, b.uid(offers))
 }
 
 func TestASuccessorsWaitIsNoRefusalBesideAWarning(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart merged")
-	e.release("claim", configMap("own", "1"),
+	f, b := withPos(t, "apart merged")
+	f.release("claim", configMap("own", "1"),
 		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}`)
 	for _, till := range []string{`{name: till, url: "$APP:claim", wait: false}`, tillRuns} {
-		e.give(posRuns, till)
+		f.publishBundles(posRuns, till)
 		b.once(0)
 	}
 	b.run(0, "hold", "pos", "--for", "1h")
-	e.give(posGoes, `{name: till, url: "$APP:merged"}`)
+	f.publishBundles(posGoes, `{name: till, url: "$APP:merged"}`)
 	till := named(t, b.once(0), "till")
 	require.Equal(t, status.Waiting, till.State)
 	require.Equal(t, []string{problem.PruneHeld}, codesOf(till.Problems))
@@ -394,9 +395,9 @@ func TestASuccessorsWaitIsNoRefusalBesideAWarning(t *testing.T) {
 
 func TestNothingWaitsInSilenceForABundleThatIsRemoved(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "apart merged", tillRuns)
+	f, b := withPos(t, "apart merged", tillRuns)
 	const till = `{name: till, url: "$APP:merged", dependsOn: pos}`
-	require.Contains(t, e.tryPublish(1, "bundles: ["+posGoes+", "+till+"]"), "drop pos from its dependsOn")
-	e.give(`{name: pos, remove: true}`, till)
+	require.Contains(t, f.tryPublish(1, "bundles: ["+posGoes+", "+till+"]"), "drop pos from its dependsOn")
+	f.publishBundles(`{name: pos, remove: true}`, till)
 	require.Contains(t, named(t, b.once(1), "till").Waiting.Message, "it depends on pos, which the channel removes")
 }

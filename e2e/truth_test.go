@@ -54,7 +54,7 @@ func TestOnlyABoxThatRunsNothingInstallsOutsideItsWindow(t *testing.T) {
 	t.Parallel()
 	b, second, third := newBox(t, cluster, registry, ""), newBox(t, cluster, registry, ""),
 		newBox(t, cluster, registry, "")
-	b.edit("defaults: {", "defaults: {window: "+shut()+", ")
+	b.edit("defaults: {", "defaults: {window: "+closedWindow()+", ")
 	b.edit("", fmt.Sprintf("- {name: second, url: %q, dependsOn: $NS}", second.url))
 	b.push("1.0.0", configMap("a", "1"))
 	second.push("1.0.0", configMap("b", "1"))
@@ -100,8 +100,8 @@ func TestDriftIsRepairedWhileAReleaseWaitsForHealth(t *testing.T) {
 
 func TestDiffAsksTheChannelAndTakesNothing(t *testing.T) {
 	t.Parallel()
-	e, b := withPos(t, "prices offers", `{name: kiosk, url: "$APP:1.0.0", namespace: kiosk-of-diff}`)
-	e.give(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:offers"}`,
+	f, b := withPos(t, "prices offers", `{name: kiosk, url: "$APP:1.0.0", namespace: kiosk-of-diff}`)
+	f.publishBundles(`{name: pos, url: "$APP:prices"}`, `{name: till, url: "$APP:offers"}`,
 		`{name: kiosk, remove: true, replacedBy: []}`)
 	before, writes := b.site().Channels[0].Sequence, b.writes()
 
@@ -153,7 +153,7 @@ func TestADatastoreThatIsRestoredOrDownShows(t *testing.T) {
 	b.eventually(func() error { return is("the health", b.bundle().Health, apply.Healthy) })
 }
 
-func TestAnotherSitesClusterIsNotFilled(t *testing.T) {
+func TestNothingIsInstalledOnAnotherSitesCluster(t *testing.T) {
 	t.Parallel()
 	c := ownCluster(t)
 	b := newBox(t, c, registry, "")

@@ -41,7 +41,7 @@ func TestImagesOnARealNode(t *testing.T) {
 		eachPodStartsWithItsOwnSecrets(n, first)
 	})
 	run("a pooled keeper is replaced with no gap", "prefetchImages: true", func(n onNode) {
-		aPooledKeeperIsReplacedWithNoGap(n, second)
+		aSharedPrefetchSetIsReplacedWithNoGap(n, second)
 	})
 	for name, test := range map[string]func(*nodeImport){
 		"an import is unpacked, and runs":             anImportIsUnpackedAndRuns,
@@ -49,7 +49,7 @@ func TestImagesOnARealNode(t *testing.T) {
 		"an import that is cut off leaves no garbage": anImportThatIsCutOff,
 		"an import outlasts a power cut":              anImportOutlastsAPowerCut,
 		"an import leaves room for the kubelet":       anImportLeavesRoom,
-		"an image cannot pass for another's layer":    anImageThatLiesIsRefused,
+		"an image cannot pass for another's layer":    anImageWithAWrongDigestIsRefused,
 		"a containerd with no kubelet takes nothing":  aContainerdWithNoKubelet,
 	} {
 		run(name, "", func(n onNode) { test(&nodeImport{onNode: n, node: node, dir: "/run/" + n.name}) })
@@ -264,17 +264,17 @@ func anImportLeavesRoom(im *nodeImport) {
 	im.run(0, "import", "1.tar")
 }
 
-// impostor is a layer that claims the content of another.
-type impostor struct {
+// mislabeledLayer is a layer that claims the content of another.
+type mislabeledLayer struct {
 	v1.Layer
 	of v1.Layer
 }
 
-func (i impostor) DiffID() (v1.Hash, error) { return i.of.DiffID() }
+func (i mislabeledLayer) DiffID() (v1.Hash, error) { return i.of.DiffID() }
 
-func anImageThatLiesIsRefused(im *nodeImport) {
+func anImageWithAWrongDigestIsRefused(im *nodeImport) {
 	im.startContainerd("", "")
-	im.export("1", []v1.Layer{impostor{layerOf("base", "forged"), layerOf("base", "true")}})
+	im.export("1", []v1.Layer{mislabeledLayer{layerOf("base", "forged"), layerOf("base", "true")}})
 	require.Contains(im, im.sh(1, "$tender import 1.tar"), must(layerOf("base", "true").DiffID()).String())
 	require.Equal(im, noContents, im.contents())
 }

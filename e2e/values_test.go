@@ -89,7 +89,7 @@ func TestAChangedValueIsANewRelease(t *testing.T) {
 	require.Equal(t, "one", b.value(greeting, "data", "v"))
 }
 
-func TestWhatWasTurnedDownStaysOut(t *testing.T) {
+func TestARejectedReleaseStaysRejected(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "timeout: 100ms, variables: {v: one}")
 	runsWith := func(values string, code int, state status.State, version string) {
@@ -150,7 +150,7 @@ func TestALostRenderIsMadeAgainOnlyFromItsOwnValues(t *testing.T) {
 	require.Equal(t, "two", b.value(greeting, "data", "v"))
 }
 
-func TestEditsAreTakenInHoweverTheyAreMade(t *testing.T) {
+func TestEditsAreReloadedHoweverTheyAreMade(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "interval: 1h")
 	// As the kubelet lays out a ConfigMap's volume.
@@ -193,7 +193,7 @@ func TestEditsAreTakenInHoweverTheyAreMade(t *testing.T) {
 	require.Contains(t, b.daemon.Log(), "level=DEBUG")
 }
 
-func TestNewKeysAndLoginsAreTakenIn(t *testing.T) {
+func TestNewKeysAndLoginsAreReloaded(t *testing.T) {
 	t.Parallel()
 	r, err := testenv.StartRegistry(t.TempDir(), testenv.RegistryOptions{Username: "shop", Password: "right"})
 	require.NoError(t, err)

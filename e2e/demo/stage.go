@@ -76,7 +76,8 @@ func (s *stage) command(ctx context.Context, args ...string) *exec.Cmd {
 func (s *stage) tender(ctx context.Context, args ...string) error {
 	fmt.Println("\n$ tender", strings.Join(args, " "))
 	cmd := s.command(ctx, args...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	return cmd.Run()
 }
 

@@ -33,10 +33,12 @@ func (r *Registry) admit(w http.ResponseWriter, req *http.Request, call Request)
 	right := "pull:" + call.Repository
 	scope := "repository:" + call.Repository + ":pull"
 	if isWrite {
-		right, scope = "push:"+call.Repository, scope+",push"
+		right = "push:" + call.Repository
+		scope += ",push"
 	}
 	if call.Repository == "" {
-		right, scope = "anyone", ""
+		right = "anyone"
+		scope = ""
 	}
 	// A header that is not a token grants no rights.
 	rights, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "))

@@ -40,7 +40,8 @@ func (r *Registry) putManifest(w http.ResponseWriter, req *http.Request, p *repo
 		refusal.send(w)
 		return
 	}
-	p.exists, p.manifests[digest] = true, m
+	p.exists = true
+	p.manifests[digest] = m
 	if !strings.HasPrefix(reference, "sha256:") {
 		p.tags[reference] = digest
 	}
