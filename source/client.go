@@ -106,23 +106,32 @@ func (c *Client) warn(text string) {
 	}
 }
 
-func (c *Client) settings(host string) Registry {
-	if settings, ok := c.registries[host]; ok {
+// settingsOf finds Docker Hub's settings under either of its names.
+func settingsOf(host string, all map[string]Registry) Registry {
+	if settings, ok := all[host]; ok {
 		return settings
 	}
-	return c.registries[registry.APIHost(host)]
+	return all[registry.APIHost(host)]
 }
 
-func (c *Client) host(host string) *registry.Host {
+// NewHost returns one server with its settings, and without its mirrors. It is for tender's own packages.
+func NewHost(name string, all map[string]Registry, link registry.Link) *registry.Host {
+	s := settingsOf(name, all)
+	return registry.NewHost(registry.APIHost(name), registry.Config{
+		PlainHTTP: s.PlainHTTP, CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile,
+		Username: s.Username, PasswordFile: s.PasswordFile,
+	}, link)
+}
+
+// host returns the same Host for each call, so that all bundles share its connections and tokens.
+func (c *Client) host(name string) *registry.Host {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	name := registry.APIHost(host)
-	if s := c.settings(host); c.hosts[name] == nil {
-		c.hosts[name] = registry.NewHost(name, registry.Config{
-			PlainHTTP: s.PlainHTTP, CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile, Username: s.Username, PasswordFile: s.PasswordFile,
-		}, c.link)
+	key := registry.APIHost(name)
+	if c.hosts[key] == nil {
+		c.hosts[key] = NewHost(name, c.registries, c.link)
 	}
-	return c.hosts[name]
+	return c.hosts[key]
 }
 
 // Clock returns the time now by the last answer of ref's registry or a mirror of

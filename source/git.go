@@ -19,7 +19,7 @@ import (
 
 func (c *Client) gitRemote(ref Ref) (git.Remote, error) {
 	url, err := git.ParseURL(ref.Git)
-	s := c.settings(ref.Host)
+	s := settingsOf(ref.Host, c.registries)
 	if err == nil && url.Scheme == "http" && !s.PlainHTTP && !registry.IsLoopback(url) {
 		err = problem.New(problem.SourceDenied, ref.Host+" would be reached with no TLS").WithHint("use git+https://, or set plainHTTP for the host under registries")
 	}

@@ -21,7 +21,7 @@ func (c *Client) places(ref Ref) []*registry.Repository {
 		return nil
 	}
 	var all []*registry.Repository
-	for _, mirror := range c.settings(ref.Host).Mirrors {
+	for _, mirror := range settingsOf(ref.Host, c.registries).Mirrors {
 		host, prefix, prefixed := strings.Cut(mirror, "/")
 		origin := ref.Host
 		if prefixed {
@@ -52,35 +52,41 @@ func (c *Client) anywhere(ctx context.Context, ref Ref, try func(*registry.Repos
 			first = append(first, place)
 		}
 	}
-	var failures []*Error
+	var failures []Error
 	for _, place := range slices.Concat(first, last) {
 		err := try(place)
 		failure, theirs := errors.AsType[*Error](err)
 		if !theirs || ctx.Err() != nil {
 			return err
 		}
-		failures = append(failures, failure)
+		failures = append(failures, *failure)
 		if failure.Code == problem.SourceUnreachable {
 			c.mu.Lock()
 			c.failed[place.Host()] = time.Now()
 			c.mu.Unlock()
 		}
 	}
-	return mostTelling(failures)
+	return combineFailures(failures)
 }
 
-// mostTelling leads with a verdict over silence, and names the rest.
-func mostTelling(failures []*Error) error {
-	rank := func(e *Error) int {
-		// A mirror may lack what could not be asked of the registry, so those two come last.
-		return slices.Index([]string{problem.SourceDenied, problem.SourceUnreachable, problem.Unsigned, problem.SourceNotFound}, e.Code)
-	}
-	slices.SortStableFunc(failures, func(a, b *Error) int { return rank(a) - rank(b) })
-	told := *failures[0]
-	for _, other := range failures[1:] {
-		if !strings.Contains(told.Message, other.Message) {
-			told.Message += "; elsewhere: " + other.Message
+// inconclusiveCodes are the failures that may not be the artifact's fault, the most useful first. Unsigned and
+// SourceNotFound come last, since a mirror may lack what an unreachable registry has.
+var inconclusiveCodes = []string{
+	problem.SourceDenied, problem.SourceUnreachable, problem.Unsigned, problem.SourceNotFound,
+}
+
+// combineFailures returns the most useful failure, and adds the message of each other distinct failure.
+func combineFailures(failures []Error) error {
+	// Any other code, such as Untrusted, has the index -1 and so comes first.
+	slices.SortStableFunc(failures, func(a, b Error) int {
+		return slices.Index(inconclusiveCodes, a.Code) - slices.Index(inconclusiveCodes, b.Code)
+	})
+	combined := failures[0]
+	for i, failure := range failures {
+		isRepeat := slices.Contains(failures[:i], failure)
+		if i > 0 && !isRepeat {
+			combined.Message += "; elsewhere: " + failure.Message
 		}
 	}
-	return &told
+	return &combined
 }

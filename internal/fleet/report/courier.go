@@ -11,13 +11,7 @@ import (
 
 // Host returns a registry or a webhook's server. Its mirrors play no part: they take no writes, and lag.
 func Host(name string, settings map[string]source.Registry, link registry.Link) *registry.Host {
-	s, isSet := settings[name]
-	if !isSet {
-		s = settings[registry.APIHost(name)]
-	}
-	return registry.NewHost(registry.APIHost(name), registry.Config{
-		PlainHTTP: s.PlainHTTP, CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile, Username: s.Username, PasswordFile: s.PasswordFile,
-	}, link)
+	return source.NewHost(name, settings, link)
 }
 
 // Courier delivers a site's reports under one config.
