@@ -63,7 +63,7 @@ func Dial(ctx context.Context, configured string) (*net.UnixConn, error) {
 // A containerd with no pods is not wrong by itself: the first import may bring the network plugin.
 func refuseBesideOtherRuntime(ctx context.Context) error {
 	i := slices.IndexFunc(otherRuntimes, isListening)
-	if i < 0 || runsPods(ctx, plainSocket) {
+	if i < 0 || RunsPods(ctx, plainSocket) {
 		return nil
 	}
 	message := fmt.Sprintf("it has images, and the kubelet seems to use %s: the containerd at %s runs no pod",
@@ -76,7 +76,8 @@ func isListening(socket string) bool {
 	return err == nil && conn.Close() == nil
 }
 
-func runsPods(ctx context.Context, socket string) bool {
+// RunsPods reports whether the CRI at a socket has a ready pod.
+func RunsPods(ctx context.Context, socket string) bool {
 	conn, err := net.Dial("unix", socket)
 	if err != nil {
 		return false
