@@ -39,12 +39,13 @@ var common = []testenv.Part{
 }
 
 func TestMain(m *testing.M) {
-	testenv.ReportLeftOut()
-	if err := testenv.Check(common...); err != nil {
-		fmt.Fprintf(os.Stderr, "No end-to-end test ran: %v\n", err)
-		if testenv.IsFailure(err) {
-			os.Exit(1)
-		}
+	missing := testenv.Check(common...)
+	if testenv.IsFailure(missing) {
+		fmt.Fprintln(os.Stderr, missing)
+		os.Exit(1)
+	}
+	testenv.ReportLeftOut("e2e", missing)
+	if missing != nil {
 		return
 	}
 	dir, err := os.MkdirTemp("", "e2e-")

@@ -67,11 +67,15 @@ func programs(names []string, reason string, find func(name string) error) Part 
 // With -short it always skips.
 func Need(t testing.TB, parts ...Part) {
 	t.Helper()
-	err := Check(parts...)
-	if IsFailure(err) {
+	endOnError(t, Check(parts...))
+}
+
+func endOnError(t testing.TB, err error) {
+	t.Helper()
+	switch {
+	case IsFailure(err):
 		t.Fatal(err)
-	}
-	if err != nil {
+	case err != nil:
 		t.Skip(err)
 	}
 }

@@ -11,8 +11,8 @@ var suites = []struct {
 	tests string
 	part  Part
 }{
-	{"the tests on a real API server, in apply and e2e", ControlPlane},
-	{"the tests on a real registry, in source and e2e", Distribution},
+	{"the tests on a real API server, in apply", ControlPlane},
+	{"the tests on a real registry, in source", Distribution},
 	{"the comparisons with real tools", Tool("cosign2", "cosign3", "oras", "crane", "helm", "kustomize", "sops")},
 	{"the tests of Git sources", Git},
 	{"the test of the fleet's page in a browser", Tool("chromedriver")},
@@ -21,7 +21,8 @@ var suites = []struct {
 }
 
 // ReportLeftOut tells the person who runs the tests which ones this machine skips, and why.
-func ReportLeftOut() {
+// notRun, unless nil, is why the calling package runs no test at all.
+func ReportLeftOut(pkg string, notRun error) {
 	if isShort() {
 		printPastGoTest("Left out: every test that needs an outside program or root. `make test` runs those too.\n")
 		return
@@ -31,6 +32,9 @@ func ReportLeftOut() {
 		if err := suite.part(); err != nil {
 			fmt.Fprintf(&report, "Left out: %s (%v)\n", suite.tests, err)
 		}
+	}
+	if notRun != nil {
+		fmt.Fprintf(&report, "Left out: all of %s (%s)\n", pkg, strings.ReplaceAll(notRun.Error(), "\n", "; "))
 	}
 	if report.Len() > 0 {
 		printPastGoTest(report.String())
