@@ -2,13 +2,11 @@ package render
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render/helm"
@@ -149,51 +147,4 @@ func revisionIn(name, renderedName string, rendered int) (revision int) {
 		}
 	}
 	return revision
-}
-
-// keepGenerated gives the documents, in place, the live values of the fields that differ from render to render.
-func (c *chartRender) keepGenerated(ctx context.Context, documents []document, stage helm.Stage) error {
-	objects := make([]generatedObject, len(documents))
-	for i, d := range documents {
-		objects[i].renders = []document{d}
-	}
-	objects, err := c.renderAgain(ctx, objects, stage)
-	if err != nil {
-		return err
-	}
-	objects = slices.DeleteFunc(objects, func(o generatedObject) bool { return len(o.values()) == 0 })
-	for i, o := range objects {
-		body, err := c.live.Get(ctx, o.renders[0].collection(c.namespace), o.renders[0].metadata("name"))
-		if err != nil {
-			return err
-		}
-		_ = kjson.Unmarshal(body, &objects[i].live.fields) // an object that does not exist has no body
-	}
-	return keepValues(objects, func(objects []generatedObject) ([]generatedObject, error) {
-		return c.renderAgain(ctx, objects, stage)
-	})
-}
-
-// renderAgain adds a render to each object. It drops an object with a random name, which is a new one each time.
-func (c *chartRender) renderAgain(
-	ctx context.Context, objects []generatedObject, stage helm.Stage,
-) (found []generatedObject, _ error) {
-	documents, err := c.render(ctx, stage)
-	if err != nil {
-		return nil, err
-	}
-	identity := func(d document) string {
-		return fmt.Sprint(d.collection(c.namespace), d.metadata("name"), d.annotation("helm.sh/hook"))
-	}
-	again := map[string]document{}
-	for _, d := range documents {
-		again[identity(d)] = d
-	}
-	for _, o := range objects {
-		if d, ok := again[identity(o.renders[0])]; ok {
-			o.renders = append(o.renders, d)
-			found = append(found, o)
-		}
-	}
-	return found, nil
 }

@@ -1,4 +1,4 @@
-package render
+package generated
 
 import (
 	"fmt"
@@ -101,6 +101,9 @@ func (s span) couldBe(value string) bool {
 	return formatOf(s[0]) != "" || !s.hasOneLength() || len(value) == len(s[0])
 }
 
+// minStrayWordLength keeps short words, such as a port or a region, from being taken for generated values.
+const minStrayWordLength = 8
+
 // strayWords returns the words that only the live text has, and that may be a generated value of another length.
 func (s span) strayWords(rendered, live string) []string {
 	if formatOf(s[0]) != "" {
@@ -108,7 +111,7 @@ func (s span) strayWords(rendered, live string) []string {
 	}
 	hasAnySymbols := s.hasAnySymbols()
 	return slices.DeleteFunc(alphanumeric.FindAllString(live, -1), func(word string) bool {
-		isLikely := hasAnySymbols || (len(word) >= shortestValue && s.resembles(word))
+		isLikely := hasAnySymbols || (len(word) >= minStrayWordLength && s.resembles(word))
 		return !isLikely || strings.Contains(rendered, word)
 	})
 }

@@ -1,4 +1,4 @@
-package render
+package generated
 
 import (
 	"encoding/base64"
@@ -46,20 +46,24 @@ func (g generator) draw() map[string]string {
 	return values
 }
 
-func fill(t *testing.T, template string, values map[string]string) (d document) {
+func fill(t *testing.T, template string, values map[string]string) (d Manifest) {
 	data, err := yaml.YAMLToJSON([]byte(template))
 	require.NoError(t, err)
-	filled := generatedMark.ReplaceAllStringFunc(string(data), func(mark string) string { return inJSON(values[mark]) })
-	require.NoError(t, json.Unmarshal([]byte(filled), &d.fields))
+	filled := generatedMark.ReplaceAllStringFunc(string(data), func(mark string) string {
+		quoted, err := json.Marshal(values[mark])
+		require.NoError(t, err)
+		return string(quoted[1 : len(quoted)-1])
+	})
+	require.NoError(t, json.Unmarshal([]byte(filled), &d.Fields))
 	return d
 }
 
 // requireKept allows a refusal, and returns it. A mark that both templates have must keep its live value.
 func (g generator) requireKept(t *testing.T, before, after string) error {
 	live, first := g.draw(), g.draw()
-	o := generatedObject{[]document{fill(t, after, first), fill(t, after, g.draw())}, fill(t, before, live)}
-	err := keepValues([]generatedObject{o}, func(objects []generatedObject) ([]generatedObject, error) {
-		objects[0].renders = append(objects[0].renders, fill(t, after, g.draw()))
+	o := Object{[]Manifest{fill(t, after, first), fill(t, after, g.draw())}, fill(t, before, live)}
+	err := Keep([]Object{o}, func(objects []Object) ([]Object, error) {
+		objects[0].Renders = append(objects[0].Renders, fill(t, after, g.draw()))
 		return objects, nil
 	})
 	for _, mark := range generatedMark.FindAllString(before, -1) {
@@ -70,7 +74,7 @@ func (g generator) requireKept(t *testing.T, before, after string) error {
 		require.True(t, problem.Is(err, problem.RenderFailed), err)
 		require.NotContains(t, err.Error(), live[mark])
 	}
-	require.Equal(t, fill(t, after, first).fields, o.renders[0].fields, "from %s to %s", before, after)
+	require.Equal(t, fill(t, after, first).Fields, o.Renders[0].Fields, "from %s to %s", before, after)
 	return err
 }
 
@@ -194,26 +198,11 @@ func TestASecretIsComparedDecodedAndAnnotationsAreMadeAnew(t *testing.T) {
 	live, first := g.draw(), g.draw()
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	liveSecret := fmt.Sprintf(`{data: {a: %q, b: %q}}`, encode(live["$A"]), encode(live["$L"]))
-	objects := []generatedObject{
-		{[]document{fill(t, secret, first), fill(t, secret, g.draw())}, fill(t, liveSecret, nil)},
-		{[]document{fill(t, pod, first), fill(t, pod, g.draw())}, fill(t, pod, live)},
+	objects := []Object{
+		{[]Manifest{fill(t, secret, first), fill(t, secret, g.draw())}, fill(t, liveSecret, nil)},
+		{[]Manifest{fill(t, pod, first), fill(t, pod, g.draw())}, fill(t, pod, live)},
 	}
 	planKeeping(objects).apply()
-	require.Equal(t, map[string]any{"a": live["$A"], "b": live["$L"]}, objects[0].renders[0].fields["stringData"])
-	require.Equal(t, fill(t, pod, first).fields, objects[1].renders[0].fields)
-}
-
-func TestTheRevisionIsReadFromAName(t *testing.T) {
-	for _, c := range []struct {
-		live, rendered string
-		want           int
-	}{
-		{"schema-17", "schema-1", 17},
-		{"s3-sync-4", "s3-sync-1", 4},
-		{"port-8080", "port-9090", 0},
-		{"other-7", "schema-1", 0},
-		{"a-12345678901", "a-1", 0},
-	} {
-		require.Equal(t, c.want, revisionIn(c.live, c.rendered, 1), c.live)
-	}
+	require.Equal(t, map[string]any{"a": live["$A"], "b": live["$L"]}, objects[0].Renders[0].Fields["stringData"])
+	require.Equal(t, fill(t, pod, first).Fields, objects[1].Renders[0].Fields)
 }

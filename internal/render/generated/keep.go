@@ -1,4 +1,4 @@
-package render
+package generated
 
 import (
 	"crypto/x509"
@@ -14,9 +14,6 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// A generated value is the chart's own text with random spans in it. Only the spans are taken
-// from the cluster, so that a new release still changes the text around them.
-
 // shortestSpan is the length from which a span does not stand in another value by chance.
 const shortestSpan = 6
 
@@ -26,8 +23,8 @@ const (
 	rendersBeforeRefusal  = 6
 )
 
-// keepValues puts the live values into the first of each object's two renders, or refuses and changes nothing.
-func keepValues(objects []generatedObject, renderAgain func([]generatedObject) ([]generatedObject, error)) error {
+// Keep puts the live values into the first of each object's two renders, or refuses and changes nothing.
+func Keep(objects []Object, renderAgain func([]Object) ([]Object, error)) error {
 	for renders := 2; ; renders++ {
 		if plan := planKeeping(objects); plan.isExact() || renders >= rendersForChangedText {
 			refusal := plan.refusal()
@@ -49,7 +46,7 @@ func keepValues(objects []generatedObject, renderAgain func([]generatedObject) (
 type keptField struct {
 	generatedValue
 	match
-	object generatedObject
+	object Object
 }
 
 // keepPlan is what to take from the cluster, for all objects of a chart.
@@ -61,7 +58,7 @@ type keepPlan struct {
 	kept map[string][]string
 }
 
-func planKeeping(objects []generatedObject) keepPlan {
+func planKeeping(objects []Object) keepPlan {
 	p := keepPlan{kept: map[string][]string{}}
 	var random []string
 	for _, o := range objects {
@@ -109,7 +106,7 @@ func (p keepPlan) refusal() error {
 			}
 			suspects := slices.Concat(f.suspects[i], f.object.strayValues(s))
 			if len(p.kept[s[0]]) > 1 || slices.ContainsFunc(suspects, p.isLeftOver) {
-				return cannotPlace(f.object.renders[0], f.field)
+				return cannotPlace(f.object.Renders[0], f.field)
 			}
 		}
 	}
@@ -130,9 +127,9 @@ func (p keepPlan) isLeftOver(text string) bool {
 
 // strayValues returns what the live object has of a span's shape in any field, and the render has nowhere.
 // So it finds the value of a key that was renamed.
-func (o generatedObject) strayValues(s span) (found []string) {
-	for _, text := range contentOf(o.live) {
-		if len(text) == len(s[0]) && s.fits(text) && (o.live.isSecret() || s.resembles(text)) {
+func (o Object) strayValues(s span) (found []string) {
+	for _, text := range contentOf(o.Live) {
+		if len(text) == len(s[0]) && s.fits(text) && (o.Live.isSecret() || s.resembles(text)) {
 			found = append(found, text)
 		}
 		for _, at := range s.search(text) {
@@ -141,16 +138,16 @@ func (o generatedObject) strayValues(s span) (found []string) {
 			}
 		}
 	}
-	rendered := strings.Join(contentOf(o.renders[0]), "\n")
+	rendered := strings.Join(contentOf(o.Renders[0]), "\n")
 	return slices.DeleteFunc(found, func(value string) bool { return strings.Contains(rendered, value) })
 }
 
-func cannotPlace(d document, field string) error {
+func cannotPlace(d Manifest, field string) error {
 	const hint = "set this field's values in helm.values, to those that the object has now; " +
 		"or, to get new values, delete the old ones from the object, or delete the object, and run `tender sync`"
-	message := fmt.Sprintf("%s: %s/%s: %s: the chart generates a value here, and the object in the cluster has "+
+	message := fmt.Sprintf("%s: %s: %s: the chart generates a value here, and the object in the cluster has "+
 		"a value that may or may not be the same account's; tender neither guesses nor replaces it",
-		d.origin, d.text("kind"), d.metadata("name"), strings.TrimPrefix(field, "."))
+		d.Origin, d.kindAndName(), strings.TrimPrefix(field, "."))
 	return problem.New(problem.RenderFailed, message).WithHint(hint)
 }
 

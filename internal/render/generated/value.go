@@ -1,4 +1,4 @@
-package render
+package generated
 
 import (
 	"encoding/base64"
@@ -21,26 +21,20 @@ type generatedValue struct {
 	set func(string)
 }
 
-// generatedObject is several renders of one object, of which the first is applied. live may have no fields.
-type generatedObject struct {
-	renders []document
-	live    document
-}
-
 // values returns those of a Secret decoded. The cluster has stringData as data.
-func (o generatedObject) values() (found []generatedValue) {
+func (o Object) values() (found []generatedValue) {
 	var renders []any
-	for _, d := range o.renders {
-		renders = append(renders, d.fields)
+	for _, d := range o.Renders {
+		renders = append(renders, d.Fields)
 	}
-	if !o.renders[0].isSecret() {
-		return generatedIn("", renders, o.live.fields, nil)
+	if !o.Renders[0].isSecret() {
+		return generatedIn("", renders, o.Live.Fields, nil)
 	}
-	for _, v := range generatedIn(".stringData", fieldOfEach(renders, "stringData"), o.live.fields["data"], nil) {
+	for _, v := range generatedIn(".stringData", fieldOfEach(renders, "stringData"), o.Live.Fields["data"], nil) {
 		v.live = decodeData(v.live)
 		found = append(found, v)
 	}
-	for _, v := range generatedIn(".data", fieldOfEach(renders, "data"), o.live.fields["data"], nil) {
+	for _, v := range generatedIn(".data", fieldOfEach(renders, "data"), o.Live.Fields["data"], nil) {
 		set := func(plain string) { v.set(base64.StdEncoding.EncodeToString([]byte(plain))) }
 		if decoded := span(v.renders).cut(decodeData); decoded.isRandom() {
 			found = append(found, generatedValue{v.field, decoded, decodeData(v.live), set})
@@ -226,7 +220,7 @@ func agrees(renders []any, live any) bool {
 }
 
 // contentOf returns the texts of an object that a chart may have put a credential in. Those of a Secret are decoded.
-func contentOf(d document) (texts []string) {
+func contentOf(d Manifest) (texts []string) {
 	var walk func(value any)
 	walk = func(value any) {
 		switch value := value.(type) {
@@ -246,11 +240,11 @@ func contentOf(d document) (texts []string) {
 		}
 	}
 	if !d.isSecret() {
-		walk(d.fields)
+		walk(d.Fields)
 		return texts
 	}
-	walk(d.fields["data"])
+	walk(d.Fields["data"])
 	texts = span(texts).cut(decodeData)
-	walk(d.fields["stringData"])
+	walk(d.Fields["stringData"])
 	return texts
 }
