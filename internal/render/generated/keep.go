@@ -14,19 +14,20 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// shortestSpan is the length from which a span does not stand in another value by chance.
-const shortestSpan = 6
+// minUniqueSpanLength is the length from which a span does not occur in another value by chance.
+const minUniqueSpanLength = 6
 
-// Two renders may share a random character by chance, which then looks like the chart's own text.
+// Two renders may share a random character by chance, which then looks like fixed text. More renders rule that out.
 const (
 	rendersForChangedText = 4
 	rendersBeforeRefusal  = 6
 )
 
-// Keep puts the live values into the first of each object's two renders, or refuses and changes nothing.
+// Keep puts the live values into the first of each object's two renders, or returns an error and changes nothing.
+// It calls renderAgain when it needs one more render of each object.
 func Keep(objects []Object, renderAgain func([]Object) ([]Object, error)) error {
 	for renders := 2; ; renders++ {
-		if plan := planKeeping(objects); plan.isExact() || renders >= rendersForChangedText {
+		if plan := newKeepPlan(objects); plan.isExact() || renders >= rendersForChangedText {
 			refusal := plan.refusal()
 			if refusal == nil {
 				plan.apply()
@@ -52,13 +53,13 @@ type keptField struct {
 // keepPlan is what to take from the cluster, for all objects of a chart.
 type keepPlan struct {
 	fields []keptField
-	// isStale tells the spans that are made anew although the cluster has them.
+	// isStale reports whether a span gets its newly rendered value although the cluster has a value for it.
 	isStale func(rendered string) bool
-	// kept has the live values that have found a span, by the span's text in the first render.
+	// kept has the live values that were matched to a span, by the span's text in the first render.
 	kept map[string][]string
 }
 
-func planKeeping(objects []Object) keepPlan {
+func newKeepPlan(objects []Object) keepPlan {
 	p := keepPlan{kept: map[string][]string{}}
 	var random []string
 	for _, o := range objects {
@@ -84,11 +85,12 @@ func (p keepPlan) isExact() bool {
 	return !slices.ContainsFunc(p.fields, func(f keptField) bool { return !f.isExact })
 }
 
-// shared returns a replacer for the spans that the cluster lacks. A new address may hold a password kept elsewhere.
+// shared returns a replacer from rendered to live values. It is for a field that the cluster lacks,
+// such as a new URL that holds a password which is kept in another field.
 func (p keepPlan) shared() *strings.Replacer {
 	var pairs []string
 	for _, rendered := range slices.Backward(slices.SortedFunc(maps.Keys(p.kept), byLength)) {
-		if len(rendered) >= shortestSpan && len(p.kept[rendered]) == 1 && !p.isStale(rendered) {
+		if len(rendered) >= minUniqueSpanLength && len(p.kept[rendered]) == 1 && !p.isStale(rendered) {
 			pairs = append(pairs, rendered, p.kept[rendered][0])
 		}
 	}
@@ -101,23 +103,24 @@ func (p keepPlan) refusal() error {
 	for _, f := range p.fields {
 		for i, s := range f.spans {
 			_, isKept := f.kept[i]
-			if isKept || !s.isRandom() || shared.Replace(s[0]) != s[0] || formatOf(s[0]) == "time" || p.isStale(s[0]) {
+			hasLiveValue := isKept || shared.Replace(s[0]) != s[0]
+			if !s.isRandom() || hasLiveValue || formatOf(s[0]) == timeFormat || p.isStale(s[0]) {
 				continue
 			}
-			suspects := slices.Concat(f.suspects[i], f.object.strayValues(s))
-			if len(p.kept[s[0]]) > 1 || slices.ContainsFunc(suspects, p.isLeftOver) {
-				return cannotPlace(f.object.Renders[0], f.field)
+			candidates := slices.Concat(f.candidates[i], f.object.unplacedValues(s))
+			if len(p.kept[s[0]]) > 1 || slices.ContainsFunc(candidates, p.isUnrelatedToKept) {
+				return ambiguousValueError(f.object.Renders[0], f.field)
 			}
 		}
 	}
 	return nil
 }
 
-// isLeftOver reports whether a live text has nothing to do with a value that has found its span.
-func (p keepPlan) isLeftOver(text string) bool {
+// isUnrelatedToKept reports whether a live text neither contains nor is part of a value that is kept.
+func (p keepPlan) isUnrelatedToKept(text string) bool {
 	for _, values := range p.kept {
 		for _, value := range values {
-			if strings.Contains(value, text) || (len(value) >= shortestSpan && strings.Contains(text, value)) {
+			if strings.Contains(value, text) || (len(value) >= minUniqueSpanLength && strings.Contains(text, value)) {
 				return false
 			}
 		}
@@ -125,24 +128,24 @@ func (p keepPlan) isLeftOver(text string) bool {
 	return true
 }
 
-// strayValues returns what the live object has of a span's shape in any field, and the render has nowhere.
-// So it finds the value of a key that was renamed.
-func (o Object) strayValues(s span) (found []string) {
-	for _, text := range contentOf(o.Live) {
-		if len(text) == len(s[0]) && s.fits(text) && (o.Live.isSecret() || s.resembles(text)) {
+// unplacedValues returns the values in any field of the live object that have the span's shape and are nowhere
+// in the render. That finds the value of a key that was renamed.
+func (o Object) unplacedValues(s span) (found []string) {
+	for _, text := range credentialTexts(o.Live) {
+		if len(text) == len(s[0]) && s.fits(text) && (o.Live.isSecret() || s.looksGenerated(text)) {
 			found = append(found, text)
 		}
 		for _, at := range s.search(text) {
-			if value := text[at[0]:at[1]]; s.resembles(value) {
+			if value := text[at[0]:at[1]]; s.looksGenerated(value) {
 				found = append(found, value)
 			}
 		}
 	}
-	rendered := strings.Join(contentOf(o.Renders[0]), "\n")
+	rendered := strings.Join(credentialTexts(o.Renders[0]), "\n")
 	return slices.DeleteFunc(found, func(value string) bool { return strings.Contains(rendered, value) })
 }
 
-func cannotPlace(d Manifest, field string) error {
+func ambiguousValueError(d Manifest, field string) error {
 	const hint = "set this field's values in helm.values, to those that the object has now; " +
 		"or, to get new values, delete the old ones from the object, or delete the object, and run `tender sync`"
 	message := fmt.Sprintf("%s: %s: %s: the chart generates a value here, and the object in the cluster has "+
@@ -170,9 +173,10 @@ func (p keepPlan) apply() {
 	}
 }
 
-// staleAmong returns a test for the spans that are random, and yet depend on the chart's values.
+// staleAmong returns a test for the random spans that also depend on the chart's values, and so must not be kept:
+// certificates whose names have changed, and hashes of a configured password.
 func staleAmong(random []string, kept map[string][]string) func(string) bool {
-	// A key, its certificate and their CA belong together.
+	// A key, its certificate and their CA must match, so new names in one certificate renew all PEM blocks.
 	hasNewNames := slices.ContainsFunc(random, func(rendered string) bool {
 		return slices.ContainsFunc(kept[rendered], func(live string) bool {
 			return certificateNames(rendered) != certificateNames(live)

@@ -96,7 +96,7 @@ func TestGeneratedValuesAreTakenFromTheCluster(t *testing.T) {
 		"beside an injected variable": {
 			`{env: [{name: x, value: x}, {name: a, value: $A}]}`, `{env: [{name: a, value: $A}]}`,
 		},
-		"items that trade places": {
+		"items that trade ranges": {
 			`{l: [{who: a, pw: $A}, {who: b, pw: $B}]}`, `{l: [{who: b, pw: $B}, {who: a, pw: $A}]}`,
 		},
 		"bare lines, of which one has a copy": {
@@ -202,7 +202,7 @@ func TestASecretIsComparedDecodedAndAnnotationsAreMadeAnew(t *testing.T) {
 		{[]Manifest{fill(t, secret, first), fill(t, secret, g.draw())}, fill(t, liveSecret, nil)},
 		{[]Manifest{fill(t, pod, first), fill(t, pod, g.draw())}, fill(t, pod, live)},
 	}
-	planKeeping(objects).apply()
+	newKeepPlan(objects).apply()
 	require.Equal(t, map[string]any{"a": live["$A"], "b": live["$L"]}, objects[0].Renders[0].Fields["stringData"])
 	require.Equal(t, fill(t, pod, first).Fields, objects[1].Renders[0].Fields)
 }

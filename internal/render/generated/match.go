@@ -13,14 +13,14 @@ type match struct {
 	spans []span
 	// kept has the live values, by the index of their span.
 	kept map[int]string
-	// suspects are the parts of the live text that may have been a span's value, by the index of that span.
-	suspects map[int][]string
+	// candidates are the parts of the live text that may have been a span's value, by the index of that span.
+	candidates map[int][]string
 	// isExact says that the live text differs from the render in nothing but the spans.
 	isExact bool
 }
 
 func matchSpans(renders []string, live string) match {
-	m := match{spans: splitSpans(renders), kept: map[int]string{}, suspects: map[int][]string{}}
+	m := match{spans: splitSpans(renders), kept: map[int]string{}, candidates: map[int][]string{}}
 	var random []int
 	for i, s := range m.spans {
 		if s.isRandom() {
@@ -31,19 +31,20 @@ func matchSpans(renders []string, live string) match {
 	case live == "":
 		return m
 	case len(m.spans) == 1 && m.spans[0].fits(live):
-		m.kept[0], m.isExact = live, true
+		m.kept[0] = live
+		m.isExact = true
 		return m
 	case !utf8.ValidString(live) || !utf8.ValidString(renders[0]):
-		m.suspects[random[0]] = []string{live}
+		m.candidates[random[0]] = []string{live}
 		return m
 	}
 
-	places := m.findPlaces(renders[0], live, random)
+	ranges := m.findRanges(renders[0], live, random)
 	var values []string
-	for _, at := range places {
+	for _, at := range ranges {
 		values = append(values, live[at[0]:at[1]])
 	}
-	newText, liveText := m.blanked(), blankOut(live, places)
+	newText, liveText := m.withHoles(), replaceWithHoles(live, ranges)
 	m.isExact = newText == liveText
 	for n, i := range random {
 		m.isExact = m.isExact && m.spans[i].fits(values[n])
@@ -54,16 +55,16 @@ func matchSpans(renders []string, live string) match {
 		}
 		return m
 	}
-	m.pair(random, values, ownersIn(newText), ownersIn(liveText))
+	m.pair(random, values, contextsIn(newText), contextsIn(liveText))
 	return m
 }
 
-// findPlaces returns where the live text may have generated values, in order and with no overlap.
-// It also notes the suspects.
-func (m match) findPlaces(rendered, live string, random []int) (places [][]int) {
+// findRanges returns where the live text may have generated values, in order and with no overlap.
+// It also records the candidates.
+func (m match) findRanges(rendered, live string, random []int) (ranges [][]int) {
 	take := func(at []int) {
-		if !slices.ContainsFunc(places, func(other []int) bool { return at[0] < other[1] && other[0] < at[1] }) {
-			places = append(places, at)
+		if !slices.ContainsFunc(ranges, func(other []int) bool { return at[0] < other[1] && other[0] < at[1] }) {
+			ranges = append(ranges, at)
 		}
 	}
 	renderedLines := strings.Split(rendered, "\n")
@@ -75,9 +76,9 @@ func (m match) findPlaces(rendered, live string, random []int) (places [][]int) 
 			for n, i := range line.spans {
 				at := found[2*n+2 : 2*n+4]
 				value := live[at[0]:at[1]]
-				m.suspects[i] = append(m.suspects[i], value)
-				// A line with no text of its own matches any line.
-				if m.spans[i].fits(value) && (line.ownText > 0 || m.spans[i].couldBe(value)) {
+				m.candidates[i] = append(m.candidates[i], value)
+				// A line with no fixed text matches any line.
+				if m.spans[i].fits(value) && (line.fixedBytes > 0 || m.spans[i].allowsLengthOf(value)) {
 					take(at)
 				}
 			}
@@ -86,32 +87,32 @@ func (m match) findPlaces(rendered, live string, random []int) (places [][]int) 
 	for _, i := range random {
 		for _, at := range m.spans[i].search(live) {
 			if value := live[at[0]:at[1]]; !strings.Contains(rendered, value) {
-				m.suspects[i] = append(m.suspects[i], value)
+				m.candidates[i] = append(m.candidates[i], value)
 				take(at)
 			}
 		}
-		m.suspects[i] = append(m.suspects[i], m.spans[i].strayWords(rendered, live)...)
+		m.candidates[i] = append(m.candidates[i], m.spans[i].unplacedWords(rendered, live)...)
 	}
-	slices.SortFunc(places, func(a, b []int) int { return a[0] - b[0] })
-	return places
+	slices.SortFunc(ranges, func(a, b []int) int { return a[0] - b[0] })
+	return ranges
 }
 
-// couldBe reports whether a value has a length that the chart gives the span.
-func (s span) couldBe(value string) bool {
+// allowsLengthOf reports whether a value has a length that the chart gives the span.
+func (s span) allowsLengthOf(value string) bool {
 	return formatOf(s[0]) != "" || !s.hasOneLength() || len(value) == len(s[0])
 }
 
-// minStrayWordLength keeps short words, such as a port or a region, from being taken for generated values.
-const minStrayWordLength = 8
+// minUnplacedWordLength keeps short words, such as a port or a region, from being taken for generated values.
+const minUnplacedWordLength = 8
 
-// strayWords returns the words that only the live text has, and that may be a generated value of another length.
-func (s span) strayWords(rendered, live string) []string {
+// unplacedWords returns the words that only the live text has, and that may be a generated value of another length.
+func (s span) unplacedWords(rendered, live string) []string {
 	if formatOf(s[0]) != "" {
 		return nil
 	}
 	hasAnySymbols := s.hasAnySymbols()
 	return slices.DeleteFunc(alphanumeric.FindAllString(live, -1), func(word string) bool {
-		isLikely := hasAnySymbols || (len(word) >= minStrayWordLength && s.resembles(word))
+		isLikely := hasAnySymbols || (len(word) >= minUnplacedWordLength && s.looksGenerated(word))
 		return !isLikely || strings.Contains(rendered, word)
 	})
 }
@@ -120,13 +121,13 @@ func (s span) strayWords(rendered, live string) []string {
 type linePattern struct {
 	pattern *regexp.Regexp
 	spans   []int
-	// ownText counts the bytes that are not random.
-	ownText int
+	// fixedBytes counts the bytes that are not random.
+	fixedBytes int
 }
 
-// linePatterns returns those with the most text of their own first.
+// linePatterns returns a pattern for each line that has a random span, with the most fixed text first.
 func (m match) linePatterns() (lines []linePattern) {
-	const mostRepeats = 1000 // the limit of package regexp
+	const maxRepeats = 1000 // the limit of package regexp
 	var line linePattern
 	pattern := ""
 	for i, s := range append(slices.Clone(m.spans), span{"\n"}) {
@@ -135,11 +136,11 @@ func (m match) linePatterns() (lines []linePattern) {
 			pattern += "(" + formatted.String() + ")"
 			line.spans = append(line.spans, i)
 		case s.isRandom():
-			pattern += fmt.Sprintf("(.{%d}|.+?)", min(max(len(s[0]), 1), mostRepeats))
+			pattern += fmt.Sprintf("(.{%d}|.+?)", min(max(len(s[0]), 1), maxRepeats))
 			line.spans = append(line.spans, i)
 		case s[0] != "\n":
 			pattern += regexp.QuoteMeta(s[0])
-			line.ownText += len(s[0])
+			line.fixedBytes += len(s[0])
 		default:
 			if len(line.spans) > 0 {
 				// A line that is too long for a pattern is searched by the shapes of its spans alone.
@@ -148,47 +149,49 @@ func (m match) linePatterns() (lines []linePattern) {
 			if line.pattern != nil {
 				lines = append(lines, line)
 			}
-			line, pattern = linePattern{}, ""
+			line = linePattern{}
+			pattern = ""
 		}
 	}
-	slices.SortStableFunc(lines, func(a, b linePattern) int { return b.ownText - a.ownText })
+	slices.SortStableFunc(lines, func(a, b linePattern) int { return b.fixedBytes - a.fixedBytes })
 	return lines
 }
 
-// blanked returns the render with a blank for each random span.
-func (m match) blanked() string {
+// withHoles returns the render with a hole for each random span.
+func (m match) withHoles() string {
 	var text strings.Builder
 	for _, s := range m.spans {
 		if s.isRandom() {
-			text.WriteString(blank)
+			text.WriteString(hole)
 		} else {
-			text.WriteString(strings.ReplaceAll(s[0], blank, " "))
+			text.WriteString(strings.ReplaceAll(s[0], hole, " "))
 		}
 	}
 	return text.String()
 }
 
-func blankOut(text string, places [][]int) string {
-	text = strings.ReplaceAll(text, blank, " ")
-	for _, at := range slices.Backward(places) {
-		text = text[:at[0]] + blank + text[at[1]:]
+func replaceWithHoles(text string, ranges [][]int) string {
+	text = strings.ReplaceAll(text, hole, " ")
+	for _, at := range slices.Backward(ranges) {
+		text = text[:at[0]] + hole + text[at[1]:]
 	}
 	return text
 }
 
 // pair keeps a value only if the span and the value are each the other's single best match.
 // The order settles ties only if no value has come or gone, and the words around each are the same.
-func (m match) pair(random []int, values []string, owners, liveOwners []owner) {
-	isOnlyPair := len(owners) == 1 && len(liveOwners) == 1
-	rows := make([][]likeness, len(owners))
-	columns := make([][]likeness, len(liveOwners))
-	for n, o := range owners {
+func (m match) pair(random []int, values []string, contexts, liveContexts []valueContext) {
+	isOnlyPair := len(contexts) == 1 && len(liveContexts) == 1
+	rows := make([][]similarity, len(contexts))
+	columns := make([][]similarity, len(liveContexts))
+	for n, o := range contexts {
 		s := m.spans[random[n]]
-		for k, live := range liveOwners {
-			isExtended := isOnlyPair && s.resembles(values[k]) && (o.extendsSettingOf(live) || live.extendsSettingOf(o))
-			score := unlike
+		for k, live := range liveContexts {
+			oneExtendsOther := o.extendsSettingOf(live) || live.extendsSettingOf(o)
+			isExtended := isOnlyPair && oneExtendsOther && s.looksGenerated(values[k])
+			score := dissimilar
 			if (o.hasSettingOf(live) || isExtended) && s.fits(values[k]) {
-				score = o.likenessTo(live)
+				score = o.similarityTo(live)
 			}
 			rows[n] = append(rows[n], score)
 			columns[k] = append(columns[k], score)
@@ -207,12 +210,14 @@ func (m match) pair(random []int, values []string, owners, liveOwners []owner) {
 	}
 }
 
-// singleBest returns -1 for a tie, and if nothing is alike.
-func singleBest(scores []likeness) int {
-	best, index := unlike, -1
+// singleBest returns the index of the highest score, or -1 if there is a tie or nothing is similar.
+func singleBest(scores []similarity) int {
+	best := dissimilar
+	index := -1
 	for i, score := range scores {
 		if score > best {
-			best, index = score, i
+			best = score
+			index = i
 		} else if score == best {
 			index = -1
 		}

@@ -9,8 +9,11 @@ import (
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
-// span is one piece of a text, as each render has made it. A piece is either random or the chart's own.
+// span is one piece of a string, with an entry for each render. A span is random if its entries differ, and else fixed.
 type span []string
+
+// timeFormat is what formatOf returns for a timestamp.
+const timeFormat = "time"
 
 const (
 	timePattern = `(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:\.\d+)?(?: [+-]\d{4} \w+(?: m=\+[\d.]+)?)?`
@@ -19,7 +22,7 @@ const (
 )
 
 var (
-	// formatted matches the values that are partly the same in each render, and must not be cut there:
+	// formatted matches the values that are partly the same in each render, and must not be split there:
 	// a PEM block, also in base64, a bcrypt hash, a UUID and a time.
 	formatted = regexp.MustCompile(`(?s:-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----)|LS0tLS1CRUdJTi[\w+/]+=*|` +
 		`\$2[aby]\$\d\d\$[\w./]{53}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|` + timePattern)
@@ -27,7 +30,7 @@ var (
 	alphanumeric = regexp.MustCompile(`[A-Za-z0-9]+`)
 )
 
-// splitSpans cuts the renders of one text into pieces. Renders that cannot be lined up are one random piece.
+// splitSpans splits the renders of one text into pieces. Renders that cannot be lined up are one random piece.
 func splitSpans(renders []string) (spans []span) {
 	var columns []span
 	for i, text := range renders {
@@ -72,7 +75,7 @@ func splitLines(text string) (parts []string) {
 	return parts
 }
 
-// formatOf returns "" for a text that is not one formatted value.
+// formatOf names the format of a value that the pattern formatted matches as a whole. It returns "" for other text.
 func formatOf(text string) string {
 	switch block := decodePEM(text); {
 	case text == "" || formatted.FindString(text) != text:
@@ -80,7 +83,7 @@ func formatOf(text string) string {
 	case block != nil:
 		return block.Type
 	case wholeTime.MatchString(text):
-		return "time"
+		return timeFormat
 	case text[0] == '$':
 		return "bcrypt"
 	default:
@@ -100,14 +103,15 @@ func (s span) hasOneLength() bool {
 	return !slices.ContainsFunc(s, func(text string) bool { return len(text) != len(s[0]) })
 }
 
-func (s span) cut(part func(string) string) (parts span) {
+// mapEach applies part to the text of each render.
+func (s span) mapEach(part func(string) string) (parts span) {
 	for _, text := range s {
 		parts = append(parts, part(text))
 	}
 	return parts
 }
 
-// splitByPosition cuts only at symbols that all renders share, since a letter may be the same by chance.
+// splitByPosition splits only at symbols that all renders share, since a letter may be the same by chance.
 func (s span) splitByPosition() (spans []span) {
 	isBorder := func(i int) bool {
 		return !isWordByte(s[0][i]) && !slices.ContainsFunc(s, func(text string) bool { return text[i] != s[0][i] })
@@ -115,14 +119,14 @@ func (s span) splitByPosition() (spans []span) {
 	start := 0
 	for end := 1; end <= len(s[0]); end++ {
 		if end == len(s[0]) || isBorder(end) != isBorder(start) {
-			spans = append(spans, s.cut(func(text string) string { return text[start:end] }))
+			spans = append(spans, s.mapEach(func(text string) string { return text[start:end] }))
 			start = end
 		}
 	}
 	return spans
 }
 
-// splitAtEnds takes off the whole words with which all renders begin and end.
+// splitAtEnds splits off the whole words with which all renders begin and end.
 func (s span) splitAtEnds() []span {
 	head, tail := s.sharedEnds()
 	for head > 0 && isWordByte(s[0][head-1]) {
@@ -132,19 +136,19 @@ func (s span) splitAtEnds() []span {
 		tail--
 	}
 	return []span{
-		s.cut(func(text string) string { return text[:head] }),
-		s.cut(func(text string) string { return text[head : len(text)-tail] }),
-		s.cut(func(text string) string { return text[len(text)-tail:] }),
+		s.mapEach(func(text string) string { return text[:head] }),
+		s.mapEach(func(text string) string { return text[head : len(text)-tail] }),
+		s.mapEach(func(text string) string { return text[len(text)-tail:] }),
 	}
 }
 
 // sharedEnds returns how many bytes are the same in all renders, at the start and at the end.
 func (s span) sharedEnds() (head, tail int) {
 	shortest := len(slices.MinFunc(s, byLength))
-	for head < shortest && !s.cut(func(text string) string { return text[head : head+1] }).isRandom() {
+	for head < shortest && !s.mapEach(func(text string) string { return text[head : head+1] }).isRandom() {
 		head++
 	}
-	for head+tail < shortest && !s.cut(func(text string) string { return text[len(text)-tail-1:] }).isRandom() {
+	for head+tail < shortest && !s.mapEach(func(text string) string { return text[len(text)-tail-1:] }).isRandom() {
 		tail++
 	}
 	return head, tail
@@ -154,19 +158,20 @@ func byLength(a, b string) int { return len(a) - len(b) }
 
 func symbolsIn(text string) string { return alphanumeric.ReplaceAllString(text, "") }
 
-// hasAnySymbols reports whether nothing but the text around such a value tells where it ends, as with randAscii.
+// hasAnySymbols reports whether the span may hold any symbol, as with randAscii.
+// Only the text around such a value tells where the value ends.
 func (s span) hasAnySymbols() bool {
 	return formatOf(s[0]) == "" && strings.Trim(symbolsIn(strings.Join(s, "")), encodingSymbols) != ""
 }
 
-// fits reports whether a live value can take the span's place with none of the chart's own text lost or added.
+// fits reports whether a live value can take the span's place without losing or adding fixed text.
 func (s span) fits(value string) bool {
 	if format := formatOf(s[0]); format != "" || formatOf(value) != "" {
 		return format == formatOf(value)
 	}
 	isSameLength := len(value) == len(s[0])
 	switch symbols := symbolsIn(value); {
-	case !s.hasOwnTextOf(value):
+	case !s.hasFixedTextOf(value):
 		return false
 	case s.hasAnySymbols() && s.hasOneLength():
 		return isSameLength || strings.Contains(value, `\`) // escapes make a value longer
@@ -178,8 +183,8 @@ func (s span) fits(value string) bool {
 	}
 }
 
-// hasOwnTextOf reports whether a value has the ends and the words that are the same in all renders of the span.
-func (s span) hasOwnTextOf(value string) bool {
+// hasFixedTextOf reports whether a value has the ends and the words that are the same in all renders of the span.
+func (s span) hasFixedTextOf(value string) bool {
 	if strings.Trim(s[0], "0123456789") == "" {
 		return true // a time in seconds keeps its first digits from one render to the next
 	}
@@ -199,8 +204,8 @@ func (s span) hasOwnTextOf(value string) bool {
 	return true
 }
 
-// resembles tells a generated value from a word such as IfNotPresent.
-func (s span) resembles(value string) bool { return !mask.IsName(value) || mask.IsName(s[0]) }
+// looksGenerated tells a generated value from a word such as IfNotPresent.
+func (s span) looksGenerated(value string) bool { return !mask.IsName(value) || mask.IsName(s[0]) }
 
 // search returns where a text has values of the span's format, or of its alphabet and length.
 func (s span) search(text string) [][]int {

@@ -21,22 +21,22 @@ type generatedValue struct {
 	set func(string)
 }
 
-// values returns those of a Secret decoded. The cluster has stringData as data.
+// values returns the object's generated values. A Secret's are decoded, and the cluster has its stringData as data.
 func (o Object) values() (found []generatedValue) {
 	var renders []any
 	for _, d := range o.Renders {
 		renders = append(renders, d.Fields)
 	}
 	if !o.Renders[0].isSecret() {
-		return generatedIn("", renders, o.Live.Fields, nil)
+		return findGenerated("", renders, o.Live.Fields, nil)
 	}
-	for _, v := range generatedIn(".stringData", fieldOfEach(renders, "stringData"), o.Live.Fields["data"], nil) {
+	for _, v := range findGenerated(".stringData", fieldOfEach(renders, "stringData"), o.Live.Fields["data"], nil) {
 		v.live = decodeData(v.live)
 		found = append(found, v)
 	}
-	for _, v := range generatedIn(".data", fieldOfEach(renders, "data"), o.Live.Fields["data"], nil) {
+	for _, v := range findGenerated(".data", fieldOfEach(renders, "data"), o.Live.Fields["data"], nil) {
 		set := func(plain string) { v.set(base64.StdEncoding.EncodeToString([]byte(plain))) }
-		if decoded := span(v.renders).cut(decodeData); decoded.isRandom() {
+		if decoded := span(v.renders).mapEach(decodeData); decoded.isRandom() {
 			found = append(found, generatedValue{v.field, decoded, decodeData(v.live), set})
 		}
 	}
@@ -56,8 +56,8 @@ func fieldOfEach(values []any, key string) (fields []any) {
 	return fields
 }
 
-// textsOf returns nil unless all values are text.
-func textsOf(values []any) (texts []string) {
+// asStrings returns nil unless all values are text.
+func asStrings(values []any) (texts []string) {
 	for _, value := range values {
 		text, isText := value.(string)
 		if !isText {
@@ -68,11 +68,12 @@ func textsOf(values []any) (texts []string) {
 	return texts
 }
 
-// generatedIn leaves annotations out: a random one is there to restart pods, which a changed setting may need.
-func generatedIn(field string, renders []any, live any, set func(string)) (found []generatedValue) {
+// findGenerated returns the strings at and below a field that differ between renders. It leaves annotations out:
+// a random annotation is there to restart pods, which a changed setting may need.
+func findGenerated(field string, renders []any, live any, set func(string)) (found []generatedValue) {
 	switch first := renders[0].(type) {
 	case string:
-		if texts := textsOf(renders); span(texts).isRandom() && set != nil {
+		if texts := asStrings(renders); span(texts).isRandom() && set != nil {
 			liveText, _ := live.(string)
 			return []generatedValue{{field, texts, liveText, set}}
 		}
@@ -82,17 +83,17 @@ func generatedIn(field string, renders []any, live any, set func(string)) (found
 			if _, isMapping := first[key].(map[string]any); key != "annotations" || !isMapping {
 				set := func(text string) { first[key] = text }
 				inner := field + "." + mask.Name(key)
-				found = append(found, generatedIn(inner, fieldOfEach(renders, key), liveFields[key], set)...)
+				found = append(found, findGenerated(inner, fieldOfEach(renders, key), liveFields[key], set)...)
 			}
 		}
 	case []any:
 		liveItems, _ := live.([]any)
-		return generatedInList(field, renders, liveItems)
+		return findGeneratedInList(field, renders, liveItems)
 	}
 	return found
 }
 
-func generatedInList(field string, renders, live []any) (found []generatedValue) {
+func findGeneratedInList(field string, renders, live []any) (found []generatedValue) {
 	first, _ := renders[0].([]any)
 	items := make([][]any, len(first))
 	var joined span
@@ -117,8 +118,8 @@ func generatedInList(field string, renders, live []any) (found []generatedValue)
 	for i := range first {
 		inner := fmt.Sprintf("%s[%d]", field, i)
 		set := func(text string) { first[i] = text }
-		if len(generatedIn(inner, items[i], nil, set)) > 0 {
-			found = append(found, generatedIn(inner, items[i], counterpart(items, i, live), set)...)
+		if len(findGenerated(inner, items[i], nil, set)) > 0 {
+			found = append(found, findGenerated(inner, items[i], findLiveItem(items, i, live), set)...)
 		}
 	}
 	return found
@@ -132,7 +133,7 @@ var itemEnd = regexp.MustCompile(itemSeparator + `[\n ]`)
 // around a generated value. A flag shares a line with its value. Any other list gives "".
 func joinItems(list []any) string {
 	var joined strings.Builder
-	items := textsOf(list)
+	items := asStrings(list)
 	for i, item := range items {
 		if strings.Contains(item, itemSeparator) {
 			return ""
@@ -147,19 +148,19 @@ func joinItems(list []any) string {
 	return joined.String()
 }
 
-// counterpart finds an item in the live list, or returns nil. items has each item's renders.
-// The place counts only if the rest of the list is unchanged. Otherwise one live item alone must match.
-func counterpart(items [][]any, i int, live []any) any {
-	if slices.EqualFunc(items, live, agrees) {
+// findLiveItem finds an item in the live list, or returns nil. items has each item's renders.
+// The position counts only if the rest of the list is unchanged. Otherwise one live item alone must match.
+func findLiveItem(items [][]any, i int, live []any) any {
+	if slices.EqualFunc(items, live, matchesFixedText) {
 		return live[i]
 	}
-	for _, matches := range []func([]any, any) bool{hasSameName, hasSameAccount, agrees} {
+	for _, matches := range []func([]any, any) bool{hasSameName, hasSameAccount, matchesFixedText} {
 		found := slices.DeleteFunc(slices.Clone(live), func(item any) bool { return !matches(items[i], item) })
 		if len(found) != 1 {
 			continue
 		}
-		rivals := slices.DeleteFunc(slices.Clone(items), func(item []any) bool { return !matches(item, found[0]) })
-		if len(rivals) == 1 {
+		competing := slices.DeleteFunc(slices.Clone(items), func(item []any) bool { return !matches(item, found[0]) })
+		if len(competing) == 1 {
 			return found[0]
 		}
 	}
@@ -167,19 +168,19 @@ func counterpart(items [][]any, i int, live []any) any {
 }
 
 func hasSameName(renders []any, live any) bool {
-	return agreesIn(renders, live, func(key string) bool { return key == "name" })
+	return matchesInKeys(renders, live, func(key string) bool { return key == "name" })
 }
 
 func hasSameAccount(renders []any, live any) bool {
-	return agreesIn(renders, live, accountKey.MatchString)
+	return matchesInKeys(renders, live, accountKey.MatchString)
 }
 
-// agreesIn reports whether an item has some of the chosen keys with a fixed text, and the live item has those texts.
-func agreesIn(renders []any, live any, isChosen func(key string) bool) (hasAny bool) {
+// matchesInKeys reports whether an item has some of the chosen keys with a fixed text, and the live item has those texts.
+func matchesInKeys(renders []any, live any, isChosen func(key string) bool) (hasAny bool) {
 	first, _ := renders[0].(map[string]any)
 	liveFields, _ := live.(map[string]any)
 	for key := range first {
-		if texts := textsOf(fieldOfEach(renders, key)); isChosen(key) && texts != nil && !span(texts).isRandom() {
+		if texts := asStrings(fieldOfEach(renders, key)); isChosen(key) && texts != nil && !span(texts).isRandom() {
 			if liveFields[key] != texts[0] {
 				return false
 			}
@@ -189,16 +190,16 @@ func agreesIn(renders []any, live any, isChosen func(key string) bool) (hasAny b
 	return hasAny
 }
 
-// agrees reports whether the live value has each text that is the same in all renders.
+// matchesFixedText reports whether the live value has each text that is the same in all renders.
 // The API server may have added fields, and dropped empty ones.
-func agrees(renders []any, live any) bool {
+func matchesFixedText(renders []any, live any) bool {
 	switch first := renders[0].(type) {
 	case string:
-		return first == "" || span(textsOf(renders)).isRandom() || live == first
+		return first == "" || span(asStrings(renders)).isRandom() || live == first
 	case map[string]any:
 		liveFields, _ := live.(map[string]any)
 		return !slices.ContainsFunc(slices.Collect(maps.Keys(first)), func(key string) bool {
-			return !agrees(fieldOfEach(renders, key), liveFields[key])
+			return !matchesFixedText(fieldOfEach(renders, key), liveFields[key])
 		})
 	case []any:
 		liveItems, _ := live.([]any)
@@ -209,7 +210,7 @@ func agrees(renders []any, live any) bool {
 					items = append(items, list[i])
 				}
 			}
-			if i >= len(liveItems) || !agrees(items, liveItems[i]) {
+			if i >= len(liveItems) || !matchesFixedText(items, liveItems[i]) {
 				return false
 			}
 		}
@@ -219,8 +220,8 @@ func agrees(renders []any, live any) bool {
 	}
 }
 
-// contentOf returns the texts of an object that a chart may have put a credential in. Those of a Secret are decoded.
-func contentOf(d Manifest) (texts []string) {
+// credentialTexts returns the texts of an object that a chart may have put a credential in. Those of a Secret are decoded.
+func credentialTexts(d Manifest) (texts []string) {
 	var walk func(value any)
 	walk = func(value any) {
 		switch value := value.(type) {
@@ -244,7 +245,7 @@ func contentOf(d Manifest) (texts []string) {
 		return texts
 	}
 	walk(d.Fields["data"])
-	texts = span(texts).cut(decodeData)
+	texts = span(texts).mapEach(decodeData)
 	walk(d.Fields["stringData"])
 	return texts
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// blank takes the place of each generated value in a text whose structure is read.
-const blank = "\x00"
+// hole takes the place of each generated value in a text whose structure is parsed.
+const hole = "\x00"
 
 // statement is a setting, a section's header or a list's item, in a file of any common format.
 type statement struct {
@@ -60,12 +60,14 @@ func readStructure(text string) structure {
 	return s
 }
 
-// addLine returns how many brackets are open after the line.
+// addLine adds the statements of one line. It returns how many brackets are open after the line.
 func (s *structure) addLine(line string, indent, brackets int) int {
 	for line != "" {
-		depth, separators := indent, "{}[]"
+		depth := indent
+		separators := "{}[]"
 		if brackets > 0 {
-			depth, separators = brackets*bracketDepth, "{}[],"
+			depth = brackets * bracketDepth
+			separators = "{}[],"
 		}
 		end := strings.IndexAny(line, separators)
 		if end < 0 {
@@ -107,8 +109,8 @@ func (s *structure) add(text string, depth int) {
 	*s = append(*s, statement{wordOrBlank.FindAllString(text, -1), parent, depth})
 }
 
-// owner is all that a text says about whose one generated value is.
-type owner struct {
+// valueContext is the text around one generated value. It tells which account the value belongs to.
+type valueContext struct {
 	// path has the sections and keys above the value.
 	path string
 	// before and after are the words of the value's own setting.
@@ -117,13 +119,13 @@ type owner struct {
 	accounts map[string][2]string
 	// left and right are the words on each side, nearest first, up to the next value of such a setting.
 	left, right []string
-	// isVague says that the path and the setting do not tell this value from others in the text.
-	isVague bool
+	// isAmbiguous says that the path and the setting do not tell this value from others in the text.
+	isAmbiguous bool
 }
 
-// ownersIn returns the owner of each blank in a text.
-func ownersIn(text string) (owners []owner) {
-	// A field that is one address names its account itself, as a key beside a user name does.
+// contextsIn returns the valueContext of each hole in a text.
+func contextsIn(text string) (contexts []valueContext) {
+	// In a field that holds only a URL, the field's key identifies the account. So the URL's user may change.
 	s := readStructure(onlyAddress.ReplaceAllString(text, "$1$2"))
 	var words []string
 	var positions []int
@@ -133,34 +135,39 @@ func ownersIn(text string) (owners []owner) {
 	}
 	for i, st := range s {
 		for j, word := range st.words {
-			if word == blank {
+			if word == hole {
 				positions = append(positions, len(words)+j)
-				owners = append(owners, owner{
-					path: s.path(i), before: st.words[:j], after: st.words[j+1:], accounts: s.accounts(i),
-					isVague: settings[s.setting(i)] > 1 || (st.words[0] == blank && len(st.words) == 1 && len(s) > 1),
+				isBareLine := len(st.words) == 1 && len(s) > 1
+				contexts = append(contexts, valueContext{
+					path:        s.path(i),
+					before:      st.words[:j],
+					after:       st.words[j+1:],
+					accounts:    s.accounts(i),
+					isAmbiguous: settings[s.setting(i)] > 1 || isBareLine,
 				})
 			}
 		}
 		words = append(words, st.words...)
 	}
-	for i := range owners {
+	for i := range contexts {
 		isAlike := map[int]bool{}
-		for j, other := range owners {
-			isAlike[positions[j]] = owners[i].hasSettingOf(other)
+		for j, other := range contexts {
+			isAlike[positions[j]] = contexts[i].hasSettingOf(other)
 		}
-		owners[i].left = owners[i].neighbours(words, isAlike, positions[i], -1)
-		owners[i].right = owners[i].neighbours(words, isAlike, positions[i], 1)
+		contexts[i].left = contexts[i].neighbors(words, isAlike, positions[i], -1)
+		contexts[i].right = contexts[i].neighbors(words, isAlike, positions[i], 1)
 	}
-	return owners
+	return contexts
 }
 
-// neighbours passes over values of the same setting until it has a word that can tell them apart.
-func (o owner) neighbours(words []string, isAlike map[int]bool, from, step int) (found []string) {
-	isTelling := false
-	for i := from + step; i >= 0 && i < len(words) && (!isTelling || !isAlike[i]); i += step {
+// neighbors returns the words from a position in one direction, up to the next value of the same setting.
+// It goes past such values until it has a word that can tell them apart.
+func (o valueContext) neighbors(words []string, isAlike map[int]bool, from, step int) (found []string) {
+	isDistinctive := false
+	for i := from + step; i >= 0 && i < len(words) && (!isDistinctive || !isAlike[i]); i += step {
 		found = append(found, words[i])
-		isOwn := words[i] == blank || slices.Contains(o.before, words[i]) || slices.Contains(o.after, words[i])
-		isTelling = isTelling || !isOwn
+		isOwn := words[i] == hole || slices.Contains(o.before, words[i]) || slices.Contains(o.after, words[i])
+		isDistinctive = isDistinctive || !isOwn
 	}
 	return found
 }
@@ -177,12 +184,13 @@ func (s structure) setting(i int) string {
 	return s.path(i) + strings.Join(s[i].words[:min(len(s[i].words), 1)], "")
 }
 
-// accounts looks beside a statement, and beside each statement above it.
+// accounts returns the nearest settings that name an account, among the siblings of a statement and of its parents.
 func (s structure) accounts(i int) map[string][2]string {
 	found := map[string][2]string{}
 	for ; i >= 0; i = s[i].parent {
 		for _, j := range s.namesBeside(i) {
-			key, value := s.setting(j), strings.Join(s[j].words, " ")
+			key := s.setting(j)
+			value := strings.Join(s[j].words, " ")
 			nearest := found[key]
 			if j < i {
 				nearest[0] = value
@@ -215,18 +223,18 @@ func (s structure) namesBeside(i int) []int {
 	return names
 }
 
-func (o owner) hasSettingOf(other owner) bool {
+func (o valueContext) hasSettingOf(other valueContext) bool {
 	return o.path == other.path && slices.Equal(o.before, other.before) && slices.Equal(o.after, other.after)
 }
 
 // extendsSettingOf reports whether the settings differ only by words that were added right beside the value.
-func (o owner) extendsSettingOf(other owner) bool {
+func (o valueContext) extendsSettingOf(other valueContext) bool {
 	extra := len(o.after) - len(other.after)
 	return o.path == other.path && len(o.before) >= len(other.before) && extra >= 0 &&
 		slices.Equal(o.before[:len(other.before)], other.before) && slices.Equal(o.after[extra:], other.after)
 }
 
-func (o owner) namesOtherAccountThan(other owner) bool {
+func (o valueContext) namesOtherAccountThan(other valueContext) bool {
 	for key, mine := range o.accounts {
 		theirs, isShared := other.accounts[key]
 		differs := func(side int) bool { return mine[side] != "" && theirs[side] != "" && mine[side] != theirs[side] }
@@ -240,11 +248,11 @@ func (o owner) namesOtherAccountThan(other owner) bool {
 	return false
 }
 
-// likeness is how sure it is that two values of one setting have the same owner.
-type likeness int
+// similarity is how sure it is that two values of one setting belong to the same account.
+type similarity int
 
 const (
-	unlike likeness = iota
+	dissimilar similarity = iota
 	// sameSetting is a setting that each text has once, with other words around it.
 	sameSetting
 	// sameNearby has the same words on both sides, as far as both texts go.
@@ -252,26 +260,26 @@ const (
 	sameAround
 )
 
-func (o owner) likenessTo(other owner) likeness {
+func (o valueContext) similarityTo(other valueContext) similarity {
 	agree := func(a, b []string) bool {
 		shared := min(len(a), len(b))
 		return slices.Equal(a[:shared], b[:shared])
 	}
 	switch {
 	case o.namesOtherAccountThan(other):
-		return unlike
+		return dissimilar
 	case slices.Equal(o.left, other.left) && slices.Equal(o.right, other.right):
 		return sameAround
 	case agree(o.left, other.left) && agree(o.right, other.right):
 		return sameNearby
-	case (o.isVague || other.isVague) && !o.isNamedAs(other):
-		return unlike
+	case (o.isAmbiguous || other.isAmbiguous) && !o.isNamedAs(other):
+		return dissimilar
 	default:
 		return sameSetting
 	}
 }
 
 // isNamedAs reports whether a name stands beside both values, and all names beside them are the same.
-func (o owner) isNamedAs(other owner) bool {
+func (o valueContext) isNamedAs(other valueContext) bool {
 	return len(o.accounts) > 0 && maps.Equal(o.accounts, other.accounts)
 }
