@@ -20,13 +20,11 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
-const chartValues = "values.yaml"
-
-// readChart puts the site's values into the chart's, and none into what comes
-// out: that may have been encoded by then, or have come from the cluster.
-func (s *site) readChart(ctx context.Context) (*template, helm.Stage, error) {
-	s.read[helmUse] = true
-	release, err := s.release()
+// readChart substitutes the site's variables in the chart's values, and never in Helm's output.
+// The output may hold encoded values, and text that a lookup has read from the cluster.
+func (s *siteRender) readChart(ctx context.Context) (*template, helm.Stage, error) {
+	s.resolver.markUsed(helmUse)
+	release, err := chartLoader{site: s}.release()
 	if err != nil {
 		return nil, helm.Stage{}, err
 	}
@@ -38,59 +36,140 @@ func (s *site) readChart(ctx context.Context) (*template, helm.Stage, error) {
 
 	c := &chartRender{renderer: renderer, live: renderer.Live(), target: s.Target, namespace: s.Namespace}
 	documents, stage, err := c.run(ctx)
-	t := &template{syntax: NoSyntax, opener: s.opener, unsure: s.hasStandIns()}
-	for _, d := range documents {
-		err = cmp.Or(err, t.add(d))
+	if err != nil {
+		return nil, stage, err
 	}
-	return t, stage, err
+	t := &template{syntax: NoSyntax, opener: s.opener, hasStandIns: s.hasStandIns()}
+	for _, d := range documents {
+		if err := t.add(d); err != nil {
+			return nil, stage, err
+		}
+	}
+	return t, stage, nil
 }
 
-func (s *site) release() (release helm.Release, err error) {
-	release = helm.Release{Name: s.Helm.ReleaseName, Namespace: s.Namespace}
-	if release.Chart, err = s.chart(); err != nil {
-		return release, err
-	} else if s.Purpose == toPublish {
-		return release, errSiteDecides
+// chartLoader prepares Helm's input: a chart and its values files, decrypted and substituted.
+type chartLoader struct {
+	site *siteRender
+}
+
+func (l chartLoader) release() (helm.Release, error) {
+	chart, err := l.chart()
+	if err != nil {
+		return helm.Release{}, err
 	}
-	for _, file := range s.Helm.ValuesFiles {
-		content, err := s.valuesFile(file, release.Chart)
-		if err == nil {
-			content, err = s.chartValues(cmp.Or(file.OnBox, file.InBundle), content, s.Substitute)
+	if l.site.Purpose == toPublish {
+		return helm.Release{}, errNeedsSite
+	}
+	values, err := l.siteValues(chart)
+	if err != nil {
+		return helm.Release{}, err
+	}
+	// `helm package` has already applied .helmignore, and may have added a subchart's files that match it.
+	if _, isPacked := l.site.Files[l.site.Path]; !isPacked {
+		chart = chart.WithoutIgnored()
+	}
+	maps.Copy(l.site.inputs, chart)
+	if err := l.prepareDefaults(l.site.Path, chart); err != nil {
+		return helm.Release{}, err
+	}
+	return helm.Release{Chart: chart, Name: l.site.Helm.ReleaseName, Namespace: l.site.Namespace, Values: values}, nil
+}
+
+// chart returns the files of the folder or the archive at the site's path.
+func (l chartLoader) chart() (helm.Chart, error) {
+	root := l.site.Path
+	if archive, isPacked := l.site.Files[root]; isPacked {
+		chart, err := helm.Unpack(archive)
+		if err != nil || chart[helm.ChartFile] == nil {
+			return nil, invalid(root+": it is not a packed chart", "make it with `helm package`")
 		}
-		release.Values = append(release.Values, content)
+		return chart, nil
+	}
+	chart := helm.Chart{}
+	for name, content := range l.site.Files {
+		if inner, inside := strings.CutPrefix(name, root+"/"); inside || root == "." {
+			chart[inner] = content
+		}
+	}
+	return chart, nil
+}
+
+// siteValues returns the site's values files and then its inline values, in the order in which Helm merges them.
+func (l chartLoader) siteValues(chart helm.Chart) ([][]byte, error) {
+	var all [][]byte
+	for _, file := range l.site.Helm.ValuesFiles {
+		raw, err := l.findValuesFile(file, chart)
 		if err != nil {
-			return release, err
+			return nil, err
+		}
+		values, err := l.prepareValues(cmp.Or(file.OnBox, file.InBundle), raw, l.site.Substitute)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, values)
+	}
+	if l.site.Helm.Values != nil {
+		all = append(all, l.site.Helm.Values)
+	}
+	return all, nil
+}
+
+// findValuesFile returns a file's content from the site or from the bundle. It refuses to choose between the two.
+func (l chartLoader) findValuesFile(file ValuesFile, chart helm.Chart) ([]byte, error) {
+	refuse := func(where, hint string) error {
+		message := fmt.Sprintf("the values file %q is %s", file.InBundle, where)
+		return problem.New(problem.RenderFailed, message).WithHint(hint)
+	}
+	bundled := l.findInBundle(file.InBundle, chart)
+	switch {
+	case file.OnBox != "" && (bundled == nil || bytes.Equal(bundled, file.Content)):
+		return file.Content, nil
+	case file.OnBox != "":
+		hint := "write ./" + file.InBundle + " for the box's, or give that another name"
+		return nil, refuse("both on the box and in the bundle", hint)
+	case bundled != nil:
+		return bundled, nil
+	}
+	hint := "put it beside the config, in the chart, or at the top of the bundle"
+	if near := text.Nearest(file.InBundle, slices.Sorted(maps.Keys(chart))); near != "" && near != "values.yaml" {
+		hint = fmt.Sprintf("did you mean %q?", near)
+	}
+	return nil, refuse("neither on the box nor in the bundle", hint)
+}
+
+// findInBundle looks in the chart, below the site's path, and at the bundle's top. It returns nil for a missing file.
+func (l chartLoader) findInBundle(name string, chart helm.Chart) []byte {
+	if name == "" {
+		return nil
+	}
+	for _, content := range [][]byte{chart[name], l.site.Files[path.Join(l.site.Path, name)], l.site.Files[name]} {
+		if content != nil {
+			return content
 		}
 	}
-	if s.Helm.Values != nil {
-		release.Values = append(release.Values, s.Helm.Values)
-	}
-	// Packing has left those out, and may have brought in a subchart's files of the same names.
-	if _, packed := s.Files[s.Path]; !packed {
-		release.Chart = release.Chart.WithoutIgnored()
-	}
-	maps.Copy(s.inputs, release.Chart)
-	return release, s.fillOwnValues(s.Path, release.Chart)
+	return nil
 }
 
 var (
-	ownValues      = regexp.MustCompile(`^(charts/[^/]+/)*values\.yaml$`)
-	packedSubchart = regexp.MustCompile(`^(charts/[^/]+/)*charts/[^/]+\.tgz$`)
+	defaultValuesFile = regexp.MustCompile(`^(charts/[^/]+/)*values\.yaml$`)
+	packedSubchart    = regexp.MustCompile(`^(charts/[^/]+/)*charts/[^/]+\.tgz$`)
 )
 
-// fillOwnValues decrypts and fills in, in place, the values.yaml of a chart and of its subcharts.
-// Flux's syntax does not reach them, in Flux or here.
-func (s *site) fillOwnValues(root string, chart helm.Chart) (err error) {
-	syntax := s.Substitute
+// prepareDefaults decrypts and substitutes, in place, the values.yaml of a chart and of its subcharts.
+// Flux's syntax does not apply to those files, as in Flux.
+func (l chartLoader) prepareDefaults(root string, chart helm.Chart) error {
+	syntax := l.site.Substitute
 	if syntax == FluxSyntax {
 		syntax = NoSyntax
 	}
 	for _, name := range slices.Sorted(maps.Keys(chart)) {
+		var err error
 		switch {
-		case ownValues.MatchString(name):
-			chart[name], err = s.chartValues(path.Join(root, name), chart[name], syntax)
+		case defaultValuesFile.MatchString(name):
+			chart[name], err = l.prepareValues(path.Join(root, name), chart[name], syntax)
 		case packedSubchart.MatchString(name):
-			chart[name], err = s.fillPacked(path.Join(root, name), chart[name])
+			chart[name], err = l.preparePacked(path.Join(root, name), chart[name])
 		}
 		if err != nil {
 			return err
@@ -99,86 +178,53 @@ func (s *site) fillOwnValues(root string, chart helm.Chart) (err error) {
 	return nil
 }
 
-// fillPacked is fillOwnValues for a packed subchart. One with nothing to change goes to Helm as it is.
-func (s *site) fillPacked(name string, archive []byte) ([]byte, error) {
-	original, _ := helm.Unpack(archive) // Helm tells of a broken one
-	filled := maps.Clone(original)
-	if err := s.fillOwnValues(name, filled); err != nil {
+// preparePacked is prepareDefaults for a packed subchart. An archive with nothing to change is returned as it is.
+func (l chartLoader) preparePacked(name string, archive []byte) ([]byte, error) {
+	original, _ := helm.Unpack(archive) // Helm reports a broken archive
+	prepared := maps.Clone(original)
+	if err := l.prepareDefaults(name, prepared); err != nil {
 		return nil, err
 	}
-	if maps.EqualFunc(original, filled, bytes.Equal) {
+	if maps.EqualFunc(original, prepared, bytes.Equal) {
 		return archive, nil
 	}
-	return filled.Pack()
+	return prepared.Pack()
 }
 
-func (s *site) chart() (helm.Chart, error) {
-	if archive, packed := s.Files[s.Path]; packed {
-		chart, err := helm.Unpack(archive)
-		if err != nil || chart[helm.ChartFile] == nil {
-			return nil, invalid(s.Path+": it is not a packed chart", "make it with `helm package`")
-		}
-		return chart, nil
-	}
-	chart := helm.Chart{}
-	for name, content := range s.Files {
-		if inner, inside := strings.CutPrefix(name, s.Path+"/"); inside || s.Path == "." {
-			chart[inner] = content
-		}
-	}
-	return chart, nil
-}
-
-func (s *site) valuesFile(file ValuesFile, chart helm.Chart) ([]byte, error) {
-	var bundled []byte
-	for _, content := range [][]byte{s.Files[file.InBundle], s.Files[path.Join(s.Path, file.InBundle)], chart[file.InBundle]} {
-		if content != nil && file.InBundle != "" {
-			bundled = content
-		}
-	}
-	refuse := func(where, hint string) error {
-		return problem.New(problem.RenderFailed, fmt.Sprintf("the values file %q is %s", file.InBundle, where)).WithHint(hint)
-	}
-	switch near := text.Nearest(file.InBundle, slices.Sorted(maps.Keys(chart))); {
-	case file.OnBox != "" && (bundled == nil || bytes.Equal(bundled, file.Content)):
-		return file.Content, nil
-	case file.OnBox != "":
-		return nil, refuse("both on the box and in the bundle", "write ./"+file.InBundle+" for the box's, or give that another name")
-	case bundled != nil:
-		return bundled, nil
-	case near != "" && near != chartValues:
-		return nil, refuse("neither on the box nor in the bundle", fmt.Sprintf("did you mean %q?", near))
-	default:
-		return nil, refuse("neither on the box nor in the bundle", "put it beside the config, in the chart, or at the top of the bundle")
-	}
-}
-
-// chartValues decrypts a values file and fills it in. One with nothing to fill in goes to Helm as it is.
-func (s *site) chartValues(name string, raw []byte, syntax Substitution) ([]byte, error) {
-	content, err := s.open(name, raw)
+// prepareValues decrypts, decodes and substitutes a values file. It parses only a file that has placeholders.
+func (l chartLoader) prepareValues(name string, raw []byte, syntax Substitution) ([]byte, error) {
+	content, err := l.site.decrypt(name, raw)
 	if err != nil {
 		return nil, err
 	}
-	content, bad := text.Decode(content)
-	if bad != nil {
-		return nil, invalid(bad.In(name), bad.Hint)
+	content, err = decodeText(name, content)
+	if err != nil {
+		return nil, err
 	}
-	if open := map[Substitution]bool{SiteSyntax: variables.In(string(content)), FluxSyntax: bytes.Contains(content, []byte("$"))}; !open[syntax] {
+	hasPlaceholders := (syntax == SiteSyntax && variables.In(string(content))) ||
+		(syntax == FluxSyntax && bytes.Contains(content, []byte("$")))
+	if !hasPlaceholders {
 		return content, nil
 	}
-	f, room := s.newFilling(), newBudget()
-	room.lenient = true
-	var filled []byte
-	err = eachDocument(name, content, room, func(d document) error {
-		data, err := json.Marshal(d.fields)
+	return l.substituteValues(name, content, syntax)
+}
+
+func (l chartLoader) substituteValues(name string, content []byte, syntax Substitution) ([]byte, error) {
+	sub := newSubstituter(l.site.resolver.lookup, l.site.opener)
+	var out []byte
+	err := eachDocument(name, content, newHelmNodeDecoder(), func(d document) error {
 		if syntax == FluxSyntax {
-			d = f.flux(d, data)
+			data, _ := json.Marshal(d.fields) // JSON values always encode
+			d = sub.flux(d, data)
 		} else {
-			d = f.document(d)
+			d = sub.document(d)
 		}
-		data, _ = yaml.Marshal(d.fields) // it holds JSON values
-		filled = append(append(filled, "---\n"...), data...)
+		data, err := yaml.Marshal(d.fields)
+		out = fmt.Appendf(out, "---\n%s", data)
 		return err
 	})
-	return filled, cmp.Or(err, refusal(f.problems()))
+	if err != nil {
+		return nil, err
+	}
+	return out, sub.err()
 }

@@ -25,8 +25,8 @@ type chartRender struct {
 	namespace string
 }
 
-// applied has the objects that tender has applied, in the collections that a chart uses.
-type applied map[helm.Collection][]metav1.ObjectMeta
+// appliedObjects has the objects that tender has applied, in the collections that a chart uses.
+type appliedObjects map[helm.Collection][]metav1.ObjectMeta
 
 func (c *chartRender) run(ctx context.Context) ([]document, helm.Stage, error) {
 	stage := c.target.Stage
@@ -65,10 +65,11 @@ func (c *chartRender) runWithNoHistory(ctx context.Context) ([]document, helm.St
 		return nil, helm.Stage{}, err
 	}
 	stage := helm.Stage{Revision: last + 1, IsUpgrade: last > 0}
-	documents, refusal := c.render(ctx, stage)
+	documents, renderErr := c.render(ctx, stage)
 	rendered := stage
-	if problem.Is(refusal, problem.RenderFailed) && !stage.IsUpgrade {
-		// A chart may refuse to be installed over what it made itself. If this render fails too, the refusal stands.
+	if problem.Is(renderErr, problem.RenderFailed) && !stage.IsUpgrade {
+		// A chart may refuse to be installed over its own objects, so try an upgrade to learn which objects it has.
+		// If that render fails too, the first error is returned.
 		rendered = firstStage(true)
 		documents, _ = c.render(ctx, rendered)
 	}
@@ -84,21 +85,21 @@ func (c *chartRender) runWithNoHistory(ctx context.Context) ([]document, helm.St
 			return nil, stage, err
 		}
 		stage = helm.Stage{Revision: max(revision, last) + 1, IsUpgrade: last > 0 || !isUnfinished}
-		documents, refusal = c.render(ctx, stage)
+		documents, renderErr = c.render(ctx, stage)
 	}
-	if refusal == nil && (revision > 0 || found.hasAny(documents, c.namespace)) {
-		refusal = c.keepGenerated(ctx, documents, stage)
+	if renderErr == nil && (revision > 0 || found.hasAny(documents, c.namespace)) {
+		renderErr = c.keepGenerated(ctx, documents, stage)
 	}
-	return documents, stage, refusal
+	return documents, stage, renderErr
 }
 
-func (c *chartRender) findApplied(ctx context.Context, documents []document) (applied, error) {
+func (c *chartRender) findApplied(ctx context.Context, documents []document) (appliedObjects, error) {
 	names := map[helm.Collection][]string{}
 	for _, d := range documents {
 		collection := d.collection(c.namespace)
 		names[collection] = append(names[collection], d.metadata("name"))
 	}
-	found := applied{}
+	found := appliedObjects{}
 	for collection := range names {
 		var err error
 		if found[collection], err = c.live.List(ctx, collection, bundleLabel, names[collection]); err != nil {
@@ -108,7 +109,7 @@ func (c *chartRender) findApplied(ctx context.Context, documents []document) (ap
 	return found, nil
 }
 
-func (found applied) hasAny(documents []document, namespace string) bool {
+func (found appliedObjects) hasAny(documents []document, namespace string) bool {
 	return slices.ContainsFunc(documents, func(d document) bool {
 		isNamesake := func(object metav1.ObjectMeta) bool { return object.Name == d.metadata("name") }
 		return slices.ContainsFunc(found[d.collection(namespace)], isNamesake)
@@ -120,7 +121,8 @@ var outlivesRemoval = []string{"Namespace", "CustomResourceDefinition", "Persist
 
 // lastRevision returns zero if the bundle's objects do not show an install. Otherwise it returns the highest
 // revision in their names, or 1. The documents were rendered for the given revision.
-func (found applied) lastRevision(documents []document, namespace, bundle string, rendered int) (last int) {
+func (found appliedObjects) lastRevision(documents []document, namespace, bundle string, rendered int) int {
+	last := 0
 	for _, d := range documents {
 		for _, object := range found[d.collection(namespace)] {
 			isHook := object.Annotations["helm.sh/hook"]+object.Annotations["argocd.argoproj.io/hook"] != ""

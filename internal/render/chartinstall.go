@@ -11,9 +11,9 @@ import (
 )
 
 // hasUnfinishedInstall reports whether one of the bundle's install hooks has failed or has not ended.
-func (c *chartRender) hasUnfinishedInstall(ctx context.Context, found applied) (bool, error) {
+func (c *chartRender) hasUnfinishedInstall(ctx context.Context, found appliedObjects) (bool, error) {
 	for collection, objects := range found {
-		if !isTaskKind(collection) {
+		if !isJobOrPod(collection) {
 			continue
 		}
 		for _, object := range objects {
@@ -27,7 +27,7 @@ func (c *chartRender) hasUnfinishedInstall(ctx context.Context, found applied) (
 			if body == nil {
 				continue
 			}
-			var live task
+			var live jobOrPod
 			if err := json.Unmarshal(body, &live); err != nil {
 				return false, fmt.Errorf("read the status of %s %s: %w", collection.Kind, object.Name, err)
 			}
@@ -39,20 +39,20 @@ func (c *chartRender) hasUnfinishedInstall(ctx context.Context, found applied) (
 	return false, nil
 }
 
-func isTaskKind(c helm.Collection) bool {
+func isJobOrPod(c helm.Collection) bool {
 	return (c.APIVersion == "batch/v1" && c.Kind == "Job") || (c.APIVersion == "v1" && c.Kind == "Pod")
 }
 
-// task is a Job or a Pod.
-type task struct {
+// jobOrPod has the fields that tell whether a Job or a Pod has succeeded.
+type jobOrPod struct {
 	Status struct {
 		Phase      string
-		Conditions []taskCondition
+		Conditions []condition
 	}
 }
 
-type taskCondition struct{ Type, Status string }
+type condition struct{ Type, Status string }
 
-func (t task) hasSucceeded() bool {
-	return t.Status.Phase == "Succeeded" || slices.Contains(t.Status.Conditions, taskCondition{"Complete", "True"})
+func (t jobOrPod) hasSucceeded() bool {
+	return t.Status.Phase == "Succeeded" || slices.Contains(t.Status.Conditions, condition{"Complete", "True"})
 }

@@ -12,15 +12,15 @@ import (
 // readChartOutput returns the objects in Helm's output, without the chart's tests.
 // Lines count from where a template's output starts.
 func readChartOutput(rendered []byte) ([]document, error) {
-	room := newBudget()
-	room.lenient = true
+	decoder := newHelmNodeDecoder()
 	var all []document
 	for i, section := range bytes.Split(append([]byte("\n"), rendered...), []byte("\n---\n# Source: ")) {
-		name, body := []byte("the chart"), section
+		name := []byte("the chart")
+		body := section
 		if i > 0 {
 			name, body, _ = bytes.Cut(section, []byte("\n"))
 		}
-		err := eachDocument(string(name), append(slices.Clip(body), '\n'), room, func(d document) error {
+		err := eachDocument(string(name), append(slices.Clip(body), '\n'), decoder, func(d document) error {
 			return eachObject(d, func(object document) error {
 				all = append(all, object)
 				return nil
@@ -36,25 +36,20 @@ func readChartOutput(rendered []byte) ([]document, error) {
 // withoutRepeatedCRDs keeps one of the copies that subcharts bring in their crds folders.
 // Helm applies one over the other, in no fixed order.
 func withoutRepeatedCRDs(documents []document) (kept []document) {
-	places := map[string]int{}
+	indexes := map[string]int{}
 	for _, d := range documents {
 		key := d.text("kind") + "/" + d.metadata("namespace") + "/" + d.metadata("name")
-		switch place, isRepeated := places[key]; {
+		switch index, isRepeated := indexes[key]; {
 		case !strings.Contains(d.origin, "crds/") || strings.Contains(d.origin, "/templates/"):
 			kept = append(kept, d)
 		case !isRepeated:
-			places[key], kept = len(kept), append(kept, d)
-		case d.origin > kept[place].origin:
-			kept[place] = d
+			indexes[key] = len(kept)
+			kept = append(kept, d)
+		case d.origin > kept[index].origin:
+			kept[index] = d
 		}
 	}
 	return kept
-}
-
-func (d document) annotation(key string) string {
-	metadata, _ := d.fields["metadata"].(map[string]any)
-	annotations, _ := metadata["annotations"].(map[string]any)
-	return document{fields: annotations}.text(key)
 }
 
 // isTest reports whether only `helm test` would make the object. Helm's own --skip-tests
@@ -70,6 +65,8 @@ func (d document) isTest() bool {
 
 func (d document) collection(namespace string) helm.Collection {
 	return helm.Collection{
-		APIVersion: d.text("apiVersion"), Kind: d.text("kind"), Namespace: cmp.Or(d.metadata("namespace"), namespace),
+		APIVersion: d.text("apiVersion"),
+		Kind:       d.text("kind"),
+		Namespace:  cmp.Or(d.metadata("namespace"), namespace),
 	}
 }

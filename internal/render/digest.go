@@ -10,12 +10,12 @@ import (
 	"github.com/tender-edge/tender/apply"
 )
 
-// Digest is a hash of the manifests, which provenance holds. It leaves out Secrets and all that
+// Digest is a hash of the manifests, which is recorded in provenance. It leaves out Secrets and all that
 // holds a decrypted value, since a short password could be guessed from it.
 func (o Output) Digest() string {
 	var forms [][]byte
 	for _, secret := range o.Secrets {
-		forms = append(forms, []byte(secret), []byte(inJSON(secret)))
+		forms = append(forms, []byte(secret), []byte(escapeJSON(secret)))
 	}
 	hash := sha256.New()
 	for _, m := range o.Manifests {

@@ -16,24 +16,24 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
-// shortestValue is the length from which a variable or a generated value counts as secret because a Secret
-// has it. A shorter one, such as a port or a region, stands in other objects by chance.
-const shortestValue = 8
+// minSecretLength is the length from which a value counts as secret because a Secret has it.
+// A shorter value, such as a port or a region, occurs in other objects by chance.
+const minSecretLength = 8
 
-// outline is the text of a render's objects, by who may see it.
-type outline struct {
+// visibleText is the text of a render's objects, by who may see it.
+type visibleText struct {
 	// shown has the keys and values that a diff prints: all but the values of Secrets.
 	shown []string
-	// lines has the lines of those, except for CRDs, whose many descriptions are folded in their files.
+	// lines has each line of shown. It leaves out CRDs, whose many descriptions are folded differently in their files.
 	lines map[string]bool
 	// inSecrets has the values of Secrets, decoded.
 	inSecrets []string
-	// names identify objects. They are on record, and so cannot be secret.
+	// names identify objects. The inventory and the status show them, so they cannot be secret.
 	names map[string]bool
 }
 
-func outlineOf(manifests []apply.Manifest) outline {
-	o := outline{lines: map[string]bool{}, names: map[string]bool{}}
+func visibleTextOf(manifests []apply.Manifest) visibleText {
+	o := visibleText{lines: map[string]bool{}, names: map[string]bool{}}
 	for _, m := range manifests {
 		var d document
 		_ = json.Unmarshal(m.JSON, &d.fields) // it was encoded just before
@@ -74,54 +74,61 @@ func (d document) takeValues() []string {
 	return taken
 }
 
-// exposed returns the secrets that stand elsewhere than in the data of a Secret, where the engine would not know them.
-func (s *site) exposed(ctx context.Context, out Output) []string {
-	manifests := out.Manifests
-	decrypted := len(s.opener.Secrets) > 0
-	if !decrypted && (len(s.read) == 0 || !slices.ContainsFunc(manifests, isSecret)) {
+// exposedSecrets returns the secrets that occur outside the data of a Secret, where the engine would not mask them.
+func exposedSecrets(ctx context.Context, s *siteRender, out Output) []string {
+	hasDecrypted := len(s.opener.Secrets) > 0
+	if !hasDecrypted && (len(s.resolver.used) == 0 || !slices.ContainsFunc(out.Manifests, isSecret)) {
 		return nil
 	}
-	actual := outlineOf(manifests)
-	shown := strings.Join(actual.shown, "\x00")
+	visible := visibleTextOf(out.Manifests)
+	secrets := slices.Concat(s.opener.Secrets, secretValues(s, visible.inSecrets))
+	found := visible.occurring(withoutPublished(secrets, s.Files))
+	if hasDecrypted && s.Purpose == toApply {
+		found = append(found, derivedLines(ctx, s, visible, out.Stage)...)
+	}
+	found = slices.DeleteFunc(found, func(secret string) bool { return visible.names[secret] })
+	return withoutPublished(found, s.Files)
+}
+
+// occurring returns the secrets, and their base64 forms, that a diff would print.
+func (v visibleText) occurring(secrets []string) []string {
+	shown := strings.Join(v.shown, "\x00")
 	var found []string
-	for _, secret := range s.unpublished(slices.Concat(s.opener.Secrets, s.usedInSecrets(actual.inSecrets))) {
+	for _, secret := range secrets {
 		for _, form := range []string{strings.TrimSpace(secret), base64.StdEncoding.EncodeToString([]byte(secret))} {
 			if mask.Holds(shown, form) {
 				found = append(found, form)
 			}
 		}
 	}
-	if decrypted && s.Purpose == toApply {
-		found = append(found, s.derivedLines(ctx, actual, out.Stage)...)
-	}
-	return s.unpublished(slices.DeleteFunc(found, func(secret string) bool { return actual.names[secret] }))
+	return found
 }
 
-// usedInSecrets returns the values of Secrets, and the variables that are a part of one.
-func (s *site) usedInSecrets(values []string) []string {
-	found := slices.Clone(values)
-	for name := range s.read {
-		value := s.Variables[name]
-		if slices.ContainsFunc(values, func(v string) bool { return mask.Holds(v, value) }) {
-			found = append(found, value)
+// secretValues returns the values of Secrets, and the site's variables that are a part of such a value.
+func secretValues(s *siteRender, inSecrets []string) []string {
+	found := slices.Clone(inSecrets)
+	for name := range s.resolver.used {
+		variable := s.Variables[name]
+		if slices.ContainsFunc(inSecrets, func(value string) bool { return mask.Holds(value, variable) }) {
+			found = append(found, variable)
 		}
 	}
 	return slices.DeleteFunc(found, func(value string) bool {
-		return len(value) < shortestValue || value == s.values[variables.SiteName]
+		return len(value) < minSecretLength || value == s.resolver.values[variables.SiteName]
 	})
 }
 
 // derivedLines returns the lines that depend on a decrypted value, whatever a chart or kustomize has made of it.
-// It renders again with stand-ins for those values, and compares. If that render fails, every line may depend on one.
-func (s *site) derivedLines(ctx context.Context, actual outline, stage helm.Stage) []string {
-	blind := &workshop{request: s.request, opener: &sops.Opener{Blind: true}, inputs: map[string][]byte{}}
-	// A value that is kept from the cluster would be the same in both renders, although it may hold a secret.
+// It renders again with stand-ins for those values, and compares. If that render fails, it returns every line.
+func derivedLines(ctx context.Context, s *siteRender, visible visibleText, stage helm.Stage) []string {
+	blind := newBatch(s.request, &sops.Opener{Blind: true})
 	blind.Target.Stage = stage
+	// A value that is kept from the cluster would be the same in both renders, although it may hold a secret.
 	blind.Target.KeepsGenerated = false
-	out, err := blind.newSite(s.Settings).render(ctx)
-	derived := maps.Clone(actual.lines)
+	out, err := newSiteRender(blind, s.Settings).render(ctx)
+	derived := maps.Clone(visible.lines)
 	if err == nil {
-		for line := range outlineOf(out.Manifests).lines {
+		for line := range visibleTextOf(out.Manifests).lines {
 			delete(derived, line)
 		}
 	}
@@ -130,11 +137,11 @@ func (s *site) derivedLines(ctx context.Context, actual outline, stage helm.Stag
 
 var ciphertext = regexp.MustCompile(`ENC\[AES256_GCM,[^\]]*\]`)
 
-// unpublished drops the values that the bundle also has in the clear, such as a host's
+// withoutPublished drops the values that the bundle also has in the clear, such as a host's
 // name. To mask those would garble what is shown, and tell what the secret is.
-func (w *workshop) unpublished(secrets []string) []string {
+func withoutPublished(secrets []string, files map[string][]byte) []string {
 	secrets = slices.Compact(slices.Sorted(slices.Values(secrets)))
-	for _, content := range w.Files {
+	for _, content := range files {
 		if len(secrets) == 0 {
 			break
 		}

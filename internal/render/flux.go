@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/fluxcd/pkg/envsubst"
@@ -19,39 +18,50 @@ var syntaxKinds = mask.Kinds{
 	{Signs: []string{"substitution"}, Words: "bad substitution"},
 }
 
-// flux substitutes as Flux does, and with its library: in the object's YAML text,
-// strictly, and with the line breaks taken out of values. So a value can change the structure.
-func (f *filling) flux(d document, data []byte) document {
-	f.origin = d.origin
-	source, _ := yaml.JSONToYAML(data) // it was encoded just before
-	var missing *text.Error
-	filled, err := envsubst.Eval(string(source), func(name string) (string, bool) {
-		value, bad := f.lookup(name)
-		switch {
-		case bad == nil:
-			missing = nil
-		case f.isDecrypted(name):
-			missing = inDecryptedValue("$${ for ${")
-		default:
-			missing = &text.Error{
-				Message: strings.Replace(bad.Message, "site."+name, "${"+name+"}", 1),
-				Hint:    strings.Replace(bad.Hint, "site.", "", 1) + "; to keep it as text, write $${" + name + "}",
-			}
-		}
-		return strings.ReplaceAll(value, "\n", ""), bad == nil
-	})
-	if err != nil {
-		f.fail(cmp.Or(missing, &text.Error{
-			Message: mask.Join("a ${…} is malformed", syntaxKinds.First(err.Error())),
-			Hint:    "write $${ to keep it as text, or mark the object kustomize.toolkit.fluxcd.io/substitute: disabled",
-		}))
+// flux substitutes as Flux does, and with its library: in the object's YAML text, strictly, and with
+// the line breaks taken out of values. So a value can change the structure. data is the document's JSON.
+func (s *substituter) flux(d document, data []byte) document {
+	s.origin = d.origin
+	source, _ := yaml.JSONToYAML(data) // data is valid JSON
+	filled, bad := s.envsubst(string(source))
+	if bad != nil {
+		s.fail(bad)
 		return d
 	}
 	var fields map[string]any
-	if data, err = yaml.YAMLToJSON([]byte(filled)); err != nil || kjson.Unmarshal(data, &fields) != nil || fields == nil {
-		f.fail(&text.Error{Message: "it is not valid YAML once its ${…} are filled in", Hint: "put quotes inside a value that has a colon, a # or a quote"})
+	data, err := yaml.YAMLToJSON([]byte(filled))
+	if err != nil || kjson.Unmarshal(data, &fields) != nil || fields == nil {
+		s.fail(&text.Error{
+			Message: "it is not valid YAML once its ${…} are filled in",
+			Hint:    "put quotes inside a value that has a colon, a # or a quote",
+		})
 		return d
 	}
 	d.fields = fields
 	return d
+}
+
+func (s *substituter) envsubst(source string) (string, *text.Error) {
+	// A failed lookup is no error if the placeholder has a default, so only the last lookup counts.
+	var missing *text.Error
+	filled, err := envsubst.Eval(source, func(name string) (string, bool) {
+		var value string
+		value, missing = s.lookup(name)
+		if missing != nil && s.mayBeDecrypted(name) {
+			missing = inDecryptedValue("$${ for ${")
+		}
+		return strings.ReplaceAll(value, "\n", ""), missing == nil
+	})
+	switch {
+	case err == nil:
+		return filled, nil
+	case missing != nil:
+		return "", missing
+	default:
+		return "", &text.Error{
+			Message: mask.Join("a ${…} is malformed", syntaxKinds.First(err.Error())),
+			Hint: "write $${ to keep it as text, " +
+				"or mark the object kustomize.toolkit.fluxcd.io/substitute: disabled",
+		}
+	}
 }

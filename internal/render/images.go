@@ -14,16 +14,16 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// PinFile lies at the top of a bundle, and has the digests of the images that only a render spells out.
+// PinFile is at the top of a bundle. It has the digests of the images whose names are known only after a render.
 const PinFile = "tender-images.yaml"
 
-// Images tells each, in order, the Images that a site would run. It takes no keys, and only those values that
+// Images calls each, in order, with the images that a site would run. It needs no keys, and only the variables that
 // the names of images depend on. job.ImagePaths adds to the fields that are looked at.
 func Images(ctx context.Context, job Job, sites []Settings, each func(i int, out Output, err error)) error {
 	return run(ctx, request{Job: job, Sites: sites, Purpose: toList}, each)
 }
 
-// imagesOf returns the names in manifests, sorted.
+// imagesOf returns the sorted names of the images in manifests.
 func imagesOf(manifests []apply.Manifest, namespace string, paths []apply.FieldRule) (names []string, _ error) {
 	rules := make([]images.Rule, len(paths))
 	for i, rule := range paths {
@@ -47,33 +47,39 @@ func inManifest(m apply.Manifest, err error) error {
 	return invalid(m.Origin+": "+p.Message, p.Hint)
 }
 
-// list renders with two different stand-ins for the values that the site lacks. What comes out alike depends on neither.
-func (s *site) list(ctx context.Context) (out Output, err error) {
-	try := func(standIn string) (names []string, _ error) {
-		s.standIn = standIn
-		rendered, err := s.render(ctx)
-		out.Manifests = rendered.Manifests
-		if err != nil {
-			return nil, err
-		}
-		return imagesOf(out.Manifests, s.Namespace, s.ImagePaths)
-	}
-	if out.Images, err = try(""); !problem.Is(err, problem.InvalidVariable) {
+// listImages finds the images of a site that may lack some variables. It then renders with two different
+// stand-ins for the missing values. An image that is the same in both renders does not depend on them.
+func (s *siteRender) listImages(ctx context.Context) (Output, error) {
+	out, err := s.imagesWithStandIn(ctx, "")
+	if !problem.Is(err, problem.InvalidVariable) {
 		return out, err
 	}
-	one, failed := try("1") // both pass every filter
-	other, failedToo := try("0")
-	if failed != nil || failedToo != nil {
+	// "1" and "0" both pass every filter.
+	first, firstErr := s.imagesWithStandIn(ctx, "1")
+	second, secondErr := s.imagesWithStandIn(ctx, "0")
+	out.Manifests = second.Manifests
+	if firstErr != nil || secondErr != nil {
 		return out, err
 	}
-	for _, name := range one {
-		if slices.Contains(other, name) {
+	for _, name := range first.Images {
+		if slices.Contains(second.Images, name) {
 			out.Images = append(out.Images, name)
 		} else {
 			out.Varying = append(out.Varying, name)
 		}
 	}
 	return out, nil
+}
+
+func (s *siteRender) imagesWithStandIn(ctx context.Context, standIn string) (Output, error) {
+	s.resolver.standIn = standIn
+	rendered, err := s.render(ctx)
+	out := Output{Manifests: rendered.Manifests}
+	if err != nil {
+		return out, err
+	}
+	out.Images, err = imagesOf(out.Manifests, s.Namespace, s.ImagePaths)
+	return out, err
 }
 
 // Pins returns the digests in a bundle's PinFile, by the names of their images.
@@ -90,28 +96,25 @@ func Pins(files map[string][]byte) (pins map[string]string, _ error) {
 	return pins, nil
 }
 
-func (s *site) pin(manifests []apply.Manifest) error {
+// pinImages adds the digests from the bundle's PinFile to the images in the manifests, in place.
+func (s *siteRender) pinImages(manifests []apply.Manifest) error {
 	pins, err := Pins(s.Files)
-	for i := 0; i < len(manifests) && len(pins) > 0; i++ {
-		object, uses, err := images.Find(manifests[i].JSON, s.Namespace, nil)
+	if err != nil || len(pins) == 0 {
+		return err
+	}
+	for i, m := range manifests {
+		object, uses, err := images.Find(m.JSON, s.Namespace, nil)
 		if err != nil {
-			return inManifest(manifests[i], err)
+			return inManifest(m, err)
 		}
-		if uses = slices.DeleteFunc(uses, func(use images.Use) bool { return pins[use.Image] == "" }); len(uses) == 0 {
+		uses = slices.DeleteFunc(uses, func(use images.Use) bool { return pins[use.Image] == "" })
+		if len(uses) == 0 {
 			continue
 		}
 		for _, use := range uses {
 			use.Set(images.Pin(use.Image, pins[use.Image]))
 		}
-		manifests[i].JSON, _ = json.Marshal(object) // it was JSON
+		manifests[i].JSON, _ = json.Marshal(object) // it was decoded from JSON
 	}
-	return err
-}
-
-// PlainFiles returns the manifests at a path that are applied as they are written: none, for a kustomization or a chart.
-func PlainFiles(files map[string][]byte, root string) (names []string) {
-	if found, root := formAt(files, root); found == plain {
-		names, _ = new(template).choose(files, root) // a render tells of that
-	}
-	return names
+	return nil
 }

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-const notManifestHint = "check the spelling; a file that is not a manifest belongs in .sourceignore, or outside the bundle's path"
+const notManifestHint = "check the spelling; " +
+	"a file that is not a manifest belongs in .sourceignore, or outside the bundle's path"
 
 // eachObject calls fn for the document, or for each item if it is a list.
 func eachObject(d document, fn func(document) error) error {
@@ -16,7 +17,8 @@ func eachObject(d document, fn func(document) error) error {
 	value, present := d.fields["items"]
 	items, ok := value.([]any)
 	if !present || (!ok && value != nil) {
-		return invalid(fmt.Sprintf("%s: the %s has no list of items", d.origin, kind), "check the spelling and indentation of items")
+		message := fmt.Sprintf("%s: the %s has no list of items", d.origin, kind)
+		return invalid(message, "check the spelling and indentation of items")
 	}
 	for i, value := range items {
 		item := document{origin: fmt.Sprintf("%s (item %d)", d.origin, i+1)}
@@ -52,14 +54,4 @@ func isList(d document, kind string) bool {
 	}
 	first, _ := items[0].(map[string]any)
 	return first["kind"] == itemKind && first["apiVersion"] != nil
-}
-
-func (d document) text(key string) string {
-	value, _ := d.fields[key].(string)
-	return value
-}
-
-func (d document) metadata(key string) string {
-	metadata, _ := d.fields["metadata"].(map[string]any)
-	return document{fields: metadata}.text(key)
 }

@@ -14,27 +14,27 @@ import (
 )
 
 // readPlain reads the manifests in a folder and below it, or in one file.
-func (s *site) readPlain(t *template) error {
-	names, err := t.choose(s.Files, s.Path)
+func (s *siteRender) readPlain(t *template) error {
+	names, skipped, err := listManifests(s.Files, s.Path)
 	if err != nil {
 		return err
 	}
-	room := newBudget()
+	t.skipped = skipped
+	decoder := newNodeDecoder()
 	for _, name := range names {
-		content, err := s.open(name, s.Files[name])
-		if err == nil {
-			err = eachDocument(name, content, room, t.add)
-		}
+		content, err := s.decrypt(name, s.Files[name])
 		if err != nil {
+			return err
+		}
+		if err := eachDocument(name, content, decoder, t.add); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// choose returns the manifest files at root in order, and notes the others.
-func (t *template) choose(files map[string][]byte, root string) ([]string, error) {
-	var chosen []string
+// listManifests returns the sorted names of the manifest files at root, and of the other files there.
+func listManifests(files map[string][]byte, root string) (manifests, skipped []string, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		rest, inside := strings.CutPrefix(name, root+"/")
 		switch {
@@ -44,26 +44,26 @@ func (t *template) choose(files map[string][]byte, root string) ([]string, error
 			continue
 		}
 		if isHidden(rest) {
-			t.skipped = append(t.skipped, name)
+			skipped = append(skipped, name)
 			continue
 		}
 		if err := checkPlain(name, root); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if path.Base(name) == variables.DeclarationFile || name == PinFile {
 			continue
 		}
 		if IsManifestName(name) {
-			chosen = append(chosen, name)
+			manifests = append(manifests, name)
 		} else {
-			t.skipped = append(t.skipped, name)
+			skipped = append(skipped, name)
 		}
 	}
-	if root != "." && len(chosen)+len(t.skipped) == 0 {
-		return nil, problem.New(problem.EmptyBundle, fmt.Sprintf("the bundle has nothing at the path %q", root)).
+	if root != "." && len(manifests)+len(skipped) == 0 {
+		return nil, nil, problem.New(problem.EmptyBundle, fmt.Sprintf("the bundle has nothing at the path %q", root)).
 			WithHint("its top level holds: " + topLevel(files))
 	}
-	return chosen, nil
+	return manifests, skipped, nil
 }
 
 // IsManifestName reports whether a file's extension makes it a manifest.
@@ -87,8 +87,8 @@ func topLevel(files map[string][]byte) string {
 	return strings.Join(names[:min(len(names), 10)], ", ")
 }
 
-// checkPlain refuses a folder whose files mean something else than they say. To build
-// all that are found would put a base beside its overlays, and staging beside production.
+// checkPlain refuses a kustomization or a chart below a folder of plain manifests. To build
+// each one that is found would apply a base beside its overlays, and staging beside production.
 func checkPlain(name, root string) error {
 	what := "a kustomization"
 	if path.Base(name) == helm.ChartFile {

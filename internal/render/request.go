@@ -66,8 +66,8 @@ func (r request) needsChild() bool {
 		}
 	}
 	return slices.ContainsFunc(r.Sites, func(s Settings) bool {
-		found, _ := formAt(r.Files, s.Path)
-		return found != plain || s.Substitute == FluxSyntax
+		content, _ := contentAt(r.Files, s.Path)
+		return content != plainContent || s.Substitute == FluxSyntax
 	})
 }
 

@@ -17,20 +17,10 @@ const leaveEncryptedHint = "; if the app decrypts it, annotate the object with "
 
 const ciphertextHint = "push the file as SOPS wrote it, or decrypt it before `helm template` reads it"
 
-// open decrypts a file, if it is encrypted.
-func (w *workshop) open(name string, content []byte) ([]byte, error) {
-	w.inputs[name] = content
-	plain, bad := w.opener.Open(name, content)
-	if bad != nil {
-		return nil, problem.New(problem.DecryptionFailed, bad.In(name)).WithHint(bad.Hint)
-	}
-	return plain, nil
-}
-
 // decryptValues decrypts, in place, each value of a Secret that is a whole SOPS file, as Flux does.
 // It refuses any other ciphertext that would be taken for the password.
 func decryptValues(d document, opener *sops.Opener) error {
-	if (!d.isSecret() && !d.isConfigMap()) || d.isMarked("decrypt") {
+	if (!d.isSecret() && !d.isConfigMap()) || d.hasDisabled("decrypt") {
 		return nil
 	}
 	for _, field := range []string{"data", "stringData", "binaryData"} {
@@ -58,7 +48,7 @@ func decryptValues(d document, opener *sops.Opener) error {
 	return nil
 }
 
-// moveToData takes a value that is no text out of a Secret's stringData, where JSON would damage it.
+// moveToData takes a binary value out of a Secret's stringData, where JSON would damage it.
 func (d document) moveToData(key, value string) {
 	data, _ := d.fields["data"].(map[string]any)
 	if data == nil {
@@ -70,7 +60,7 @@ func (d document) moveToData(key, value string) {
 	delete(plain, key)
 }
 
-// decryptValue leaves a SOPS file in a ConfigMap as it is, since that is how an app gets one to decrypt.
+// decryptValue leaves a SOPS file in a ConfigMap as it is, since an app may decrypt that file itself.
 func decryptValue(d document, key, content string, opener *sops.Opener) (string, error) {
 	refuse := func(reason, hint string) error {
 		message := d.origin + ": the " + d.text("kind") + "'s key " + mask.Name(key) + ": " + reason
@@ -91,17 +81,18 @@ func decryptValue(d document, key, content string, opener *sops.Opener) (string,
 }
 
 // refuseCiphertext finds encrypted values that a template has put into any field, such as a container's variable.
-// It lets pass a whole SOPS file, which an app may decrypt, and an example in a text of several lines.
+// It allows a whole SOPS file, which an app may decrypt, and an example in a text of several lines.
 func refuseCiphertext(d document) error {
-	if d.isMarked("decrypt") {
+	if d.hasDisabled("decrypt") {
 		return nil
 	}
-	hasCiphertext := false
-	eachText(d.fields, func(text string) {
-		if found, ok := sops.Find(text); ok && !found.IsFile {
-			isOneLine := !strings.Contains(strings.TrimSpace(text), "\n")
-			hasCiphertext = hasCiphertext || found.IsEncoded || (isOneLine && !hasSopsSection(d.fields))
+	hasCiphertext := anyText(d.fields, func(text string) bool {
+		found, ok := sops.Find(text)
+		if !ok || found.IsFile {
+			return false
 		}
+		isOneLine := !strings.Contains(strings.TrimSpace(text), "\n")
+		return found.IsEncoded || (isOneLine && !hasSopsSection(d.fields))
 	})
 	if !hasCiphertext {
 		return nil

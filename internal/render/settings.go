@@ -11,7 +11,7 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
-// Settings are what a site brings to a bundle's files. Equal ones give equal objects, but for a chart's.
+// Settings are what a site brings to a bundle's files. Equal settings give equal objects, except for a chart.
 type Settings struct {
 	Site            string
 	Path, Namespace string
@@ -30,7 +30,7 @@ const (
 	NoSyntax   Substitution = "none"
 )
 
-// Substitutions are their names in the config and in flags.
+// Substitutions has the syntaxes by their names in the config and in flags.
 var Substitutions = map[string]Substitution{"site": SiteSyntax, "flux": FluxSyntax, "none": NoSyntax}
 
 // Helm is what a chart needs.
@@ -41,18 +41,21 @@ type Helm struct {
 	Values []byte
 }
 
-// ValuesFile is a name that was found on the box, or may be in the bundle, or both.
+// ValuesFile is one entry of helm.valuesFiles.
 type ValuesFile struct {
-	OnBox, InBundle string
-	// Content is that of the file on the box.
+	// OnBox is the file's path on the site, or "" if the site has no such file.
+	OnBox string
+	// InBundle is the name to look for in the bundle, or "".
+	InBundle string
+	// Content is the content of the file at OnBox.
 	Content []byte
 }
 
 // Uses names what a render has read of its Settings, in order and with commas between.
-// So a change of any other value makes no new release. The names are stored.
+// A change of any other value makes no new release. The names are stored.
 type Uses string
 
-// All stands for whatever a render that has yet to be made may read.
+// All stands for every setting. It is used until a render has told which settings it reads.
 const All Uses = "*"
 
 // helmUse is in the Uses of a chart. No variable can have that name.
@@ -61,7 +64,7 @@ const helmUse = "(helm)"
 // IsChart reports whether the render was of a chart.
 func (u Uses) IsChart() bool { return slices.Contains(strings.Split(string(u), ","), helmUse) }
 
-// Mark tells each of a render's manifests whether it is from a chart, which is not stored with them.
+// Mark sets IsFromChart on a render's manifests. The render cache does not store that field.
 func (u Uses) Mark(manifests []apply.Manifest) {
 	isChart := u.IsChart()
 	for i := range manifests {
@@ -87,7 +90,8 @@ func (s Settings) Sum(uses Uses) string {
 	parts := [][]string{{string(s.Substitute)}}
 	if uses == All {
 		all, _ := json.Marshal(values) // text always encodes
-		parts, uses = append(parts, []string{string(all)}), helmUse
+		parts = append(parts, []string{string(all)})
+		uses = helmUse
 	}
 	for name := range strings.SplitSeq(string(uses), ",") {
 		part := []string{name}

@@ -14,39 +14,39 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
-// trait is a part of an object by which a kustomization can select it.
-type trait string
+// criterion is a part of an object by which a kustomization can select it.
+type criterion string
 
 const (
-	byName       trait = "name"
-	byNamespace  trait = "namespace"
-	byLabel      trait = "label"
-	byAnnotation trait = "annotation"
-	byImage      trait = "image"
+	byName       criterion = "name"
+	byNamespace  criterion = "namespace"
+	byLabel      criterion = "label"
+	byAnnotation criterion = "annotation"
+	byImage      criterion = "image"
 )
 
-// target is one word by which a patch, a replacement or an entry of images selects objects.
+// target is one value by which a patch, a replacement or an entry of images selects objects.
 type target struct {
 	file string
 	// kind is empty where objects of every kind are meant.
-	kind  string
-	trait trait
-	// key is that of the label or the annotation.
-	key  string
-	word string
+	kind      string
+	criterion criterion
+	// key is the key of the label or the annotation.
+	key   string
+	value string
 }
 
 type selector struct{ Kind, Name, Namespace, LabelSelector, AnnotationSelector string }
 
-// targetsIn returns those of a kustomization.
+// targetsIn returns the targets of a kustomization's patches, replacements and images.
 func targetsIn(file string, fields map[string]any) []target {
 	var listed struct {
 		Patches, PatchesJSON6902 []struct{ Target selector }
 		Replacements             []struct{ Targets []struct{ Select selector } }
 		Images                   []struct{ Name string }
 	}
-	data, _ := json.Marshal(fields)   // it holds JSON values
-	_ = json.Unmarshal(data, &listed) // kustomize tells of a malformed one
+	data, _ := json.Marshal(fields)   // JSON values always encode
+	_ = json.Unmarshal(data, &listed) // kustomize reports malformed input
 	var targets []target
 	for _, patch := range slices.Concat(listed.Patches, listed.PatchesJSON6902) {
 		targets = append(targets, patch.Target.targets(file)...)
@@ -57,18 +57,18 @@ func targetsIn(file string, fields map[string]any) []target {
 		}
 	}
 	for _, image := range listed.Images {
-		targets = append(targets, target{file: file, trait: byImage, word: image.Name})
+		targets = append(targets, target{file: file, criterion: byImage, value: image.Name})
 	}
-	return slices.DeleteFunc(targets, func(t target) bool { return t.word == "" })
+	return slices.DeleteFunc(targets, func(t target) bool { return t.value == "" })
 }
 
 func (s selector) targets(file string) []target {
 	targets := []target{
-		{file: file, kind: s.Kind, trait: byName, word: s.Name},
-		{file: file, kind: s.Kind, trait: byNamespace, word: s.Namespace},
+		{file: file, kind: s.Kind, criterion: byName, value: s.Name},
+		{file: file, kind: s.Kind, criterion: byNamespace, value: s.Namespace},
 	}
-	add := func(by trait, expression string) {
-		requirements, _ := labels.ParseToRequirements(expression) // kustomize tells of a malformed one
+	add := func(by criterion, expression string) {
+		requirements, _ := labels.ParseToRequirements(expression) // kustomize reports malformed input
 		for _, requirement := range requirements {
 			for _, value := range requirement.ValuesUnsorted() {
 				targets = append(targets, target{file, s.Kind, by, requirement.Key(), value})
@@ -80,7 +80,7 @@ func (s selector) targets(file string) []target {
 	return targets
 }
 
-// valuesIn returns what an object has where the target looks.
+// valuesIn returns an object's values for the target's criterion, or nil for an object of another kind.
 func (t target) valuesIn(object []byte) []string {
 	var head struct {
 		Kind     string
@@ -89,11 +89,11 @@ func (t target) valuesIn(object []byte) []string {
 			Labels, Annotations map[string]string
 		}
 	}
-	_ = json.Unmarshal(object, &head) // what is not text is refused later
+	_ = json.Unmarshal(object, &head) // validation refuses a field that is not a string
 	if t.kind != "" && t.kind != head.Kind {
 		return nil
 	}
-	switch t.trait {
+	switch t.criterion {
 	case byName:
 		return []string{head.Metadata.Name}
 	case byNamespace:
@@ -115,38 +115,38 @@ func imagesIn(object []byte) (names []string) {
 	return names
 }
 
-func (t target) matches(value string) bool {
-	switch t.trait {
+func (t target) matches(actual string) bool {
+	switch t.criterion {
 	case byName:
-		// A name may have gained a prefix or a suffix since.
-		return strings.Contains(value, t.word)
+		// kustomize may have added a prefix or a suffix to the name.
+		return strings.Contains(actual, t.value)
 	case byImage:
-		return value == t.word || strings.HasPrefix(value, t.word+":") || strings.HasPrefix(value, t.word+"@")
+		return actual == t.value || strings.HasPrefix(actual, t.value+":") || strings.HasPrefix(actual, t.value+"@")
 	default:
-		return value == t.word
+		return actual == t.value
 	}
 }
 
-// unmatched returns the targets that kustomize cannot have found in every object that they are meant for.
-func (o *overlay) unmatched(parts []part) []target {
-	return slices.DeleteFunc(o.targets, func(wanted target) bool {
-		switch wanted.trait {
+// unmatchedTargets returns the targets that kustomize may have missed because of a placeholder.
+func (b *kustomizeBuild) unmatchedTargets(objects []templateObject) []target {
+	return slices.DeleteFunc(b.targets, func(wanted target) bool {
+		switch wanted.criterion {
 		case byName:
-			return slices.ContainsFunc(parts, func(p part) bool {
-				return slices.ContainsFunc(wanted.valuesIn(p.JSON), wanted.matches)
+			return slices.ContainsFunc(objects, func(object templateObject) bool {
+				return slices.ContainsFunc(wanted.valuesIn(object.JSON), wanted.matches)
 			})
 		case byNamespace, byImage:
-			// It has matched what a file says, before a later step put a placeholder there.
-			return o.isInResources(wanted.word)
+			// The target has matched a value in a resource file, before a later step put a placeholder there.
+			return b.isInResources(wanted.value)
 		default:
 			return false
 		}
 	})
 }
 
-func (o *overlay) isInResources(word string) bool {
-	for name, roles := range o.roles {
-		if slices.Contains(roles, "resources") && bytes.Contains(o.Files[name], []byte(word)) {
+func (b *kustomizeBuild) isInResources(value string) bool {
+	for name, keys := range b.listedUnder {
+		if slices.Contains(keys, "resources") && bytes.Contains(b.site.Files[name], []byte(value)) {
 			return true
 		}
 	}
@@ -154,20 +154,20 @@ func (o *overlay) isInResources(word string) bool {
 }
 
 // checkTargets refuses a target that fits an object only once its variables are filled in.
-// kustomize has seen the placeholder, and has skipped the patch without a word.
+// kustomize has seen the placeholder, and has silently skipped the patch.
 func (t *template) checkTargets(filled []apply.Manifest) error {
-	for i, p := range t.parts {
-		if p.open.fields == nil {
+	for i, object := range t.objects {
+		if object.parsed.fields == nil {
 			continue
 		}
 		for _, wanted := range t.targets {
-			written := wanted.valuesIn(p.JSON)
+			written := wanted.valuesIn(object.JSON)
 			if !slices.ContainsFunc(written, variables.In) || slices.ContainsFunc(written, wanted.matches) {
 				continue
 			}
 			if slices.ContainsFunc(wanted.valuesIn(filled[i].JSON), wanted.matches) {
 				message := fmt.Sprintf("%s: the target %s matches nothing in %s, whose %s has a placeholder",
-					wanted.file, wanted.word, p.Origin, wanted.trait)
+					wanted.file, wanted.value, object.Origin, wanted.criterion)
 				return invalid(message, "write the placeholder in the target; to patch only some sites, use an overlay")
 			}
 		}

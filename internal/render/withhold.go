@@ -15,12 +15,12 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
-const maxMessage = 1000
+const maxMessageBytes = 1000
 
-// secretSigns are a Secret, also one that is broken or generated; a chart's lookup; and an address with a login.
+// secretSigns matches a Secret, also a broken or generated one, a chart's lookup, and a URL with a password.
 var secretSigns = regexp.MustCompile(`\bSecret\b|secretGenerator|stringData|\blookup\s|://\S*:\S*@`)
 
-// mayHoldSecret reports whether a file, or one in it if it is a packed chart, has a sign of a secret.
+// mayHoldSecret reports whether a file, or a file inside a packed chart, matches secretSigns.
 func mayHoldSecret(raw []byte) bool {
 	if packed, err := helm.Unpack(raw); err == nil {
 		return slices.ContainsFunc(slices.Collect(maps.Values(packed)), mayHoldSecret)
@@ -29,24 +29,24 @@ func mayHoldSecret(raw []byte) bool {
 	return secretSigns.Match(content)
 }
 
-// handledSecrets reports whether the render has had a secret in hand, or may have.
+// handledSecrets reports whether the render may have read a secret.
 // Any value that the site gives may be a password.
-func (s *site) handledSecrets() bool {
-	for name := range s.read {
+func (s *siteRender) handledSecrets() bool {
+	for name := range s.resolver.used {
 		if _, isSet := s.Variables[name]; isSet && name != variables.SiteName {
 			return true
 		}
 	}
 	onBox := slices.ContainsFunc(s.Helm.ValuesFiles, func(file ValuesFile) bool { return file.OnBox != "" })
-	if s.read[helmUse] && (onBox || s.Helm.Values != nil) {
+	if s.resolver.used[helmUse] && (onBox || s.Helm.Values != nil) {
 		return true
 	}
 	return len(s.opener.Secrets) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(s.inputs)), mayHoldSecret)
 }
 
-// tell turns an error into problems. If the render has handled secrets, they quote none of its input.
-func (s *site) tell(err error) []*problem.Problem {
-	if err == nil || errors.Is(err, errSiteDecides) {
+// problemsOf turns an error into problems. If the render has handled secrets, they quote none of its input.
+func (s *siteRender) problemsOf(err error) []*problem.Problem {
+	if err == nil || errors.Is(err, errNeedsSite) {
 		return nil
 	}
 	if several, ok := errors.AsType[*apply.Error](err); ok {
@@ -54,17 +54,29 @@ func (s *site) tell(err error) []*problem.Problem {
 	}
 	shown := *problem.From(err, problem.RenderFailed)
 	quoting, quotes := errors.AsType[*mask.Error](err)
-	_, isWorded := errors.AsType[*problem.Problem](err)
+	_, isOwnProblem := errors.AsType[*problem.Problem](err)
 	switch {
 	case quotes && !s.handledSecrets():
 		shown = *quoting.Full
-	case !isWorded && s.handledSecrets():
+	case !isOwnProblem && s.handledSecrets():
 		shown.Message = "the render has failed, and its error is withheld, since it may quote a secret"
 	}
-	if len(shown.Message) > maxMessage {
-		shown.Message = strings.ToValidUTF8(shown.Message[:maxMessage], "") + "…"
+	if len(shown.Message) > maxMessageBytes {
+		shown.Message = strings.ToValidUTF8(shown.Message[:maxMessageBytes], "") + "…"
 	}
 	return []*problem.Problem{&shown}
+}
+
+func invalid(message, hint string) error {
+	return problem.New(problem.InvalidManifest, message).WithHint(hint)
+}
+
+// refusal returns one error for all the problems, or nil if there are none.
+func refusal(problems []*problem.Problem) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return &apply.Error{Class: apply.Invalid, Problems: problems}
 }
 
 // invalidIn is the error for a fault in a file's text.

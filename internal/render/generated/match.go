@@ -44,7 +44,8 @@ func matchSpans(renders []string, live string) match {
 	for _, at := range ranges {
 		values = append(values, live[at[0]:at[1]])
 	}
-	newText, liveText := m.withHoles(), replaceWithHoles(live, ranges)
+	newText := m.withHoles()
+	liveText := replaceWithHoles(live, ranges)
 	m.isExact = newText == liveText
 	for n, i := range random {
 		m.isExact = m.isExact && m.spans[i].fits(values[n])

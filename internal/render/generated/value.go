@@ -175,7 +175,8 @@ func hasSameAccount(renders []any, live any) bool {
 	return matchesInKeys(renders, live, accountKey.MatchString)
 }
 
-// matchesInKeys reports whether an item has some of the chosen keys with a fixed text, and the live item has those texts.
+// matchesInKeys reports whether an item has fixed text under at least one chosen key,
+// and the live item has the same text under each such key.
 func matchesInKeys(renders []any, live any, isChosen func(key string) bool) (hasAny bool) {
 	first, _ := renders[0].(map[string]any)
 	liveFields, _ := live.(map[string]any)
@@ -220,7 +221,7 @@ func matchesFixedText(renders []any, live any) bool {
 	}
 }
 
-// credentialTexts returns the texts of an object that a chart may have put a credential in. Those of a Secret are decoded.
+// credentialTexts returns the texts of an object that may hold a credential. A Secret's are decoded.
 func credentialTexts(d Manifest) (texts []string) {
 	var walk func(value any)
 	walk = func(value any) {

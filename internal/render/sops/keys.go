@@ -69,9 +69,15 @@ func (m metadata) stanzas() ([]stanza, *text.Error) {
 	}
 	switch {
 	case len(m.KeyGroups) > 1:
-		return nil, &text.Error{Message: "its key is split over several key groups", Hint: "encrypt it for one group of age recipients"}
+		return nil, &text.Error{
+			Message: "its key is split over several key groups",
+			Hint:    "encrypt it for one group of age recipients",
+		}
 	case len(all) == 0:
-		return nil, &text.Error{Message: "it is encrypted for no age recipient, and tender has neither PGP nor a KMS", Hint: "add one: sops rotate -i --add-age age1… FILE"}
+		return nil, &text.Error{
+			Message: "it is encrypted for no age recipient, and tender has neither PGP nor a KMS",
+			Hint:    "add one: sops rotate -i --add-age age1… FILE",
+		}
 	default:
 		return all, nil
 	}

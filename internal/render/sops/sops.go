@@ -54,7 +54,10 @@ func (o *Opener) Open(name string, raw []byte) ([]byte, *text.Error) {
 	case envMAC.Match(data):
 		return o.openEnv(data)
 	case iniMAC.Match(data):
-		return nil, &text.Error{Message: "tender does not decrypt the INI format of SOPS", Hint: "encrypt it with --input-type binary --output-type binary"}
+		return nil, &text.Error{
+			Message: "tender does not decrypt the INI format of SOPS",
+			Hint:    "encrypt it with --input-type binary --output-type binary",
+		}
 	default:
 		return o.openTree(name, raw, data)
 	}
@@ -141,7 +144,11 @@ func (v *vault) decrypt(sealed, place string) (value, bool) {
 func (v *vault) take(sealed, place string, line int) (value, *text.Error) {
 	found, ok := v.decrypt(sealed, place)
 	if !ok {
-		return found, &text.Error{Line: line, Message: "a value cannot be decrypted with the file's key, in that place", Hint: altered}
+		return found, &text.Error{
+			Line:    line,
+			Message: "a value cannot be decrypted with the file's key, in that place",
+			Hint:    altered,
+		}
 	}
 	if found.kind != "comment" {
 		v.count(found.text, found.text)

@@ -36,7 +36,11 @@ func Declare(file string, raw []byte) (map[string]Declaration, *text.Error) {
 		return nil, bad
 	}
 	if node.Kind != yaml.MappingNode {
-		return nil, &text.Error{Line: node.Line, Message: "the declarations must be a mapping", Hint: "write region: {default: north, allowed: [north, south]}"}
+		return nil, &text.Error{
+			Line:    node.Line,
+			Message: "the declarations must be a mapping",
+			Hint:    "write region: {default: north, allowed: [north, south]}",
+		}
 	}
 	pairs, bad := pairsOf(node)
 	all := map[string]Declaration{}
@@ -69,9 +73,17 @@ func (d *Declaration) read(name string, node *yaml.Node) *text.Error {
 		case key.Value == "description":
 			d.Description = strings.Join(strings.Fields(value.Value), " ")
 		case key.Value != "allowed":
-			bad = &text.Error{Line: key.Line, Message: fmt.Sprintf("unknown key %.60q under %s", key.Value, name), Hint: "the keys are " + strings.Join(declarationKeys, ", ")}
+			bad = &text.Error{
+				Line:    key.Line,
+				Message: fmt.Sprintf("unknown key %.60q under %s", key.Value, name),
+				Hint:    "the keys are " + strings.Join(declarationKeys, ", "),
+			}
 		case value.Kind != yaml.SequenceNode || len(value.Content) == 0 || slices.ContainsFunc(value.Content, func(n *yaml.Node) bool { return n.Kind != yaml.ScalarNode }):
-			bad = &text.Error{Line: key.Line, Message: "allowed must be a list of values", Hint: "write allowed: [north, south]"}
+			bad = &text.Error{
+				Line:    key.Line,
+				Message: "allowed must be a list of values",
+				Hint:    "write allowed: [north, south]",
+			}
 		default:
 			for _, item := range value.Content {
 				d.Allowed = append(d.Allowed, item.Value)
@@ -82,7 +94,11 @@ func (d *Declaration) read(name string, node *yaml.Node) *text.Error {
 		}
 	}
 	if d.Default != nil && !d.Allows(*d.Default) {
-		return &text.Error{Line: node.Line, Message: "the default of " + name + " is not among its allowed values", Hint: "add it to them"}
+		return &text.Error{
+			Line:    node.Line,
+			Message: "the default of " + name + " is not among its allowed values",
+			Hint:    "add it to them",
+		}
 	}
 	return bad
 }

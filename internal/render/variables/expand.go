@@ -58,7 +58,10 @@ func CheckSyntax(template string) *text.Error {
 }
 
 func malformed() *text.Error {
-	return &text.Error{Message: "a ${{ site.… }} is malformed, is not closed, or has more than five filters", Hint: syntaxHint}
+	return &text.Error{
+		Message: "a ${{ site.… }} is malformed, is not closed, or has more than five filters",
+		Hint:    syntaxHint,
+	}
 }
 
 // Escape returns a template that expands to text.
@@ -98,7 +101,10 @@ func expand(template string, lookup Lookup, typed bool) (Value, *text.Error) {
 		}
 		out.WriteString(value.Text)
 		if out.Len() > maxText {
-			return Value{}, &text.Error{Message: fmt.Sprintf("site.%s makes a value larger than %d MiB", parts[1], maxText>>20), Hint: "shorten it"}
+			return Value{}, &text.Error{
+				Message: fmt.Sprintf("site.%s makes a value larger than %d MiB", parts[1], maxText>>20),
+				Hint:    "shorten it",
+			}
 		}
 	}
 }
@@ -128,13 +134,22 @@ func evaluate(name string, filters [][]string, lookup Lookup, alone bool) (Value
 func readFilter(name, filter, quoted string) (string, *text.Error) {
 	switch {
 	case !slices.Contains(filterNames, filter):
-		return "", &text.Error{Message: fmt.Sprintf("site.%s has the unknown filter %.20q", name, filter), Hint: "the filters are " + strings.Join(filterNames, ", ")}
+		return "", &text.Error{
+			Message: fmt.Sprintf("site.%s has the unknown filter %.20q", name, filter),
+			Hint:    "the filters are " + strings.Join(filterNames, ", "),
+		}
 	case (filter == "default") != (quoted != ""):
-		return "", &text.Error{Message: fmt.Sprintf("site.%s: default takes a value in quotes, and no other filter takes any", name), Hint: syntaxHint}
+		return "", &text.Error{
+			Message: fmt.Sprintf("site.%s: default takes a value in quotes, and no other filter takes any", name),
+			Hint:    syntaxHint,
+		}
 	case strings.HasPrefix(quoted, `"`):
 		var argument string
 		if json.Unmarshal([]byte(quoted), &argument) != nil {
-			return "", &text.Error{Message: fmt.Sprintf("the default of site.%s has a backslash or a line break that JSON does not allow", name), Hint: "put it in single quotes"}
+			return "", &text.Error{
+				Message: fmt.Sprintf("the default of site.%s has a backslash or a line break that JSON does not allow", name),
+				Hint:    "put it in single quotes",
+			}
 		}
 		return argument, nil
 	default:
@@ -146,7 +161,10 @@ var truths = map[string]bool{"true": true, "yes": true, "on": true, "1": true, "
 
 func convert(name, filter, value string, alone bool) (Value, *text.Error) {
 	isNot := func(what, hint string) (Value, *text.Error) {
-		return Value{}, &text.Error{Message: fmt.Sprintf("site.%s is not %s, which its filter %s needs", name, what, filter), Hint: hint}
+		return Value{}, &text.Error{
+			Message: fmt.Sprintf("site.%s is not %s, which its filter %s needs", name, what, filter),
+			Hint:    hint,
+		}
 	}
 	switch {
 	case filter == "int":

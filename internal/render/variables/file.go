@@ -43,7 +43,10 @@ func Parse(name string, raw []byte) (Set, *text.Error) {
 	case bad != nil:
 		return nil, bad
 	case bytes.Contains(data, []byte("ENC[AES256_GCM,")):
-		return nil, &text.Error{Message: "a variable file cannot be encrypted with SOPS", Hint: "decrypt it, or put the secret in an encrypted manifest of the bundle"}
+		return nil, &text.Error{
+			Message: "a variable file cannot be encrypted with SOPS",
+			Hint:    "decrypt it, or put the secret in an encrypted manifest of the bundle",
+		}
 	case isEnv(name, data):
 		return parseEnv(string(data))
 	}
@@ -65,7 +68,11 @@ func parseEnv(data string) (Set, *text.Error) {
 		}
 		head := assignment.FindStringSubmatch(left)
 		if head == nil {
-			return nil, &text.Error{Line: line, Message: "the line is not NAME=value", Hint: "start a comment with #, and put quotes around a value of several lines"}
+			return nil, &text.Error{
+				Line:    line,
+				Message: "the line is not NAME=value",
+				Hint:    "start a comment with #, and put quotes around a value of several lines",
+			}
 		}
 		name := head[1]
 		if _, taken := set[name]; taken {

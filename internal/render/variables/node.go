@@ -26,7 +26,11 @@ type filler struct {
 func (f *filler) fill(node *yaml.Node, depth int, isKey bool) (*yaml.Node, *text.Error) {
 	f.nodes++
 	if f.nodes > maxNodes || depth > text.MaxDepth {
-		return nil, &text.Error{Line: node.Line, Message: "the value is too large, or is nested too deeply", Hint: "look for an alias inside its own anchor"}
+		return nil, &text.Error{
+			Line:    node.Line,
+			Message: "the value is too large, or is nested too deeply",
+			Hint:    "look for an alias inside its own anchor",
+		}
 	}
 	if node.Kind == yaml.AliasNode {
 		return f.fill(node.Alias, depth+1, isKey)
@@ -80,7 +84,11 @@ func FromNode(node *yaml.Node) (Set, *text.Error) {
 		return Set{}, bad
 	}
 	if node.Kind != yaml.MappingNode {
-		return nil, &text.Error{Line: node.Line, Message: "variables must be a mapping", Hint: "write name: value lines, with a space after each colon"}
+		return nil, &text.Error{
+			Line:    node.Line,
+			Message: "variables must be a mapping",
+			Hint:    "write name: value lines, with a space after each colon",
+		}
 	}
 	set := Set{}
 	return set, set.add("", node)
@@ -129,7 +137,11 @@ func pairsOf(mapping *yaml.Node) (pairs [][2]*yaml.Node, bad *text.Error) {
 		case key.Tag == "!!merge":
 			merged = append(merged, value)
 		case key.Kind != yaml.ScalarNode:
-			return nil, &text.Error{Line: key.Line, Message: "a key is a list or a mapping", Hint: "fill in a {{ template }} first, or put quotes around it"}
+			return nil, &text.Error{
+				Line:    key.Line,
+				Message: "a key is a list or a mapping",
+				Hint:    "fill in a {{ template }} first, or put quotes around it",
+			}
 		case seen[key.Value]:
 			return nil, setTwice(key.Value, key.Line)
 		default:

@@ -32,7 +32,11 @@ func CheckName(name string, line int) *text.Error {
 	if namePattern.MatchString(name) {
 		return nil
 	}
-	return &text.Error{Line: line, Message: "this is not the name of a variable", Hint: "use letters, digits, _ and -, and start with a letter"}
+	return &text.Error{
+		Line:    line,
+		Message: "this is not the name of a variable",
+		Hint:    "use letters, digits, _ and -, and start with a letter",
+	}
 }
 
 // label is how an error about a file of values names a variable. A value that has lost
@@ -53,14 +57,32 @@ func (s Set) With(later ...Set) Set {
 	return all
 }
 
-// Lookup is the set's own.
+// Lookup returns a variable's value, or its MissingError.
 func (s Set) Lookup(name string) (string, *text.Error) {
 	if value, ok := s[name]; ok {
 		return value, nil
 	}
-	hint := "set it under variables or in a variable file, or give it a default"
-	if near := text.Nearest(name, slices.Sorted(maps.Keys(s))); near != "" {
-		hint = fmt.Sprintf("did you mean site.%s? If not, %s", near, hint)
+	return "", s.MissingError(name)
+}
+
+// MissingError returns the error for a ${{ site.name }} that has no value in the set.
+func (s Set) MissingError(name string) *text.Error {
+	return &text.Error{Message: "site." + name + " has no value", Hint: s.missingHint("site.", name)}
+}
+
+// MissingFluxError returns the error for a ${name} that has no value in the set.
+func (s Set) MissingFluxError(name string) *text.Error {
+	return &text.Error{
+		Message: "${" + name + "} has no value",
+		Hint:    s.missingHint("", name) + "; to keep it as text, write $${" + name + "}",
 	}
-	return "", &text.Error{Message: "site." + name + " has no value", Hint: hint}
+}
+
+// missingHint suggests a similar name if the set has one, and writes prefix before that name.
+func (s Set) missingHint(prefix, name string) string {
+	const hint = "set it under variables or in a variable file, or give it a default"
+	if near := text.Nearest(name, slices.Sorted(maps.Keys(s))); near != "" {
+		return fmt.Sprintf("did you mean %s%s? If not, %s", prefix, near, hint)
+	}
+	return hint
 }

@@ -24,37 +24,45 @@ var booleans = map[string]bool{
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
-// budget turns YAML nodes into JSON values, and bounds the growth by aliases.
-type budget struct {
-	left    int
-	inAlias int
-	// lenient lets the last of two equal keys win below the top, as Helm does.
-	lenient bool
+// nodeDecoder turns YAML nodes into JSON values, and bounds how much aliases may add.
+type nodeDecoder struct {
+	aliasBytes int
+	aliasDepth int
+	// allowRepeatedKeys lets the last of two equal keys win below the top level.
+	allowRepeatedKeys bool
 }
 
-func newBudget() *budget { return &budget{left: maxAliasBytes} }
+func newNodeDecoder() *nodeDecoder { return &nodeDecoder{} }
 
-func (b *budget) value(node *yaml.Node, depth int) (any, *text.Error) {
+// newHelmNodeDecoder accepts repeated keys, as Helm does.
+func newHelmNodeDecoder() *nodeDecoder { return &nodeDecoder{allowRepeatedKeys: true} }
+
+func (d *nodeDecoder) value(node *yaml.Node, depth int) (any, *text.Error) {
 	if depth > text.MaxDepth {
 		return nil, text.TooDeep(node)
 	}
-	if b.inAlias > 0 {
-		if b.left -= bytesPerNode + len(node.Value); b.left < 0 {
-			return nil, &text.Error{Line: node.Line, Message: fmt.Sprintf("aliases expand to more than %d MiB", maxAliasBytes>>20), Hint: "do not nest aliases so deeply"}
+	if d.aliasDepth > 0 {
+		d.aliasBytes += bytesPerNode + len(node.Value)
+	}
+	if d.aliasBytes > maxAliasBytes {
+		return nil, &text.Error{
+			Line:    node.Line,
+			Message: fmt.Sprintf("aliases expand to more than %d MiB", maxAliasBytes>>20),
+			Hint:    "do not nest aliases so deeply",
 		}
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
-		b.inAlias++
-		defer func() { b.inAlias-- }()
-		return b.value(node.Alias, depth+1)
+		d.aliasDepth++
+		defer func() { d.aliasDepth-- }()
+		return d.value(node.Alias, depth+1)
 	case yaml.MappingNode:
-		return b.mapping(node, depth)
+		return d.mapping(node, depth)
 	case yaml.SequenceNode:
 		list := make([]any, len(node.Content))
 		for i, item := range node.Content {
 			var bad *text.Error
-			if list[i], bad = b.value(item, depth+1); bad != nil {
+			if list[i], bad = d.value(item, depth+1); bad != nil {
 				return nil, bad
 			}
 		}
@@ -64,7 +72,7 @@ func (b *budget) value(node *yaml.Node, depth int) (any, *text.Error) {
 	}
 }
 
-func (b *budget) mapping(node *yaml.Node, depth int) (map[string]any, *text.Error) {
+func (d *nodeDecoder) mapping(node *yaml.Node, depth int) (map[string]any, *text.Error) {
 	fields := make(map[string]any, len(node.Content)/2)
 	var merges []*yaml.Node
 	for i := 0; i+1 < len(node.Content); i += 2 {
@@ -73,19 +81,19 @@ func (b *budget) mapping(node *yaml.Node, depth int) (map[string]any, *text.Erro
 			merges = append(merges, valueNode)
 			continue
 		}
-		key, bad := b.key(keyNode, depth)
+		key, bad := d.key(keyNode, depth)
 		if bad != nil {
 			return nil, bad
 		}
-		if _, repeated := fields[key]; repeated && (depth == 0 || !b.lenient) {
+		if _, repeated := fields[key]; repeated && (depth == 0 || !d.allowRepeatedKeys) {
 			return nil, repeatedKey(keyNode, valueNode, key, depth)
 		}
-		if fields[key], bad = b.value(valueNode, depth+1); bad != nil {
+		if fields[key], bad = d.value(valueNode, depth+1); bad != nil {
 			return nil, bad
 		}
 	}
 	for _, merge := range merges {
-		if bad := b.merge(fields, merge, depth); bad != nil {
+		if bad := d.merge(fields, merge, depth); bad != nil {
 			return nil, bad
 		}
 	}
@@ -93,8 +101,8 @@ func (b *budget) mapping(node *yaml.Node, depth int) (map[string]any, *text.Erro
 }
 
 // merge follows the YAML rule: a mapping's own keys win, then earlier sources.
-func (b *budget) merge(fields map[string]any, node *yaml.Node, depth int) *text.Error {
-	value, bad := b.value(node, depth+1)
+func (d *nodeDecoder) merge(fields map[string]any, node *yaml.Node, depth int) *text.Error {
+	value, bad := d.value(node, depth+1)
 	if bad != nil {
 		return bad
 	}
@@ -116,8 +124,8 @@ func (b *budget) merge(fields map[string]any, node *yaml.Node, depth int) *text.
 	return nil
 }
 
-func (b *budget) key(node *yaml.Node, depth int) (string, *text.Error) {
-	value, bad := b.value(node, depth+1)
+func (d *nodeDecoder) key(node *yaml.Node, depth int) (string, *text.Error) {
+	value, bad := d.value(node, depth+1)
 	if bad != nil {
 		return "", bad
 	}
@@ -127,10 +135,15 @@ func (b *budget) key(node *yaml.Node, depth int) (string, *text.Error) {
 	case bool, int, int64, uint64:
 		return fmt.Sprint(value), nil
 	case float64:
-		// kubectl words such a key as a 32-bit float.
-		return strings.NewReplacer("+Inf", ".inf", "-Inf", "-.inf").Replace(strconv.FormatFloat(value, 'g', -1, 32)), nil
+		// kubectl formats such a key as a 32-bit float.
+		formatted := strconv.FormatFloat(value, 'g', -1, 32)
+		return strings.NewReplacer("+Inf", ".inf", "-Inf", "-.inf").Replace(formatted), nil
 	default:
-		return "", &text.Error{Line: node.Line, Message: "a key is empty, a list or a mapping", Hint: "put quotes around a value that starts with {{, and render templates before pushing"}
+		return "", &text.Error{
+			Line:    node.Line,
+			Message: "a key is empty, a list or a mapping",
+			Hint:    "put quotes around a value that starts with {{, and render templates before pushing",
+		}
 	}
 }
 
@@ -152,7 +165,11 @@ func scalar(node *yaml.Node) (any, *text.Error) {
 		return nil, &text.Error{Line: node.Line, Message: "the value is not a valid " + tag}
 	}
 	if number, ok := value.(float64); ok && (math.IsInf(number, 0) || math.IsNaN(number)) {
-		return nil, &text.Error{Line: node.Line, Message: "Kubernetes has no infinite numbers and no NaN", Hint: "put quotes around the value"}
+		return nil, &text.Error{
+			Line:    node.Line,
+			Message: "Kubernetes has no infinite numbers and no NaN",
+			Hint:    "put quotes around the value",
+		}
 	}
 	return value, nil
 }
