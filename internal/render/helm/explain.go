@@ -16,7 +16,7 @@ import (
 
 var gatewayURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+/[A-Z2-7]+`)
 
-// explain returns a *mask.Error for what Helm has refused.
+// explain turns the stderr of a failed helm into an error whose chain has a *mask.Error.
 func (r Release) explain(stderr string, exit error) error {
 	if strings.Contains(stderr, "out of memory") {
 		return subprocess.OutOfMemory()
@@ -44,8 +44,17 @@ func (r Release) explain(stderr string, exit error) error {
 			p.Hint = "give that user the right to read what the chart looks up"
 		}
 	}
-	return &mask.Error{Full: full, Summary: summary}
+	err := &mask.Error{Full: full, Summary: summary}
+	if strings.Contains(message, "cannot be imported into the current release") {
+		return ownershipError{err}
+	}
+	return err
 }
+
+// ownershipError is Helm's refusal to install over an object that Helm does not own.
+type ownershipError struct{ error }
+
+func (e ownershipError) Unwrap() error { return e.error }
 
 var errorKinds = mask.Kinds{
 	{Signs: []string{"execution error at"}, Words: "the chart refuses its values"},
@@ -77,11 +86,11 @@ var errorKinds = mask.Kinds{
 }
 
 var (
-	templatePlace = regexp.MustCompile(`([\w./+-]+/)(templates/[\w./+-]+)((?::\d{1,5}){0,2})`)
-	outputLine    = regexp.MustCompile(`error converting YAML to JSON: yaml: line (\d{1,6}):`)
-	expression    = regexp.MustCompile(` at <[^>]*?(\.Values(?:\.\w+)+)`)
-	function      = regexp.MustCompile(`error calling (\w+):|function "(\w+)" not defined`)
-	servedKind    = regexp.MustCompile(`no matches for kind "(\w+)"`)
+	templatePosition = regexp.MustCompile(`([\w./+-]+/)(templates/[\w./+-]+)((?::\d{1,5}){0,2})`)
+	outputLine       = regexp.MustCompile(`error converting YAML to JSON: yaml: line (\d{1,6}):`)
+	expression       = regexp.MustCompile(` at <[^>]*?(\.Values(?:\.\w+)+)`)
+	function         = regexp.MustCompile(`error calling (\w+):|function "(\w+)" not defined`)
+	servedKind       = regexp.MustCompile(`no matches for kind "(\w+)"`)
 	// schemaField has the wordings of Helm 3.18 and later, and of the releases before.
 	schemaField = regexp.MustCompile(`- at '([^']*)':(?: missing property '(\w+)')?|` +
 		`- ([\w.()]+): (?:(\w+) is required)?`)
@@ -111,10 +120,10 @@ func (c Chart) summarize(message string) string {
 	if name := mask.Submatch(servedKind, message); own.has(name) {
 		detail = name
 	}
-	return mask.Join(own.place(message), field, kind, cmp.Or(own.refusal(message), detail))
+	return mask.Join(own.templateLocation(message), field, kind, cmp.Or(own.failMessage(message), detail))
 }
 
-// source is the part of a chart that holds no values.
+// source is the part of a chart that holds no values, and so is safe to quote.
 type source struct {
 	templateNames []string
 	// charts has the text of each Chart.yaml.
@@ -139,52 +148,53 @@ func (c Chart) source() source {
 
 func (s source) has(text string) bool { return text != "" && bytes.Contains(s.templates, []byte(text)) }
 
-// place returns the first and the last template that Helm names: the outermost, and the one at fault.
-func (s source) place(message string) string {
+// templateLocation returns the first and the last template that Helm names: the outermost, and the one at fault.
+func (s source) templateLocation(message string) string {
 	isUnknown := func(folder string) bool { return folder != "charts" && !bytes.Contains(s.charts, []byte(folder)) }
-	var places []string
-	for _, match := range templatePlace.FindAllStringSubmatch(message, -1) {
+	var locations []string
+	for _, match := range templatePosition.FindAllStringSubmatch(message, -1) {
 		known := slices.Contains(s.templateNames, match[2]) &&
 			!slices.ContainsFunc(strings.Split(match[1], "/"), isUnknown)
-		if known && (places == nil || match[3] != "") {
-			places = append(places, match[0])
+		if known && (locations == nil || match[3] != "") {
+			locations = append(locations, match[0])
 		}
 	}
-	if places == nil {
+	if locations == nil {
 		return ""
 	}
-	return strings.Join(slices.Compact([]string{places[0], places[len(places)-1]}), ", in ")
+	return strings.Join(slices.Compact([]string{locations[0], locations[len(locations)-1]}), ", in ")
 }
 
-// refusal returns the chart's own words for the error, as its template has them.
-func (s source) refusal(message string) string {
-	_, said, found := strings.Cut(message, "execution error at")
+// failMessage returns the text that the chart passed to required or fail. It is taken from the template,
+// because Helm's message may have values in it.
+func (s source) failMessage(message string) string {
+	_, reported, found := strings.Cut(message, "execution error at")
 	if !found {
 		return ""
 	}
-	_, said, _ = strings.Cut(said, "): ")
+	_, reported, _ = strings.Cut(reported, "): ")
 	longest := ""
 	for _, match := range ownMessage.FindAllSubmatch(s.templates, -1) {
-		words, _ := strconv.Unquote(string(match[1])) // then Helm has not parsed the template either
+		words, _ := strconv.Unquote(string(match[1])) // Helm fails to parse such a template earlier
 		words, _, _ = strings.Cut(strings.Join(strings.Fields(words), " "), "%")
-		if len(words) > len(longest) && strings.HasPrefix(said, words) {
+		if len(words) > len(longest) && strings.HasPrefix(reported, words) {
 			longest = words
 		}
 	}
-	if longest != "" && longest != said {
+	if longest != "" && longest != reported {
 		return strings.TrimSpace(longest) + " " + mask.Hidden
 	}
 	return longest
 }
 
-// mostFields keeps the summary of a schema's errors short.
-const mostFields = 5
+// maxSchemaFields keeps the summary of a schema's errors short.
+const maxSchemaFields = 5
 
 // schemaFields returns the values that the schema refuses, by the names that the schema itself has.
 func (s source) schemaFields(message string) string {
 	inSchema := func(key string) bool { return bytes.Contains(s.schemas, []byte(strconv.Quote(key))) }
 	var fields []string
-	for _, match := range schemaField.FindAllStringSubmatch(message, mostFields) {
+	for _, match := range schemaField.FindAllStringSubmatch(message, maxSchemaFields) {
 		steps := strings.FieldsFunc(strings.Join(match[1:], "/"), func(r rune) bool { return r == '/' || r == '.' })
 		steps = slices.DeleteFunc(steps, func(step string) bool { return step == "(root)" })
 		if len(steps) > 0 {

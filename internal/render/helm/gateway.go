@@ -3,38 +3,35 @@ package helm
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/version"
 )
 
-const requestTime = 30 * time.Second
+const requestTimeout = 30 * time.Second
 
 // gateway is the cluster as Helm sees it, for as long as one render takes. It lets
-// Helm read and nothing else, gives it no credentials, and has the chart's own
-// CRDs among the kinds. It listens on loopback, under a path that nobody can guess.
+// Helm read and nothing else, gives it no credentials, and adds the chart's own
+// CRDs to discovery. It listens on loopback, under a path that nobody can guess.
 type gateway struct {
 	url      string
 	upstream string
 	client   *http.Client
 	server   *http.Server
-	// mentions reports whether the chart or its values have a word.
+	// mentions reports whether the chart or its values contain a word.
 	mentions func(string) bool
 
-	mu     sync.Mutex
-	coming []definition
+	mu        sync.Mutex
+	chartCRDs []crd
 	// outage is why the API server gave no answer.
 	outage error
 }
@@ -45,7 +42,7 @@ func openGateway(cluster Cluster, mentions func(string) bool) (*gateway, error) 
 		return nil, unreachable(err)
 	}
 	config.UserAgent = version.UserAgent()
-	config.Timeout = requestTime
+	config.Timeout = requestTimeout
 	if cluster.User != "" {
 		config.Impersonate = rest.ImpersonationConfig{UserName: cluster.User}
 	}
@@ -63,7 +60,7 @@ func openGateway(cluster Cluster, mentions func(string) bool) (*gateway, error) 
 	}
 	secret := "/" + rand.Text()
 	g.url = "http://" + listener.Addr().String() + secret
-	g.server = &http.Server{Handler: http.StripPrefix(secret, g), ReadHeaderTimeout: requestTime}
+	g.server = &http.Server{Handler: http.StripPrefix(secret, g), ReadHeaderTimeout: requestTimeout}
 	go g.server.Serve(listener) //nolint:errcheck // it ends only by close
 	return g, nil
 }
@@ -71,13 +68,14 @@ func openGateway(cluster Cluster, mentions func(string) bool) (*gateway, error) 
 func (g *gateway) close() { _ = g.server.Close() }
 
 func unreachable(err error) error {
-	return problem.New(problem.ClusterUnreachable, "the chart needs the API server: "+err.Error()).WithHint("check that Kubernetes runs, and the kubeconfig")
+	return problem.New(problem.ClusterUnreachable, "the chart needs the API server: "+err.Error()).
+		WithHint("check that Kubernetes runs, and the kubeconfig")
 }
 
-func (g *gateway) expect(coming []definition) {
+func (g *gateway) setChartCRDs(chartCRDs []crd) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.coming = coming
+	g.chartCRDs = chartCRDs
 }
 
 func (g *gateway) failure() error {
@@ -86,43 +84,48 @@ func (g *gateway) failure() error {
 	return g.outage
 }
 
-// get asks for plain JSON, so discovery comes in its older, simpler form.
-func (g *gateway) get(ctx context.Context, target string) (code int, body []byte) {
-	return g.getAs(ctx, target, acceptWhole)
-}
-
-func (g *gateway) getAs(ctx context.Context, target, accept string) (code int, body []byte) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, g.upstream+target, nil)
-	var resp *http.Response
+// get returns 502 for a request that has failed, and records the failure.
+func (g *gateway) get(ctx context.Context, target, accept string) (code int, body []byte) {
+	code, body, err := g.forward(ctx, target, accept)
 	if err == nil {
-		req.Header.Set("Accept", accept)
-		resp, err = g.client.Do(req)
+		return code, body
 	}
-	if err == nil {
-		defer resp.Body.Close()
-		body, err = io.ReadAll(resp.Body)
-	}
-	if err == nil && g.isAnswer(req.URL.Path, resp.StatusCode) {
-		return resp.StatusCode, body
-	} else if err == nil {
-		err = fmt.Errorf("it answers %s for %s", resp.Status, req.URL.Path)
-	}
-	g.mu.Lock()
 	if ctx.Err() == nil {
+		g.mu.Lock()
+		defer g.mu.Unlock()
 		g.outage = unreachable(err)
 	}
-	g.mu.Unlock()
 	return http.StatusBadGateway, nil
 }
 
-// isAnswer is false for a failure, which Helm could take for an API that is not there, and so leave an
-// object out. An aggregated server that is down, as of metrics, is let pass if the chart cannot be asking for it.
-func (g *gateway) isAnswer(path string, code int) bool {
-	_, api, _ := strings.Cut(path, "/apis/")
-	if group, _, _ := strings.Cut(api, "/"); code == http.StatusServiceUnavailable && strings.Count(api, "/") == 1 {
-		return !g.mentions(group + "/") // a role has no version after it
+func (g *gateway) forward(ctx context.Context, target, accept string) (code int, body []byte, err error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, g.upstream+target, nil)
+	if err != nil {
+		return 0, nil, err
 	}
-	return code < http.StatusInternalServerError && code != http.StatusTooManyRequests && code != http.StatusUnauthorized
+	req.Header.Set("Accept", accept)
+	resp, err := g.client.Do(req)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer resp.Body.Close()
+	body, err = io.ReadAll(resp.Body)
+	if err == nil && !g.isConclusive(req.URL.Path, resp.StatusCode) {
+		err = fmt.Errorf("it answers %s for %s", resp.Status, req.URL.Path)
+	}
+	return resp.StatusCode, body, err
+}
+
+// isConclusive is false for a failure that Helm could take for a missing API, and so leave an object out.
+// An aggregated API that is down, such as metrics.k8s.io, is no failure if the chart never names its group.
+func (g *gateway) isConclusive(path string, code int) bool {
+	_, api, _ := strings.Cut(path, "/apis/")
+	if code == http.StatusServiceUnavailable && strings.Count(api, "/") == 1 {
+		group, _, _ := strings.Cut(api, "/")
+		return !g.mentions(group + "/") // the slash leaves out a Role, which names a group without a version
+	}
+	isTransient := code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
+	return !isTransient && code != http.StatusUnauthorized
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -130,61 +133,22 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "a chart may only read", http.StatusForbidden)
 		return
 	}
-	code, body := g.get(r.Context(), r.URL.RequestURI())
+	// Plain JSON makes the server answer discovery in its older, simpler form.
+	code, body := g.get(r.Context(), r.URL.RequestURI(), acceptWhole)
 	g.mu.Lock()
-	coming := g.coming
+	chartCRDs := g.chartCRDs
 	g.mu.Unlock()
 	switch parts := strings.Split(strings.Trim(r.URL.Path, "/"), "/"); {
-	case parts[0] != "apis" || len(coming) == 0:
+	case parts[0] != "apis" || len(chartCRDs) == 0:
 	case len(parts) == 1 && code == http.StatusOK:
-		body = withGroups(body, coming)
+		body = withGroups(body, chartCRDs)
 	case len(parts) == 3 && (code == http.StatusOK || code == http.StatusNotFound):
-		if more := withResources(body, parts[1], parts[2], coming); more != nil {
-			code, body = http.StatusOK, more
+		if more := withResources(body, parts[1], parts[2], chartCRDs); more != nil {
+			code = http.StatusOK
+			body = more
 		}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
-	_, _ = w.Write(body) // Helm has gone
-}
-
-func withGroups(body []byte, coming []definition) []byte {
-	var list metav1.APIGroupList
-	if json.Unmarshal(body, &list) != nil {
-		return body
-	}
-	for _, d := range coming {
-		for _, v := range d.Versions {
-			served := metav1.GroupVersionForDiscovery{GroupVersion: d.Group + "/" + v.Name, Version: v.Name}
-			switch i := slices.IndexFunc(list.Groups, func(g metav1.APIGroup) bool { return g.Name == d.Group }); {
-			case !v.Served:
-			case i < 0:
-				list.Groups = append(list.Groups, metav1.APIGroup{Name: d.Group, Versions: []metav1.GroupVersionForDiscovery{served}, PreferredVersion: served})
-			case !slices.Contains(list.Groups[i].Versions, served):
-				list.Groups[i].Versions = append(list.Groups[i].Versions, served)
-			}
-		}
-	}
-	body, _ = json.Marshal(list) // it was decoded
-	return body
-}
-
-// withResources returns nil if there is nothing to add.
-func withResources(body []byte, group, version string, coming []definition) (more []byte) {
-	var list metav1.APIResourceList
-	_ = json.Unmarshal(body, &list) // a 404 has none
-	list.Kind = "APIResourceList"
-	list.APIVersion = "v1"
-	list.GroupVersion = group + "/" + version
-	for _, d := range coming {
-		for _, v := range d.Versions {
-			if v.Served && v.Name == version && d.Group == group && !slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == d.Names.Plural }) {
-				list.APIResources = append(list.APIResources, metav1.APIResource{
-					Name: d.Names.Plural, SingularName: strings.ToLower(d.Names.Kind), Kind: d.Names.Kind, Namespaced: d.Scope != "Cluster", Verbs: []string{"get", "list"},
-				})
-				more, _ = json.Marshal(list) // it was decoded
-			}
-		}
-	}
-	return more
+	_, _ = w.Write(body) // a write fails only if Helm has exited
 }

@@ -1,24 +1,17 @@
-// Package helm has the helm program render a chart. Nothing is written to the
+// Package helm renders a chart with the helm program. Nothing is written to the
 // disk, and Helm keeps no record of the release.
 package helm
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
-	"strings"
-	"sync"
-
-	"github.com/Masterminds/semver/v3"
 
 	"github.com/tender-edge/tender/internal/base/kubeconfig"
-	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/memfile"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/subprocess"
@@ -28,11 +21,11 @@ import (
 type Target struct {
 	// Cluster, unless nil, gives the version and the APIs, and answers lookup.
 	Cluster *Cluster
-	// KubeVersion and APIVersions stand in for it.
+	// KubeVersion and APIVersions are used if there is no Cluster.
 	KubeVersion string
 	APIVersions []string
 	Stage
-	// KeepsGenerated has random values taken from the cluster, where it has them. So it is with no Revision.
+	// KeepsGenerated takes the chart's random values from the live objects. A zero Revision does that too.
 	KeepsGenerated bool
 }
 
@@ -43,7 +36,7 @@ type Stage struct {
 	IsUpgrade bool
 }
 
-// Cluster is where to ask, and as whom.
+// Cluster is the API server that a chart may read, and the user to impersonate.
 type Cluster struct {
 	Kubeconfig kubeconfig.Choice
 	User       string
@@ -63,24 +56,28 @@ type Release struct {
 type Renderer struct {
 	program
 	Release
-	limits    subprocess.Limits
-	args, env []string
+	limits subprocess.Limits
+	args   []string
+	env    []string
 	// gateway is nil with no cluster.
 	gateway *gateway
 }
 
-// NewRenderer takes from the target what a chart sees of the cluster. The caller must Close the Renderer.
+// NewRenderer returns a Renderer for the target's cluster, or for its versions. The caller must call Close.
 func NewRenderer(release Release, target Target, limits subprocess.Limits) (*Renderer, error) {
-	helm, err := find()
+	helm, err := findProgram()
 	if err != nil {
 		return nil, err
 	}
 	r := &Renderer{program: helm, Release: release, limits: limits}
 	r.args = []string{"--namespace", release.Namespace, "--include-crds"}
-	if outside := release.Chart.hasOutsideSchema(); outside && !helm.atLeast(3, 16) {
-		return nil, failed("its values.schema.json is no JSON, or refers to a file or an address that no signature covers").
-			WithHint("write the schema out, or install helm 3.16 or later, which can skip it")
-	} else if outside {
+	if release.Chart.hasExternalSchema() {
+		if !helm.atLeast(3, 16) {
+			const message = "its values.schema.json is no JSON, " +
+				"or refers to a file or an address that no signature covers"
+			return nil, failed(message).
+				WithHint("write the schema out, or install helm 3.16 or later, which can skip it")
+		}
 		r.args = append(r.args, "--skip-schema-validation")
 	}
 	if target.Cluster != nil {
@@ -102,54 +99,60 @@ func (r *Renderer) connect(cluster Cluster) (err error) {
 	r.env = []string{"HELM_KUBEAPISERVER=" + r.gateway.url}
 	r.args = append(r.args, "--dry-run=server", "--disable-openapi-validation")
 	if !r.atLeast(4, 0) {
-		r.args = append(r.args, "--validate") // or it takes its built-in APIs for the cluster's
+		r.args = append(r.args, "--validate") // without it, Helm 3 uses its built-in list of APIs
 	}
 	if r.atLeast(3, 17) {
-		r.args = append(r.args, "--take-ownership") // inventoryPolicy decides on that
+		r.args = append(r.args, "--take-ownership") // tender's inventoryPolicy decides on ownership
 	}
 	return nil
 }
 
-// Close ends Helm's way to the cluster.
+// Close stops the gateway.
 func (r *Renderer) Close() {
 	if r.gateway != nil {
 		r.gateway.close()
 	}
 }
 
-// Template renders the release with its CRDs and hooks. Each template's documents have a "# Source:" line above them.
+// Template renders the release with its CRDs and hooks. A "# Source:" line is above each template's documents.
 func (r *Renderer) Template(ctx context.Context, stage Stage) ([]byte, error) {
 	if r.gateway == nil {
 		return r.run(ctx, stage, stage.IsUpgrade)
 	}
-	for coming := r.Chart.definitions(); ; {
-		r.gateway.expect(coming)
-		rendered, err := r.run(ctx, stage, stage.IsUpgrade)
-		if !stage.IsUpgrade && isForeignObject(err) {
-			// Before 3.17, Helm overlooks existing objects only in an upgrade. The chart still sees an install.
-			rendered, err = r.run(ctx, stage, true)
-		}
-		// Helm takes some failed requests for an answer of "none".
-		if err = cmp.Or(r.gateway.failure(), err); err != nil || len(coming) == 0 {
+	// The chart must see the kinds of its own CRDs. A disabled subchart brings no CRDs,
+	// which only a render shows. So render again until the set of CRDs is stable.
+	crds := r.Chart.crds()
+	for {
+		r.gateway.setChartCRDs(crds)
+		rendered, err := r.runWithCluster(ctx, stage)
+		if err != nil || len(crds) == 0 {
 			return rendered, err
 		}
-		// A subchart that is turned off brings no CRDs.
-		included, before := definitionsIn(rendered), len(coming)
-		coming = slices.DeleteFunc(slices.Clone(coming), func(d definition) bool {
-			return !slices.ContainsFunc(included, func(i definition) bool { return i.Group == d.Group && i.Names == d.Names })
+		included := crdsIn(rendered)
+		remaining := slices.DeleteFunc(slices.Clone(crds), func(c crd) bool {
+			return !slices.ContainsFunc(included, c.definesSameKind)
 		})
-		if len(coming) == before {
+		if len(remaining) == len(crds) {
 			return rendered, nil
 		}
+		crds = remaining
 	}
 }
 
-// isForeignObject reports whether Helm refuses to install over an object that it does not own.
-func isForeignObject(err error) bool {
-	refusal, ok := errors.AsType[*mask.Error](err)
-	return ok && strings.Contains(refusal.Full.Message, "cannot be imported into the current release")
+func (r *Renderer) runWithCluster(ctx context.Context, stage Stage) ([]byte, error) {
+	rendered, err := r.run(ctx, stage, stage.IsUpgrade)
+	if _, isConflict := errors.AsType[ownershipError](err); isConflict && !stage.IsUpgrade {
+		// Before 3.17, Helm ignores existing objects only in an upgrade. The chart still sees an install.
+		rendered, err = r.run(ctx, stage, true)
+	}
+	// Helm treats some failed requests as "not found", so its own success proves nothing.
+	if outage := r.gateway.failure(); outage != nil {
+		return nil, outage
+	}
+	return rendered, err
 }
 
+// mentions reports whether the chart or its values contain a word.
 func (r Release) mentions(word string) bool {
 	has := func(content []byte) bool { return bytes.Contains(content, []byte(word)) }
 	found := slices.ContainsFunc(r.Values, has)
@@ -165,7 +168,7 @@ func (r *Renderer) run(ctx context.Context, stage Stage, asUpgrade bool) ([]byte
 	cmd := r.command(slices.Concat(args, r.args)...)
 	cmd.Env = slices.Concat(cmd.Env, r.env, []string{r.limits.Env()})
 	var chart bytes.Buffer
-	if err := r.Chart.at(stage).pack(&chart, gzip.NoCompression); err != nil {
+	if err := r.Chart.withStage(stage).pack(&chart, gzip.NoCompression); err != nil {
 		return nil, err
 	}
 	for i, content := range append([][]byte{chart.Bytes()}, r.Values...) {
@@ -183,7 +186,8 @@ func (r *Renderer) run(ctx context.Context, stage Stage, asUpgrade bool) ([]byte
 		}
 	}
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := subprocess.Run(ctx, cmd, r.limits, nil)
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
 		return nil, r.explain(stderr.String(), err)
@@ -196,43 +200,4 @@ func descriptor(i int) string { return fmt.Sprint("/dev/fd/", 3+i) }
 
 func failed(message string) *problem.Problem {
 	return problem.New(problem.RenderFailed, "helm: "+message)
-}
-
-// program is the helm on the PATH.
-type program struct {
-	path    string
-	version *semver.Version
-}
-
-const noHelmHint = "install helm 3.13 or later where tender finds it, or publish the result: helm template CHART | tender push - oci://…"
-
-var find = sync.OnceValues(func() (p program, err error) {
-	if p.path, err = exec.LookPath("helm"); err != nil {
-		return p, problem.New(problem.RenderFailed, "the bundle is a Helm chart, and there is no helm program on the PATH").WithHint(noHelmHint)
-	}
-	out, err := p.command("version", "--template", "{{.Version}}").Output()
-	if p.version, _ = semver.NewVersion(strings.TrimSpace(string(out))); err != nil || p.version == nil {
-		return p, problem.New(problem.RenderFailed, p.path+" does not run, or does not tell its version").WithHint(noHelmHint)
-	}
-	if !p.atLeast(3, 13) {
-		return p, problem.New(problem.RenderFailed, fmt.Sprintf("%s is %s, which cannot look objects up", p.path, p.version)).WithHint(noHelmHint)
-	}
-	return p, nil
-})
-
-func (p program) atLeast(major, minor uint64) bool {
-	return p.version.Major() > major || (p.version.Major() == major && p.version.Minor() >= minor)
-}
-
-// nowhere cannot be made, so Helm finds no plugin or login and keeps no cache.
-const nowhere = "/proc/nonexistent"
-
-func (p program) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(p.path, args...)
-	// Port 0 refuses all, and loopback goes by no proxy.
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + cmp.Or(os.Getenv("HOME"), nowhere), "KUBECONFIG=" + nowhere, "HTTP_PROXY=127.0.0.1:0", "HTTPS_PROXY=127.0.0.1:0"}
-	for _, name := range []string{"HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR", "DOCKER_CONFIG"} {
-		cmd.Env = append(cmd.Env, name+"="+nowhere)
-	}
-	return cmd
 }

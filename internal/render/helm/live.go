@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -42,17 +41,20 @@ func (r *Renderer) Live() *Live {
 
 // read returns no body for what does not exist or may not be read. Any other failure is an error.
 func (l *Live) read(ctx context.Context, target, accept string) (body []byte, isForbidden bool, _ error) {
-	switch code, body := l.gateway.getAs(ctx, target, accept); code {
+	switch code, body := l.gateway.get(ctx, target, accept); code {
 	case http.StatusOK:
 		return body, false, nil
 	case http.StatusNotFound, http.StatusForbidden:
 		return nil, code == http.StatusForbidden, nil
 	default:
-		return nil, false, cmp.Or(l.gateway.failure(), unreachable(fmt.Errorf("it answers %d", code)))
+		if outage := l.gateway.failure(); outage != nil {
+			return nil, false, outage
+		}
+		return nil, false, unreachable(fmt.Errorf("it answers %d", code))
 	}
 }
 
-// path returns "" for a kind that the cluster does not serve.
+// path returns the URL path of a collection, or "" for a kind that the cluster does not serve.
 func (l *Live) path(ctx context.Context, c Collection) (string, error) {
 	base := path.Join("/apis", c.APIVersion)
 	if c.APIVersion == "v1" {
@@ -90,7 +92,8 @@ func (l *Live) Get(ctx context.Context, c Collection, name string) ([]byte, erro
 	return body, err
 }
 
-// List returns the metadata of the objects that have a label. A user who may not list gets those of the given names.
+// List returns the metadata of the objects that have a label. If the user may not list,
+// it gets the objects with the given names one by one.
 func (l *Live) List(ctx context.Context, c Collection, label string, names []string) ([]metav1.ObjectMeta, error) {
 	collection, err := l.path(ctx, c)
 	if collection == "" {
@@ -130,13 +133,14 @@ func (l *Live) list(ctx context.Context, collection, selector string) ([]metav1.
 	return all, false, nil
 }
 
-// HelmRevision returns the last revision of a release that Helm itself has in place.
-// It is zero if there is none, or if the user may not know.
+// HelmRevision returns the last revision of a release that Helm itself has deployed.
+// It is zero if there is none, or if the user may not list Helm's release Secrets.
 func (l *Live) HelmRevision(ctx context.Context, namespace, name string) (int, error) {
 	records, _, err := l.list(ctx, "/api/v1/namespaces/"+namespace+"/secrets", "owner=helm,name="+name)
-	last, isDeployed := 1, false
+	last := 1
+	isDeployed := false
 	for _, record := range records {
-		revision, _ := strconv.Atoi(record.Labels["version"]) // a record with none does not count
+		revision, _ := strconv.Atoi(record.Labels["version"]) // a Secret with no version does not count
 		last = max(last, revision)
 		isDeployed = isDeployed || record.Labels["status"] == "deployed"
 	}

@@ -44,7 +44,7 @@ func (f *fileSystem) explain(root, message string, fetched bool) error {
 		return refuse("reaches for a path outside the bundle", name,
 			"push the folder that holds both, and set path to the overlay")
 	}
-	// What is no file is also tried as a folder, and the other way round.
+	// kustomize tries a path as a file and as a folder, and reports both errors. The second adds nothing.
 	message, _, _ = strings.Cut(message, "': must build at directory")
 	full := strings.ReplaceAll(accumulation.ReplaceAllString(message, ""), mount, ".")
 	command := "kustomize build " + root
@@ -115,14 +115,14 @@ func (f *fileSystem) summarize(root, message string) string {
 		missing = f.missing
 	}
 	return mask.Join(
-		cmp.Or(f.named(message), f.lastKustomization(root, message)), mask.Submatch(yamlLine, message), object,
+		cmp.Or(f.lastNamedFile(message), f.lastKustomization(root, message)), mask.Submatch(yamlLine, message), object,
 		cmp.Or(errorKinds.First(message), "the build has failed"),
 		mask.Path(mask.Submatch(namedField, message), mask.IsName), missing,
 	)
 }
 
-// named returns the file that was read last among those whose names the message has.
-func (f *fileSystem) named(message string) string {
+// lastNamedFile returns the most recently read file whose name is in the message.
+func (f *fileSystem) lastNamedFile(message string) string {
 	for _, name := range slices.Backward(f.opened) {
 		if !IsKustomization(name) && strings.Contains(message, path.Base(name)) {
 			return name

@@ -9,28 +9,31 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
-// mount is where the bundle seems to be. Were it the root, a path that climbs out would stay in.
+// mount is the folder in which kustomize sees the bundle. It is not the root,
+// because "/.." is "/", and a path that leaves the bundle would go unnoticed.
 const mount = "/tender-bundle"
 
-// fileSystem is a bundle. kustomize's own one in memory refuses a name with + or a space.
+// fileSystem serves a bundle's files. kustomize's in-memory file system refuses a name with + or a space.
 type fileSystem struct {
 	// FileSystem is empty, and has the methods that a build does not need.
 	filesys.FileSystem
 	isDir map[string]bool
-	read  func(name string) ([]byte, error)
-	// failure is the first error of read, which kustomize would bury in its own.
-	failure error
+	read  ReadFunc
+	// readErr is the first error of read, which kustomize would bury in its own.
+	readErr error
+	// escaped says that kustomize has looked for a path outside the bundle.
 	escaped bool
 	// opened has the files that were read, in order, and missing is the last name that was not found.
 	opened  []string
 	missing string
 }
 
-func newFileSystem(names []string, read func(name string) ([]byte, error)) *fileSystem {
+func newFileSystem(names []string, read ReadFunc) *fileSystem {
 	f := &fileSystem{FileSystem: filesys.MakeFsInMemory(), isDir: map[string]bool{}, read: read}
 	for _, name := range names {
 		name = path.Join(mount, name)
-		for f.isDir[name] = false; name != mount; {
+		f.isDir[name] = false
+		for name != mount {
 			name = path.Dir(name)
 			f.isDir[name] = true
 		}
@@ -68,20 +71,22 @@ func (f *fileSystem) CleanedAbs(name string) (filesys.ConfirmedDir, string, erro
 	return filesys.ConfirmedDir(path.Dir(name)), path.Base(name), err
 }
 
-// errIsDir has the words that explain looks for: kustomize tries each base as a file first.
+// errIsDir has the text of kustomize's own error for a folder. kustomize tries each base as a file first.
 type errIsDir struct{}
 
 func (errIsDir) Error() string { return "must resolve to a file" }
 
 func (f *fileSystem) ReadFile(name string) ([]byte, error) {
-	if isDir, err := f.find(name); err != nil {
+	isDir, err := f.find(name)
+	if err != nil {
 		return nil, err
-	} else if isDir {
+	}
+	if isDir {
 		return nil, errIsDir{}
 	}
 	name = strings.TrimPrefix(path.Clean(name), mount+"/")
 	f.opened = append(f.opened, name)
 	content, err := f.read(name)
-	f.failure = cmp.Or(f.failure, err)
+	f.readErr = cmp.Or(f.readErr, err)
 	return content, err
 }

@@ -19,65 +19,78 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/utils"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
-
-	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// IsKustomization reports whether a file's name makes its folder one.
+// IsKustomization reports whether a file's name makes its folder a kustomization.
 func IsKustomization(name string) bool {
 	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, path.Base(name))
 }
 
-// Object is one that was built.
+// Object is one object that kustomize has built.
 type Object struct {
 	JSON []byte
-	// File is the one that it came from, or the kustomization that generated it. It may be empty.
+	// File is the object's resource file, or the kustomization that generated the object. It may be empty.
 	File      string
 	Generated bool
 }
 
-// MentionsOrigin reports whether the key of the origin annotation stands anywhere in the object.
+// MentionsOrigin reports whether the key of the origin annotation occurs anywhere in the object.
 func (o Object) MentionsOrigin() bool {
 	return bytes.Contains(o.JSON, []byte("config.kubernetes.io/origin"))
 }
 
-// Build builds the kustomization in the folder root. read gives a file's content, and
-// its error ends the build. With origins, read has added originAnnotations to the
-// root's buildMetadata; they are then taken off again.
+// ReadFunc returns the content of one of the bundle's files. Its error ends the build.
+type ReadFunc = func(name string) ([]byte, error)
+
+// Build builds the kustomization in the folder root. names lists all files of the bundle.
+// dropOrigins is called after the build, and reports whether read has added originAnnotations
+// to the root's buildMetadata. Those annotations are then removed from the objects.
 //
 // kustomize has no switch for its HTTP client and for git, so Build takes both from
 // the whole process while it runs. Only a process that does nothing else may call it.
-func Build(names []string, read func(name string) ([]byte, error), root string, origins func() bool) ([]Object, error) {
-	files, network := newFileSystem(names, read), &noNetwork{}
-	defer func(search string, transport http.RoundTripper) {
-		_, http.DefaultTransport = os.Setenv("PATH", search), transport
-	}(os.Getenv("PATH"), http.DefaultTransport)
-	_, http.DefaultTransport = os.Setenv("PATH", ""), network
+func Build(names []string, read ReadFunc, root string, dropOrigins func() bool) ([]Object, error) {
+	network := &noNetwork{}
+	restore := isolateProcess(network)
+	defer restore()
 
 	options := krusty.MakeDefaultOptions()
 	// As in Flux, any file of the bundle may be read.
 	options.LoadRestrictions = types.LoadRestrictionsNone
 	options.Reorder = krusty.ReorderOptionUnspecified
+	files := newFileSystem(names, read)
 	built, err := krusty.MakeKustomizer(options).Run(files, path.Join(mount, root))
-	if files.failure != nil {
-		return nil, files.failure
-	} else if err != nil || network.asked {
-		return nil, files.explain(root, fmt.Sprint(err), network.asked)
+	if files.readErr != nil {
+		return nil, files.readErr
+	}
+	if err != nil || network.wasUsed {
+		return nil, files.explain(root, fmt.Sprint(err), network.wasUsed)
 	}
 	var objects []Object
 	for _, r := range built.Resources() {
-		o, err := describe(r, root, origins())
+		o, err := toObject(r, root, dropOrigins())
 		if err != nil {
-			return nil, problem.New(problem.RenderFailed, fmt.Sprintf("kustomize: %s/%s does not come out as JSON", r.GetKind(), r.GetName())).
-				WithHint("look for a repeated key, a key that is not text, or a replacement that puts text where a number was")
+			return nil, failed(fmt.Sprintf("%s/%s does not come out as JSON", r.GetKind(), r.GetName())).WithHint(
+				"look for a repeated key, a key that is not text, or a replacement that puts text where a number was")
 		}
 		objects = append(objects, o)
 	}
 	return objects, nil
 }
 
-func describe(r *resource.Resource, root string, dropOrigin bool) (o Object, err error) {
-	if origin, _ := r.GetOrigin(); origin != nil { // a patch may have taken it off
+// isolateProcess empties the PATH, so that kustomize finds no git, and replaces the default HTTP transport.
+func isolateProcess(transport http.RoundTripper) (restore func()) {
+	oldPath := os.Getenv("PATH")
+	oldTransport := http.DefaultTransport
+	_ = os.Setenv("PATH", "") // Setenv fails only for an invalid name or value
+	http.DefaultTransport = transport
+	return func() {
+		_ = os.Setenv("PATH", oldPath)
+		http.DefaultTransport = oldTransport
+	}
+}
+
+func toObject(r *resource.Resource, root string, dropOrigin bool) (o Object, err error) {
+	if origin, _ := r.GetOrigin(); origin != nil { // a patch may have removed the annotation
 		o.File = path.Join(root, origin.Path+origin.ConfiguredIn)
 		o.Generated = origin.ConfiguredIn != ""
 	}
@@ -90,17 +103,17 @@ func describe(r *resource.Resource, root string, dropOrigin bool) (o Object, err
 	return o, err
 }
 
-type noNetwork struct{ asked bool }
+type noNetwork struct{ wasUsed bool }
 
 func (n *noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
-	n.asked = true
+	n.wasUsed = true
 	return nil, errors.New("no network")
 }
 
 // Hashed matches a name to which a generator has added the hash of its content.
 var Hashed = regexp.MustCompile(`^(.+)-[bcdfghkmt2456789]{10}$`)
 
-// Hash returns that hash for a ConfigMap or a Secret.
+// Hash returns the suffix that a generator would give a ConfigMap or a Secret.
 func Hash(object map[string]any) (string, error) {
 	node, err := yaml.FromMap(object)
 	if err != nil {
@@ -119,7 +132,8 @@ func IsNamespaced(apiVersion, kind string) bool {
 func Field(object map[string]any, fieldPath string) string {
 	node, err := yaml.FromMap(object)
 	if err == nil {
-		node, err = node.Pipe(yaml.Lookup(utils.SmarterPathSplitter(cmp.Or(fieldPath, types.DefaultReplacementFieldPath), ".")...))
+		steps := utils.SmarterPathSplitter(cmp.Or(fieldPath, types.DefaultReplacementFieldPath), ".")
+		node, err = node.Pipe(yaml.Lookup(steps...))
 	}
 	if err != nil || node == nil {
 		return ""

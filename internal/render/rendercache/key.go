@@ -13,70 +13,70 @@ import (
 )
 
 const (
-	keyName = "seal.key"
+	keyFile = "seal.key"
 	keySize = 32
 )
 
-// Dir is the caches of one state folder, and the keys that seal them.
+// Dir is the render caches of one state folder, and the keys that encrypt them.
 type Dir struct {
-	dir string
+	stateDir string
 	// credential is a key that the service manager holds, or nil.
 	credential []byte
 
 	mu sync.Mutex
-	// own is the key of the state folder, and stored says that the disk has it.
-	own    []byte
-	stored bool
+	// localKey is the key that is kept in the state folder. It is used if there is no credential.
+	localKey    []byte
+	isKeyOnDisk bool
 }
 
-// NewDir reads and writes nothing yet. With a credential, the state folder holds no key
-// to what is sealed from then on.
+// NewDir does no I/O. With a credential, the state folder holds no key to the renders that are written from then on.
 func NewDir(stateDir string, credential []byte) *Dir {
-	return &Dir{dir: stateDir, credential: credential}
+	return &Dir{stateDir: stateDir, credential: credential}
 }
 
-func sealer(secret []byte) cipher.AEAD {
+func newAEAD(secret []byte) cipher.AEAD {
 	key := sha256.Sum256(secret)
 	block, _ := aes.NewCipher(key[:])              // the size is right
 	aead, _ := cipher.NewGCMWithRandomNonce(block) // the block is AES
 	return aead
 }
 
-// openers returns the keys that a file may be sealed with.
-func (r *Dir) openers() (all []cipher.AEAD) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.load()
-	for _, secret := range [][]byte{r.credential, r.own} {
+// allKeys returns the keys that a file may be sealed with.
+func (d *Dir) allKeys() (all []cipher.AEAD) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.loadKey()
+	for _, secret := range [][]byte{d.credential, d.localKey} {
 		if secret != nil {
-			all = append(all, sealer(secret))
+			all = append(all, newAEAD(secret))
 		}
 	}
 	return all
 }
 
-func (r *Dir) load() {
-	found, _ := os.ReadFile(filepath.Join(r.dir, keyName)) // one that is lost is made anew, or written again
-	if r.own == nil && len(found) == keySize {
-		r.own = found
+// loadKey reads the key file. A key in memory wins, so that a lost file can be written again. d.mu must be held.
+func (d *Dir) loadKey() {
+	found, _ := os.ReadFile(filepath.Join(d.stateDir, keyFile)) // sealingKey replaces a missing file
+	if d.localKey == nil && len(found) == keySize {
+		d.localKey = found
 	}
-	r.stored = r.own != nil && string(found) == string(r.own)
+	d.isKeyOnDisk = d.localKey != nil && string(found) == string(d.localKey)
 }
 
-// key returns the one to seal with. The error says that only this process has it.
-func (r *Dir) key() (cipher.AEAD, error) {
-	if r.credential != nil {
-		return sealer(r.credential), nil
+// sealingKey returns the key for new files. With an error the key is usable, but could not be written to the disk.
+func (d *Dir) sealingKey() (cipher.AEAD, error) {
+	if d.credential != nil {
+		return newAEAD(d.credential), nil
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.load()
-	if r.own == nil {
-		r.own = make([]byte, keySize)
-		_, _ = rand.Read(r.own) // it never fails
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.loadKey()
+	if d.localKey == nil {
+		d.localKey = make([]byte, keySize)
+		_, _ = rand.Read(d.localKey) // it never fails
 	}
-	if r.stored {
-		return sealer(r.own), nil
+	if d.isKeyOnDisk {
+		return newAEAD(d.localKey), nil
 	}
-	return sealer(r.own), disk.Replace(filepath.Join(r.dir, keyName), r.own, true)
+	return newAEAD(d.localKey), disk.Replace(filepath.Join(d.stateDir, keyFile), d.localKey, true)
 }

@@ -1,12 +1,11 @@
 // Package rendercache keeps what each release was rendered to, encrypted and authenticated.
 //
-// So a chart's random values stay what they were, a rollback has the values of its own
-// time, and one object can be repaired with no render. docs/formats.md has the layout.
+// With the cache, a chart's random values stay the same, a rollback uses the values of the old release,
+// and drift in one object is corrected without a render. docs/formats.md has the layout.
 package rendercache
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -26,41 +25,51 @@ import (
 
 const folder = "renders"
 
-// Cache is one bundle's. It may be read while it is written, but has one writer.
+// Cache holds the renders of one bundle. It allows many readers, and one writer at the same time.
 type Cache struct {
-	room *Dir
-	dir  string
+	parent *Dir
+	dir    string
 
 	mu sync.Mutex
-	// unwritten are the files that the disk has refused.
+	// unwritten has the files that could not be written to the disk, by name.
 	unwritten map[string][]byte
-	// secrets spares a read at each look at the cluster.
+	// secrets has each file's secrets, so that a drift or health check does not read the file.
 	secrets map[string][]string
 }
 
-// Cache returns that of a bundle.
-func (r *Dir) Cache(bundle string) *Cache {
-	return &Cache{room: r, dir: filepath.Join(r.dir, folder, bundle), unwritten: map[string][]byte{}, secrets: map[string][]string{}}
-}
-
-// Copy gives another bundle the renders of one.
-func (r *Dir) Copy(from, to string) (err error) {
-	from, to = r.Cache(from).dir, r.Cache(to).dir
-	entries, _ := os.ReadDir(from) // it may have none
-	for _, entry := range entries {
-		content, unread := os.ReadFile(filepath.Join(from, entry.Name()))
-		err = cmp.Or(err, unread, os.MkdirAll(to, 0o700), disk.Replace(filepath.Join(to, entry.Name()), content, true), disk.Sync(filepath.Dir(to)))
+// Cache returns the cache of a bundle.
+func (d *Dir) Cache(bundle string) *Cache {
+	return &Cache{
+		parent:    d,
+		dir:       d.bundleDir(bundle),
+		unwritten: map[string][]byte{},
+		secrets:   map[string][]string{},
 	}
-	return err
 }
 
-// Sweep removes the caches of all other bundles.
-func (r *Dir) Sweep(bundles []string) error {
-	return removeExcept(filepath.Join(r.dir, folder), bundles)
+func (d *Dir) bundleDir(bundle string) string { return filepath.Join(d.stateDir, folder, bundle) }
+
+// Copy copies the renders of the bundle from to the bundle to. It goes on after a file that fails.
+func (d *Dir) Copy(from, to string) error {
+	entries, _ := os.ReadDir(d.bundleDir(from)) // a bundle that was never rendered has no folder
+	var errs []error
+	for _, entry := range entries {
+		content, err := os.ReadFile(filepath.Join(d.bundleDir(from), entry.Name()))
+		if err == nil {
+			err = d.Cache(to).write(entry.Name(), content, true)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// Sweep removes the caches of all bundles except the given ones.
+func (d *Dir) Sweep(bundles []string) error {
+	return removeExcept(filepath.Join(d.stateDir, folder), bundles)
 }
 
 func removeExcept(dir string, names []string) (err error) {
-	entries, _ := os.ReadDir(dir) // then there is nothing to remove
+	entries, _ := os.ReadDir(dir) // a missing folder has nothing to remove
 	for _, entry := range entries {
 		if !slices.Contains(names, entry.Name()) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
@@ -69,129 +78,149 @@ func removeExcept(dir string, names []string) (err error) {
 	return err
 }
 
-func nameOf(r store.Release) string {
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(strings.Join([]string{r.Digest, r.Path, r.Namespace, r.Uses, r.Values}, "\x00"))))
+func fileName(r store.Release) string {
+	id := strings.Join([]string{r.Digest, r.Path, r.Namespace, r.Uses, r.Values}, "\x00")
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(id)))
 }
 
-// Put keeps a render; a durable one also across a power cut. If the disk refuses it, it
-// is kept in memory until Keep can write it, and the error says that a restart would lose it.
-func (s *Cache) Put(release store.Release, out render.Output, durable bool) error {
-	name := nameOf(release)
-	aead, err := s.room.key()
+// Put stores a render. With durable, the render survives a power cut. If the write fails, Put returns
+// the error and keeps the render in memory until Retain can write it.
+func (c *Cache) Put(release store.Release, out render.Output, durable bool) error {
+	name := fileName(release)
+	aead, err := c.parent.sealingKey()
 	sealed := seal(aead, name, out)
 	if err == nil {
-		err = s.write(name, sealed, durable)
+		err = c.write(name, sealed, durable)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.secrets[name], s.unwritten[name] = out.Secrets, sealed
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.secrets[name] = out.Secrets
+	c.unwritten[name] = sealed
 	if err == nil {
-		delete(s.unwritten, name)
+		delete(c.unwritten, name)
 	}
 	return err
 }
 
-func (s *Cache) write(name string, sealed []byte, durable bool) error {
-	err := os.MkdirAll(s.dir, 0o700)
-	if err == nil {
-		err = disk.Replace(filepath.Join(s.dir, name), sealed, durable)
+func (c *Cache) write(name string, sealed []byte, durable bool) error {
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return err
 	}
-	if err == nil && durable {
-		err = cmp.Or(disk.Sync(filepath.Dir(s.dir)), disk.Sync(s.room.dir))
+	if err := disk.Replace(filepath.Join(c.dir, name), sealed, durable); err != nil {
+		return err
 	}
-	return err
+	if !durable {
+		return nil
+	}
+	// MkdirAll may have created the bundle's folder and the folder above it.
+	if err := disk.Sync(filepath.Dir(c.dir)); err != nil {
+		return err
+	}
+	return disk.Sync(c.parent.stateDir)
 }
 
-// Forget drops a render that only memory has.
-func (s *Cache) Forget(release store.Release) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.unwritten, nameOf(release))
+// Forget drops a render that is only in memory.
+func (c *Cache) Forget(release store.Release) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.unwritten, fileName(release))
 }
 
-func (s *Cache) open(release store.Release, use func(*volume) error) error {
-	name := nameOf(release)
-	s.mu.Lock()
-	held := s.unwritten[name]
-	s.mu.Unlock()
-	content := io.NewSectionReader(bytes.NewReader(held), 0, int64(len(held)))
-	if held == nil {
-		file, err := os.Open(filepath.Join(s.dir, name))
+func (c *Cache) open(release store.Release, use func(*sealedFile) error) error {
+	name := fileName(release)
+	c.mu.Lock()
+	inMemory := c.unwritten[name]
+	c.mu.Unlock()
+	content := io.NewSectionReader(bytes.NewReader(inMemory), 0, int64(len(inMemory)))
+	if inMemory == nil {
+		file, err := os.Open(filepath.Join(c.dir, name))
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		size, _ := file.Seek(0, io.SeekEnd) // then it reads as damaged
+		size, _ := file.Seek(0, io.SeekEnd) // a size of zero makes unseal fail
 		content = io.NewSectionReader(file, 0, size)
 	}
-	v, err := unseal(s.room.openers(), name, content)
+	f, err := unseal(c.parent.allKeys(), name, content)
 	if err != nil {
 		return err
 	}
-	return use(v)
+	return use(f)
 }
 
 // Get returns a whole render.
-func (s *Cache) Get(release store.Release) (out render.Output, _ error) {
-	err := s.open(release, func(v *volume) (err error) {
-		out = render.Output{Skipped: v.Skipped, Secrets: v.Secrets, Uses: render.Uses(release.Uses)}
-		out.Stage = helm.Stage{Revision: v.Revision, IsUpgrade: v.IsUpgrade}
-		out.Manifests, err = v.read(func(uint32) bool { return true })
+func (c *Cache) Get(release store.Release) (out render.Output, _ error) {
+	err := c.open(release, func(f *sealedFile) (err error) {
+		out = render.Output{Skipped: f.Skipped, Secrets: f.Secrets, Uses: render.Uses(release.Uses)}
+		out.Stage = helm.Stage{Revision: f.Revision, IsUpgrade: f.IsUpgrade}
+		out.Manifests, err = f.read(func(uint32) bool { return true })
 		out.Uses.Mark(out.Manifests)
 		return err
 	})
 	return out, err
 }
 
-// Pick returns the manifests of the objects, and perhaps a few others.
-func (s *Cache) Pick(release store.Release, objects []apply.ID) (picked []apply.Manifest, _ error) {
+// Pick returns the manifests of the given objects. It may also return others with the same objectKey.
+func (c *Cache) Pick(release store.Release, objects []apply.ID) (picked []apply.Manifest, _ error) {
 	wanted := map[uint32]bool{}
 	for _, id := range objects {
-		wanted[key(id.Kind, id.Name)] = true
+		wanted[objectKey(id.Kind, id.Name)] = true
 	}
-	err := s.open(release, func(v *volume) (err error) {
-		picked, err = v.read(func(k uint32) bool { return wanted[k] })
+	err := c.open(release, func(f *sealedFile) (err error) {
+		picked, err = f.read(func(k uint32) bool { return wanted[k] })
 		render.Uses(release.Uses).Mark(picked)
 		return err
 	})
 	return picked, err
 }
 
-// Secrets returns those of the releases that it has.
-func (s *Cache) Secrets(releases ...store.Release) (all []string) {
+// Secrets returns the values to mask for the releases. It skips a release whose render is missing or unreadable.
+func (c *Cache) Secrets(releases ...store.Release) (all []string) {
 	for _, release := range releases {
-		name := nameOf(release)
-		s.mu.Lock()
-		secrets, known := s.secrets[name]
-		s.mu.Unlock()
-		if !known && s.open(release, func(v *volume) error { secrets = v.Secrets; return nil }) == nil {
-			s.mu.Lock()
-			s.secrets[name] = secrets
-			s.mu.Unlock()
-		}
-		all = append(all, secrets...)
+		all = append(all, c.secretsOf(release)...)
 	}
 	return all
 }
 
-// Retain removes the renders of all other releases, and writes those that only memory has.
-func (s *Cache) Retain(releases ...store.Release) error {
+func (c *Cache) secretsOf(release store.Release) []string {
+	name := fileName(release)
+	c.mu.Lock()
+	secrets, isKnown := c.secrets[name]
+	c.mu.Unlock()
+	if isKnown {
+		return secrets
+	}
+	err := c.open(release, func(f *sealedFile) error {
+		secrets = f.Secrets
+		return nil
+	})
+	if err != nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.secrets[name] = secrets
+	return secrets
+}
+
+// Retain removes the renders of all releases except the given ones. It also retries the writes that have failed.
+func (c *Cache) Retain(releases ...store.Release) error {
 	var names []string
 	for _, release := range releases {
-		names = append(names, nameOf(release))
+		names = append(names, fileName(release))
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for name := range s.secrets {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.secrets {
 		if !slices.Contains(names, name) {
-			delete(s.secrets, name)
-			delete(s.unwritten, name)
+			delete(c.secrets, name)
+			delete(c.unwritten, name)
 		}
 	}
-	for name, sealed := range s.unwritten {
-		if _, unstored := s.room.key(); unstored == nil && s.write(name, sealed, true) == nil {
-			delete(s.unwritten, name)
+	for name, sealed := range c.unwritten {
+		if _, keyErr := c.parent.sealingKey(); keyErr == nil && c.write(name, sealed, true) == nil {
+			delete(c.unwritten, name)
 		}
 	}
-	return removeExcept(s.dir, names)
+	return removeExcept(c.dir, names)
 }

@@ -31,7 +31,7 @@ func envMetadata(data []byte) (m metadata) {
 }
 
 func (o *Opener) openEnv(data []byte) ([]byte, *text.Error) {
-	v, bad := o.newVault(envMetadata(data))
+	d, bad := o.newDecrypter(envMetadata(data))
 	if bad != nil {
 		return nil, bad
 	}
@@ -42,27 +42,27 @@ func (o *Opener) openEnv(data []byte) ([]byte, *text.Error) {
 		case line == "" || strings.HasPrefix(key, "sops_"):
 			continue
 		case line[0] == '#':
-			line = v.comments(line, ":")
+			line = d.decryptComments(line, ":")
 		case strings.HasPrefix(content, Mark):
-			found, bad := v.take(content, key+":", i+1)
+			found, bad := d.decryptValue(content, key+":", i+1)
 			if bad != nil {
 				return nil, bad
 			}
 			line = key + "=" + strings.ReplaceAll(found.text, "\n", `\n`)
 		default:
-			v.pass(strings.ReplaceAll(content, `\n`, "\n"))
+			d.addClear(strings.ReplaceAll(content, `\n`, "\n"))
 		}
 		out = append(append(out, line...), '\n')
 	}
-	return out, v.checkMAC()
+	return out, d.checkMAC()
 }
 
-// comments decrypts comment lines. One that does not open stays, as with SOPS.
-func (v *vault) comments(block string, places ...string) string {
+// decryptComments decrypts comment lines. A line that does not decrypt stays as it is, as in SOPS.
+func (d *decrypter) decryptComments(block string, keyPaths ...string) string {
 	lines := strings.Split(block, "\n")
 	for i, line := range lines {
-		for _, place := range places {
-			if found, ok := v.decrypt(strings.TrimPrefix(line, "#"), place); ok {
+		for _, keyPath := range keyPaths {
+			if found, ok := d.decrypt(strings.TrimPrefix(line, "#"), keyPath); ok {
 				lines[i] = "#" + found.text
 			}
 		}

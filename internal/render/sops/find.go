@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// shortestValue is less than the length of any encrypted value, which has an IV and a tag.
-	shortestValue = 64
-	// mostEncodings is how many encodings, one inside the other, Find undoes.
-	mostEncodings = 3
+	// minValueLength is less than the length of any encrypted value, which has an IV and a tag.
+	minValueLength = 64
+	// maxEncodings is how many encodings, one inside the other, Find undoes.
+	maxEncodings = 3
 )
 
 var (
@@ -23,7 +23,7 @@ var (
 	toStandard = strings.NewReplacer("-", "+", "_", "/", "\n", "", "\r", "")
 )
 
-// Ciphertext describes encrypted values that stand in a text.
+// Ciphertext describes encrypted values that occur in a text.
 type Ciphertext struct {
 	// IsEncoded says that they are URL-escaped or in base64.
 	IsEncoded bool
@@ -35,13 +35,13 @@ type Ciphertext struct {
 func Find(text string) (Ciphertext, bool) { return find(text, 0) }
 
 func find(text string, depth int) (Ciphertext, bool) {
-	if len(text) < shortestValue {
+	if len(text) < minValueLength {
 		return Ciphertext{}, false
 	}
 	if wholeValue.MatchString(text) {
 		return Ciphertext{IsEncoded: depth > 0, IsFile: anyMAC.MatchString(text)}, true
 	}
-	if depth == mostEncodings {
+	if depth == maxEncodings {
 		return Ciphertext{}, false
 	}
 	for _, decoded := range decodings(text) {
@@ -61,7 +61,7 @@ func decodings(text string) (all []string) {
 		}))
 	}
 	for run := range strings.FieldsFuncSeq(text, isOutsideBase64) {
-		if len(run) < shortestValue {
+		if len(run) < minValueLength {
 			continue
 		}
 		run = toStandard.Replace(run)

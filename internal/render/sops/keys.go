@@ -13,7 +13,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/text"
 )
 
-// ParseIdentities reads a file of age-keygen. Its error never quotes it.
+// ParseIdentities reads a file that age-keygen wrote. Its error never quotes the file.
 func ParseIdentities(raw []byte) ([]age.Identity, error) {
 	data, bad := text.Decode(raw)
 	if bad != nil {
@@ -24,13 +24,16 @@ func ParseIdentities(raw []byte) ([]age.Identity, error) {
 		lines = append(lines, strings.TrimSpace(line))
 	}
 	identities, err := age.ParseIdentities(strings.NewReader(strings.Join(lines, "\n")))
+	has := func(marker string) bool { return bytes.Contains(data, []byte(marker)) }
 	switch {
 	case err == nil:
 		return identities, nil
-	case bytes.Contains(data, []byte("AGE-PLUGIN-")), bytes.Contains(data, []byte("-----BEGIN")), bytes.HasPrefix(data, []byte("age-encryption.org/")):
-		return nil, errors.New("it is a plugin's identity, an SSH or PGP key, or has a passphrase; only plain age identities work")
-	case !bytes.Contains(data, []byte("AGE-SECRET-KEY-")):
-		return nil, errors.New("it has no line that starts with AGE-SECRET-KEY-; a line that starts with age1 is the public half")
+	case has("AGE-PLUGIN-"), has("-----BEGIN"), bytes.HasPrefix(data, []byte("age-encryption.org/")):
+		return nil, errors.New("it is a plugin's identity, an SSH or PGP key, or has a passphrase; " +
+			"only plain age identities work")
+	case !has("AGE-SECRET-KEY-"):
+		return nil, errors.New("it has no line that starts with AGE-SECRET-KEY-; " +
+			"a line that starts with age1 is the public half")
 	default:
 		return nil, errors.New("a line in it is neither a whole AGE-SECRET-KEY-… nor a # comment")
 	}
@@ -57,11 +60,11 @@ type stanza struct {
 
 const (
 	keySize = 32
-	// mostRecipients keeps a message short when each site is one.
-	mostRecipients = 3
+	// maxListedRecipients keeps a message short when each site is a recipient.
+	maxListedRecipients = 3
 )
 
-// stanzas refuses a file that no age identity could open.
+// stanzas returns the age stanzas. It refuses a file that no age identity could open.
 func (m metadata) stanzas() ([]stanza, *text.Error) {
 	all := m.Age
 	for _, group := range m.KeyGroups {
@@ -93,12 +96,13 @@ func dataKey(stanzas []stanza, identities []age.Identity) ([]byte, *text.Error) 
 		}
 		recipients = append(recipients, fmt.Sprintf("%.70s", s.Recipient))
 	}
-	if more := len(recipients) - mostRecipients; more > 0 {
-		recipients = append(recipients[:mostRecipients], fmt.Sprintf("and %d more", more))
+	if more := len(recipients) - maxListedRecipients; more > 0 {
+		recipients = append(recipients[:maxListedRecipients], fmt.Sprintf("and %d more", more))
 	}
 	bad := &text.Error{
 		Message: "no decryption key opens it; it is encrypted for " + strings.Join(recipients, ", "),
-		Hint:    "list the identity of one of those under decryptionKeys, or add this site's recipient with `sops updatekeys`",
+		Hint: "list the identity of one of those under decryptionKeys, " +
+			"or add this site's recipient with `sops updatekeys`",
 	}
 	if len(identities) == 0 {
 		bad.Message = "it is encrypted with SOPS, and there is no decryption key"

@@ -32,7 +32,7 @@ type Opener struct {
 	Blind bool
 	// Secrets gathers the values that were decrypted.
 	Secrets []string
-	// Opened counts the files.
+	// Opened counts the encrypted files.
 	Opened int
 }
 
@@ -47,7 +47,7 @@ func (o *Opener) Open(name string, raw []byte) ([]byte, *text.Error) {
 	data, bad := text.Decode(raw)
 	switch {
 	case bad != nil && bytes.Contains(bytes.ReplaceAll(raw, []byte{0}, nil), []byte(Mark)):
-		// Without its NULs, UTF-16 shows the mark too. To pass the file on would apply its ciphertext.
+		// Passing a damaged file on would apply its ciphertext. With the NULs removed, the mark shows in UTF-16 too.
 		return nil, damaged(bad)
 	case bad != nil || !bytes.Contains(data, []byte(Mark)):
 		return raw, nil
@@ -72,8 +72,8 @@ func damaged(cause *text.Error) *text.Error {
 	}
 }
 
-// vault opens the values that one run of SOPS encrypted, in their order.
-type vault struct {
+// decrypter opens the values that one run of SOPS encrypted, in their order.
+type decrypter struct {
 	metadata
 	opener *Opener
 	block  cipher.Block
@@ -82,48 +82,46 @@ type vault struct {
 	integerSum, floatSum hash.Hash
 }
 
-func (o *Opener) newVault(m metadata) (*vault, *text.Error) {
-	v := &vault{metadata: m, opener: o, integerSum: sha512.New(), floatSum: sha512.New()}
+func (o *Opener) newDecrypter(m metadata) (*decrypter, *text.Error) {
+	d := &decrypter{metadata: m, opener: o, integerSum: sha512.New(), floatSum: sha512.New()}
 	stanzas, bad := m.stanzas()
 	o.Opened++
 	if bad != nil || o.Blind {
-		return v, bad
+		return d, bad
 	}
 	key, bad := dataKey(stanzas, o.Identities)
 	if bad != nil {
 		return nil, bad
 	}
-	v.block, _ = aes.NewCipher(key) // the size is right
+	d.block, _ = aes.NewCipher(key) // the size is right
 	if m.MACOnlyEncrypted {
 		start := sha256.Sum256([]byte("sops"))
-		v.count(string(start[:]), string(start[:]))
+		d.addToMAC(string(start[:]), string(start[:]))
 	}
-	return v, nil
+	return d, nil
 }
 
 var encrypted = regexp.MustCompile(`^ENC\[AES256_GCM,data:([^,]*),iv:([^,]+),tag:([^,]+),type:(\w+)\]$`)
 
-const altered = "it was changed after it was encrypted, as by an editor, a formatter or `kustomize build`; edit it with `sops edit`, and push the file as it is"
+const alteredHint = "it was changed after it was encrypted, as by an editor, a formatter or `kustomize build`; " +
+	"edit it with `sops edit`, and push the file as it is"
 
-// value is a decrypted one.
+// value is a decrypted value.
 type value struct {
 	text string
 	// kind is str, bytes, int, float, bool, time or comment.
 	kind string
 }
 
-// decrypt opens one value. place is its keys, each with a colon after it.
-func (v *vault) decrypt(sealed, place string) (value, bool) {
+// decrypt opens one value. keyPath is the keys above the value, each with a colon after it.
+// SOPS authenticates it, so a value that was moved does not decrypt.
+func (d *decrypter) decrypt(sealed, keyPath string) (value, bool) {
 	parts := encrypted.FindStringSubmatch(sealed)
 	if parts == nil {
 		return value{}, false
 	}
-	if v.opener.Blind {
-		standIns := map[string]string{"int": "1", "float": "1", "bool": "True", "str": fmt.Sprintf("%s%.6x", StandIn, sha256.Sum256([]byte(sealed)))}
-		if standIns[parts[4]] == "" && parts[4] != "comment" {
-			parts[4] = "str"
-		}
-		return value{standIns[parts[4]], parts[4]}, true
+	if d.opener.Blind {
+		return standIn(sealed, parts[4]), true
 	}
 	var fields [3][]byte
 	for i := range fields {
@@ -132,54 +130,70 @@ func (v *vault) decrypt(sealed, place string) (value, bool) {
 			return value{}, false
 		}
 	}
-	gcm, err := cipher.NewGCMWithNonceSize(v.block, len(fields[1]))
+	gcm, err := cipher.NewGCMWithNonceSize(d.block, len(fields[1]))
 	if err != nil {
 		return value{}, false
 	}
-	plain, err := gcm.Open(nil, fields[1], append(fields[0], fields[2]...), []byte(place))
+	plain, err := gcm.Open(nil, fields[1], append(fields[0], fields[2]...), []byte(keyPath))
 	return value{string(plain), parts[4]}, err == nil
 }
 
-// take decrypts a value, and counts it towards the MAC.
-func (v *vault) take(sealed, place string, line int) (value, *text.Error) {
-	found, ok := v.decrypt(sealed, place)
+// standIn returns a value of the same kind as an encrypted value, without decrypting it.
+func standIn(sealed, kind string) value {
+	switch kind {
+	case "int", "float":
+		return value{"1", kind}
+	case "bool":
+		return value{"True", kind}
+	case "comment":
+		return value{"", kind}
+	case "str":
+		return value{fmt.Sprintf("%s%.6x", StandIn, sha256.Sum256([]byte(sealed))), kind}
+	default:
+		return value{"", "str"}
+	}
+}
+
+// decryptValue decrypts a value, and counts it towards the MAC.
+func (d *decrypter) decryptValue(sealed, keyPath string, line int) (value, *text.Error) {
+	found, ok := d.decrypt(sealed, keyPath)
 	if !ok {
 		return found, &text.Error{
 			Line:    line,
 			Message: "a value cannot be decrypted with the file's key, in that place",
-			Hint:    altered,
+			Hint:    alteredHint,
 		}
 	}
 	if found.kind != "comment" {
-		v.count(found.text, found.text)
-		if !v.opener.Blind && found.kind != "bool" {
-			v.opener.Secrets = append(v.opener.Secrets, found.text)
+		d.addToMAC(found.text, found.text)
+		if !d.opener.Blind && found.kind != "bool" {
+			d.opener.Secrets = append(d.opener.Secrets, found.text)
 		}
 	}
 	return found, nil
 }
 
-// pass counts a value that is in the clear.
-func (v *vault) pass(plain string) { v.passNumber(plain, plain) }
+// addClear adds an unencrypted value to the MAC.
+func (d *decrypter) addClear(plain string) { d.addClearNumber(plain, plain) }
 
-// passNumber is pass for a value that has two spellings.
-func (v *vault) passNumber(asInteger, asFloat string) {
-	if !v.MACOnlyEncrypted {
-		v.count(asInteger, asFloat)
+// addClearNumber is addClear for a value that has two spellings.
+func (d *decrypter) addClearNumber(asInteger, asFloat string) {
+	if !d.MACOnlyEncrypted {
+		d.addToMAC(asInteger, asFloat)
 	}
 }
 
-func (v *vault) count(asInteger, asFloat string) {
-	v.integerSum.Write([]byte(asInteger))
-	v.floatSum.Write([]byte(asFloat))
+func (d *decrypter) addToMAC(asInteger, asFloat string) {
+	d.integerSum.Write([]byte(asInteger))
+	d.floatSum.Write([]byte(asFloat))
 }
 
-func (v *vault) checkMAC() *text.Error {
-	modified, _ := time.Parse(time.RFC3339, v.LastModified) // then the MAC does not open
-	mac, ok := v.decrypt(v.MAC, modified.Format(time.RFC3339))
+func (d *decrypter) checkMAC() *text.Error {
+	modified, _ := time.Parse(time.RFC3339, d.LastModified) // with a wrong time the MAC does not decrypt
+	mac, ok := d.decrypt(d.MAC, modified.Format(time.RFC3339))
 	matches := func(sum hash.Hash) bool { return ok && mac.text == fmt.Sprintf("%X", sum.Sum(nil)) }
-	if v.opener.Blind || matches(v.integerSum) || matches(v.floatSum) {
+	if d.opener.Blind || matches(d.integerSum) || matches(d.floatSum) {
 		return nil
 	}
-	return &text.Error{Message: "its SOPS MAC does not match", Hint: altered}
+	return &text.Error{Message: "its SOPS MAC does not match", Hint: alteredHint}
 }

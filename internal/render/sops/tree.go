@@ -15,63 +15,92 @@ import (
 	"github.com/tender-edge/tender/internal/base/text"
 )
 
-// keepKey is Flux's mark on an object that its own operator decrypts.
-const keepKey = "kustomize.toolkit.fluxcd.io/decrypt"
+// decryptAnnotation is Flux's annotation for an object that an operator or the app decrypts.
+const decryptAnnotation = "kustomize.toolkit.fluxcd.io/decrypt"
 
 // openTree opens YAML or JSON. One MAC covers all the documents that were
 // encrypted together, and files that were joined have one each.
 func (o *Opener) openTree(name string, raw, data []byte) ([]byte, *text.Error) {
+	documents, bad := parseDocuments(name, data)
+	if bad != nil && treeMAC.Match(data) {
+		return nil, damaged(bad)
+	}
+	if bad != nil {
+		return raw, nil // the file only mentions the mark, as a script may
+	}
+	isJSON := text.HasJSONExtension(name) || json.Valid(data)
+	isEncrypted, bad := o.decryptDocuments(documents, isJSON)
+	switch {
+	case bad != nil:
+		return nil, bad
+	case !isEncrypted:
+		return raw, nil
+	case isJSON:
+		return encodeJSON(name, documents)
+	default:
+		return encodeYAML(documents)
+	}
+}
+
+func parseDocuments(name string, data []byte) ([]*yaml.Node, *text.Error) {
 	var documents []*yaml.Node
-	for next := text.FileDocuments(name, data); ; {
+	next := text.FileDocuments(name, data)
+	for {
 		node, bad := next()
-		if bad != nil && treeMAC.Match(data) {
-			return nil, damaged(bad)
-		}
-		if bad != nil {
-			return raw, nil // it only mentions the mark, as a script may
-		}
-		if node == nil {
-			break
+		if node == nil || bad != nil {
+			return documents, bad
 		}
 		documents = append(documents, node)
 	}
-	isJSON := text.HasJSONExtension(name) || json.Valid(data)
-	var vaults []*vault
+}
+
+// decryptDocuments decrypts in place, checks each MAC, and reports whether any document was encrypted.
+func (o *Opener) decryptDocuments(documents []*yaml.Node, isJSON bool) (bool, *text.Error) {
+	var decrypters []*decrypter
 	for _, document := range documents {
-		var m metadata
-		if envelope := child(document, "sops"); envelope == nil || envelope.Decode(&m) != nil || m.MAC == "" || isKept(document) {
+		m, isEncrypted := metadataOf(document)
+		if !isEncrypted || hasDecryptDisabled(document) {
 			continue
 		}
-		i := slices.IndexFunc(vaults, func(v *vault) bool { return v.MAC == m.MAC })
+		i := slices.IndexFunc(decrypters, func(d *decrypter) bool { return d.MAC == m.MAC })
 		if i < 0 {
-			v, bad := o.newVault(m)
+			d, bad := o.newDecrypter(m)
 			if bad != nil {
-				return nil, bad
+				return false, bad
 			}
-			i, vaults = len(vaults), append(vaults, v)
+			i = len(decrypters)
+			decrypters = append(decrypters, d)
 		}
-		at := indexOf(document, "sops")
-		if at > 0 { // what ended the document is now above the envelope
-			last := document.Content[at-2]
-			last.FootComment = strings.TrimSpace(last.FootComment + "\n" + document.Content[at].HeadComment)
-		}
-		document.Content = slices.Delete(document.Content, at, at+2)
-		if bad := (walk{vaults[i], isJSON}).node(document, "", ""); bad != nil {
-			return nil, bad
+		removeMetadata(document)
+		if bad := (treeWalker{decrypters[i], isJSON}).node(document, "", ""); bad != nil {
+			return false, bad
 		}
 	}
-	for _, v := range vaults {
-		if bad := v.checkMAC(); bad != nil {
-			return nil, bad
+	for _, d := range decrypters {
+		if bad := d.checkMAC(); bad != nil {
+			return false, bad
 		}
 	}
-	if vaults == nil {
-		return raw, nil
+	return len(decrypters) > 0, nil
+}
+
+func metadataOf(document *yaml.Node) (metadata, bool) {
+	var m metadata
+	section := child(document, "sops")
+	if section == nil || section.Decode(&m) != nil {
+		return metadata{}, false
 	}
-	if isJSON {
-		return encodeJSON(name, documents)
+	return m, m.MAC != ""
+}
+
+// removeMetadata removes the sops section. The comment above that section was the end of the original document.
+func removeMetadata(document *yaml.Node) {
+	at := indexOf(document, "sops")
+	if at > 0 {
+		last := document.Content[at-2]
+		last.FootComment = strings.TrimSpace(last.FootComment + "\n" + document.Content[at].HeadComment)
 	}
-	return encodeYAML(documents)
+	document.Content = slices.Delete(document.Content, at, at+2)
 }
 
 func indexOf(mapping *yaml.Node, key string) int {
@@ -90,64 +119,66 @@ func child(mapping *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
-func isKept(document *yaml.Node) bool {
-	mark := child(child(child(document, "metadata"), "annotations"), keepKey)
+func hasDecryptDisabled(document *yaml.Node) bool {
+	mark := child(child(child(document, "metadata"), "annotations"), decryptAnnotation)
 	return mark != nil && strings.EqualFold(mark.Value, "disabled")
 }
 
-type walk struct {
-	*vault
+// treeWalker decrypts the nodes of one document.
+type treeWalker struct {
+	*decrypter
 	isJSON bool
 }
 
-// node decrypts in place. A comment was encrypted for the place of its node, or the one above.
-func (w walk) node(node *yaml.Node, place, above string) *text.Error {
-	w.commentsOf(node, place, above)
+// node decrypts in place. A comment was encrypted with the key path of its node, or of the parent.
+func (w treeWalker) node(node *yaml.Node, keyPath, parentPath string) *text.Error {
+	w.decryptCommentsOf(node, keyPath, parentPath)
 	switch node.Kind {
 	case yaml.MappingNode:
 		for pair := range slices.Chunk(node.Content, 2) {
-			inner := place + pair[0].Value + ":"
-			if strings.Contains(pair[1].LineComment, Mark) { // SOPS moves it up
+			inner := keyPath + pair[0].Value + ":"
+			if strings.Contains(pair[1].LineComment, Mark) { // SOPS moves a line comment above its key
 				pair[0].HeadComment = strings.TrimSpace(pair[0].HeadComment + "\n" + pair[1].LineComment)
 				pair[1].LineComment = ""
 			}
-			w.commentsOf(pair[0], inner, place)
-			if bad := w.node(pair[1], inner, place); bad != nil {
+			w.decryptCommentsOf(pair[0], inner, keyPath)
+			if bad := w.node(pair[1], inner, keyPath); bad != nil {
 				return bad
 			}
 		}
 	case yaml.SequenceNode:
-		return w.list(node, place, above)
+		return w.list(node, keyPath, parentPath)
 	case yaml.AliasNode:
-		return &text.Error{Line: node.Line, Message: "SOPS writes no aliases", Hint: altered}
+		return &text.Error{Line: node.Line, Message: "SOPS writes no aliases", Hint: alteredHint}
 	default:
-		return w.scalar(node, place)
+		return w.scalar(node, keyPath)
 	}
 	return nil
 }
 
-func (w walk) commentsOf(node *yaml.Node, place, above string) {
+func (w treeWalker) decryptCommentsOf(node *yaml.Node, keyPath, parentPath string) {
 	for _, comment := range []*string{&node.HeadComment, &node.LineComment, &node.FootComment} {
 		if strings.Contains(*comment, Mark) {
-			*comment = w.comments(*comment, cmp.Or(place, ":"), cmp.Or(above, ":"))
+			*comment = w.decryptComments(*comment, cmp.Or(keyPath, ":"), cmp.Or(parentPath, ":"))
 		}
 	}
 }
 
 // list turns back into comments the items that SOPS has made of them.
-func (w walk) list(list *yaml.Node, place, above string) *text.Error {
+func (w treeWalker) list(list *yaml.Node, keyPath, parentPath string) *text.Error {
 	var items []*yaml.Node
 	var comments []string
 	for _, item := range list.Content {
 		if strings.HasPrefix(item.Value, Mark) && strings.HasSuffix(item.Value, "type:comment]") {
-			comments = append(comments, w.comments("#"+item.Value, place))
+			comments = append(comments, w.decryptComments("#"+item.Value, keyPath))
 			continue
 		}
-		if bad := w.node(item, place, above); bad != nil {
+		if bad := w.node(item, keyPath, parentPath); bad != nil {
 			return bad
 		}
 		item.HeadComment = strings.TrimSpace(strings.Join(append(comments, item.HeadComment), "\n"))
-		items, comments = append(items, item), nil
+		items = append(items, item)
+		comments = nil
 	}
 	list.Content = items
 	if len(items) > 0 && comments != nil {
@@ -156,13 +187,15 @@ func (w walk) list(list *yaml.Node, place, above string) *text.Error {
 	return nil
 }
 
-func (w walk) scalar(node *yaml.Node, place string) *text.Error {
+func (w treeWalker) scalar(node *yaml.Node, keyPath string) *text.Error {
 	if !strings.HasPrefix(node.Value, Mark) {
-		w.passScalar(node)
+		w.addClearScalar(node)
 		return nil
 	}
-	found, bad := w.take(node.Value, place, node.Line)
-	node.Value, node.Tag, node.Style = found.text, "", 0
+	found, bad := w.decryptValue(node.Value, keyPath, node.Line)
+	node.Value = found.text
+	node.Tag = ""
+	node.Style = 0
 	switch found.kind {
 	case "int", "time":
 	case "float":
@@ -170,24 +203,33 @@ func (w walk) scalar(node *yaml.Node, place string) *text.Error {
 	case "bool":
 		node.Value = strings.ToLower(found.text)
 	default:
-		// The encoder knows which texts need quotes, such as "no", but breaks a block that starts with a space.
-		var quoted yaml.Node
-		node.Tag, node.Style = "!!str", yaml.DoubleQuotedStyle
-		if !w.isJSON && strings.TrimLeftFunc(found.text, unicode.IsSpace) == found.text && quoted.Encode(found.text) == nil && quoted.Value == found.text {
-			node.Style = quoted.Style
-		}
+		node.Tag = "!!str"
+		node.Style = w.stringStyle(found.text)
 	}
 	return bad
+}
+
+// stringStyle asks the YAML encoder, which knows which strings need quotes, such as "no".
+// The encoder breaks a block that starts with a space, so such a string always gets quotes.
+func (w treeWalker) stringStyle(value string) yaml.Style {
+	if w.isJSON || strings.TrimLeftFunc(value, unicode.IsSpace) != value {
+		return yaml.DoubleQuotedStyle
+	}
+	var encoded yaml.Node
+	if encoded.Encode(value) != nil || encoded.Value != value {
+		return yaml.DoubleQuotedStyle
+	}
+	return encoded.Style
 }
 
 // yamlFloats are the numbers that YAML spells differently from Go.
 var yamlFloats = map[string]string{"+Inf": ".inf", "-Inf": "-.inf", "NaN": ".nan"}
 
-// passScalar counts a value that is in the clear towards the MAC.
-func (w walk) passScalar(node *yaml.Node) {
+// addClearScalar counts a value that is in the clear towards the MAC.
+func (w treeWalker) addClearScalar(node *yaml.Node) {
 	number, err := strconv.ParseFloat(node.Value, 64)
 	if !w.isJSON || node.Style != 0 || err != nil {
-		w.pass(macText(node))
+		w.addClear(macText(node))
 		return
 	}
 	asFloat := strconv.FormatFloat(number, 'f', -1, 64)
@@ -195,7 +237,7 @@ func (w walk) passScalar(node *yaml.Node) {
 	if whole, err := strconv.ParseInt(node.Value, 10, 64); err == nil {
 		asInteger = strconv.FormatInt(whole, 10)
 	}
-	w.passNumber(asInteger, asFloat)
+	w.addClearNumber(asInteger, asFloat)
 }
 
 // macText spells a value in the clear as SOPS does for the MAC.
@@ -219,7 +261,7 @@ func macText(node *yaml.Node) string {
 		return moment.Format(time.RFC3339Nano)
 	}
 	var plain string
-	_ = node.Decode(&plain) // what is no text does not match the MAC
+	_ = node.Decode(&plain) // a value that is not a string fails the MAC check
 	return plain
 }
 
@@ -232,7 +274,7 @@ func encodeJSON(name string, documents []*yaml.Node) ([]byte, *text.Error) {
 	var out bytes.Buffer
 	for _, document := range documents {
 		if json.Indent(&out, appendJSON(nil, document), "", "\t") != nil {
-			return nil, &text.Error{Message: "it is not JSON once it is decrypted", Hint: altered}
+			return nil, &text.Error{Message: "it is not JSON once it is decrypted", Hint: alteredHint}
 		}
 		out.WriteByte('\n')
 	}
@@ -244,10 +286,14 @@ func encodeYAML(documents []*yaml.Node) ([]byte, *text.Error) {
 	encoder := yaml.NewEncoder(&out)
 	for _, document := range documents {
 		if encoder.Encode(document) != nil {
-			return nil, &text.Error{Line: document.Line, Message: "it is not YAML once it is decrypted", Hint: altered}
+			return nil, &text.Error{
+				Line:    document.Line,
+				Message: "it is not YAML once it is decrypted",
+				Hint:    alteredHint,
+			}
 		}
 	}
-	_ = encoder.Close() // to memory
+	_ = encoder.Close() // a bytes.Buffer never fails
 	return out.Bytes(), nil
 }
 
@@ -255,13 +301,16 @@ func encodeYAML(documents []*yaml.Node) ([]byte, *text.Error) {
 func appendJSON(out []byte, node *yaml.Node) []byte {
 	if node.Kind == yaml.ScalarNode && node.Style == 0 {
 		return append(out, cmp.Or(node.Value, "null")...)
-	} else if node.Kind == yaml.ScalarNode {
+	}
+	if node.Kind == yaml.ScalarNode {
 		quoted, _ := json.Marshal(node.Value) // a string always encodes
 		return append(out, quoted...)
 	}
-	brackets, separators := "[]", ",,"
+	brackets := "[]"
+	separators := ",,"
 	if node.Kind == yaml.MappingNode {
-		brackets, separators = "{}", ",:"
+		brackets = "{}"
+		separators = ",:"
 	}
 	out = append(out, brackets[0])
 	for i, inner := range node.Content {

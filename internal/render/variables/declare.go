@@ -18,21 +18,41 @@ type Declaration struct {
 	Default     *string
 	Allowed     []string
 	Description string
-	// File is where it stands.
+	// File is the declaration file.
 	File string
 }
 
-// Declare reads a declaration file.
+// Declare reads a declaration file. An empty or missing file declares nothing.
 func Declare(file string, raw []byte) (map[string]Declaration, *text.Error) {
+	pairs, bad := declarationPairs(raw)
+	if bad != nil {
+		return nil, bad
+	}
+	all := map[string]Declaration{}
+	for _, p := range pairs {
+		if bad := CheckName(p.key.Value, p.key.Line); bad != nil {
+			return nil, bad
+		}
+		d := Declaration{File: file}
+		if bad := d.read(p.key.Value, p.value); bad != nil {
+			return nil, bad
+		}
+		all[p.key.Value] = d
+	}
+	return all, nil
+}
+
+func declarationPairs(raw []byte) ([]pair, *text.Error) {
 	data, bad := text.Decode(raw)
-	var node *yaml.Node
-	if bad == nil {
-		node, bad = text.Document(data)
+	if bad != nil {
+		return nil, bad
 	}
-	if bad == nil && node != nil {
-		node, bad = Fill(node, nil)
-	}
+	node, bad := text.Document(data)
 	if bad != nil || node == nil {
+		return nil, bad
+	}
+	node, bad = Fill(node, nil)
+	if bad != nil {
 		return nil, bad
 	}
 	if node.Kind != yaml.MappingNode {
@@ -42,54 +62,21 @@ func Declare(file string, raw []byte) (map[string]Declaration, *text.Error) {
 			Hint:    "write region: {default: north, allowed: [north, south]}",
 		}
 	}
-	pairs, bad := pairsOf(node)
-	all := map[string]Declaration{}
-	for _, pair := range pairs {
-		name, d := pair[0].Value, Declaration{File: file}
-		if bad = CheckName(name, pair[0].Line); bad == nil {
-			bad = d.read(name, pair[1])
-		}
-		all[name] = d
-		if bad != nil {
-			return nil, bad
-		}
-	}
-	return all, bad
+	return pairsOf(node)
 }
 
-var declarationKeys = []string{"default", "allowed", "description"}
-
+// read takes a mapping of keys, nothing, or a plain value, which is the default.
 func (d *Declaration) read(name string, node *yaml.Node) *text.Error {
-	pairs, bad := pairsOf(node)
-	if node.Kind != yaml.MappingNode && (node.Value != "" || node.ShortTag() != "!!null") {
-		pairs = [][2]*yaml.Node{{{Value: "default"}, node}}
-		bad = nil
+	isEmpty := node.Value == "" && node.ShortTag() == "!!null"
+	if node.Kind != yaml.MappingNode && !isEmpty {
+		return d.readDefault(name, node)
 	}
-	for _, pair := range pairs {
-		switch key, value := pair[0], pair[1]; {
-		case key.Value == "default":
-			d.Default = new(string)
-			*d.Default, bad = valueOf(name+".default", value)
-		case key.Value == "description":
-			d.Description = strings.Join(strings.Fields(value.Value), " ")
-		case key.Value != "allowed":
-			bad = &text.Error{
-				Line:    key.Line,
-				Message: fmt.Sprintf("unknown key %.60q under %s", key.Value, name),
-				Hint:    "the keys are " + strings.Join(declarationKeys, ", "),
-			}
-		case value.Kind != yaml.SequenceNode || len(value.Content) == 0 || slices.ContainsFunc(value.Content, func(n *yaml.Node) bool { return n.Kind != yaml.ScalarNode }):
-			bad = &text.Error{
-				Line:    key.Line,
-				Message: "allowed must be a list of values",
-				Hint:    "write allowed: [north, south]",
-			}
-		default:
-			for _, item := range value.Content {
-				d.Allowed = append(d.Allowed, item.Value)
-			}
-		}
-		if bad != nil {
+	pairs, bad := pairsOf(node)
+	if bad != nil {
+		return bad
+	}
+	for _, p := range pairs {
+		if bad := d.readKey(name, p); bad != nil {
 			return bad
 		}
 	}
@@ -100,7 +87,47 @@ func (d *Declaration) read(name string, node *yaml.Node) *text.Error {
 			Hint:    "add it to them",
 		}
 	}
+	return nil
+}
+
+func (d *Declaration) readKey(name string, p pair) *text.Error {
+	switch p.key.Value {
+	case "default":
+		return d.readDefault(name, p.value)
+	case "allowed":
+		return d.readAllowed(p)
+	case "description":
+		d.Description = strings.Join(strings.Fields(p.value.Value), " ")
+		return nil
+	default:
+		return &text.Error{
+			Line:    p.key.Line,
+			Message: fmt.Sprintf("unknown key %.60q under %s", p.key.Value, name),
+			Hint:    "the keys are default, allowed, description",
+		}
+	}
+}
+
+func (d *Declaration) readDefault(name string, node *yaml.Node) *text.Error {
+	value, bad := valueOf(name+".default", node)
+	d.Default = &value
 	return bad
+}
+
+func (d *Declaration) readAllowed(p pair) *text.Error {
+	items := p.value.Content
+	isNested := slices.ContainsFunc(items, func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode })
+	if p.value.Kind != yaml.SequenceNode || len(items) == 0 || isNested {
+		return &text.Error{
+			Line:    p.key.Line,
+			Message: "allowed must be a list of values",
+			Hint:    "write allowed: [north, south]",
+		}
+	}
+	for _, item := range items {
+		d.Allowed = append(d.Allowed, item.Value)
+	}
+	return nil
 }
 
 // Allows reports whether a site may have the value.

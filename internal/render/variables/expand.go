@@ -15,10 +15,11 @@ import (
 const (
 	// maxText is above what the API server takes for a whole object.
 	maxText = 16 << 20
-	// space takes in the no-break one, which comes along when text is copied from a web page.
+	// space includes the no-break space, which is common in text that is copied from a web page.
 	space      = `[\s\pZ]*`
 	filterRule = `\|` + space + `(\w+)` + space + `("(?:[^"\\]|\\.)*"|'[^']*')?` + space
-	syntaxHint = `write it as ${{ site.region }} or, with a default in quotes, ${{ site.tills | default "2" | int }}; to keep it as text, start it with $$`
+	syntaxHint = `write it as ${{ site.region }} or, with a default in quotes, ` +
+		`${{ site.tills | default "2" | int }}; to keep it as text, start it with $$`
 )
 
 var (
@@ -28,7 +29,7 @@ var (
 	filterNames = []string{"int", "bool", "json", "base64", "default"}
 )
 
-// Value is what a piece of text comes to.
+// Value is the result of expanding a string.
 type Value struct {
 	Text string
 	// IsJSON says that a filter has made it a number, a boolean or a structure, whose JSON is Text.
@@ -72,14 +73,16 @@ func Expand(template string, lookup Lookup) (Value, *text.Error) {
 	return expand(template, lookup, true)
 }
 
-// ExpandText is Expand where only text can stand, as in a key.
+// ExpandText is Expand for a place that allows only text, such as a key.
 func ExpandText(template string, lookup Lookup) (Value, *text.Error) {
 	return expand(template, lookup, false)
 }
 
+// expand lets a filter give a number, a boolean or a structure only if typed is set.
 func expand(template string, lookup Lookup, typed bool) (Value, *text.Error) {
 	var out strings.Builder
-	for left := template; ; typed = false {
+	left := template
+	for {
 		at := opening.FindStringIndex(left)
 		if at == nil {
 			return Value{Text: out.String() + left}, nil
@@ -95,7 +98,8 @@ func expand(template string, lookup Lookup, typed bool) (Value, *text.Error) {
 			return Value{}, malformed()
 		}
 		left = left[at[1]+len(parts[0]):]
-		value, bad := evaluate(parts[1], filter.FindAllStringSubmatch(parts[2], -1), lookup, typed && at[0] == 0 && left == "")
+		isWholeValue := len(template) == at[1]-at[0]+len(parts[0])
+		value, bad := evaluate(parts[1], filter.FindAllStringSubmatch(parts[2], -1), lookup, typed && isWholeValue)
 		if bad != nil || value.IsJSON {
 			return value, bad
 		}
@@ -109,16 +113,18 @@ func expand(template string, lookup Lookup, typed bool) (Value, *text.Error) {
 	}
 }
 
-// evaluate takes the default wherever it stands, and then applies the other filters from
+// evaluate applies the default first, wherever it is written, and then the other filters from
 // left to right. alone says that the placeholder is the whole value.
 func evaluate(name string, filters [][]string, lookup Lookup, alone bool) (Value, *text.Error) {
 	found, bad := lookup(name)
 	for _, f := range filters {
-		argument, flaw := readFilter(name, f[1], f[2])
-		if flaw != nil {
-			return Value{}, flaw
-		} else if f[1] == "default" && bad != nil {
-			found, bad = argument, nil
+		argument, syntaxErr := readFilter(name, f[1], f[2])
+		if syntaxErr != nil {
+			return Value{}, syntaxErr
+		}
+		if f[1] == "default" && bad != nil {
+			found = argument
+			bad = nil
 		}
 	}
 	value := Value{Text: found}
@@ -147,7 +153,7 @@ func readFilter(name, filter, quoted string) (string, *text.Error) {
 		var argument string
 		if json.Unmarshal([]byte(quoted), &argument) != nil {
 			return "", &text.Error{
-				Message: fmt.Sprintf("the default of site.%s has a backslash or a line break that JSON does not allow", name),
+				Message: "the default of site." + name + " has a backslash or a line break that JSON does not allow",
 				Hint:    "put it in single quotes",
 			}
 		}
@@ -157,7 +163,10 @@ func readFilter(name, filter, quoted string) (string, *text.Error) {
 	}
 }
 
-var truths = map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}
+var booleans = map[string]bool{
+	"true": true, "yes": true, "on": true, "1": true,
+	"false": false, "no": false, "off": false, "0": false,
+}
 
 func convert(name, filter, value string, alone bool) (Value, *text.Error) {
 	isNot := func(what, hint string) (Value, *text.Error) {
@@ -174,7 +183,7 @@ func convert(name, filter, value string, alone bool) (Value, *text.Error) {
 		}
 		return Value{strconv.FormatInt(n, 10), alone}, nil
 	case filter == "bool":
-		truth, ok := truths[strings.ToLower(strings.TrimSpace(value))]
+		truth, ok := booleans[strings.ToLower(strings.TrimSpace(value))]
 		if !ok {
 			return isNot("true or false", "write true, yes, on or 1; or false, no, off or 0")
 		}

@@ -11,10 +11,8 @@ import (
 )
 
 var (
-	plainJSON  = regexp.MustCompile(`^(true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?)$`)
-	firstLine  = regexp.MustCompile(`(?m)^[ \t]*[^#\s].*$`)
-	assignment = regexp.MustCompile(`^[ \t]*(?:export[ \t]+)?([^\s=:]+)[ \t]*=[ \t]*`)
-	comment    = regexp.MustCompile(`(^|[ \t])#.*`)
+	plainJSON = regexp.MustCompile(`^(true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?)$`)
+	firstLine = regexp.MustCompile(`(?m)^[ \t]*[^#\s].*$`)
 )
 
 // yamlExtensions includes .json, because JSON is read as YAML.
@@ -24,7 +22,8 @@ func extension(name string) string { return strings.ToLower(path.Ext(name)) }
 
 // IsFileName reports whether a name in a folder of site files is that of a variable file.
 func IsFileName(name string) bool {
-	return !strings.HasPrefix(name, ".") && (extension(name) == ".env" || slices.Contains(yamlExtensions, extension(name)))
+	isKnown := extension(name) == ".env" || slices.Contains(yamlExtensions, extension(name))
+	return isKnown && !strings.HasPrefix(name, ".")
 }
 
 // isEnv goes by a file's extension. Only for a name that does not tell, such as /etc/os-release, does it look
@@ -55,88 +54,4 @@ func Parse(name string, raw []byte) (Set, *text.Error) {
 		return Set{}, bad
 	}
 	return FromNode(node)
-}
-
-// parseEnv expands nothing: a $ is a $.
-func parseEnv(data string) (Set, *text.Error) {
-	set := Set{}
-	for left, line := data, 1; left != ""; {
-		before := left
-		if first, after, _ := strings.Cut(left, "\n"); strings.TrimSpace(comment.ReplaceAllString(first, "")) == "" {
-			left, line = after, line+1
-			continue
-		}
-		head := assignment.FindStringSubmatch(left)
-		if head == nil {
-			return nil, &text.Error{
-				Line:    line,
-				Message: "the line is not NAME=value",
-				Hint:    "start a comment with #, and put quotes around a value of several lines",
-			}
-		}
-		name := head[1]
-		if _, taken := set[name]; taken {
-			return nil, setTwice(name, line)
-		}
-		bad := CheckName(name, line)
-		if bad == nil {
-			set[name], left, bad = envValue(name, left[len(head[0]):], head[0])
-		}
-		if bad != nil {
-			bad.Line = line
-			return nil, bad
-		}
-		line += strings.Count(before[:len(before)-len(left)], "\n")
-	}
-	return set, nil
-}
-
-var (
-	singleQuoted = regexp.MustCompile(`^'([^']*)'`)
-	doubleQuoted = regexp.MustCompile(`(?s)^"((?:[^"\\]|\\.)*)"`)
-	secondName   = regexp.MustCompile(`[ \t]\w+=`)
-	escapes      = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\"`, `"`, `\\`, `\`, `\$`, `$`)
-)
-
-// envValue returns the value at the start of data, and the lines after it. head is what stands before it on its line.
-func envValue(name, data, head string) (value, left string, bad *text.Error) {
-	line, left, _ := strings.Cut(data, "\n")
-	var quoted []string
-	switch {
-	case strings.HasPrefix(line, "'"):
-		if quoted = singleQuoted.FindStringSubmatch(data); quoted != nil {
-			value = quoted[1]
-		}
-	case strings.HasPrefix(line, `"`):
-		if quoted = doubleQuoted.FindStringSubmatch(data); quoted != nil {
-			value = escapes.Replace(quoted[1])
-		}
-	case strings.HasPrefix(line, "“"), strings.HasPrefix(line, "‘"), strings.HasPrefix(line, "„"):
-		return "", "", &text.Error{
-			Message: "the value of " + label(name) + " starts with a typographic quote",
-			Hint:    `type " in its place, or put " around it all`,
-		}
-	case strings.HasSuffix(head, "=") && strings.HasPrefix(line, "#"):
-		return "#" + strings.TrimSpace(comment.ReplaceAllString("x"+line[1:], "")[1:]), left, nil
-	case len(strings.Fields(strings.TrimRight(head, "= \t"))) > 1 && secondName.MatchString(comment.ReplaceAllString(line, "")):
-		return "", "", &text.Error{
-			Message: "the line of " + label(name) + " seems to set another variable too",
-			Hint:    "give each its own line, or put quotes around the value",
-		}
-	default:
-		return strings.TrimSpace(comment.ReplaceAllString(line, "")), left, nil
-	}
-	if quoted == nil {
-		return "", "", &text.Error{
-			Message: "the quote around the value of " + label(name) + " is not closed",
-			Hint:    "close it; the file may have been cut off",
-		}
-	}
-	if line, left, _ = strings.Cut(data[len(quoted[0]):], "\n"); strings.TrimSpace(comment.ReplaceAllString(line, "")) != "" {
-		return "", "", &text.Error{
-			Message: "text follows the closing quote of " + label(name),
-			Hint:    `put one pair of quotes around it all, and write \" inside`,
-		}
-	}
-	return value, left, nil
 }

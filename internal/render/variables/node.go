@@ -11,8 +11,8 @@ import (
 // maxNodes bounds what aliases can make of a settings file.
 const maxNodes = 200_000
 
-// Fill returns a copy of a YAML node with its placeholders filled in, and its aliases written out.
-// With no lookup it only does the latter.
+// Fill returns a copy of a YAML node with its placeholders filled in, and its aliases expanded.
+// With a nil lookup it only expands the aliases.
 func Fill(node *yaml.Node, lookup Lookup) (*yaml.Node, *text.Error) {
 	f := &filler{lookup: lookup}
 	return f.fill(node, 0, false)
@@ -42,10 +42,11 @@ func (f *filler) fill(node *yaml.Node, depth int, isKey bool) (*yaml.Node, *text
 	filled.Anchor = ""
 	filled.Content = make([]*yaml.Node, len(node.Content))
 	for i, inner := range node.Content {
-		var bad *text.Error
-		if filled.Content[i], bad = f.fill(inner, depth+1, node.Kind == yaml.MappingNode && i%2 == 0); bad != nil {
+		child, bad := f.fill(inner, depth+1, node.Kind == yaml.MappingNode && i%2 == 0)
+		if bad != nil {
 			return nil, bad
 		}
+		filled.Content[i] = child
 	}
 	return &filled, nil
 }
@@ -59,20 +60,21 @@ func (f *filler) scalar(node *yaml.Node, isKey bool) (*yaml.Node, *text.Error) {
 	if bad != nil {
 		return nil, &text.Error{Line: node.Line, Message: bad.Message, Hint: bad.Hint}
 	}
-	place(filled, node.Line)
+	markFilled(filled, node.Line)
 	return filled, nil
 }
 
-// filledColumn marks a node that stands nowhere in its file.
+// filledColumn marks a node that is not in its file.
 const filledColumn = -1
 
 // IsFilled reports whether Fill has put a variable's value in the node, which no error may then quote.
 func IsFilled(node *yaml.Node) bool { return node.Column == filledColumn }
 
-func place(node *yaml.Node, line int) {
-	node.Line, node.Column = line, filledColumn
+func markFilled(node *yaml.Node, line int) {
+	node.Line = line
+	node.Column = filledColumn
 	for _, inner := range node.Content {
-		place(inner, line)
+		markFilled(inner, line)
 	}
 }
 
@@ -96,21 +98,21 @@ func FromNode(node *yaml.Node) (Set, *text.Error) {
 
 func (s Set) add(prefix string, mapping *yaml.Node) *text.Error {
 	pairs, bad := pairsOf(mapping)
-	for _, pair := range pairs {
-		name := prefix + pair[0].Value
-		line := pair[0].Line
-		value := pair[1]
+	for _, p := range pairs {
+		name := prefix + p.key.Value
+		line := p.key.Line
+		value := p.value
 		if bad := CheckName(name, line); bad != nil && prefix == "" {
 			return bad
 		} else if bad != nil {
-			continue // it is in its parent's JSON
+			continue // a nested key that is no name is reachable only through its parent's JSON
 		}
 		if _, taken := s[name]; taken {
 			return setTwice(name, line)
 		}
 		shown := name
 		if mapping.Style&yaml.FlowStyle != 0 && value.Value == "" {
-			shown = "" // in {a: b,c} the c is the rest of a value
+			shown = "" // in {a: b,c} the key c may be the rest of a password, so an error must not quote it
 		}
 		if s[name], bad = valueOf(shown, value); bad == nil && value.Kind == yaml.MappingNode {
 			bad = s.add(name+".", value)
@@ -126,8 +128,11 @@ func setTwice(name string, line int) *text.Error {
 	return &text.Error{Line: line, Message: label(name) + " is set twice", Hint: "keep one"}
 }
 
+// pair is one entry of a YAML mapping.
+type pair struct{ key, value *yaml.Node }
+
 // pairsOf returns a mapping's own pairs, and those that << merges in.
-func pairsOf(mapping *yaml.Node) (pairs [][2]*yaml.Node, bad *text.Error) {
+func pairsOf(mapping *yaml.Node) (pairs []pair, bad *text.Error) {
 	seen := map[string]bool{}
 	var merged []*yaml.Node
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
@@ -145,7 +150,7 @@ func pairsOf(mapping *yaml.Node) (pairs [][2]*yaml.Node, bad *text.Error) {
 		case seen[key.Value]:
 			return nil, setTwice(key.Value, key.Line)
 		default:
-			pairs = append(pairs, [2]*yaml.Node{key, value})
+			pairs = append(pairs, pair{key, value})
 			seen[key.Value] = true
 		}
 	}
@@ -154,9 +159,10 @@ func pairsOf(mapping *yaml.Node) (pairs [][2]*yaml.Node, bad *text.Error) {
 		if bad != nil {
 			return nil, bad
 		}
-		for _, pair := range more {
-			if !seen[pair[0].Value] {
-				pairs, seen[pair[0].Value] = append(pairs, pair), true
+		for _, p := range more {
+			if !seen[p.key.Value] {
+				pairs = append(pairs, p)
+				seen[p.key.Value] = true
 			}
 		}
 	}
@@ -168,7 +174,7 @@ func valueOf(name string, node *yaml.Node) (string, *text.Error) {
 	case node.Kind != yaml.ScalarNode:
 		return AsJSON(node)
 	case node.Value == "" && node.Style == 0:
-		// So ends a file that was cut off, and so reads a colour such as #fff.
+		// A truncated file can end like this, and YAML reads a value such as #fff as a comment.
 		return "", &text.Error{
 			Line:    node.Line,
 			Message: "the variable on this line has no value",
@@ -185,7 +191,7 @@ func valueOf(name string, node *yaml.Node) (string, *text.Error) {
 	}
 }
 
-// AsJSON keeps as text every value that JSON would not read as it was typed.
+// AsJSON encodes a node. A scalar that JSON would not read as it was typed, such as 0421, becomes a string.
 func AsJSON(node *yaml.Node) (string, *text.Error) {
 	var parts []string
 	switch node.Kind {
@@ -200,9 +206,9 @@ func AsJSON(node *yaml.Node) (string, *text.Error) {
 		return "[" + strings.Join(parts, ",") + "]", nil
 	case yaml.MappingNode:
 		pairs, bad := pairsOf(node)
-		for _, pair := range pairs {
-			part, bad := AsJSON(pair[1])
-			parts = append(parts, quote(pair[0].Value)+":"+part)
+		for _, p := range pairs {
+			part, bad := AsJSON(p.value)
+			parts = append(parts, quote(p.key.Value)+":"+part)
 			if bad != nil {
 				return "", bad
 			}

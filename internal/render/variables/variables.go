@@ -27,7 +27,7 @@ const nameRule = `[\pL_][\pL\pM\pN_-]*(?:\.[\pL\pM\pN_-]+)*`
 
 var namePattern = regexp.MustCompile(`^` + nameRule + `$`)
 
-// CheckName refuses what no placeholder could name. It does not quote it, since it may be a misplaced value.
+// CheckName refuses a name that no placeholder could use. The error leaves the name out: it may be a misplaced value.
 func CheckName(name string, line int) *text.Error {
 	if namePattern.MatchString(name) {
 		return nil
@@ -40,7 +40,7 @@ func CheckName(name string, line int) *text.Error {
 }
 
 // label is how an error about a file of values names a variable. A value that has lost
-// its quotes can turn into a name, so one that looks like a password is left to the line's number.
+// its quotes can turn into a name, so a name that looks like a password is not quoted.
 func label(name string) string {
 	if mask.IsName(name) {
 		return name
@@ -48,7 +48,7 @@ func label(name string) string {
 	return "the variable on this line"
 }
 
-// With returns the set, with the values of later ones over it.
+// With returns a merged copy, in which later sets win.
 func (s Set) With(later ...Set) Set {
 	all := Set{}
 	for _, set := range append([]Set{s}, later...) {
