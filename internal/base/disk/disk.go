@@ -15,14 +15,14 @@ import (
 	"github.com/tender-edge/tender/internal/base/term"
 )
 
-// The ways out.
+// Hints for a disk that refuses writes.
 const (
 	FullHint     = "free some space, as with `crictl rmi --prune` or `journalctl --vacuum-size=50M`"
 	ReadOnlyHint = "look for disk errors in `dmesg`, and mount it for writing"
 )
 
-// free returns the bytes that this user may still write beside path, if the disk says.
-func free(path string) int64 {
+// freeBytes returns how much this user may still write to the disk that holds path, or MaxInt64 if that is unknown.
+func freeBytes(path string) int64 {
 	var stat unix.Statfs_t
 	if unix.Statfs(path, &stat) != nil || stat.Blocks == 0 {
 		return math.MaxInt64
@@ -38,17 +38,17 @@ func Check(path string, size int64) error {
 	if err := unix.Access(path, unix.W_OK); errors.Is(err, unix.EROFS) {
 		return err
 	}
-	switch room := free(path); {
-	case room == 0:
+	switch free := freeBytes(path); {
+	case free == 0:
 		return unix.ENOSPC
-	case room < size:
-		return fmt.Errorf("%w: %s are needed, and %s are free", unix.ENOSPC, term.Size(size), term.Size(room))
+	case free < size:
+		return fmt.Errorf("%w: %s are needed, and %s are free", unix.ENOSPC, term.Size(size), term.Size(free))
 	default:
 		return nil
 	}
 }
 
-// Sync makes a file, or a folder's list of files, outlast a power cut.
+// Sync makes a file, or a folder's list of files, survive a power cut.
 func Sync(path string) error {
 	if failpoint.SkipSync {
 		return nil
@@ -60,10 +60,10 @@ func Sync(path string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-// IsFull reports whether err is for want of space.
+// IsFull reports whether err means that the disk or the quota is full.
 func IsFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
-// Full returns the Problem of a disk that has no room.
+// Full returns the Problem of a disk that is full.
 func Full(message string) *problem.Problem {
 	return &problem.Problem{Code: problem.StoreFailed, Reason: problem.ReasonDiskFull, Message: message, Hint: FullHint}
 }
@@ -75,26 +75,29 @@ func Explain(err error) *problem.Problem {
 	case IsFull(err):
 		return Full(fmt.Sprintf("the disk that holds stateDir is full (%v)%s", err, effect))
 	case errors.Is(err, unix.EROFS):
-		return problem.New(problem.StoreFailed, "the disk that holds stateDir is read-only"+effect).WithHint(ReadOnlyHint)
+		return problem.New(problem.StoreFailed, "the disk that holds stateDir is read-only"+effect).
+			WithHint(ReadOnlyHint)
 	default:
 		return problem.New(problem.StoreFailed, err.Error()).WithHint("check the disk that holds stateDir")
 	}
 }
 
-// Replace writes a file whole or not at all. A durable one outlasts a power cut.
+// Replace writes a file atomically. With durable, the new content also survives a power cut.
 func Replace(path string, content []byte, durable bool) error {
-	draft := path + ".new"
-	err := os.WriteFile(draft, content, 0o600)
+	temp := path + ".new"
+	err := os.WriteFile(temp, content, 0o600)
 	if err == nil && durable {
-		err = Sync(draft)
+		err = Sync(temp)
 	}
 	if err == nil {
-		err = os.Rename(draft, path)
+		err = os.Rename(temp, path)
 	}
 	if err != nil {
-		_ = os.Remove(draft) // the next write replaces it otherwise
-	} else if durable {
-		err = Sync(filepath.Dir(path))
+		_ = os.Remove(temp) // if this fails, the next write overwrites the file
+		return err
 	}
-	return err
+	if durable {
+		return Sync(filepath.Dir(path))
+	}
+	return nil
 }

@@ -14,7 +14,7 @@ const (
 	kubeletInodesPercent = 5
 )
 
-// Usage is an amount of a disk.
+// Usage is an amount of disk space and inodes.
 type Usage struct{ Bytes, Files int64 }
 
 // Plus returns the sum.
@@ -27,7 +27,7 @@ type Space struct {
 	Total, Free Usage
 }
 
-// SpaceAt returns that of the disk that holds path.
+// SpaceAt returns the Space of the disk that holds path.
 func SpaceAt(path string) (Space, error) {
 	var file unix.Stat_t
 	var stat unix.Statfs_t

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestRoomIsLeftForTheKubelet(t *testing.T) {
+func TestSpaceIsLeftForTheKubelet(t *testing.T) {
 	half := Space{Total: Usage{1000, 1000}, Free: Usage{500, 500}}
 	for name, c := range map[string]struct {
 		space Space

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SyncAll makes all that any process has written to the disk that holds path outlast a power cut.
+// SyncAll syncs the whole file system that holds path, including what other processes have written.
 func SyncAll(path string) error {
 	f, err := os.Open(path)
 	if err != nil {

@@ -26,7 +26,7 @@ const (
 	Swept         Point = "swept"
 )
 
-// Points lists them.
+// Points lists every Point.
 var Points = []Point{
 	Accepted, Begun, HookNamed, Written, Promoted, Rejected, RolledBack, Finished,
 	BlobWritten, BlobRenamed, Committed, MirrorWritten, MirrorRenamed, FileWritten, FileRenamed, Swept,

@@ -2,7 +2,7 @@
 
 package failpoint
 
-// SkipSync would break the writer.
+// SkipSync turns off fsync. Only a torture build can set it.
 const SkipSync = false
 
 // Reach does nothing.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// SkipSync breaks the writer, to show that the torture test can fail.
+// SkipSync turns off fsync, to show that the torture test can fail.
 var SkipSync = os.Getenv("TENDER_SKIP_SYNC") != ""
 
 var reached atomic.Int32

@@ -8,10 +8,12 @@ import (
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]Path{
-		".spec.replicas":                {{Key: "spec"}, {Key: "replicas"}},
-		"/data/a.b~1c":                  {{Key: "data"}, {Key: "a.b/c"}},
-		`metadata.labels["a.b/c"]`:      {{Key: "metadata"}, {Key: "labels"}, {Key: "a.b/c"}},
-		"items[name=app].ports[0].x[*]": {{Key: "items"}, {Key: "app", Field: "name"}, {Key: "ports"}, {Key: "0"}, {Key: "x"}, {Key: Any}},
+		".spec.replicas":           {{Key: "spec"}, {Key: "replicas"}},
+		"/data/a.b~1c":             {{Key: "data"}, {Key: "a.b/c"}},
+		`metadata.labels["a.b/c"]`: {{Key: "metadata"}, {Key: "labels"}, {Key: "a.b/c"}},
+		"items[name=app].ports[0].x[*]": {
+			{Key: "items"}, {Key: "app", Field: "name"}, {Key: "ports"}, {Key: "0"}, {Key: "x"}, {Key: Any},
+		},
 	} {
 		path, err := Parse(text)
 		require.NoError(t, err)

@@ -17,14 +17,15 @@ import (
 	"github.com/tender-edge/tender/internal/base/proxy"
 )
 
-// Choice is a kubeconfig and one of its contexts. An empty Path is to be found, and an empty Context is the file's current one.
+// Choice is a kubeconfig and one of its contexts. With an empty Path, Find searches for a file.
+// An empty Context means the file's current context.
 type Choice struct{ Path, Context string }
 
 // Place is where credentials were found.
 type Place struct {
 	// Paths are merged, as in $KUBECONFIG. There are none for a pod's service account.
 	Paths []string
-	// Origin says who put them there, or who named them.
+	// Origin says how they were found, such as "k3s" or "$KUBECONFIG".
 	Origin  string
 	context string
 }
@@ -36,8 +37,11 @@ func (p Place) String() string {
 	return strings.Join(p.Paths, ", ") + " (" + p.Origin + ")"
 }
 
-// distributions are where each writes its admin kubeconfig, with its default data folder.
-var distributions = [][2]string{
+// location is a well-known path of a kubeconfig, and the program that writes it.
+type location struct{ origin, path string }
+
+// distributions has the admin kubeconfig of each distribution, with its default data folder.
+var distributions = []location{
 	{"k3s", "/etc/rancher/k3s/k3s.yaml"},
 	{"RKE2", "/etc/rancher/rke2/rke2.yaml"},
 	{"k0s", "/var/lib/k0s/pki/admin.conf"},
@@ -63,20 +67,21 @@ func find(path string) (Place, error) {
 	if _, err := rest.InClusterConfig(); err == nil {
 		return Place{Origin: "the pod's service account"}, nil
 	}
-	var barred error
-	for _, candidate := range append(slices.Clone(distributions), [2]string{"kubectl", clientcmd.RecommendedHomeFile}) {
-		file, err := os.Open(candidate[1])
+	var denied error
+	for _, candidate := range append(slices.Clone(distributions), location{"kubectl", clientcmd.RecommendedHomeFile}) {
+		file, err := os.Open(candidate.path)
 		if err == nil {
-			return Place{Paths: []string{candidate[1]}, Origin: candidate[0]}, file.Close()
+			return Place{Paths: []string{candidate.path}, Origin: candidate.origin}, file.Close()
 		}
-		if errors.Is(err, fs.ErrPermission) && barred == nil {
-			barred = fmt.Errorf("only root may read %s", candidate[1])
+		if errors.Is(err, fs.ErrPermission) && denied == nil {
+			denied = fmt.Errorf("only root may read %s", candidate.path)
 		}
 	}
-	if barred != nil {
-		return Place{}, barred
+	if denied != nil {
+		return Place{}, denied
 	}
-	return Place{}, errors.New("found no kubeconfig of k3s, RKE2, k0s, MicroShift, MicroK8s or kubeadm, nor ~/.kube/config")
+	return Place{}, errors.New("found no kubeconfig of k3s, RKE2, k0s, MicroShift, MicroK8s or kubeadm, " +
+		"nor ~/.kube/config")
 }
 
 // Load reads what Find returns.
@@ -112,18 +117,20 @@ func (p Place) Load() (*rest.Config, error) {
 	if p.context != "" && loaded.Contexts[p.context] == nil {
 		return nil, fmt.Errorf("the kubeconfig %s has no context %.100q", names, p.context)
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, p.context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	overrides := &clientcmd.ConfigOverrides{}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, p.context, overrides, rules).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("the kubeconfig %s is missing or names no cluster", names)
 	}
 	if err == nil {
-		// So that two configs differ when a certificate file has been renewed.
+		// With the files' content in it, the config changes when a certificate is renewed.
 		err = rest.LoadTLSFiles(config)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig %s: %s", names, mask.Logins(err.Error(), mask.Hidden))
 	}
-	// Only where it is needed, since client-go shares no connections of a config that has a Proxy.
+	// Proxy is set only to report a malformed proxy login, since client-go shares no connections
+	// for a config that has a Proxy.
 	if config.Proxy == nil && proxy.Check("https") != nil {
 		config.Proxy = proxy.FromEnvironment
 	}

@@ -18,15 +18,15 @@ func TestTheFirstThatExistsIsFoundAndAllAreDocumented(t *testing.T) {
 	root := t.TempDir()
 	clientcmd.RecommendedHomeFile = filepath.Join(root, "none")
 	for i, d := range distributions {
-		require.Contains(t, string(page), "| "+d[0]+" | `"+d[1]+"` |")
-		distributions[i][1] = filepath.Join(root, d[0])
+		require.Contains(t, string(page), "| "+d.origin+" | `"+d.path+"` |")
+		distributions[i].path = filepath.Join(root, d.origin)
 	}
 	_, err = Choice{}.Find()
 	require.ErrorContains(t, err, "found no kubeconfig")
 	for _, d := range slices.Backward(distributions) {
-		require.NoError(t, os.WriteFile(d[1], nil, 0o600))
+		require.NoError(t, os.WriteFile(d.path, nil, 0o600))
 		place, err := Choice{}.Find()
 		require.NoError(t, err)
-		require.Equal(t, Place{Paths: []string{d[1]}, Origin: d[0]}, place)
+		require.Equal(t, Place{Paths: []string{d.path}, Origin: d.origin}, place)
 	}
 }

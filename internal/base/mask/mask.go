@@ -11,29 +11,29 @@ import (
 	"strings"
 )
 
-// Hidden stands in the place of what is not shown.
+// Hidden replaces what must not be shown.
 const Hidden = "***"
 
-// wordLength is the length below which a value is masked only where it stands
-// alone. To mask an "e" inside words would garble the text, and give it away.
-const wordLength = 6
+// minInWordLength is the length below which a value is masked only as a whole
+// word. To mask an "e" inside words would garble the text, and give it away.
+const minInWordLength = 6
 
 // Text returns text with *** for each secret.
 func Text(text string, secrets []string) string {
 	return With(text, secrets, func(string) string { return Hidden })
 }
 
-// With returns text with what cover gives for each secret.
+// With returns text with each secret replaced by cover(secret).
 func With(text string, secrets []string, cover func(secret string) string) string {
 	present := slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return !Holds(text, secret) })
 	if len(present) == 0 {
 		return text
 	}
-	// The longest go first, so that one value inside another leaves no rest.
+	// The longest go first, so that a secret that contains a shorter secret is masked whole.
 	slices.SortFunc(present, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var out strings.Builder
 	for at := 0; at < len(text); {
-		if i := slices.IndexFunc(present, func(secret string) bool { return standsAt(text, secret, at) }); i >= 0 {
+		if i := slices.IndexFunc(present, func(secret string) bool { return matchesAt(text, secret, at) }); i >= 0 {
 			out.WriteString(cover(present[i]))
 			at += len(present[i])
 		} else {
@@ -48,8 +48,12 @@ func With(text string, secrets []string, cover func(secret string) string) strin
 func Holds(text, secret string) bool {
 	for at := 0; secret != ""; at++ {
 		i := strings.Index(text[at:], secret)
-		if at += i; i < 0 || standsAt(text, secret, at) {
-			return i >= 0
+		if i < 0 {
+			return false
+		}
+		at += i
+		if matchesAt(text, secret, at) {
+			return true
 		}
 	}
 	return false
@@ -60,8 +64,8 @@ func HoldsAny(text string, secrets []string) bool {
 	return slices.ContainsFunc(secrets, func(secret string) bool { return Holds(text, secret) })
 }
 
-// shortestSkeleton keeps a secret that is mostly symbols from matching every text.
-const shortestSkeleton = 4
+// minLetters keeps a secret that is mostly symbols from matching every text.
+const minLetters = 4
 
 var escapeOrSymbol = regexp.MustCompile(`\\+(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt])|[^a-zA-Z0-9]`)
 
@@ -73,13 +77,16 @@ func Mentions(text string, secrets []string) bool {
 	}
 	letters := escapeOrSymbol.ReplaceAllString(text, "")
 	return HoldsAny(text, secrets) || slices.ContainsFunc(secrets, func(secret string) bool {
-		skeleton := escapeOrSymbol.ReplaceAllString(secret, "")
-		return len(skeleton) >= shortestSkeleton && strings.Contains(letters, skeleton)
+		secretLetters := escapeOrSymbol.ReplaceAllString(secret, "")
+		return len(secretLetters) >= minLetters && strings.Contains(letters, secretLetters)
 	})
 }
 
-func standsAt(text, secret string, at int) bool {
-	return strings.HasPrefix(text[at:], secret) && (len(secret) >= wordLength || (!inWord(text, at-1) && !inWord(text, at+len(secret))))
+func matchesAt(text, secret string, at int) bool {
+	if !strings.HasPrefix(text[at:], secret) {
+		return false
+	}
+	return len(secret) >= minInWordLength || (!inWord(text, at-1) && !inWord(text, at+len(secret)))
 }
 
 func inWord(text string, at int) bool {

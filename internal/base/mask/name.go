@@ -5,18 +5,18 @@ import (
 	"strings"
 )
 
-const longestName = 80
+const maxNameLength = 80
 
 // nameWord is lower case, UPPER CASE, or camelCase with at most an abbreviation at its end, as in hostIPC.
 const nameWord = `(?:\p{Lu}+|\p{Lu}?\p{Ll}+(?:\p{Lu}\p{Ll}{2,}|A[st]|By|I[dfns]|No|O[fn]|To|Up)*(?:\p{Lu}{2,4}s?)?)`
 
 var plainName = regexp.MustCompile(`^\.?` + nameWord + `(?:[._/-]` + nameWord + `)*$`)
 
-// IsName reports whether a key is spelt as people spell the names of fields: words, with no digit or symbol.
+// IsName reports whether a key looks like the name of a field: words, with no digit or symbol.
 // A missing quote or space turns a value into a key, so an error about secret input quotes no other key.
-func IsName(key string) bool { return len(key) <= longestName && plainName.MatchString(key) }
+func IsName(key string) bool { return len(key) <= maxNameLength && plainName.MatchString(key) }
 
-// Name returns the key if IsName holds for it, and else Hidden.
+// Name returns the key if IsName holds for it, and Hidden otherwise.
 func Name(key string) string {
 	if IsName(key) {
 		return key

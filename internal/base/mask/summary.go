@@ -13,7 +13,7 @@ func Withheld(command string) string {
 	return " (the full text may quote a secret; `" + command + "` prints it)"
 }
 
-// Error is a problem whose text quotes its input. Whoever knows whether that input
+// Error is a problem whose text quotes its input. The code that knows whether the input
 // held a secret chooses the form. Code that does not choose gets the Summary.
 type Error struct {
 	Full, Summary *problem.Problem
@@ -26,11 +26,11 @@ func (e *Error) Unwrap() error { return e.Summary }
 type Kind struct {
 	// Signs are that program's phrases for it.
 	Signs []string
-	// Words are ours.
+	// Words is tender's own description of it.
 	Words string
 }
 
-// Kinds is a table of them, with the most specific first.
+// Kinds is a table of one program's errors, with the most specific first.
 type Kinds []Kind
 
 // All returns the words of each kind that text has a sign of. No part of text is returned.

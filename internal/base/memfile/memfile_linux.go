@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// New returns one. It needs no folder that can be written.
+// New returns an anonymous file in memory. It needs no writable folder.
 func New(name string) (*os.File, error) {
 	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
 	if err != nil {

@@ -4,7 +4,7 @@ package memfile
 
 import "os"
 
-// New returns one.
+// New returns a temporary file that is already unlinked.
 func New(name string) (*os.File, error) {
 	file, err := os.CreateTemp("", name)
 	if err != nil {

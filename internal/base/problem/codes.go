@@ -7,7 +7,7 @@ const (
 	SourceNotFound    = "SourceNotFound"
 )
 
-// The source offers a revision that must not be taken.
+// The source offers a revision that must not be accepted.
 const (
 	Unsigned        = "Unsigned"
 	Untrusted       = "Untrusted"
@@ -17,7 +17,7 @@ const (
 	Downgrade       = "Downgrade"
 )
 
-// A channel, one of its entries, or a list of keys must not be taken.
+// A channel, one of its entries, or a list of keys must not be accepted.
 const (
 	Replayed       = "Replayed"
 	WrongAddress   = "WrongAddress"
@@ -53,7 +53,7 @@ const (
 	Unhealthy         = "Unhealthy"
 )
 
-// The box or its cluster is at fault, not the revision.
+// The site or its cluster is at fault, not the revision.
 const (
 	ClusterUnreachable = "ClusterUnreachable"
 	WrongCluster       = "WrongCluster"

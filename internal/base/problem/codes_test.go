@@ -21,5 +21,6 @@ func matches(t *testing.T, file, pattern string) []string {
 }
 
 func TestEveryCodeIsDocumented(t *testing.T) {
-	require.Subset(t, matches(t, "../../../docs/status.md", "(?m)^\\| `(\\w+)` \\|"), matches(t, "codes.go", `= "(\w+)"`))
+	documented := matches(t, "../../../docs/status.md", "(?m)^\\| `(\\w+)` \\|")
+	require.Subset(t, documented, matches(t, "codes.go", `= "(\w+)"`))
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// hinter is an error that knows the way out.
+// hinter is an error that has a hint.
 type hinter interface {
 	error
 	WayOut() string
@@ -36,14 +36,14 @@ type hintedError struct {
 	hint  string
 }
 
-// WithHint adds the way out to an error.
+// WithHint adds a hint to an error.
 func WithHint(err error, hint string) error { return &hintedError{cause: err, hint: hint} }
 
 func (e *hintedError) Error() string  { return Format(e.cause.Error(), e.hint) }
 func (e *hintedError) Unwrap() error  { return e.cause }
 func (e *hintedError) WayOut() string { return e.hint }
 
-// usageError is a command that cannot be meant as it was given.
+// usageError is an error in a command's arguments or flags.
 type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }

@@ -33,5 +33,6 @@ func TestAHintKeepsTheCause(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrPermission)
 	require.False(t, IsUsage(err))
 	require.True(t, IsUsage(fmt.Errorf("x: %w", Usage("a", ""))))
-	require.Equal(t, &Problem{Code: StoreFailed, Message: "permission denied", Hint: "use sudo"}, From(err, StoreFailed))
+	want := &Problem{Code: StoreFailed, Message: "permission denied", Hint: "use sudo"}
+	require.Equal(t, want, From(err, StoreFailed))
 }

@@ -1,5 +1,5 @@
 // Package problem is the one shape in which tender tells a person that
-// something is wrong: a stable code, the thing, the cause and the way out.
+// something is wrong: a stable code, the object, the cause and a hint.
 package problem
 
 import (
@@ -26,7 +26,7 @@ func New(code, message string) *Problem {
 	return &Problem{Code: code, Message: message}
 }
 
-// WithHint adds the way out.
+// WithHint sets the Hint, which tells the reader what to do next.
 func (p *Problem) WithHint(hint string) *Problem {
 	p.Hint = hint
 	return p

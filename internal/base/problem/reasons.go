@@ -4,9 +4,9 @@ package problem
 const (
 	// ReasonNoStatus is a NotReady for a custom resource on which no controller has reported. That may never end.
 	ReasonNoStatus Reason = "NoStatus"
-	// ReasonDiskFull is a StoreFailed for want of space.
+	// ReasonDiskFull is a StoreFailed because the disk is full.
 	ReasonDiskFull Reason = "DiskFull"
-	// ReasonQuotaFull is an ApplyFailed for want of room in a ResourceQuota.
+	// ReasonQuotaFull is an ApplyFailed because a ResourceQuota is used up.
 	ReasonQuotaFull Reason = "QuotaFull"
 )
 

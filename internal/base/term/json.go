@@ -11,7 +11,7 @@ import (
 // SafeJSON is Safe for encoded JSON: the result decodes to the same values.
 //
 // An encoder already escapes the characters below a space. All later ones that are not
-// graphic can only stand inside a string, where an escape means the same.
+// graphic can only occur inside a string, where an escape means the same.
 func SafeJSON(data []byte) []byte {
 	safe := make([]byte, 0, len(data))
 	for _, r := range string(data) {

@@ -10,8 +10,8 @@ import (
 
 const eraseLine = "\r\x1b[K"
 
-// Progress keeps one changing line below what is written through it. Off a
-// terminal it only passes writes on.
+// Progress keeps one changing line below what is written through it. If the output
+// is not a terminal, it only passes writes on.
 type Progress struct {
 	out io.Writer
 

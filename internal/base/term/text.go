@@ -32,7 +32,7 @@ const (
 // Printer writes to one stream.
 type Printer struct {
 	io.Writer
-	colour bool
+	color bool
 }
 
 // NewPrinter uses colour on a terminal, unless NO_COLOR is set.
@@ -51,7 +51,7 @@ func (p Printer) IsTerminal() bool { return isTerminal(p.Writer) }
 // Redraw replaces the screen with what draw prints, in one write so that it does not flicker.
 func (p Printer) Redraw(draw func(Printer)) {
 	var page strings.Builder
-	draw(Printer{&page, p.colour})
+	draw(Printer{&page, p.color})
 	lines := strings.Split(page.String(), "\n")
 	if _, height, err := term.GetSize(int(p.Writer.(*os.File).Fd())); err == nil && height > 2 && len(lines) > height {
 		lines = append(lines[:height-2], fmt.Sprintf("(%d more lines)", len(lines)-height+1), "")
@@ -62,7 +62,7 @@ func (p Printer) Redraw(draw func(Printer)) {
 // Paint returns text made safe, in a style.
 func (p Printer) Paint(style Style, text string) string {
 	text = Safe(text)
-	if !p.colour || style == Plain {
+	if !p.color || style == Plain {
 		return text
 	}
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
@@ -86,7 +86,7 @@ func Safe(text string) string {
 	return safe.String()
 }
 
-// Ago words a past time. One in the future, from a wrong clock, is shown as it is.
+// Ago formats a past time. A time in the future, from a wrong clock, is shown as a date.
 func Ago(then, now time.Time) string {
 	switch age := now.Sub(then); {
 	case then.IsZero():
@@ -104,7 +104,7 @@ func Ago(then, now time.Time) string {
 	}
 }
 
-// Ahead words a coming time, in the box's own zone.
+// Ahead formats a future time, in the local time zone.
 func Ahead(then, now time.Time) string {
 	left := then.Sub(now).Round(time.Second).String()
 	if then.Sub(now) >= time.Minute {
@@ -113,7 +113,7 @@ func Ahead(then, now time.Time) string {
 	return fmt.Sprintf("%s (in %s)", then.Local().Format("Mon 2 Jan 15:04 MST"), left)
 }
 
-// Size words a number of bytes.
+// Size formats a number of bytes.
 func Size(bytes int64) string {
 	if bytes < 1e6 {
 		return fmt.Sprintf("%.1f kB", float64(bytes)/1e3)

@@ -2,17 +2,19 @@ package text
 
 import "strings"
 
-// Nearest returns the choice that word is most likely a slip for, or "".
+// Nearest returns the choice that word is most likely a typo of, or "".
 func Nearest(word string, choices []string) string {
 	word = fold(word)
-	best, bound := "", max(2, len(word)/3)+1
+	best := ""
+	bound := max(2, len(word)/3) + 1
 	for _, choice := range choices {
 		d := distance(word, fold(choice))
 		if len(word) >= 3 && strings.HasPrefix(fold(choice), word) {
 			d = min(d, 2)
 		}
 		if d < bound && d < len(choice) {
-			best, bound = choice, d
+			best = choice
+			bound = d
 		}
 	}
 	return best
@@ -22,7 +24,7 @@ func fold(word string) string {
 	return strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(word))
 }
 
-// distance is Levenshtein's.
+// distance returns the Levenshtein distance.
 func distance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
@@ -35,7 +37,9 @@ func distance(a, b string) int {
 			if a[i] != b[j] {
 				diagonal++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			above := row[j+1]
+			row[j+1] = min(diagonal, row[j]+1, above+1)
+			diagonal = above
 		}
 	}
 	return row[len(b)]

@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// Strict decodes JSON into place, and returns the quoted name of the first field that place lacks.
-// The fields that it has are filled in all the same.
-func Strict[T comparable](data []byte, place T) (unknown string, err error) {
+// Strict decodes JSON into target, and returns the quoted name of the first field that target lacks.
+// The known fields are still filled in. encoding/json has no error type for an unknown field.
+func Strict[T comparable](data []byte, target T) (unknown string, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(place); err == nil {
+	if err = decoder.Decode(target); err == nil {
 		return "", nil
 	}
 	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {

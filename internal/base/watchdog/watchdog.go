@@ -1,7 +1,7 @@
 // Package watchdog tells a loop that makes progress from one that hangs.
 //
-// The work itself reports, through its context, since only it knows a long wait
-// that it chose from one that it is caught in.
+// The work sends heartbeats through its context, because only the work itself
+// can tell a long wait that is intended from a hang.
 package watchdog
 
 import (
@@ -15,46 +15,46 @@ var origin = time.Now()
 
 // Monitor belongs to one loop. The zero value is idle.
 type Monitor struct {
-	last    atomic.Int64
-	working atomic.Bool
-	resting atomic.Int32
+	lastHeartbeat atomic.Int64
+	working       atomic.Bool
+	pauses        atomic.Int32
 }
 
-type key struct{}
+type contextKey struct{}
 
-// Begin begins a stretch of work, which must report through the returned context.
-func (p *Monitor) Begin(ctx context.Context) (_ context.Context, done func()) {
-	p.beat()
-	p.working.Store(true)
-	return context.WithValue(ctx, key{}, p), func() { p.working.Store(false) }
+// Begin starts a unit of work, which must send heartbeats through the returned context.
+func (m *Monitor) Begin(ctx context.Context) (_ context.Context, done func()) {
+	m.beat()
+	m.working.Store(true)
+	return context.WithValue(ctx, contextKey{}, m), func() { m.working.Store(false) }
 }
 
-// SinceHeartbeat returns how long the work has given no sign. It is zero when idle or resting.
-func (p *Monitor) SinceHeartbeat() time.Duration {
-	if !p.working.Load() || p.resting.Load() > 0 {
+// SinceHeartbeat returns the time since the last heartbeat. It is zero while the loop is idle or paused.
+func (m *Monitor) SinceHeartbeat() time.Duration {
+	if !m.working.Load() || m.pauses.Load() > 0 {
 		return 0
 	}
-	return time.Since(origin) - time.Duration(p.last.Load())
+	return time.Since(origin) - time.Duration(m.lastHeartbeat.Load())
 }
 
-func (p *Monitor) beat() { p.last.Store(int64(time.Since(origin))) }
+func (m *Monitor) beat() { m.lastHeartbeat.Store(int64(time.Since(origin))) }
 
-// Heartbeat is a sign of progress.
+// Heartbeat reports progress to the context's Monitor, if it has one.
 func Heartbeat(ctx context.Context) {
-	if p, ok := ctx.Value(key{}).(*Monitor); ok {
-		p.beat()
+	if m, ok := ctx.Value(contextKey{}).(*Monitor); ok {
+		m.beat()
 	}
 }
 
-// Pause begins a wait that ends by a timer, or by work that has its own Monitor.
+// Pause stops the monitoring during a wait that has its own timeout, or that is for work with its own Monitor.
 func Pause(ctx context.Context) (resume func()) {
-	p, ok := ctx.Value(key{}).(*Monitor)
+	m, ok := ctx.Value(contextKey{}).(*Monitor)
 	if !ok {
 		return func() {}
 	}
-	p.resting.Add(1)
+	m.pauses.Add(1)
 	return func() {
-		p.beat()
-		p.resting.Add(-1)
+		m.beat()
+		m.pauses.Add(-1)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestOnlyWorkThatGivesNoSignIsSilent(t *testing.T) {
+func TestOnlyRunningWorkNeedsHeartbeats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p Monitor
 		after := func(d time.Duration) time.Duration {
