@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"filippo.io/age"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/mask"
@@ -27,12 +26,23 @@ func useHelm(t *testing.T, name string) {
 	t.Setenv("PATH", dir)
 }
 
-const definition = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: tills.example.com}}\n"
+const definition = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, " +
+	"metadata: {name: tills.example.com}}\n"
 
 var chart = files{
-	"Chart.yaml": "{apiVersion: v2, name: pos, version: 1.0.0}", "values.yaml": "a: chart\nb: chart\nc: chart", "prod.yaml": "b: file\nc: file",
-	".helmignore": "*.bak", "templates/old.bak": "{{ fail 1 }}", "templates/NOTES.txt": "hello", "crds/till.yaml": definition,
-	"templates/a.yaml":    configMap("{{ .Release.Name }}") + "data: {{ toJson .Values }}\nscript: |+\n  {{ .Release.Namespace }} {{ .Release.IsInstall }}\n---\n# nothing\n",
+	"Chart.yaml":          "{apiVersion: v2, name: pos, version: 1.0.0}",
+	"values.yaml":         "a: chart\nb: chart\nc: chart",
+	"prod.yaml":           "b: file\nc: file",
+	".helmignore":         "*.bak",
+	"crds/till.yaml":      definition,
+	"templates/old.bak":   "{{ fail 1 }}",
+	"templates/NOTES.txt": "hello",
+	"templates/a.yaml": configMap("{{ .Release.Name }}") + `data: {{ toJson .Values }}
+script: |+
+  {{ .Release.Namespace }} {{ .Release.IsInstall }}
+---
+# nothing
+`,
 	"templates/hook.yaml": configMap("hook") + "  annotations: {helm.sh/hook: pre-install}",
 	"templates/test.yaml": configMap("test") + "  annotations: {helm.sh/hook: test}",
 }
@@ -45,12 +55,13 @@ func TestAChartGivesWhatHelmTemplateDoes(t *testing.T) {
 		settings.Helm.Values = []byte(`{"c": "config"}`)
 		out, err := chart.render(t, settings)
 		require.NoError(t, err)
-		require.Equal(t, chart.byTool(t, helm, "template", "pos", ".", "-n", "shop", "--skip-tests", "--include-crds", "-f", "prod.yaml", "--set", "c=config"), joined(out))
+		args := strings.Fields("template pos . -n shop --skip-tests --include-crds -f prod.yaml --set c=config")
+		require.Equal(t, chart.byTool(t, helm, args...), joined(out))
 		require.Equal(t, "pos/templates/a.yaml:1", out.Manifests[1].Origin)
 	}
 }
 
-func TestWhatHelmPutsUpWith(t *testing.T) {
+func TestWhatHelmToleratesIsAccepted(t *testing.T) {
 	useHelm(t, "helm")
 	out, err := chart.and(files{
 		"charts/sub/Chart.yaml":     "{apiVersion: v2, name: sub, version: 1.0.0}",
@@ -69,19 +80,29 @@ func TestASchemaOpensNoOtherFile(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "outside.json")
 	require.NoError(t, os.WriteFile(outside, []byte(`{"required": ["absent"]}`), 0o600))
 	for _, key := range []string{"$ref", `\u0024ref`, "$dynamicRef", "$schema"} {
-		_, err := chart.and(files{"values.schema.json": `{"` + key + `": "file://` + outside + `"}`}).render(t, with(nil))
+		schema := `{"` + key + `": "file://` + outside + `"}`
+		_, err := chart.and(files{"values.schema.json": schema}).render(t, with(nil))
 		require.NoError(t, err, key)
 	}
-	_, err := chart.and(files{"values.schema.json": `{"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/$defs/a", "$defs": {"a": {"required": ["absent"]}}}`}).render(t, with(nil))
+	const selfContained = `{
+		"$schema": "http://json-schema.org/draft-07/schema#",
+		"$ref": "#/$defs/a",
+		"$defs": {"a": {"required": ["absent"]}}
+	}`
+	_, err := chart.and(files{"values.schema.json": selfContained}).render(t, with(nil))
 	require.ErrorContains(t, err, "absent")
 }
 
 func TestVariablesGoIntoAChartsValuesAndNotItsOutput(t *testing.T) {
 	useHelm(t, "helm")
 	settings := with(variables.Set{"a": "no", "b": "${{ site.a }}", "n": "7"})
-	settings.Helm.ValuesFiles = []render.ValuesFile{{OnBox: "/etc/v.yaml", Content: []byte("b: ${{ site.b }}\nc: ${{ site.n | int }}")}}
+	settings.Helm.ValuesFiles = []render.ValuesFile{
+		{OnBox: "/etc/v.yaml", Content: []byte("b: ${{ site.b }}\nc: ${{ site.n | int }}")},
+	}
 	out, err := chart.and(files{
-		"values.yaml": "a: ${{ site.a }}", "charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}", "charts/sub/values.yaml": "d: ${{ site.n }}",
+		"values.yaml":            "a: ${{ site.a }}",
+		"charts/sub/Chart.yaml":  "{apiVersion: v2, name: sub, version: 1.0.0}",
+		"charts/sub/values.yaml": "d: ${{ site.n }}",
 	}).render(t, settings)
 	require.NoError(t, err)
 	require.Contains(t, joined(out), `"data":{"a":"no","b":"${{ site.a }}","c":7,"sub":{"d":"7"`)
@@ -94,14 +115,19 @@ func TestChartRefusals(t *testing.T) {
 		"its values: a is ***": {
 			"templates/a.yaml": `{{ fail (print "a is " .Values.a) }}`, "values.yaml": "a: ${{ site.pin }}",
 		},
-		"`helm dependency build`": {"Chart.yaml": "{apiVersion: v2, name: pos, version: 1.0.0, dependencies: [{name: db, version: 1.0.0, repository: 'http://127.0.0.1:1'}]}"},
-		"put a --- line":          {"templates/a.yaml": configMap("a") + configMap("b")},
+		"`helm dependency build`": {
+			"Chart.yaml": "{apiVersion: v2, name: pos, version: 1.0.0, " +
+				"dependencies: [{name: db, version: 1.0.0, repository: 'http://127.0.0.1:1'}]}",
+		},
+		"put a --- line": {"templates/a.yaml": configMap("a") + configMap("b")},
 	} {
 		_, err := chart.and(more).render(t, with(variables.Set{"pin": "hunter2"}))
 		require.ErrorContains(t, err, want)
 	}
 	both := with(nil)
-	both.Helm.ValuesFiles = []render.ValuesFile{{OnBox: "/etc/prod.yaml", InBundle: "prod.yaml", Content: []byte("a: box")}}
+	both.Helm.ValuesFiles = []render.ValuesFile{
+		{OnBox: "/etc/prod.yaml", InBundle: "prod.yaml", Content: []byte("a: box")},
+	}
 	_, err := chart.render(t, both)
 	require.ErrorContains(t, err, "both on the box and in the bundle; hint: write ./prod.yaml")
 
@@ -115,17 +141,18 @@ func TestChartRefusals(t *testing.T) {
 func TestWhatAChartMakesOfASecretIsMasked(t *testing.T) {
 	testenv.Need(t, testenv.Tool("sops"))
 	useHelm(t, "helm")
-	identity, err := age.GenerateX25519Identity()
-	require.NoError(t, err)
-	sealed, err := testenv.Sops("v.yaml", "pw: '*hunter2hunter: {x/+'\ncount: 98765432", "", "encrypt", "--age", identity.Recipient().String())
-	require.NoError(t, err)
+	s := newSealer(t)
+	sealed := s.seal("v.yaml", "pw: '*hunter2hunter: {x/+'\ncount: 98765432")
 	settings := with(nil)
 	settings.Helm.ValuesFiles = []render.ValuesFile{{InBundle: "v.yaml"}}
 	try := func(name, content string) (render.Output, error) {
 		bundle := chart.and(files{"v.yaml": sealed, "templates/a.yaml": "", name: content})
-		return render.Render(t.Context(), render.Job{Files: bundle.bytes(), Identities: [][]byte{[]byte(identity.String())}}, settings)
+		return s.renderWith(bundle, settings)
 	}
-	for name, content := range map[string]string{"templates/a.yaml": "a: {{ .Values.pw }}", "values.schema.json": `{"properties": {"count": {"maximum": 5}}}`} {
+	for name, content := range map[string]string{
+		"templates/a.yaml":   "a: {{ .Values.pw }}",
+		"values.schema.json": `{"properties": {"count": {"maximum": 5}}}`,
+	} {
 		_, err := try(name, content)
 		require.Error(t, err)
 		require.NotRegexp(t, "hunter|765", err.Error())
@@ -157,17 +184,20 @@ func TestARenderThatRunsAwayIsStopped(t *testing.T) {
 	}
 	flux := with(variables.Set{"a": "xxxx"})
 	flux.Substitute = render.FluxSyntax
+	slow := chart.and(files{"templates/a.yaml": "{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}"})
+	large := chart.and(files{"templates/a.yaml": `{{ range until 99999 }}{{ repeat 999999 "x" }}{{ end }}`})
 	for _, c := range []struct {
 		files    files
 		settings render.Settings
 		time     time.Duration
 		want     string
 	}{
-		{chart.and(files{"templates/a.yaml": "{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}"}), with(nil), time.Second, "more than 1s"},
-		{chart.and(files{"templates/a.yaml": `{{ range until 99999 }}{{ repeat 999999 "x" }}{{ end }}`}), with(nil), time.Hour, "more than 100 MiB"},
+		{slow, with(nil), time.Second, "more than 1s"},
+		{large, with(nil), time.Hour, "more than 100 MiB"},
 		{files{"a.yaml": configMap("a") + "a: " + doubling}, flux, time.Hour, "more than 100 MiB"},
 	} {
-		_, err := render.Render(t.Context(), render.Job{Files: c.files.bytes(), Limits: subprocess.Limits{Time: c.time, Memory: 100 << 20}}, c.settings)
+		job := render.Job{Files: c.files.bytes(), Limits: subprocess.Limits{Time: c.time, Memory: 100 << 20}}
+		_, err := render.Render(t.Context(), job, c.settings)
 		require.True(t, problem.Is(err, problem.RenderLimit), err)
 		require.ErrorContains(t, err, c.want)
 	}

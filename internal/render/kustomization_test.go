@@ -2,6 +2,7 @@ package render_test
 
 import (
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -11,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"filippo.io/age"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
@@ -30,7 +30,8 @@ func (f files) byTool(t *testing.T, name string, args ...string) string {
 	}
 	program := testenv.NeedProgram(t, name)
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
+	cmd.Dir = dir
+	cmd.Env = []string{"HOME=" + dir}
 	printed, err := cmd.Output()
 	require.NoError(t, err)
 	out, err := files{"out.yaml": string(printed)}.render(t, render.Settings{Substitute: render.NoSyntax})
@@ -47,7 +48,9 @@ func (f files) and(more files) files {
 var shop = files{
 	"base/kustomization.yaml": `resources: [app.yaml]
 configMapGenerator: [{name: settings, files: [conf=till.conf], literals: ["REGION=${{ site.region }}"]}]
-secretGenerator: [{name: login, envs: [login.env]}, {name: fixed, literals: ["PIN=${{ site.pin }}"], options: {disableNameSuffixHash: true}}]`,
+secretGenerator:
+  - {name: login, envs: [login.env]}
+  - {name: fixed, literals: ["PIN=${{ site.pin }}"], options: {disableNameSuffixHash: true}}`,
 	"base/till.conf": "store ${{ site.name }}\r\n",
 	"base/login.env": "USER=till\r\nPIN=${{ site.pin }}\r\n",
 	"base/app.yaml": `apiVersion: apps/v1
@@ -59,7 +62,8 @@ spec:
   template:
     spec:
       containers: [{name: app, image: app, envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: login}}]}]`,
-	"extras/ha 1.21+/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, commonAnnotations: {ha: 'yes'}}",
+	"extras/ha 1.21+/kustomization.yaml": "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, " +
+		"commonAnnotations: {ha: 'yes'}}",
 	"overlay/kustomization.yaml": `namespace: shop-${{ site.region }}
 namePrefix: ${{ site.name }}-
 resources: [../base]
@@ -92,7 +96,8 @@ func TestAKustomizationGivesWhatKustomizeDoesWithTheValuesTypedIn(t *testing.T) 
 		settings.Path = "overlay"
 		out, err := shop.render(t, settings)
 		require.NoError(t, err)
-		require.ElementsMatch(t, strings.Split(typed.byTool(t, "kustomize", "build", "overlay"), "\n"), strings.Split(joined(out), "\n"))
+		want := typed.byTool(t, "kustomize", "build", "overlay")
+		require.ElementsMatch(t, strings.Split(want, "\n"), strings.Split(joined(out), "\n"))
 		require.Equal(t, render.Uses("extra,name,pin,region,tag,tills"), out.Uses)
 		require.Equal(t, "base/app.yaml", out.Manifests[len(out.Manifests)-1].Origin)
 	}
@@ -100,19 +105,25 @@ func TestAKustomizationGivesWhatKustomizeDoesWithTheValuesTypedIn(t *testing.T) 
 
 func TestKustomizeMatchesAPlaceholderLikeAnyWord(t *testing.T) {
 	bundle := files{
-		"base/kustomization.yaml": `{resources: [a.yaml], images: [{name: app, newTag: "${{ site.a }}"}], configMapGenerator: [{name: "c-${{ site.a }}", literals: [host=a.b]}]}`,
+		"base/kustomization.yaml": `resources: [a.yaml]
+images: [{name: app, newTag: "${{ site.a }}"}]
+configMapGenerator: [{name: "c-${{ site.a }}", literals: [host=a.b]}]`,
 		"base/a.yaml": `{apiVersion: v1, kind: Pod, metadata: {name: 'p-${{ site.b | default "y" }}'},
   spec: {hostname: "${{ site.a }}.b", containers: [{image: app, envFrom: [{configMapRef: {name: "c-${{site.a}}"}}]}]}}`,
 		"kustomization.yaml": `resources: [base]
 images: [{name: app, newName: mirror/app}]
 patches: [{target: {name: 'p-${{site.b|default "y"}}'}, patch: "- {op: add, path: /patched, value: true}"}]
-replacements: [{source: {kind: ConfigMap, fieldPath: data.host, options: {delimiter: .}}, targets: [{select: {kind: Pod}, fieldPaths: [spec.subdomain], options: {create: true}}]}]`,
+replacements:
+  - source: {kind: ConfigMap, fieldPath: data.host, options: {delimiter: .}}
+    targets: [{select: {kind: Pod}, fieldPaths: [spec.subdomain], options: {create: true}}]`,
 	}
 	out, err := bundle.render(t, with(variables.Set{"a": "x"}))
 	require.NoError(t, err)
-	require.Regexp(t, `"name":"p-y"},"patched":true.*"name":"c-x-\w{10}".*"image":"mirror/app:x".*"subdomain":"a"`, joined(out))
+	const want = `"name":"p-y"},"patched":true.*"name":"c-x-\w{10}".*"image":"mirror/app:x".*"subdomain":"a"`
+	require.Regexp(t, want, joined(out))
 
-	bundle["kustomization.yaml"] = strings.Replace(bundle["kustomization.yaml"], "ConfigMap, fieldPath: data.host", "Pod, fieldPath: spec.hostname", 1)
+	bundle["kustomization.yaml"] = strings.Replace(bundle["kustomization.yaml"],
+		"ConfigMap, fieldPath: data.host", "Pod, fieldPath: spec.hostname", 1)
 	_, err = bundle.render(t, with(variables.Set{"a": "x.z"}))
 	require.ErrorContains(t, err, "a replacement cuts spec.hostname of base/a.yaml")
 }
@@ -149,7 +160,8 @@ spec: {containers: [{name: app, image: "${{ site.region }}.example.com/app:1"}]}
 
 func TestATargetMayNameWhatAPlaceholderReplacesLater(t *testing.T) {
 	out, err := files{
-		"a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: shop}, spec: {containers: [{image: hub/app}]}}",
+		"a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: shop}, " +
+			"spec: {containers: [{image: hub/app}]}}",
 		"kustomization.yaml": `resources: [a.yaml]
 namespace: ${{ site.namespace }}
 images: [{name: hub/app, newName: "${{ site.registry }}/app"}]
@@ -160,9 +172,10 @@ patches: [{target: {namespace: shop}, patch: "- {op: add, path: /patched, value:
 }
 
 func TestAValueCannotAlterAPatchOrAGenerator(t *testing.T) {
+	patch := configMap("a") + "data:\n  v: ${{ site.v }}"
 	out, err := files{
-		"kustomization.yaml": "resources: [a.yaml]\nconfigMapGenerator: [{name: g, envs: [g.env]}]\npatches:\n- patch: |\n    " +
-			strings.ReplaceAll(configMap("a")+"data:\n  v: ${{ site.v }}", "\n", "\n    "),
+		"kustomization.yaml": "resources: [a.yaml]\nconfigMapGenerator: [{name: g, envs: [g.env]}]\n" +
+			"patches:\n- patch: |\n    " + strings.ReplaceAll(patch, "\n", "\n    "),
 		"a.yaml": configMap("a"), "g.env": "V=${{ site.v }}",
 	}.render(t, with(variables.Set{"v": "x\n  W=1: y"}))
 	require.NoError(t, err)
@@ -171,47 +184,63 @@ func TestAValueCannotAlterAPatchOrAGenerator(t *testing.T) {
 }
 
 func TestAKustomizationReachesNothingOutsideTheBundle(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the server was asked") }))
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("the server was asked")
+	}))
 	defer server.Close()
 	outside := filepath.Join(t.TempDir(), "a.yaml")
 	require.NoError(t, os.WriteFile(outside, []byte(configMap("outside")), 0o600))
-	const plugin = "{apiVersion: a/v1, kind: P, metadata: {name: p, annotations: {config.kubernetes.io/function: 'exec: {path: /bin/true}'}}}"
-	for text, want := range map[string]string{
-		"resources: [" + server.URL + "/a.yaml]":                                                                   "has a remote base or file (" + server.URL,
-		"resources: ['" + strings.Replace(server.URL, "//", "//me:hunter2@", 1) + "/o/r.git//base?ref=v1']":        "has a remote base",
-		"components: ['ssh://git@127.0.0.1:1/o/r']":                                                                "has a remote base",
-		"resources: ['file://" + filepath.Dir(outside) + "']":                                                      "has a remote base",
-		"resources: [a.yaml]\npatches: [{path: " + server.URL + "/p.yaml}]":                                        "has a remote base",
-		"configMapGenerator: [{name: g, files: [" + server.URL + "/f]}]":                                           "has a remote base",
-		"resources: [a.yaml]\nopenapi: {path: " + server.URL + "/s.json}":                                          "has a remote base",
-		"resources: [" + outside + "]":                                                                             "outside the bundle",
-		"resources: [../../../a.yaml]":                                                                             "outside the bundle (../../../a.yaml)",
-		"secretGenerator: [{name: g, files: [" + outside + "]}]":                                                   "outside the bundle",
-		"generators: [plugin.yaml]":                                                                                "runs a plugin",
-		"helmCharts: [{name: c, repo: " + server.URL + "}]":                                                        "runs a plugin or Helm",
-		"resources: [absent.yaml]":                                                                                 "absent.yaml",
-		"resorces: [a.yaml]":                                                                                       "resorces",
-		"resources: [cut.yaml]":                                                                                    "cut.yaml:5: invalid YAML",
-		"resources: [bomb.yaml]":                                                                                   "aliases expand",
-		"resources: [a.yaml]\n---\nresources: [b.yaml]":                                                            "a second YAML document",
-		"secretGenerator: [{name: g, literals: [hunter2]}]":                                                        "kustomize: ",
-		"secretGenerator: [{name: g, literals: [a=hunter2, a=hunter2]}]":                                           "kustomize: ",
-		"resources: [nameless.yaml]":                                                                               "kustomize: ",
-		"resources: [a.yaml]\npatches: [{patch: 'stringData: {a: hunter2}'}]":                                      "kustomize: ",
-		"resources: [a.yaml]\npatchesStrategicMerge: ['stringData: {a: hunter2}']":                                 "kustomize: ",
-		"resources: [a.yaml]\npatches: [{patch: '{kind: Secret, metadata: {name: b}, stringData: {a: hunter2}}'}]": "kustomize: ",
+	const plugin = "{apiVersion: a/v1, kind: P, metadata: {name: p, " +
+		"annotations: {config.kubernetes.io/function: 'exec: {path: /bin/true}'}}}"
+	withLogin := strings.Replace(server.URL, "//", "//me:hunter2@", 1)
+	const resources = "resources: [a.yaml]\n"
+	bundle := files{
+		"a.yaml":        configMap("a"),
+		"plugin.yaml":   plugin,
+		"cut.yaml":      configMap("a") + "...\n" + configMap("b"),
+		"bomb.yaml":     aliasBomb(),
+		"nameless.yaml": "{apiVersion: v1, kind: Secret, stringData: {a: hunter2}}",
+	}
+	for _, c := range []struct{ kustomization, want string }{
+		{"resources: [" + server.URL + "/a.yaml]", "has a remote base or file (" + server.URL},
+		{"resources: ['" + withLogin + "/o/r.git//base?ref=v1']", "has a remote base"},
+		{"components: ['ssh://git@127.0.0.1:1/o/r']", "has a remote base"},
+		{"resources: ['file://" + filepath.Dir(outside) + "']", "has a remote base"},
+		{resources + "patches: [{path: " + server.URL + "/p.yaml}]", "has a remote base"},
+		{"configMapGenerator: [{name: g, files: [" + server.URL + "/f]}]", "has a remote base"},
+		{resources + "openapi: {path: " + server.URL + "/s.json}", "has a remote base"},
+		{"resources: [" + outside + "]", "outside the bundle"},
+		{"resources: [../../../a.yaml]", "outside the bundle (../../../a.yaml)"},
+		{"secretGenerator: [{name: g, files: [" + outside + "]}]", "outside the bundle"},
+		{"generators: [plugin.yaml]", "runs a plugin"},
+		{"helmCharts: [{name: c, repo: " + server.URL + "}]", "runs a plugin or Helm"},
+		{"resources: [absent.yaml]", "absent.yaml"},
+		{"resorces: [a.yaml]", "resorces"},
+		{"resources: [cut.yaml]", "cut.yaml:5: invalid YAML"},
+		{"resources: [bomb.yaml]", "aliases expand"},
+		{resources + "---\nresources: [b.yaml]", "a second YAML document"},
+		{"secretGenerator: [{name: g, literals: [hunter2]}]", "kustomize: "},
+		{"secretGenerator: [{name: g, literals: [a=hunter2, a=hunter2]}]", "kustomize: "},
+		{"resources: [nameless.yaml]", "kustomize: "},
+		{resources + "patches: [{patch: 'stringData: {a: hunter2}'}]", "kustomize: "},
+		{resources + "patchesStrategicMerge: ['stringData: {a: hunter2}']", "kustomize: "},
+		{
+			resources + "patches: [{patch: '{kind: Secret, metadata: {name: b}, stringData: {a: hunter2}}'}]",
+			"kustomize: ",
+		},
 	} {
-		err := files{
-			"kustomization.yaml": text, "a.yaml": configMap("a"), "plugin.yaml": plugin, "cut.yaml": configMap("a") + "...\n" + configMap("b"),
-			"bomb.yaml": aliasBomb(), "nameless.yaml": "{apiVersion: v1, kind: Secret, stringData: {a: hunter2}}",
-		}.vet(t)
-		require.ErrorContains(t, err, want, text)
-		require.NotContains(t, err.Error(), "hunter2", text)
+		err := bundle.and(files{"kustomization.yaml": c.kustomization}).vet(t)
+		require.ErrorContains(t, err, c.want, c.kustomization)
+		require.NotContains(t, err.Error(), "hunter2", c.kustomization)
 	}
 }
 
 func TestAKustomizationAsWindowsSavesIt(t *testing.T) {
-	clean := files{"kustomization.yaml": "resources: [a.yaml]\nconfigMapGenerator: [{name: g, envs: [g.env]}]\n", "a.yaml": configMap("a") + "---\n" + configMap("b"), "g.env": "A=blå\nB=2\n"}
+	clean := files{
+		"kustomization.yaml": "resources: [a.yaml]\nconfigMapGenerator: [{name: g, envs: [g.env]}]\n",
+		"a.yaml":             configMap("a") + "---\n" + configMap("b"),
+		"g.env":              "A=blå\nB=2\n",
+	}
 	saved := files{}
 	for name, content := range clean {
 		saved[name] = asUTF16(strings.ReplaceAll(content, "\n", "\r\n"), binary.LittleEndian)
@@ -221,22 +250,27 @@ func TestAKustomizationAsWindowsSavesIt(t *testing.T) {
 	require.Equal(t, clean.byTool(t, "kustomize", "build"), joined(out))
 }
 
+const plainSecret = "apiVersion: v1\nkind: Secret\nmetadata:\n    name: s\nstringData:\n    a: only-in-a-secret\n"
+
 func TestEncryptedResourcesAndGeneratorInputs(t *testing.T) {
-	testenv.Need(t, testenv.Tool("sops"))
-	identity, err := age.GenerateX25519Identity()
-	require.NoError(t, err)
+	s := newSealer(t)
 	secrets := files{
-		"s.yaml": "apiVersion: v1\nkind: Secret\nmetadata:\n    name: s\nstringData:\n    a: only-in-a-secret\n",
-		"c.json": `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": {"a": "in-the-open", "host": "db.example.com"}}`,
-		"g.env":  "A=from-env\n", "tls.key": "from a file\r\n", "app.yaml": "# a comment\na:\n    b: from-yaml\n",
+		"s.yaml": plainSecret,
+		"c.json": `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, ` +
+			`"data": {"a": "in-the-open", "host": "db.example.com"}}`,
+		"g.env":    "A=from-env\n",
+		"tls.key":  "from a file\r\n",
+		"app.yaml": "# a comment\na:\n    b: from-yaml\n",
 	}
-	rest := files{"kustomization.yaml": "# db.example.com\nnamePrefix: p-\nresources: [s.yaml, c.json]\nsecretGenerator: [{name: g, envs: [g.env], files: [tls.key, app.yaml]}]"}
+	rest := files{"kustomization.yaml": `# db.example.com
+namePrefix: p-
+resources: [s.yaml, c.json]
+secretGenerator: [{name: g, envs: [g.env], files: [tls.key, app.yaml]}]`}
 	sealed := files{}
 	for name, content := range secrets {
-		sealed[name], err = testenv.Sops(name, content, "", "encrypt", "--age", identity.Recipient().String())
-		require.NoError(t, err)
+		sealed[name] = s.seal(name, content)
 	}
-	out, err := render.Render(t.Context(), render.Job{Files: sealed.and(rest).bytes(), Identities: [][]byte{[]byte(identity.String())}}, render.Settings{})
+	out, err := s.renderWith(sealed.and(rest), render.Settings{})
 	require.NoError(t, err)
 	require.Equal(t, secrets.and(rest).byTool(t, "kustomize", "build"), joined(out))
 	require.Equal(t, []string{"in-the-open"}, out.Secrets)
@@ -244,21 +278,34 @@ func TestEncryptedResourcesAndGeneratorInputs(t *testing.T) {
 	cut, _, _ := strings.Cut(sealed["g.env"], "sops_")
 	require.ErrorContains(t, sealed.and(rest).and(files{"g.env": cut}).vet(t), "no whole sops section")
 
-	odd, err := testenv.Sops("s.yaml", secrets["s.yaml"]+"    b: x${hunter2}\nlist: [{a: \"\\n b\\n\"}]", "", "encrypt", "--age", identity.Recipient().String())
-	require.NoError(t, err)
-	job := render.Job{Files: files{"s.yaml": odd}.bytes(), Identities: [][]byte{[]byte(identity.String())}}
-	out, err = render.Render(t.Context(), job, render.Settings{})
-	require.NoError(t, err)
-	require.Contains(t, joined(out), `"list":[{"a":"\n b\n"}]`)
-	_, err = render.Render(t.Context(), job, render.Settings{Substitute: render.FluxSyntax})
-	require.ErrorContains(t, err, "s.yaml:1: an encrypted value has a placeholder")
-	require.NotContains(t, err.Error(), "hunter2")
-
 	require.NoError(t, sealed.and(rest).vet(t))
 	require.NoError(t, files{"s.yaml": sealed["s.yaml"], "c.json": sealed["c.json"]}.vet(t))
 	_, err = sealed.and(rest).render(t, render.Settings{})
 	require.ErrorContains(t, err, "s.yaml: it is encrypted with SOPS, and there is no decryption key")
-	require.ErrorContains(t, files{"s.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: 'ENC[AES256_GCM,data:x]'}}"}.vet(t), "no whole sops section")
+	partial := holding("Secret", "stringData", "a", "ENC[AES256_GCM,data:x]", "")
+	require.ErrorContains(t, partial.vet(t), "no whole sops section")
+}
+
+func TestADecryptedValueKeepsItsSpacesAndIsNotQuotedAsAPlaceholder(t *testing.T) {
+	s := newSealer(t)
+	bundle := files{"s.yaml": s.seal("s.yaml", plainSecret+"    b: x${hunter2}\nlist: [{a: \"\\n b\\n\"}]")}
+	out, err := s.renderWith(bundle, render.Settings{})
+	require.NoError(t, err)
+	require.Contains(t, joined(out), `"list":[{"a":"\n b\n"}]`)
+	_, err = s.renderWith(bundle, render.Settings{Substitute: render.FluxSyntax})
+	require.ErrorContains(t, err, "s.yaml:1: an encrypted value has a placeholder")
+	require.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestJoinedEncryptedJSONFilesAreAllRead(t *testing.T) {
+	s := newSealer(t)
+	const object = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "%s"}}`
+	both := s.seal("a.json", fmt.Sprintf(object, "a")) + s.seal("b.json", fmt.Sprintf(object, "b"))
+	out, err := s.render(files{"all.json": both})
+	require.NoError(t, err)
+	require.Len(t, out.Manifests, 2)
+	_, err = s.render(files{"all.yaml": both})
+	require.True(t, problem.Is(err, problem.DecryptionFailed), err)
 }
 
 func TestOriginAnnotationsReachNoOtherField(t *testing.T) {

@@ -24,10 +24,15 @@ func TestLimits(t *testing.T) {
 		_, err := files{c[0]: c[1]}.render(t, render.Settings{})
 		require.ErrorContains(t, err, c[2])
 	}
-	_, err := files{"a.json": fmt.Sprintf(object, "${{ site.a | base64 | base64 }}")}.and(files{"b.json": strings.Repeat(fmt.Sprintf(object, "${{ site.a | base64 }}"), 25)}).
-		render(t, with(map[string]string{"a": strings.Repeat("x", 1<<20)}))
+	megabyte := strings.Repeat("x", 1<<20)
+	growing := files{
+		"a.json": fmt.Sprintf(object, "${{ site.a | base64 | base64 }}"),
+		"b.json": strings.Repeat(fmt.Sprintf(object, "${{ site.a | base64 }}"), 25),
+	}
+	_, err := growing.render(t, with(map[string]string{"a": megabyte}))
 	require.ErrorContains(t, err, "the values add more than 32 MiB")
-	out, err := files{"a.yaml": strings.Repeat("---\n"+fmt.Sprintf(object, strings.Repeat("x", 1<<20)), 17)}.render(t, render.Settings{})
+	manyDocuments := files{"a.yaml": strings.Repeat("---\n"+fmt.Sprintf(object, megabyte), 17)}
+	out, err := manyDocuments.render(t, render.Settings{})
 	require.NoError(t, err, "the limit is for each document")
 	require.Len(t, out.Manifests, 17)
 }
@@ -35,7 +40,8 @@ func TestLimits(t *testing.T) {
 // Any file gives objects, or a refusal that says where.
 func FuzzDocuments(f *testing.F) {
 	f.Add([]byte("apiVersion: v1\nkind: ConfigMap\nmetadata: &m {name: a}\ndata: {<<: *m, 1.5: yes}\n---\n"), false)
-	f.Add([]byte(`{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "\ud83d\ude00"}}]}`), true)
+	f.Add([]byte(`{"apiVersion": "v1", "kind": "List", `+
+		`"items": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "\ud83d\ude00"}}]}`), true)
 	f.Add([]byte("\xff\xfek\x00:\x00 \x00&\x00a\x00 \x00[\x00*\x00a\x00]\x00"), false)
 	f.Fuzz(func(t *testing.T, content []byte, isJSON bool) {
 		bundle := files{map[bool]string{true: "a.json", false: "a.yaml"}[isJSON]: string(content)}

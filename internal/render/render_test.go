@@ -31,7 +31,8 @@ func (f files) render(t testing.TB, settings render.Settings) (render.Output, er
 }
 
 func (f files) vet(t testing.TB) (refusal error) {
-	require.NoError(t, render.Vet(t.Context(), render.Job{Files: f.bytes()}, []string{"."}, func(_ int, _ render.Output, err error) { refusal = err }))
+	record := func(_ int, _ render.Output, err error) { refusal = err }
+	require.NoError(t, render.Vet(t.Context(), render.Job{Files: f.bytes()}, []string{"."}, record))
 	return refusal
 }
 
@@ -73,7 +74,7 @@ func asUTF16(text string, order binary.AppendByteOrder) string {
 	return string(data)
 }
 
-func TestY1Encodings(t *testing.T) {
+func TestEveryEncodingGivesTheSameObjects(t *testing.T) {
 	clean := configMap("a") + "data:\n  note: |\n    blåbær 🫐\n    two\n---\n" + configMap("b")
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
 	want, err := files{"a.yaml": clean}.render(t, render.Settings{})
@@ -90,14 +91,18 @@ func TestY1Encodings(t *testing.T) {
 	}
 }
 
-func TestY2Separators(t *testing.T) {
-	text := "---\n# only a comment\n--- # a commented separator\n" + configMap("a") + "data:\n  script: |\n    ---\n    kind: Nothing\n" +
-		"...\n---\n---\n--- {apiVersion: v1, kind: ConfigMap, metadata: {name: b}}\n---\nnull\n---   \n" + configMap("c")
-	require.Equal(t, []string{"ConfigMap/a", "ConfigMap/b", "ConfigMap/c"}, names(t, files{"a.yaml": text, "empty.yaml": ""}, "."))
+func TestDocumentSeparators(t *testing.T) {
+	text := "---\n# only a comment\n--- # a commented separator\n" + configMap("a") +
+		"data:\n  script: |\n    ---\n    kind: Nothing\n" +
+		"...\n---\n---\n--- {apiVersion: v1, kind: ConfigMap, metadata: {name: b}}\n---\nnull\n---   \n" +
+		configMap("c")
+	bundle := files{"a.yaml": text, "empty.yaml": ""}
+	require.Equal(t, []string{"ConfigMap/a", "ConfigMap/b", "ConfigMap/c"}, names(t, bundle, "."))
 }
 
-func TestY4Lists(t *testing.T) {
-	require.Equal(t, []string{"ConfigMap/a", "Secret/nested", "Role/typed", "AllowList/ips", "AllowList/bare"}, names(t, files{"a.yaml": `
+func TestListsAreUnpacked(t *testing.T) {
+	want := []string{"ConfigMap/a", "Secret/nested", "Role/typed", "AllowList/ips", "AllowList/bare"}
+	require.Equal(t, want, names(t, files{"a.yaml": `
 apiVersion: v1
 kind: List
 items:
@@ -114,16 +119,32 @@ items:
 `}, "."))
 }
 
-func TestY5MergeKeys(t *testing.T) {
-	require.JSONEq(t, `{"a": {"x": 1, "z": 1}, "b": {"x": 2, "w": 2}, "after": {"x": 1, "z": 3}, "before": {"x": 1, "z": 3}, "both": {"x": 1, "z": 1, "w": 2}, "text": {"<<": "v"}}`,
-		spec(t, "  a: &a {x: 1, z: 1}\n  b: &b {x: 2, w: 2}\n  after: {<<: *a, z: 3}\n  before: {z: 3, <<: *a}\n  both: {<<: [*a, *b]}\n  text: {'<<': v}\n"))
+func TestMergeKeys(t *testing.T) {
+	got := spec(t, `
+  a: &a {x: 1, z: 1}
+  b: &b {x: 2, w: 2}
+  after: {<<: *a, z: 3}
+  before: {z: 3, <<: *a}
+  both: {<<: [*a, *b]}
+  text: {'<<': v}
+`)
+	require.JSONEq(t, `{
+		"a": {"x": 1, "z": 1},
+		"b": {"x": 2, "w": 2},
+		"after": {"x": 1, "z": 3},
+		"before": {"x": 1, "z": 3},
+		"both": {"x": 1, "z": 1, "w": 2},
+		"text": {"<<": "v"}
+	}`, got)
 }
 
 // sigs.k8s.io/yaml is the reader inside kubectl.
-func TestY6ScalarsMeanWhatTheyMeanToKubectl(t *testing.T) {
-	scalars := strings.Fields(`yes No ON off y N true False TRUE tRue ~ null Null 0644 0o644 089 0x1F 0b101 -0b11 1_000 +12 1.10 1.0 1e3 1e400 .5 5. -0
-		2024-01-02 2024-01-02T03:04:05Z 12:30:45 9007199254740993 -9223372036854775808 18446744073709551615 99999999999999999999 "yes" '0644' = 1.2.3 v1`)
-	scalars = append(scalars, "!!str 12", "!!str yes", `!!int "12"`, "!!float 1", "!!bool yes", "!!binary aGk=", "!custom 12", "&anchor yes")
+func TestScalarsMeanWhatTheyMeanToKubectl(t *testing.T) {
+	scalars := strings.Fields(`yes No ON off y N true False TRUE tRue ~ null Null 0644 0o644 089 0x1F
+		0b101 -0b11 1_000 +12 1.10 1.0 1e3 1e400 .5 5. -0 2024-01-02 2024-01-02T03:04:05Z 12:30:45
+		9007199254740993 -9223372036854775808 18446744073709551615 99999999999999999999 "yes" '0644' = 1.2.3 v1`)
+	scalars = append(scalars, "!!str 12", "!!str yes", `!!int "12"`, "!!float 1", "!!bool yes",
+		"!!binary aGk=", "!custom 12", "&anchor yes")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		word := make([]byte, 1+random.IntN(5))
@@ -145,23 +166,32 @@ func TestY6ScalarsMeanWhatTheyMeanToKubectl(t *testing.T) {
 	require.Greater(t, compared, len(scalars))
 }
 
-func TestY7StrayFiles(t *testing.T) {
+func TestFilesThatAreNotManifestsAreSkipped(t *testing.T) {
 	bundle := files{
 		"app.YAML": configMap("a"), "sub/b.yml": configMap("b"), "._app.yaml": "\x00\x05", "__MACOSX/x.yaml": "\x00",
 		".ci/pipeline.yml": "steps: []", "NOTES.md": "# hi", "app.yaml~": configMap("old"),
 	}
 	require.Equal(t, []string{"ConfigMap/a", "ConfigMap/b"}, names(t, bundle, "."))
 	out, _ := bundle.render(t, render.Settings{})
-	require.Equal(t, []string{"._app.yaml", ".ci/pipeline.yml", "NOTES.md", "__MACOSX/x.yaml", "app.yaml~"}, out.Skipped)
+	skipped := []string{"._app.yaml", ".ci/pipeline.yml", "NOTES.md", "__MACOSX/x.yaml", "app.yaml~"}
+	require.Equal(t, skipped, out.Skipped)
 }
 
-func TestPath(t *testing.T) {
-	bundle := files{"north/a.yaml": configMap("a"), "north-east/b.yaml": configMap("b"), ".deploy/c.yaml": configMap("c"), "values.yaml": "a: b"}
+func TestOnlyFilesAtThePathAreRead(t *testing.T) {
+	bundle := files{
+		"north/a.yaml":      configMap("a"),
+		"north-east/b.yaml": configMap("b"),
+		".deploy/c.yaml":    configMap("c"),
+		"values.yaml":       "a: b",
+	}
 	require.Equal(t, []string{"ConfigMap/a"}, names(t, bundle, "./north/"))
 	require.Equal(t, []string{"ConfigMap/b"}, names(t, bundle, "north-east/b.yaml"))
 	require.Equal(t, []string{"ConfigMap/c"}, names(t, bundle, ".deploy"))
 	_, err := bundle.render(t, render.Settings{Path: "south"})
-	require.ErrorContains(t, err, `nothing at the path "south"; hint: its top level holds: .deploy, north, north-east, values.yaml`)
+	refusal := problem.From(err, "")
+	require.Equal(t, problem.EmptyBundle, refusal.Code)
+	require.Contains(t, refusal.Message, `"south"`)
+	require.Contains(t, refusal.Hint, ".deploy, north, north-east, values.yaml")
 }
 
 func TestJSON(t *testing.T) {
@@ -199,29 +229,56 @@ func aliasBomb() string {
 	return text
 }
 
-func TestRefusals(t *testing.T) {
+func TestInvalidManifestsAreRefused(t *testing.T) {
 	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 	for name, c := range map[string]struct {
 		files files
 		want  string
 	}{
-		"Y3 no separator":     {files{"a.yaml": configMap("a") + configMap("b")}, `a.yaml:5: the key "apiVersion" is repeated; hint: put a --- line`},
-		"Y3 equal once read":  {files{"a.yaml": configMap("a") + "data: {on: a, 'true': b}"}, `the key "true" is repeated`},
-		"Y3 in JSON":          {files{"a.json": "{\"kind\": \"A\",\n\"kind\": \"B\"}"}, `a.json:2: the key "kind" is repeated`},
-		"Y2 end, no start":    {files{"a.yaml": configMap("a") + "...\n" + configMap("b")}, "a.yaml:5: invalid YAML"},
-		"Y4 misspelt items":   {files{"a.yaml": "{apiVersion: v1, kind: List, item: []}"}, "the List has no list of items"},
-		"Y5 alias bomb":       {files{"a.yaml": aliasBomb()}, "aliases expand to more than"},
-		"Y5 alias in itself":  {files{"a.yaml": configMap("a") + "a: &a [*a]"}, "nested more than"},
-		"Y7 not a manifest":   {files{"a.yaml": configMap("a"), "values.yaml": "\nreplicas: 2"}, "values.yaml:2: the document has no apiVersion"},
-		"Y7 a list":           {files{"a.yaml": "- a"}, "not a Kubernetes object"},
-		"Y8 twice":            {files{"a.yaml": configMap("a"), "b.yaml": configMap("a")}, "defined twice, in a.yaml:1 and in b.yaml:1"},
-		"Y8 with a variable":  {files{"a.yaml": configMap("a"), "b.yaml": configMap("a") + "data:\n  a: ${{ site.x }}"}, "defined twice"},
-		"P3 misspelt header":  {files{"a.yaml": configMap("a") + "---\napiversion: v1\nkind: Secret"}, "a.yaml:6: the document has no apiVersion"},
-		"P1 nothing":          {files{"a.yaml": "# nothing\n---\n"}, "found no objects"},
-		"no name":             {files{"a.yaml": "{apiVersion: v1, kind: ConfigMap}"}, "has no metadata.name"},
-		"number as a name":    {files{"a.yaml": configMap("0421")}, "metadata.name is not text"},
-		"name with a path":    {files{"a.yaml": configMap("../b")}, "not a legal name"},
-		"number as a label":   {files{"a.yaml": configMap("a") + "  labels: {v: 1.0}"}, "metadata.labels.v is not text"},
+		"no separator": {
+			files{"a.yaml": configMap("a") + configMap("b")},
+			`a.yaml:5: the key "apiVersion" is repeated; hint: put a --- line`,
+		},
+		"equal once read": {
+			files{"a.yaml": configMap("a") + "data: {on: a, 'true': b}"},
+			`the key "true" is repeated`,
+		},
+		"repeated in JSON": {
+			files{"a.json": "{\"kind\": \"A\",\n\"kind\": \"B\"}"},
+			`a.json:2: the key "kind" is repeated`,
+		},
+		"end, no start": {files{"a.yaml": configMap("a") + "...\n" + configMap("b")}, "a.yaml:5: invalid YAML"},
+		"misspelt items": {
+			files{"a.yaml": "{apiVersion: v1, kind: List, item: []}"},
+			"the List has no list of items",
+		},
+		"alias bomb":      {files{"a.yaml": aliasBomb()}, "aliases expand to more than"},
+		"alias in itself": {files{"a.yaml": configMap("a") + "a: &a [*a]"}, "nested more than"},
+		"not a manifest": {
+			files{"a.yaml": configMap("a"), "values.yaml": "\nreplicas: 2"},
+			"values.yaml:2: the document has no apiVersion",
+		},
+		"a list": {files{"a.yaml": "- a"}, "not a Kubernetes object"},
+		"twice": {
+			files{"a.yaml": configMap("a"), "b.yaml": configMap("a")},
+			"defined twice, in a.yaml:1 and in b.yaml:1",
+		},
+		"twice, with a variable": {
+			files{"a.yaml": configMap("a"), "b.yaml": configMap("a") + "data:\n  a: ${{ site.x }}"},
+			"defined twice",
+		},
+		"misspelt header": {
+			files{"a.yaml": configMap("a") + "---\napiversion: v1\nkind: Secret"},
+			"a.yaml:6: the document has no apiVersion",
+		},
+		"nothing":          {files{"a.yaml": "# nothing\n---\n"}, "found no objects"},
+		"no name":          {files{"a.yaml": "{apiVersion: v1, kind: ConfigMap}"}, "has no metadata.name"},
+		"number as a name": {files{"a.yaml": configMap("0421")}, "metadata.name is not text"},
+		"name with a path": {files{"a.yaml": configMap("../b")}, "not a legal name"},
+		"number as a label": {
+			files{"a.yaml": configMap("a") + "  labels: {v: 1.0}"},
+			"metadata.labels.v is not text",
+		},
 		"tabs":                {files{"a.yaml": "apiVersion: v1\nmetadata:\n\tname: a"}, "a.yaml:3: invalid YAML"},
 		"Latin-1":             {files{"a.yaml": configMap("a") + "# bl\xe5"}, "a.yaml:5: the text is not valid UTF-8"},
 		"cut JSON":            {files{"a.json": `{"kind": "A", `}, "a.json:1: invalid JSON"},

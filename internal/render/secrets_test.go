@@ -39,8 +39,12 @@ func (s sealer) seal(name, content string, args ...string) string {
 }
 
 func (s sealer) render(bundle files) (render.Output, error) {
+	return s.renderWith(bundle, with(nil))
+}
+
+func (s sealer) renderWith(bundle files, settings render.Settings) (render.Output, error) {
 	job := render.Job{Files: bundle.bytes(), Identities: [][]byte{[]byte(s.identity.String())}}
-	return render.Render(s.Context(), job, with(nil))
+	return render.Render(s.Context(), job, settings)
 }
 
 // holding returns an object with one value, which is encoded where the field needs that.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/variables"
 )
@@ -35,20 +36,27 @@ func messages(t *testing.T, err error) (all []string) {
 	return all
 }
 
-func TestV1V2ValuesGoIntoParsedStrings(t *testing.T) {
+func TestValuesGoIntoParsedStrings(t *testing.T) {
 	bundle := files{
 		"a.yaml": configMap("a-${{ site.name }}") + `spec:
   ${{ site.key }}: ${{ site.store }}
   list: ["${{ site.open }}", "${{ site.open | bool }}", "${{ site.tills | int }}", "${{ site.dns | json }}"]
   script: echo ${HOME} $${{ site.x }} ${{ site.region }}
   note: ${{ site.note }}`,
-		"b.yaml":                  configMap("b") + "  annotations: {kustomize.toolkit.fluxcd.io/substitute: disabled}\nspec: ${{ site.absent }}",
+		"b.yaml": configMap("b") +
+			"  annotations: {kustomize.toolkit.fluxcd.io/substitute: disabled}\nspec: ${{ site.absent }}",
 		variables.DeclarationFile: "region: {default: north, allowed: [north, south]}\ntills: 2\nunused: 1",
 	}
-	out, err := bundle.render(t, with(variables.Set{"key": "on", "store": "0421", "open": "no", "dns": `["a"]`, "note": "x\n---\nkind: [", "other": "1"}))
+	out, err := bundle.render(t, with(variables.Set{
+		"key": "on", "store": "0421", "open": "no", "dns": `["a"]`, "note": "x\n---\nkind: [", "other": "1",
+	}))
 	require.NoError(t, err)
-	require.JSONEq(t, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a-shop-1"}, "spec": {"on": "0421",
-		"list": ["no", false, 2, ["a"]], "script": "echo ${HOME} ${{ site.x }} north", "note": "x\n---\nkind: ["}}`, string(out.Manifests[0].JSON))
+	require.JSONEq(t, `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a-shop-1"}, "spec": {
+		"on": "0421",
+		"list": ["no", false, 2, ["a"]],
+		"script": "echo ${HOME} ${{ site.x }} north",
+		"note": "x\n---\nkind: ["
+	}}`, string(out.Manifests[0].JSON))
 	require.Contains(t, string(out.Manifests[1].JSON), "${{ site.absent }}")
 	require.Equal(t, render.Uses("dns,key,name,note,open,region,store,tills"), out.Uses)
 
@@ -56,7 +64,9 @@ func TestV1V2ValuesGoIntoParsedStrings(t *testing.T) {
 	require.Equal(t, []string{`tender-variables.yaml: site.region has a value that is not allowed`}, messages(t, err))
 	_, err = bundle.render(t, with(variables.Set{"key": "list", "store": "1", "dns": "[]", "tills": "two"}))
 	require.Equal(t, []string{
-		"a.yaml:1: spec: a variable makes two keys the same", "a.yaml:1: spec.note: site.note has no value", "a.yaml:1: spec.list[0]: site.open has no value",
+		"a.yaml:1: spec: a variable makes two keys the same",
+		"a.yaml:1: spec.note: site.note has no value",
+		"a.yaml:1: spec.list[0]: site.open has no value",
 		"a.yaml:1: spec.list[2]: site.tills is not a whole number, which its filter int needs",
 	}, messages(t, err))
 
@@ -87,23 +97,33 @@ func TestFluxSyntax(t *testing.T) {
   text: ${REGION} ${TIER:=basic} ${REGION:0:2} ${REGION/n/N} $HOME $${HOME}`}
 	out, err := bundle.render(t, settings)
 	require.NoError(t, err)
-	require.Contains(t, joined(out), `"spec":{"count":3,"quoted":"yes","quotesAreLost":true,"text":"north basic no North $HOME ${HOME}"}`)
+	require.Contains(t, joined(out),
+		`"spec":{"count":3,"quoted":"yes","quotesAreLost":true,"text":"north basic no North $HOME ${HOME}"}`)
 	require.Equal(t, render.Uses("COUNT,FLAG,REGION,TIER,quote"), out.Uses)
 	require.NoError(t, bundle.vet(t))
 
 	_, err = files{"a.yaml": configMap("a") + "a: ${name}"}.render(t, settings)
 	require.ErrorContains(t, err, "a.yaml:1: ${name} has no value")
+
+	_, err = files{"a.yaml": configMap("a") + "a: ${REGOIN}"}.render(t, settings)
+	hint := problem.From(err, "").Hint
+	require.Contains(t, hint, "REGION")
+	require.NotContains(t, hint, "site.", "Flux's syntax has no prefix")
 }
 
 // Whatever a template and a value hold, the object keeps its shape; and a value arrives as it was typed.
 func FuzzVariables(f *testing.F) {
-	for _, seed := range []string{"${{ site.a }}", "${{site.b | default \"}}\" }}", "${{ secrets.TOKEN }}", "${HOME}", "${{ site.", "$${{ site.a }}"} {
+	for _, seed := range []string{
+		"${{ site.a }}", "${{site.b | default \"}}\" }}", "${{ secrets.TOKEN }}",
+		"${HOME}", "${{ site.", "$${{ site.a }}",
+	} {
 		f.Add(seed, "x\"\n  kind: ${{ site.a }}")
 	}
 	f.Fuzz(func(t *testing.T, template, value string) {
 		value = strings.ToValidUTF8(value, "")
 		quoted, _ := json.Marshal("-" + template)
-		object := `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"t": %s, "v": "${{ site.a }}"}}`
+		object := `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, ` +
+			`"data": {"t": %s, "v": "${{ site.a }}"}}`
 		out, err := files{"a.json": fmt.Sprintf(object, quoted)}.render(t, with(variables.Set{"a": value}))
 		if err != nil {
 			require.True(t, variables.In(template), err)

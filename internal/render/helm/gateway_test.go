@@ -16,7 +16,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// faultyGateway stands before a server that answers with the code in a request's query.
+// faultyGateway is in front of a server that answers with the code in a request's query.
 func faultyGateway(t *testing.T) *gateway {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -28,9 +28,11 @@ func faultyGateway(t *testing.T) *gateway {
 	}))
 	t.Cleanup(server.Close)
 	file := filepath.Join(t.TempDir(), "file")
-	text := fmt.Sprintf("{current-context: c, clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}]}", server.URL)
+	text := fmt.Sprintf("{current-context: c, clusters: [{name: c, cluster: {server: %q}}], "+
+		"contexts: [{name: c, context: {cluster: c}}]}", server.URL)
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
-	g, err := openGateway(Cluster{Kubeconfig: kubeconfig.Choice{Path: file}}, Release{Chart: Chart{"templates/a.yaml": []byte(`Has "policy/v1" apiGroups: [metrics.k8s.io]`)}}.mentions)
+	release := Release{Chart: Chart{"templates/a.yaml": []byte(`Has "policy/v1" apiGroups: [metrics.k8s.io]`)}}
+	g, err := openGateway(Cluster{Kubeconfig: kubeconfig.Choice{Path: file}}, release.mentions)
 	require.NoError(t, err)
 	t.Cleanup(g.close)
 	return g
@@ -48,8 +50,14 @@ func ask(t *testing.T, method, url string) int {
 
 func TestAFailedRequestIsNeverTakenForAnAbsentAPI(t *testing.T) {
 	for target, isOutage := range map[string]bool{
-		"/apis/policy/v1?503": true, "/apis/batch/v1?500": true, "/apis/batch/v1?429": true, "/api/v1?503": true, "/apis?401": true,
-		"/apis/metrics.k8s.io/v1beta1?503": false, "/api/v1/secrets?403": false, "/apis/absent/v1?404": false,
+		"/apis/policy/v1?503":              true,
+		"/apis/batch/v1?500":               true,
+		"/apis/batch/v1?429":               true,
+		"/api/v1?503":                      true,
+		"/apis?401":                        true,
+		"/apis/metrics.k8s.io/v1beta1?503": false,
+		"/api/v1/secrets?403":              false,
+		"/apis/absent/v1?404":              false,
 	} {
 		g := faultyGateway(t)
 		ask(t, http.MethodGet, g.url+target)

@@ -65,7 +65,8 @@ func TestFilesOfTheRealSopsOpenAsItOpensThem(t *testing.T) {
 	ours, theirs := newIdentity(t), newIdentity(t)
 	recipients := []string{"--age", theirs.Recipient().String() + "," + ours.Recipient().String()}
 	partial := []string{"--encrypted-regex", "^(data|stringData)$"}
-	const asJSON = `{"kind": "Secret", "stringData": {"password": "hunter2-blåbær <\"x\">", "e": ""}, "n": [1, 2.5, 1e3, true, null, {}, []]}`
+	const asJSON = `{"kind": "Secret", "stringData": {"password": "hunter2-blåbær <\"x\">", "e": ""}, ` +
+		`"n": [1, 2.5, 1e3, true, null, {}, []]}`
 	const asEnv = "# a comment\nPASSWORD=hunter2-blåbær=x\nLINES=a\\nb\nEMPTY=\nHOST_unencrypted=db\n"
 	for label, c := range map[string]struct {
 		name, content string
@@ -83,7 +84,8 @@ func TestFilesOfTheRealSopsOpenAsItOpensThem(t *testing.T) {
 	} {
 		t.Run(label, func(t *testing.T) {
 			t.Parallel()
-			sealed, err := testenv.Sops(c.name, c.content, "", slices.Concat([]string{"--encrypt"}, recipients, c.args)...)
+			args := slices.Concat([]string{"--encrypt"}, recipients, c.args)
+			sealed, err := testenv.Sops(c.name, c.content, "", args...)
 			require.NoError(t, err)
 			require.NotContains(t, sealed, "hunter2")
 			want, err := testenv.Sops(c.name, sealed, ours.String(), "decrypt")
@@ -108,6 +110,7 @@ func TestAChangedFileIsRefused(t *testing.T) {
 	sealed := encrypt(t, "a.yaml", manifests, to...)
 	env := encrypt(t, "a.env", "PASSWORD=hunter2\nOTHER=b\nHOST=db\n", to...)
 	without := func(text, pattern string) string { return regexp.MustCompile(pattern).ReplaceAllString(text, "") }
+	forAnother := encrypt(t, "a.yaml", manifests, "--age", newIdentity(t).Recipient().String())
 	first, _, _ := strings.Cut(sealed, "\n---\n")
 	for _, c := range [][2]string{
 		{strings.Replace(sealed, "name: db", "name: dc", 1), "MAC does not match"},
@@ -117,7 +120,7 @@ func TestAChangedFileIsRefused(t *testing.T) {
 		{strings.Replace(sealed, "password:", "passwort:", 1), "a value cannot be decrypted"},
 		{strings.Replace(env, "HOST=db", "HOST=dc", 1), "MAC does not match"},
 		{without(env, `OTHER=.*\n`), "MAC does not match"},
-		{encrypt(t, "a.yaml", manifests, "--age", newIdentity(t).Recipient().String()), "no decryption key opens it; it is encrypted for age1"},
+		{forAnother, "no decryption key opens it; it is encrypted for age1"},
 		{strings.ReplaceAll(sealed, "    age:", "    pgp:"), "for no age recipient"},
 		{encrypt(t, "a.ini", "[a]\nb = hunter2\n", to[:2]...), "INI format"},
 	} {
@@ -138,7 +141,11 @@ func TestIdentityFiles(t *testing.T) {
 	found, err := sops.ParseIdentities([]byte("\uFEFF# created: today\r\n\r\n  " + identity.String() + " \r\n"))
 	require.NoError(t, err)
 	require.Len(t, found, 1)
-	for text, want := range map[string]string{identity.Recipient().String(): "the public half", identity.String()[:40]: "neither a whole", "AGE-PLUGIN-X": "plugin"} {
+	for text, want := range map[string]string{
+		identity.Recipient().String(): "the public half",
+		identity.String()[:40]:        "neither a whole",
+		"AGE-PLUGIN-X":                "plugin",
+	} {
 		_, err := sops.ParseIdentities([]byte(text))
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), text[:len(text)-2])

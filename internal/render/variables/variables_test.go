@@ -9,44 +9,49 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var site = Set{"store": "0421", "open": "No", "city": `Tromsø "<N>"`, "dns": `["a", "b"]`, "empty": "", "loop": "${{ site.store }}", "db.host": "h", "år": "1"}
+var site = Set{
+	"store": "0421", "open": "No", "city": `Tromsø "<N>"`, "dns": `["a", "b"]`,
+	"empty": "", "loop": "${{ site.store }}", "db.host": "h", "år": "1",
+}
 
 func TestExpand(t *testing.T) {
+	const otherSyntaxes = "${HOME} $x $$ ${{ github.sha }} $${{ a }} {{ b }}"
 	for template, want := range map[string]Value{
-		"${{ site.store }}":                                 {Text: "0421"},
-		"a-${{site.store}}-${{  site.open  }}":              {Text: "a-0421-No"},
-		"${{ site.db.host }}${{ site.år }}":                 {Text: "h1"},
-		"${{ site.store | int }}":                           {"421", true},
-		"${{\u00a0site.store\u00a0|\u00a0int\u00a0}}":       {"421", true},
-		"${{ site.store | int }}m":                          {Text: "421m"},
-		"${{ site.empty }}${{ site.store | int }}":          {Text: "421"},
-		"${{ site.open|bool }}":                             {"false", true},
-		"${{ site.dns | json }}":                            {`["a", "b"]`, true},
-		`{"city": ${{ site.city | json }}}`:                 {Text: `{"city": "Tromsø \"<N>\""}`},
-		"${{ site.store | base64 }}":                        {Text: "MDQyMQ=="},
-		"${{ site.store | int | base64 }}":                  {Text: "NDIx"},
-		`${{ site.absent | default "a }} | \"b\"" }}`:       {Text: `a }} | "b"`},
-		`${{ site.absent | int | default '7' }}`:            {"7", true},
-		`${{ site.empty | default "x" }}`:                   {},
-		"${{ site.loop }}":                                  {Text: "${{ site.store }}"},
-		"$${{ site.absent | oops }} ${{ site.store }}":      {Text: "${{ site.absent | oops }} 0421"},
-		"${HOME} $x $$ ${{ github.sha }} $${{ a }} {{ b }}": {Text: "${HOME} $x $$ ${{ github.sha }} $${{ a }} {{ b }}"},
+		"${{ site.store }}":                            {Text: "0421"},
+		"a-${{site.store}}-${{  site.open  }}":         {Text: "a-0421-No"},
+		"${{ site.db.host }}${{ site.år }}":            {Text: "h1"},
+		"${{ site.store | int }}":                      {"421", true},
+		"${{\u00a0site.store\u00a0|\u00a0int\u00a0}}":  {"421", true},
+		"${{ site.store | int }}m":                     {Text: "421m"},
+		"${{ site.empty }}${{ site.store | int }}":     {Text: "421"},
+		"${{ site.open|bool }}":                        {"false", true},
+		"${{ site.dns | json }}":                       {`["a", "b"]`, true},
+		`{"city": ${{ site.city | json }}}`:            {Text: `{"city": "Tromsø \"<N>\""}`},
+		"${{ site.store | base64 }}":                   {Text: "MDQyMQ=="},
+		"${{ site.store | int | base64 }}":             {Text: "NDIx"},
+		`${{ site.absent | default "a }} | \"b\"" }}`:  {Text: `a }} | "b"`},
+		`${{ site.absent | int | default '7' }}`:       {"7", true},
+		`${{ site.empty | default "x" }}`:              {},
+		"${{ site.loop }}":                             {Text: "${{ site.store }}"},
+		"$${{ site.absent | oops }} ${{ site.store }}": {Text: "${{ site.absent | oops }} 0421"},
+		otherSyntaxes:                                  {Text: otherSyntaxes},
 	} {
 		got, bad := Expand(template, site.Lookup)
 		require.Nil(t, bad, template)
 		require.Equal(t, want, got, template)
 	}
+	tooManyFilters := "${{ site.city" + strings.Repeat(" | base64", 99) + "}}"
 	for template, want := range map[string]string{
-		"${{ site.stor }}":                                       "site.stor has no value; did you mean site.store?",
-		"${{ site.store }":                                       "is not closed",
-		"${{ site. }}":                                           "is malformed",
-		"${{ site.store | itn }}":                                `unknown filter "itn"`,
-		"${{ site.store | default }}":                            "default takes a value",
-		"${{ site.store | default 2 }}":                          "is malformed",
-		"${{ site.city | int }}":                                 "site.city is not a whole number",
-		"${{ site.city | bool }}":                                "site.city is not true or false",
-		"${{ site.city | json }}":                                "site.city is not JSON",
-		"${{ site.city" + strings.Repeat(" | base64", 99) + "}}": "more than five filters",
+		"${{ site.stor }}":              "site.stor has no value; did you mean site.store?",
+		"${{ site.store }":              "is not closed",
+		"${{ site. }}":                  "is malformed",
+		"${{ site.store | itn }}":       `unknown filter "itn"`,
+		"${{ site.store | default }}":   "default takes a value",
+		"${{ site.store | default 2 }}": "is malformed",
+		"${{ site.city | int }}":        "site.city is not a whole number",
+		"${{ site.city | bool }}":       "site.city is not true or false",
+		"${{ site.city | json }}":       "site.city is not JSON",
+		tooManyFilters:                  "more than five filters",
 	} {
 		_, bad := Expand(template, site.Lookup)
 		require.NotNil(t, bad, template)
@@ -59,8 +64,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := Set{"store": "0421", "open": "no", "city": "Tromsø #1", "rate": "1.10", "pin": "a$b=c"}
 	for _, clean := range []string{
 		"---\n# a shop\nstore: 0421\n\nopen: no # for now\ncity: 'Tromsø #1'\nrate: 1.10\npin: a$b=c",
-		"{\n\t\"store\": \"0421\", \"open\": \"no\", \"city\": \"Troms\\u00f8 #1\", \"rate\": 1.10, \"pin\": \"a$b=c\"\n}\n",
-		"# a shop\n\nstore=0421\nexport open = no  # for now\n  city=\"Tromsø #1\" # north\nrate=1.10 \t\nexport\tpin='a$b=c'",
+		"{\n\t\"store\": \"0421\", \"open\": \"no\", \"city\": \"Troms\\u00f8 #1\", " +
+			"\"rate\": 1.10, \"pin\": \"a$b=c\"\n}\n",
+		"# a shop\n\nstore=0421\nexport open = no  # for now\n  city=\"Tromsø #1\" # north\n" +
+			"rate=1.10 \t\nexport\tpin='a$b=c'",
 	} {
 		windows := strings.ReplaceAll(clean, "\n", "\r\n")
 		wide := []byte{}
@@ -75,10 +82,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	for text, want := range map[string]Set{
 		"# nothing": {}, "{}": {},
-		"A=\nB=#fff\nC= # none\nD=\"a\\n\\\"b\\\"\nc\"\nE=a#b\nF=C:\\new\nG=a=1 b=2": {"A": "", "B": "#fff", "C": "", "D": "a\n\"b\"\nc", "E": "a#b", "F": `C:\new`, "G": "a=1 b=2"},
-		"a: null\nb: ''\nc: !!str 1\nurl: http://x?a=b":                              {"a": "null", "b": "", "c": "1", "url": "http://x?a=b"},
-		"dns: [10.0.0.1, 0421, 7, no, true]\ndb: {host: h, a/b: 1}":                  {"dns": `["10.0.0.1","0421",7,"no",true]`, "db": `{"host":"h","a/b":1}`, "db.host": "h"},
-		"a: &a {x: 1, y: 1}\nb: {<<: *a, y: 2}":                                      {"a": `{"x":1,"y":1}`, "a.x": "1", "a.y": "1", "b": `{"y":2,"x":1}`, "b.x": "1", "b.y": "2"},
+		"A=\nB=#fff\nC= # none\nD=\"a\\n\\\"b\\\"\nc\"\nE=a#b\nF=C:\\new\nG=a=1 b=2": {
+			"A": "", "B": "#fff", "C": "", "D": "a\n\"b\"\nc", "E": "a#b", "F": `C:\new`, "G": "a=1 b=2",
+		},
+		"a: null\nb: ''\nc: !!str 1\nurl: http://x?a=b": {
+			"a": "null", "b": "", "c": "1", "url": "http://x?a=b",
+		},
+		"dns: [10.0.0.1, 0421, 7, no, true]\ndb: {host: h, a/b: 1}": {
+			"dns": `["10.0.0.1","0421",7,"no",true]`, "db": `{"host":"h","a/b":1}`, "db.host": "h",
+		},
+		"a: &a {x: 1, y: 1}\nb: {<<: *a, y: 2}": {
+			"a": `{"x":1,"y":1}`, "a.x": "1", "a.y": "1", "b": `{"y":2,"x":1}`, "b.x": "1", "b.y": "2",
+		},
 	} {
 		got, bad := Parse("f", []byte(text))
 		require.Nil(t, bad, text)
@@ -131,13 +146,19 @@ func TestAmbiguousFilesAreRefused(t *testing.T) {
 }
 
 func TestDeclarations(t *testing.T) {
-	got, bad := Declare("f", []byte("region: {default: north, allowed: [north, 01], description: where}\ntills: 02\nowner:\n"))
+	const content = "region: {default: north, allowed: [north, 01], description: where}\ntills: 02\nowner:\n"
+	got, bad := Declare("f", []byte(content))
 	require.Nil(t, bad)
 	require.Equal(t, map[string]Declaration{
-		"region": {new("north"), []string{"north", "01"}, "where", "f"}, "tills": {Default: new("02"), File: "f"}, "owner": {File: "f"},
+		"region": {new("north"), []string{"north", "01"}, "where", "f"},
+		"tills":  {Default: new("02"), File: "f"},
+		"owner":  {File: "f"},
 	}, got)
 	for text, want := range map[string]string{
-		"a: {defualt: 1}": "unknown key", "a: {allowed: x}": "must be a list", "a: {default: x, allowed: [y]}": "not among its allowed", "- a": "must be a mapping",
+		"a: {defualt: 1}":               "unknown key",
+		"a: {allowed: x}":               "must be a list",
+		"a: {default: x, allowed: [y]}": "not among its allowed",
+		"- a":                           "must be a mapping",
 	} {
 		_, bad := Declare("f", []byte(text))
 		require.NotNil(t, bad, text)
