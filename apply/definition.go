@@ -75,5 +75,5 @@ func (r *run) excuseUnserved(items []*item) {
 func (it *item) waitsForKind() {
 	waiting := problem.New(problem.ApplyFailed, "the API server does not serve its CRD yet").
 		WithHint("it is tried again; if that goes on, check the API server's load and log")
-	it.trouble = &trouble{kube.Busy, waiting.About(it.entry.ID())}
+	it.trouble = &trouble{fault: kube.Busy, problem: waiting.About(it.entry.ID())}
 }

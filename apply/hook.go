@@ -193,7 +193,7 @@ func (r *run) awaitOldPods(ctx context.Context, it *item) error {
 		return left == nil, err
 	})
 	if left != nil {
-		it.trouble = &trouble{kube.Busy, problem.New(problem.ApplyFailed, "the pod "+left.ID.Name+" of the hook before it has not ended").About(it.entry.ID())}
+		it.trouble = &trouble{fault: kube.Busy, problem: problem.New(problem.ApplyFailed, "the pod "+left.ID.Name+" of the hook before it has not ended").About(it.entry.ID())}
 	}
 	switch kube.Classify(err) {
 	case kube.None, kube.Forbidden: // a user who may not list pods has only the Job to go by

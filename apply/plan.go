@@ -159,9 +159,9 @@ func (r *run) add(o *plan.Object, unknown *Problem, recorded map[ID]Entry) {
 	switch {
 	case unknown == nil, o.Ignored, r.Mode.forward() && r.kindMayCome(o):
 	case r.catalog.Silent[o.Group]:
-		it.trouble = &trouble{kube.Busy, unknown}
+		it.trouble = &trouble{fault: kube.Busy, problem: unknown}
 	default:
-		it.trouble = &trouble{kube.Absent, unknown}
+		it.trouble = &trouble{fault: kube.Absent, problem: unknown}
 	}
 	if o.Hook != nil {
 		it.phases, r.hooks = []*plan.Object{o}, append(r.hooks, it)
@@ -241,7 +241,7 @@ func (r *run) resolveLate(ctx context.Context, items []*item) error {
 		for _, it := range late {
 			it.trouble = nil
 			if p := resolver.Resolve(it.object); p != nil {
-				it.trouble = &trouble{kube.Absent, p}
+				it.trouble = &trouble{fault: kube.Absent, problem: p}
 			}
 		}
 		return !slices.ContainsFunc(late, troubled), nil

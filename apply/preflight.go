@@ -67,7 +67,7 @@ func (c changes) mayFreePort(it *item) bool {
 	if it.live != nil {
 		others--
 	}
-	return others > 0 && says(it.trouble.problem.Message, allocated)
+	return others > 0 && it.trouble.isPortTaken
 }
 
 // preflight dry-runs the writes of an update.

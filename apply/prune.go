@@ -212,7 +212,7 @@ func (r *run) confirmKindGone(ctx context.Context, it *item) error {
 		return unreachable(ctx, err)
 	}
 	if definition != nil || kube.Classify(err) == kube.Busy || r.catalog.Silent[it.entry.Group] {
-		it.trouble = &trouble{kube.Busy, problem.New(problem.PruneFailed, "the API of its kind does not answer")}
+		it.trouble = &trouble{fault: kube.Busy, problem: problem.New(problem.PruneFailed, "the API of its kind does not answer")}
 	}
 	return nil
 }

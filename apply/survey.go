@@ -147,7 +147,7 @@ func (r *run) mustRunAgain(it *item) bool {
 }
 
 func (it *item) refuse(code, message, hint string) {
-	it.trouble = &trouble{kube.Invalid, problem.New(code, message).About(it.entry.ID()).WithHint(hint)}
+	it.trouble = &trouble{fault: kube.Invalid, problem: problem.New(code, message).About(it.entry.ID()).WithHint(hint)}
 }
 
 // checkNamespaces refuses objects whose Namespace neither exists nor is coming.

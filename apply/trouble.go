@@ -16,6 +16,8 @@ const maxMessage = 1000
 type trouble struct {
 	fault   kube.Fault
 	problem *Problem
+	// isPortTaken says that the API server refused a port or an address that another Service has.
+	isPortTaken bool
 }
 
 // passing reports whether waiting alone may cure it.
@@ -43,7 +45,8 @@ func (it *item) note(ctx context.Context, err error) error {
 	if held, ok := errors.AsType[heldBlockerError](err); ok && held.decision.Code == problem.PruneHeld {
 		cause = problem.New(problem.PruneHeld, message).WithHint(held.decision.Hint)
 	}
-	it.trouble = &trouble{fault, cause.About(it.entry.ID())}
+	isPortTaken := fault == kube.Invalid && says(err.Error(), allocated)
+	it.trouble = &trouble{fault: fault, problem: cause.About(it.entry.ID()), isPortTaken: isPortTaken}
 	return nil
 }
 

@@ -223,7 +223,7 @@ func (it *item) stillGoing() bool {
 	if it.live == nil || !it.live.Terminating {
 		return false
 	}
-	it.trouble = &trouble{kube.Busy, problem.New(problem.ApplyFailed, "it is being deleted, and can be made again only when it has gone").
+	it.trouble = &trouble{fault: kube.Busy, problem: problem.New(problem.ApplyFailed, "it is being deleted, and can be made again only when it has gone").
 		About(it.entry.ID()).WithHint(prune.FinalizerHint(it.live.Finalizers))}
 	return true
 }
