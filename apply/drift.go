@@ -2,224 +2,238 @@ package apply
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
-	"github.com/tender-edge/tender/internal/base/fieldpath"
+	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Whoever changes or removes a field that we own changes our entry in
-// managedFields, so its hash tells drift from churn with no request. What that
-// misses shows as a field of kubectl's, a new generation, or a new
-// resourceVersion that nobody answers for.
+// driftClass is what the metadata of a live object shows about drift.
+type driftClass int
 
-// asLeft reports whether live shows no sign of drift.
-func (r *run) asLeft(it *item, live *kube.Live) bool {
-	e := it.entry
-	return live != nil && e.Content != "" && live.UID == e.UID && live.Fields == e.Fields && live.Generation == e.Generation && !live.Terminating &&
-		plan.Marked(live, e.Owner) && !r.hasAdded(it, live) && (!live.HidesChanges() || live.ResourceVersion == e.ResourceVersion)
+const (
+	noDrift driftClass = iota
+	// definiteDrift needs a repair.
+	definiteDrift
+	// reapplied means that somebody else has applied the object under tender's field manager.
+	reapplied
+	// generationChanged means that the spec has changed while tender's fields stayed tender's.
+	// That is usually an autoscaler, but it may be a reordered list, so a dry run must tell.
+	generationChanged
+	// versionChanged means that only the resourceVersion has changed, so a comparison of the content must tell.
+	versionChanged
+)
+
+// driftFacts is what classifyDrift needs to know besides the entry and the live object.
+type driftFacts struct {
+	// hasManualEdits says that a person has added fields that should be removed.
+	hasManualEdits bool
+	// hidesChanges says that a change to the object would show in nothing but its resourceVersion.
+	hidesChanges bool
+	// isClientDryRun says that the call may not ask the server for a dry run.
+	isClientDryRun bool
+	// isFullResync says that the call has no Watch. Such a call spends requests to find what a watch cannot.
+	isFullResync bool
 }
 
-// hasAdded reports whether live has fields that were added by hand, and should go.
-func (r *run) hasAdded(it *item, live *kube.Live) bool {
-	merges := plan.Merges(live) || (it.object != nil && it.object.Merge)
-	return len(live.ManualFields) > 0 && !merges && len(r.hand(it).Unwanted(live)) > 0
-}
-
-func (r *run) hand(it *item) plan.ManualEdits {
-	return plan.ManualEdits{Object: it.ref().ID, Ignored: r.left(it), Tolerated: it.entry.ManualFields}
-}
-
-// left returns the item's fields that are left to others.
-func (r *run) left(it *item) (left plan.IgnoredFields) {
-	e := it.entry
-	for _, rule := range r.IgnoreFields {
-		if cmp.Or(rule.Group, e.Group) == e.Group && cmp.Or(rule.Kind, e.Kind) == e.Kind &&
-			cmp.Or(rule.Namespace, e.Namespace) == e.Namespace && cmp.Or(rule.Name, e.Name) == e.Name {
-			for _, text := range rule.Paths {
-				path, _ := fieldpath.Parse(text) // the request has been checked
-				if plan.IsSecret(it.ref().ID) && path[0].Key == "stringData" {
-					path[0].Key = "data" // as it is sent
-				}
-				left = append(left, path)
-			}
-		}
-	}
-	return left
-}
-
-// judgeDrift decides on an object of ours whose manifest has not changed.
-func (r *run) judgeDrift(ctx context.Context, it *item) error {
-	entry, live := it.entry, it.live
+// classifyDrift judges an object of the owner whose manifest has not changed.
+//
+// Whoever changes or removes a field that tender owns also changes tender's entry in managedFields. So the hash of
+// that entry tells drift from other updates, with no request. The changes that the hash misses show as a field of
+// kubectl's, as a new generation, or as a new resourceVersion that no other manager accounts for.
+func classifyDrift(entry Entry, live *kube.Live, facts driftFacts) driftClass {
 	switch {
-	case it.rivalled():
-		return r.faceRival(ctx, it)
-	case live.UID != entry.UID, live.Fields != entry.Fields, r.hasAdded(it, live):
-		it.intent = Repaired
-	case r.DryRun == ClientDryRun:
+	case entry.wasReapplied(live):
+		return reapplied
+	case live.UID != entry.UID, live.Fields != entry.Fields, facts.hasManualEdits:
+		return definiteDrift
+	case facts.isClientDryRun:
+		return noDrift
 	case live.Generation != entry.Generation:
-		return r.probeDrift(ctx, it)
-	case live.ResourceVersion == entry.ResourceVersion || live.Generation != 0:
-	case live.HidesChanges():
-		it.intent = Repaired
-	case r.Watch == nil: // a pass that reads afresh takes no chance
-		same, err := r.wouldStay(ctx, it)
-		if !same {
-			it.intent = Repaired
+		return generationChanged
+	case live.ResourceVersion == entry.ResourceVersion, live.Generation != 0:
+		return noDrift
+	case facts.hidesChanges:
+		return definiteDrift
+	case facts.isFullResync:
+		return versionChanged
+	default:
+		return noDrift
+	}
+}
+
+// driftChecker asks the API server about the drift that metadata alone cannot settle. It makes only dry runs.
+type driftChecker struct {
+	call *call
+}
+
+// check plans a repair for an item of the owner whose manifest has not changed, if its object may have drifted.
+func (d *driftChecker) check(ctx context.Context, it *item) error {
+	facts := driftFacts{
+		hasManualEdits: d.call.hasManualEdits(it, it.live),
+		hidesChanges:   it.live.HidesChanges(),
+		isClientDryRun: d.call.DryRun == ClientDryRun,
+		isFullResync:   d.call.Watch == nil,
+	}
+	switch classifyDrift(it.entry, it.live, facts) {
+	case noDrift:
+	case definiteDrift:
+		it.planned = Repaired
+	case reapplied:
+		return d.checkReapplied(ctx, it)
+	case generationChanged:
+		return d.checkGeneration(ctx, it)
+	case versionChanged:
+		isNoOp, err := d.isRepairNoOp(ctx, it)
+		if !isNoOp {
+			it.planned = Repaired
 		}
 		return err
 	}
 	return nil
 }
 
-// probeDrift handles a spec that changed while our fields stayed ours. That is
-// an autoscaler as a rule, but may be a reordered list.
-func (r *run) probeDrift(ctx context.Context, it *item) error {
-	payload, err := r.tailored(ctx, it, false)
-	var would *kube.Live
+// checkReapplied handles an apply under tender's field manager that this agent did not make.
+//
+// Two agents with the same site and bundle names leave the same marks, so such an apply is the only sign of the other
+// agent. The first one is taken for a mistake, and is repaired. At the second, this agent stops applying the object.
+// The agent that started later found the marks at its first sync, which counts as the first, so that agent stops.
+func (d *driftChecker) checkReapplied(ctx context.Context, it *item) error {
+	repairsDrift := d.call.Drift == RepairDrift
+	if !it.entry.Contested || d.call.Mode != Repair || !repairsDrift {
+		it.entry.Contested = repairsDrift
+		it.planned = Repaired
+		it.driftManager = kube.Manager
+		return nil
+	}
+	isNoOp, err := d.isRepairNoOp(ctx, it)
+	if err != nil {
+		return err
+	}
+	if isNoOp {
+		it.recordApplied(it.live)
+		return nil
+	}
+	it.refuse(problem.OwnershipConflict,
+		"another agent also applies it as "+d.call.owner.String()+", and this one stands back",
+		"stop one of the two; `tender retry "+d.call.Owner.Bundle+"` then takes it back")
+	return nil
+}
+
+// checkGeneration plans a repair unless a dry run shows that an apply would leave the spec as it is.
+func (d *driftChecker) checkGeneration(ctx context.Context, it *item) error {
+	payload, err := d.call.fitPayload(ctx, it, false)
+	var after *kube.Live
 	if err == nil {
-		would, _, err = r.client.DryRun(ctx, payload)
+		after, _, err = d.call.client.DryRun(ctx, payload)
 	}
 	switch {
 	case kube.Classify(err) == kube.Down:
 		return unreachable(ctx, err)
-	case err == nil && would.Generation == it.live.Generation:
+	case err == nil && after.Generation == it.live.Generation:
 		it.entry.Generation = it.live.Generation
 	default:
-		it.intent = Repaired
+		it.planned = Repaired
 	}
 	return nil
 }
 
-// wouldStay reports whether a repair would leave the object as it is. If not, it names who is to blame.
-func (r *run) wouldStay(ctx context.Context, it *item) (bool, error) {
-	same, err := r.previewSame(ctx, it)
-	return same != nil, err
+// isRepairNoOp reports whether a repair would leave the content of the object as it is. If not, it sets driftManager.
+func (d *driftChecker) isRepairNoOp(ctx context.Context, it *item) (bool, error) {
+	after, err := d.previewIfNoOp(ctx, it)
+	return after != nil, err
 }
 
-// previewSame returns the object as a repair would leave it, if that has the same content.
-func (r *run) previewSame(ctx context.Context, it *item) (*kube.Live, error) {
-	if r.DryRun == ClientDryRun {
+// previewIfNoOp returns the object as a repair would leave it. It returns nil if the repair would change the content,
+// or if the server does not say.
+func (d *driftChecker) previewIfNoOp(ctx context.Context, it *item) (*kube.Live, error) {
+	if d.call.DryRun == ClientDryRun {
 		return nil, nil
 	}
-	before, err := r.client.Read(ctx, it.ref())
-	var after []byte
+	client := d.call.client
+	beforeJSON, err := client.Read(ctx, it.ref())
+	var afterJSON []byte
 	if err == nil {
-		after, err = r.client.Preview(ctx, r.tailorTo(it, before, false).Payload)
+		afterJSON, err = client.Preview(ctx, d.call.fitPayloadTo(it, beforeJSON, false).Payload)
 	}
-	if kube.Classify(err) == kube.Down {
-		return nil, unreachable(ctx, err)
+	if err := stopIfDown(ctx, err); err != nil {
+		return nil, err
 	}
-	would := r.client.Describe(it.ref(), after)
-	if would == nil {
+	after := client.Describe(it.ref(), afterJSON)
+	if after == nil {
 		return nil, nil
 	}
-	if r.hasAdded(it, would) {
-		it.culprit = strings.Join(filter(would.Managers, kube.IsManual), ", ")
+	if d.call.hasManualEdits(it, after) {
+		it.driftManager = strings.Join(filter(after.Managers, kube.IsManual), ", ")
 		return nil, nil
 	}
-	if before, after = plan.ForDiff(it.ref().ID, before, after, !it.sendsReplicas(), nil); !bytes.Equal(before, after) {
-		it.blame(would)
+	beforeJSON, afterJSON = plan.ForDiff(it.ref().ID, beforeJSON, afterJSON, !it.sendsReplicas(), nil)
+	if !bytes.Equal(beforeJSON, afterJSON) {
+		setDriftManager(it, after)
 		return nil, nil
 	}
-	return would, nil
+	return after, nil
 }
 
-// blame names the managers who lose fields when the object becomes after. One who
-// only removed a field leaves no trace.
-func (it *item) blame(after *kube.Live) {
-	if it.live == nil || it.culprit != "" {
+// confirm cancels the planned repairs that would change no value, and those that Request.Drift rules out.
+func (d *driftChecker) confirm(ctx context.Context, items []*item) error {
+	hasDrifted := func(it *item) bool {
+		returnsFromPeer := it.planned == Adopted && d.call.owner.MarkedBy(it.live) != ""
+		return needsWrite(it) && it.planned != Updated && it.entry.Content == it.object.Content && !returnsFromPeer
+	}
+	return inParallel(ctx, filter(items, hasDrifted), d.confirmItem)
+}
+
+func (d *driftChecker) confirmItem(ctx context.Context, it *item) error {
+	leavesDrift := d.call.Drift != RepairDrift && d.call.Mode == Repair
+	onlyReports := leavesDrift && d.call.Drift == ReportDrift
+	// For these objects, a field that has another manager and the same value is no reason to write or to report.
+	onlyValuesMatter := onlyReports || it.entry.Autoscaled || len(d.call.ignoredFields(it)) > 0
+
+	if (onlyValuesMatter || it.object.MayBeFilled()) && it.planned == Repaired && it.live != nil && d.call.owns(it) {
+		after, err := d.previewIfNoOp(ctx, it)
+		if err != nil {
+			return err
+		}
+		// Otherwise tender must own each field that is not a blank again, or a later release could not blank it.
+		if after != nil && (onlyValuesMatter || after.Fields == it.live.Fields) {
+			it.planned = ""
+			it.recordApplied(it.live)
+			return nil
+		}
+	}
+	if leavesDrift {
+		it.planned = ""
+		it.skipReason = "drift is ignored"
+		it.hasReportedDrift = onlyReports
+	}
+	return nil
+}
+
+// setDriftManager names the managers that lose fields when the item's live object becomes after.
+// A manager that only removed a field leaves no trace.
+func setDriftManager(it *item, after *kube.Live) {
+	if it.live == nil || it.driftManager != "" {
 		return
 	}
-	losers := filter(slices.Sorted(maps.Keys(it.live.ManagerSizes)), func(name string) bool { return after.ManagerSizes[name] < it.live.ManagerSizes[name] })
-	it.culprit = strings.Join(losers, ", ")
+	losesFields := func(manager string) bool { return after.ManagerSizes[manager] < it.live.ManagerSizes[manager] }
+	it.driftManager = strings.Join(filter(slices.Sorted(maps.Keys(it.live.ManagerSizes)), losesFields), ", ")
 }
 
-// story says what had happened to an object that drifted.
-func (it *item) story() string {
+// driftMessage says what happened to an object that has drifted.
+func driftMessage(it *item) string {
 	switch {
 	case it.live == nil || it.live.Terminating:
 		return "it was deleted"
-	case it.culprit != "":
-		return "it was changed by " + it.culprit
+	case it.driftManager != "":
+		return "it was changed by " + it.driftManager
 	case it.entry.UID != "" && it.live.UID != it.entry.UID:
 		return "it was replaced"
 	default:
 		return "a field was removed or changed"
 	}
-}
-
-// weighDrift looks again at the objects that a changed owner of a field may not
-// mean a changed value of, and then leaves drift alone if the request says so.
-func (r *run) weighDrift(ctx context.Context) error {
-	passive := r.Drift != RepairDrift && r.Mode == Repair
-	drifted := filter(r.wanted, func(it *item) bool {
-		comesBack := it.intent == Adopted && r.owner.MarkedBy(it.live) != "" // from another bundle, which is no drift
-		return needsWrite(it) && it.intent != Updated && it.entry.Content == it.object.Content && !comesBack
-	})
-	return inParallel(ctx, drifted, func(ctx context.Context, it *item) error {
-		doubt := (passive && r.Drift == ReportDrift) || it.entry.Autoscaled || len(r.left(it)) > 0
-		if (doubt || it.object.MayBeFilled()) && it.intent == Repaired && it.live != nil && r.ours(it) {
-			same, err := r.previewSame(ctx, it)
-			if err != nil {
-				return err
-			}
-			// A field that is no blank must be ours again, or a later release could not blank it.
-			if same != nil && (doubt || same.Fields == it.live.Fields) {
-				it.intent = ""
-				it.record(it.live)
-				return nil
-			}
-		}
-		if passive {
-			it.intent = ""
-			it.excuse = "drift is ignored"
-			it.drifted = r.Drift == ReportDrift
-		}
-		return nil
-	})
-}
-
-// undoTime bounds the step that must not be cancelled.
-const undoTime = 5 * time.Second
-
-// applyOverHand is applyWithRemedies that also removes what was added by hand.
-// Fields that the server will not let go are handed back, and tolerated.
-func (r *run) applyOverHand(ctx context.Context, it *item) (live *kube.Live, warnings []string, err error) {
-	// What an object had before it was ours, or before an inventory was lost, is no drift.
-	inherited := it.intent == Adopted || it.entry.Owner == ""
-	strip := it.live != nil && !inherited && r.Drift == RepairDrift && it.object.Hook == nil && r.hasAdded(it, it.live)
-	var undo func(context.Context) error
-	if strip {
-		if undo, err = r.client.TakeOverManual(ctx, it.ref(), it.live, r.hand(it).Keeps); err != nil {
-			return nil, nil, err
-		}
-	}
-	// To be rid of a field is no reason to recreate the object.
-	it.stripping = undo != nil
-	live, warnings, err = r.applyWithRemedies(ctx, it)
-	it.stripping = false
-	if err != nil && undo != nil {
-		// While they are ours, every apply would try to drop them.
-		lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTime)
-		defer cancel()
-		if failed, fault := undo(lasting), kube.Classify(err); failed != nil || (fault != kube.Invalid && fault != kube.Denied) {
-			return nil, nil, err
-		}
-		live, warnings, err = r.applyWithRemedies(ctx, it)
-		const stay = "fields that were added by hand stay, since the server refuses to remove them"
-		warnings = append(it.masked(warnings), stay)
-	} else {
-		warnings = it.masked(warnings)
-	}
-	if err == nil && (strip || inherited || len(live.ManualFields) == 0) {
-		it.entry.ManualFields = r.hand(it).Tolerate(live)
-	}
-	return live, warnings, err
 }

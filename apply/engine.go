@@ -1,50 +1,34 @@
 // Package apply puts a set of objects in a Kubernetes cluster and keeps it there.
 //
-// Engine.Sync sends what changed or drifted, in parallel and in dependency
-// order, runs hooks, waits for health, and prunes last. It stores nothing itself: the caller
-// keeps the inventory, and is asked to save it before the first write.
+// Engine.Sync applies the objects that changed or drifted, in parallel and in dependency order. It runs hooks, waits
+// for health, and prunes last. It stores nothing itself: the caller keeps the inventory, and is asked to save it
+// before the first write.
 //
-// Between syncs, a Watch tells of changes, Suspects names what may have drifted,
-// and Repair puts just that back.
+// Between syncs, a Watch reports changes, Engine.Suspects names the objects that may have drifted, and Engine.Repair
+// applies only those again.
+//
+// To read the code, start with sync.go, which connects the phases of a sync and runs them in order.
 package apply
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"sync"
-	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
-	"github.com/tender-edge/tender/apply/internal/plan"
-	"github.com/tender-edge/tender/apply/internal/watchcache"
 )
 
 // Engine works on one cluster. It is safe for concurrent use, as long as no two
 // calls that write have the same Owner.
 type Engine struct {
-	client *kube.Client
-	cache  *watchcache.Cache
+	conn       *connection
+	uidRequest coalescedGetter[string]
 
-	readiness plain[struct{}]
-	identity  plain[string]
-	catalog   plain[*kube.Catalog]
-
-	lastDeletion atomic.Pointer[deletion]
-
-	mu        sync.Mutex
-	searchers map[searcher]*shared[*search, *sightings]
-	// known is the cluster's identity, for as long as the cache's epoch is knownIn.
-	known   string
-	knownIn uint64
-}
-
-// searcher is all that two searches must have in common to share a request.
-type searcher struct {
-	kind       kube.Ref
-	user, rule string
+	mu sync.Mutex
+	// clusterUID is valid for as long as the watch cache's epoch is clusterUIDEpoch.
+	clusterUID      string
+	clusterUIDEpoch uint64
 }
 
 // New returns an Engine for the cluster. It makes no request.
@@ -53,126 +37,62 @@ func New(config *rest.Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{client: client, searchers: map[searcher]*shared[*search, *sightings]{}}
-	e.cache = watchcache.New(e.ready)
-	return e, nil
+	return &Engine{conn: newConnection(client)}, nil
 }
 
-func (e *Engine) searches(client *kube.Client, kind kube.Ref) *shared[*search, *sightings] {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	key := searcher{kind, client.User, client.Rules.For(kind.GroupKind())}
-	if e.searchers[key] == nil {
-		e.searchers[key] = &shared[*search, *sightings]{}
-	}
-	return e.searchers[key]
-}
-
-func (e *Engine) ready(ctx context.Context) error {
-	_, err := e.readiness.get(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, e.client.Ready(ctx) })
-	return err
-}
-
-func (e *Engine) discover(ctx context.Context) (*kube.Catalog, error) {
-	return e.catalog.get(ctx, func(ctx context.Context) (catalog *kube.Catalog, err error) {
-		if err = e.ready(ctx); err == nil {
-			catalog, err = e.client.Discover(ctx)
-		}
-		if err != nil {
-			return nil, unreachable(ctx, err)
-		}
-		return catalog, nil
-	})
-}
-
-// ClusterUID returns an ID that is new for each cluster, even one rebuilt at the
-// same address; it is empty if the user may not read it. ClusterUID fails while
-// the API server is not ready. While a Watch stays unbroken, it asks only once.
+// ClusterUID returns an ID that is new for each cluster, even one rebuilt at the same address. The ID is empty if the
+// user may not read it. ClusterUID fails while the API server is not ready. While a Watch stays unbroken, ClusterUID
+// asks the server only once.
 func (e *Engine) ClusterUID(ctx context.Context) (string, error) {
-	epoch := e.cache.Epoch()
+	epoch := e.Epoch()
 	e.mu.Lock()
-	uid, current := e.known, epoch != 0 && epoch == e.knownIn
+	uid := e.clusterUID
+	isCurrent := epoch != 0 && epoch == e.clusterUIDEpoch
 	e.mu.Unlock()
-	if current {
+	if isCurrent {
 		return uid, nil
 	}
-	uid, err := e.identity.get(ctx, e.identify)
-	if err == nil {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.known, e.knownIn = uid, epoch
-	}
-	return uid, err
-}
 
-func (e *Engine) identify(ctx context.Context) (string, error) {
-	if err := e.ready(ctx); err != nil {
-		return "", unreachable(ctx, err)
-	}
-	system, err := e.client.Get(ctx, kube.NamespaceRef("kube-system"), kube.MetadataOnly)
-	switch {
-	case kube.Classify(err) == kube.Forbidden:
-		return "", nil
-	case err != nil:
-		return "", unreachable(ctx, err)
-	case system == nil:
-		return "", unreachable(ctx, errors.New("it has no kube-system Namespace yet"))
-	default:
-		return system.UID, nil
-	}
-}
-
-// Sync makes the cluster hold req.Manifests. The Result tells what happened,
-// also with an error. The error is an *Error, the context's, or that of req.Save.
-//
-// Cancelling ctx stops it at any point, and the same request resumes it.
-func (e *Engine) Sync(ctx context.Context, req Request) (Result, error) {
-	r, err := e.sync(ctx, req)
-	if r == nil {
-		return Result{}, err
-	}
-	return r.result(), err
-}
-
-// sync returns no run for a request that is not valid.
-func (e *Engine) sync(ctx context.Context, req Request) (*run, error) {
-	r, err := e.newRun(req)
+	uid, err := e.uidRequest.get(ctx, e.conn.readClusterUID)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	// This order is what keeps a failure from becoming a loss. The first three write nothing.
-	err = r.do(ctx, r.plan, r.survey, r.preflight, r.roll, r.prune)
-	if errors.Is(err, errInstalled) {
-		req.Mode = Update
-		return e.sync(ctx, req)
-	}
-	return r, err
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.clusterUID = uid
+	e.clusterUIDEpoch = epoch
+	return uid, nil
 }
 
-// Validate returns the *Error that Sync would give for manifests on any cluster.
-func Validate(manifests []Manifest) error {
-	for _, event := range plan.Events {
-		objects, dormant, err := parse(manifests, plan.ParseOptions{Event: event})
-		// Only hooks differ between the events.
-		hasHooks := dormant != nil || len(filter(objects, isOrdinary)) < len(objects)
-		if err == nil {
-			_, err = arrange(objects, false)
-		}
-		if err != nil || !hasHooks {
-			return err
-		}
+// Epoch changes whenever the Engine may have missed an event, as when the API server has restarted.
+// It is zero while no Watch is in sync.
+func (e *Engine) Epoch() uint64 { return e.conn.cache.Epoch() }
+
+// Probe checks, with one request, that the cluster's datastore answers and has not been restored from a backup.
+// Watches show neither. If the check fails, each Watch gives a Notice that anything may have changed.
+func (e *Engine) Probe(ctx context.Context) error {
+	isCurrent, err := e.conn.hasLastChange(ctx)
+	if fault := kube.Classify(err); fault != kube.None && fault != kube.Down {
+		// The API of one kind can fail by itself, so ask the server whether its datastore works.
+		isCurrent = true
+		err = e.conn.client.Ready(ctx)
+	}
+	if ctx.Err() == nil && (err != nil || !isCurrent) {
+		e.conn.cache.Relist()
+	}
+	if err != nil {
+		return unreachable(ctx, err)
 	}
 	return nil
 }
 
-// IDs returns the ordinary objects that manifests define, with no cluster at
-// hand: one that names no namespace gets namespace, even if its kind has none.
-func IDs(manifests []Manifest, namespace string) ([]ID, error) {
-	objects, _, err := parse(manifests, plan.ParseOptions{})
-	var ids []ID
-	for _, o := range filter(objects, isOrdinary) {
-		o.Namespace = cmp.Or(o.Namespace, namespace)
-		ids = append(ids, ID(o.ID))
+// HasReturned reports whether an object that a sync has pruned is in the cluster again, with the same UID.
+// Only a restore of the cluster does that, and a restore brings back everything that was pruned since the backup.
+func (e *Engine) HasReturned(ctx context.Context, req Request, pruned Entry) (bool, error) {
+	c, err := newCall(e.conn, req)
+	if err != nil {
+		return false, err
 	}
-	return ids, err
+	live, err := c.client.Get(ctx, pruned.ref(), kube.MetadataOnly)
+	return live != nil && live.UID == pruned.UID, stopIfUnanswered(ctx, "read "+pruned.ID().String(), err)
 }

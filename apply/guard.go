@@ -12,23 +12,28 @@ import (
 
 // guard gathers the facts about stale objects for prune.Decide. It never writes to the cluster.
 type guard struct {
-	run *run
+	call   *call
+	set    *workset
+	reader *reader
+	// requested is set when a person has asked for the deletes.
+	requested *DeleteOptions
+	// confirmed has the objects that the person agreed to delete. It is nil if there is no such list.
+	confirmed map[ID]bool
+	// isOverLimit is set once the deletes are known to be above MaxPrune.
+	isOverLimit bool
+	// isEviction is set when the objects are in the way of a write.
+	isEviction bool
+
 	// wantedUIDs has the UIDs of the wanted objects, and generated their names without a generator's hash.
 	wantedUIDs map[string]bool
 	generated  map[kube.ID]bool
 	// outgoing has the stale objects that may still exist.
 	outgoing map[kube.ID]bool
-	// withOldPods and unreported have, by namespace, a wanted object that has not taken over from the outgoing ones.
+	// withOldPods and unreported have, by namespace, a wanted object that has not taken over from the stale ones.
 	withOldPods, unreported map[string]ID
-	// listed has the objects that a person agreed to delete. It is nil if there is no such list.
-	listed map[ID]bool
-	// overLimit is set once the deletes are known to be above MaxPrune.
-	overLimit bool
-	// makesWay is set when the objects stand in the way of a write.
-	makesWay bool
 
-	// These stay nil, and so unknown, until investigate has asked the cluster.
-	access *ownAccess
+	// These two stay nil, which answers unknown, until gatherFacts has asked the cluster.
+	access *ownRBAC
 	data   *dataOwners
 
 	mu sync.Mutex
@@ -37,30 +42,37 @@ type guard struct {
 	keptOwners  map[string]bool
 }
 
-// notAsked is a fact that no search has covered.
-var notAsked = prune.Fact{Answer: prune.Unknown, Reason: "it has not been checked yet"}
+// notChecked is the fact about an object that no search has covered.
+var notChecked = prune.Fact{Answer: prune.Unknown, Reason: "it has not been checked yet"}
 
-// newGuard returns a guard that knows the objects as the run last saw them.
-func newGuard(r *run) *guard {
+func newGuard(c *call, set *workset, reader *reader, requested *DeleteOptions) *guard {
 	g := &guard{
-		run: r, wantedUIDs: map[string]bool{}, generated: map[kube.ID]bool{}, outgoing: map[kube.ID]bool{},
-		keptParents: map[kube.ID]bool{}, keptOwners: map[string]bool{},
-		withOldPods: map[string]ID{}, unreported: map[string]ID{},
+		call:        c,
+		set:         set,
+		reader:      reader,
+		requested:   requested,
+		wantedUIDs:  map[string]bool{},
+		generated:   map[kube.ID]bool{},
+		outgoing:    map[kube.ID]bool{},
+		withOldPods: map[string]ID{},
+		unreported:  map[string]ID{},
+		keptParents: map[kube.ID]bool{},
+		keptOwners:  map[string]bool{},
 	}
-	if r.removal != nil && r.removal.Only != nil {
-		g.listed = map[ID]bool{}
-		for _, id := range r.removal.Only {
-			g.listed[id] = true
+	if requested != nil && requested.Only != nil {
+		g.confirmed = map[ID]bool{}
+		for _, id := range requested.Only {
+			g.confirmed[id] = true
 		}
 	}
 	return g
 }
 
-// addBundle takes in the rest of the bundle. It reads every item, so no write may be under way.
+// addBundle takes in the facts about the rest of the bundle. It reads every item, so no write may be under way.
 func (g *guard) addBundle() {
-	for _, it := range g.run.wanted {
+	for _, it := range g.set.wanted {
 		g.wantedUIDs[it.entry.UID] = true
-		g.keep(it)
+		g.keepParentsOf(it)
 		if id, isGenerated := prune.WithoutHash(it.ref().ID); isGenerated {
 			g.generated[id] = true
 		}
@@ -70,34 +82,38 @@ func (g *guard) addBundle() {
 		if it.live != nil && it.live.Health.KeepsOldPods {
 			g.withOldPods[it.entry.Namespace] = it.entry.ID()
 		}
-		if g.run.Wait && it.verdict().Expected {
+		if g.call.Wait && it.verdict().Expected {
 			g.unreported[it.entry.Namespace] = it.entry.ID()
 		}
 	}
-	for _, it := range g.run.stale {
-		g.outgoing[it.ref().ID] = it.live != nil || troubled(it)
+	for _, it := range g.set.stale {
+		g.outgoing[it.ref().ID] = mayExist(it)
 	}
 }
 
-// investigate gathers the facts that cost requests, for those of the items that might be deleted.
-func (g *guard) investigate(ctx context.Context, items []*item) (err error) {
+// gatherFacts gathers the facts that cost requests, for those of the items that might be deleted.
+func (g *guard) gatherFacts(ctx context.Context, items []*item) (err error) {
 	mightDelete := func(it *item) bool { return g.mightDelete(ctx, it) }
 	if !slices.ContainsFunc(items, mightDelete) {
 		return nil
 	}
-	if g.run.Peers != nil {
-		g.run.Peers.Poll(ctx)
+	if g.call.Peers != nil {
+		g.call.Peers.Poll(ctx)
 	}
-	// The poll may have freed an object that another bundle wanted.
+	// The poll may have changed which objects another bundle wants.
 	candidates := filter(items, mightDelete)
 	if len(candidates) == 0 {
 		return nil
 	}
-	g.access, err = findOwnAccess(ctx, g.run, candidates)
+	g.access, err = findOwnRBAC(ctx, g.call, g.set, candidates)
 	if err != nil {
 		return err
 	}
-	g.data, err = findDataOwners(ctx, g.run, candidates)
+	if !g.call.cascades() {
+		g.data = newDataOwners(candidates)
+		return nil
+	}
+	g.data, err = findDataOwners(ctx, g.reader, candidates)
 	return err
 }
 
@@ -107,8 +123,8 @@ func (g *guard) mightDelete(ctx context.Context, it *item) bool {
 	return decision.Action == prune.Delete || decision.ForUnknown
 }
 
-// keep notes that the item stays, so that its Namespace and its CRD stay too.
-func (g *guard) keep(it *item) {
+// keepParentsOf records that the item stays, so that its Namespace and its CRD stay too.
+func (g *guard) keepParentsOf(it *item) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, parent := range parentsOf(it) {
@@ -125,25 +141,32 @@ func (g *guard) decide(ctx context.Context, it *item) prune.Decision {
 }
 
 func (g *guard) consent(it *item) prune.Consent {
-	r := g.run
-	consent := prune.Consent{Bundle: r.Owner.Bundle, Prune: r.Prune, Rollback: r.Mode == Rollback, MakesWay: g.makesWay}
-	if r.removal != nil {
-		consent.Requested, consent.Uninstall = true, r.removal.All
-		consent.Data = r.removal.Data
-		consent.OverrideBundles = r.removal.OverrideBundles
-		consent.Unlisted = g.listed != nil && !g.listed[it.entry.ID()]
+	consent := prune.Consent{
+		Bundle:   g.call.Owner.Bundle,
+		Prune:    g.call.Prune,
+		Rollback: g.call.Mode == Rollback,
+		MakesWay: g.isEviction,
+	}
+	if g.requested != nil {
+		consent.Requested = true
+		consent.Uninstall = g.requested.All
+		consent.Data = g.requested.Data
+		consent.OverrideBundles = g.requested.OverrideBundles
+		consent.Unlisted = g.confirmed != nil && !g.confirmed[it.entry.ID()]
 	}
 	return consent
 }
 
 func (g *guard) facts(ctx context.Context, it *item) prune.Facts {
-	if troubled(it) {
-		return prune.Facts{Exists: prune.Fact{Answer: prune.Unknown, Reason: it.trouble.problem.Message}}
+	if hasError(it) {
+		return prune.Facts{Exists: prune.Fact{Answer: prune.Unknown, Reason: it.err.problem.Message}}
 	}
 	if it.live == nil {
 		return prune.Facts{Exists: prune.Fact{Answer: prune.No}}
 	}
-	entry, live, id := it.entry, it.live, it.ref().ID
+	entry := it.entry
+	live := it.live
+	id := it.ref().ID
 	unhashed, isGenerated := prune.WithoutHash(id)
 	facts := prune.Facts{
 		Exists:         prune.Fact{Answer: prune.Yes},
@@ -156,27 +179,28 @@ func (g *guard) facts(ctx context.Context, it *item) prune.Facts {
 		Found:          entry.Found,
 		DroppedLocally: entry.DroppedLocally,
 		Regenerated:    isGenerated && g.generated[unhashed],
-		Rivalled:       it.rivalled(),
+		Rivalled:       entry.wasReapplied(live),
 		ParentGoing:    slices.ContainsFunc(parentsOf(it), func(parent kube.ID) bool { return g.outgoing[parent] }),
 		HoldsKept:      g.holdsKept(ctx, it),
 		StillNeeded:    g.whyStillNeeded(id),
-		// What a failed sync created was never running, so the limit is not about it.
-		OverLimit:    g.overLimit && !entry.New,
-		GrantsAccess: g.access.of(id),
-		OwnsData:     g.data.of(live),
+		// An object that a failed sync created was never running, so the limit does not apply to it.
+		OverLimit:    g.isOverLimit && !entry.New,
+		GrantsAccess: g.access.isNeeded(id),
+		OwnsData:     g.data.ownsData(live),
 	}
-	facts.Protection, facts.ProtectionReason = plan.Protect(live, g.run.removal != nil && g.run.removal.All)
-	facts.Wanted, facts.WantedByFailed = g.wanted(ctx, entry.ID())
+	isUninstall := g.requested != nil && g.requested.All
+	facts.Protection, facts.ProtectionReason = plan.Protect(live, isUninstall)
+	facts.Wanted, facts.WantedByFailed = g.wantedByPeer(ctx, entry.ID())
 	return facts
 }
 
-// neededToStart are the kinds without which a pod cannot start again.
-var neededToStart = []string{"ConfigMap", "Secret", "ServiceAccount"}
+// kindsNeededToStart are the kinds without which a pod cannot start again.
+var kindsNeededToStart = []string{"ConfigMap", "Secret", "ServiceAccount"}
 
 func (g *guard) whyStillNeeded(id kube.ID) string {
 	workload, hasOldPods := g.withOldPods[id.Namespace]
 	successor, isUnreported := g.unreported[id.Namespace]
-	isNeededToStart := slices.Contains(neededToStart, id.GroupKind().String())
+	isNeededToStart := slices.Contains(kindsNeededToStart, id.GroupKind().String())
 	switch {
 	case hasOldPods && isNeededToStart:
 		return workload.String() + " still has pods of an older spec, which may use it"
@@ -197,10 +221,10 @@ func (g *guard) hasOutgoingWorkload(namespace string) bool {
 }
 
 func (g *guard) whyNotOurs(it *item) string {
-	switch isOurs := g.run.ours(it); {
+	switch isOurs := g.call.owns(it); {
 	case it.entry.UID != "" && it.live.UID != it.entry.UID:
 		return "somebody has made another object of that name"
-	case !isOurs && g.run.owner.MarkedBy(it.live) != "":
+	case !isOurs && g.call.owner.MarkedBy(it.live) != "":
 		return "it has moved to " + plan.Claimant(it.live)
 	case !isOurs:
 		return "it no longer bears this bundle's mark"
@@ -211,28 +235,30 @@ func (g *guard) whyNotOurs(it *item) string {
 	}
 }
 
+// holdsKept reports whether deleting the item would also delete an object that stays.
 func (g *guard) holdsKept(ctx context.Context, it *item) bool {
 	if slices.ContainsFunc(g.data.ownedBy(it.live), func(data *kube.Live) bool { return g.mustStay(ctx, data) }) {
 		return true
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.keptParents[it.ref().ID] || (g.keptOwners[it.live.UID] && g.run.cascades())
+	return g.keptParents[it.ref().ID] || (g.keptOwners[it.live.UID] && g.call.cascades())
 }
 
 // mustStay reports whether a claim, or other data, could not be deleted directly either.
 func (g *guard) mustStay(ctx context.Context, data *kube.Live) bool {
 	protection, _ := plan.Protect(data, false)
-	wanted, _ := g.wanted(ctx, ID(data.ID))
-	return protection == plan.Abandon || protection == plan.Never || g.wantedUIDs[data.UID] ||
-		wanted.Answer == prune.Yes
+	wanted, _ := g.wantedByPeer(ctx, ID(data.ID))
+	isProtected := protection == plan.Abandon || protection == plan.Never
+	return isProtected || g.wantedUIDs[data.UID] || wanted.Answer == prune.Yes
 }
 
-func (g *guard) wanted(ctx context.Context, id ID) (_ prune.Fact, byFailed bool) {
-	if g.run.Peers == nil {
+// wantedByPeer says whether another bundle wants the object, and whether only a revision that failed does.
+func (g *guard) wantedByPeer(ctx context.Context, id ID) (_ prune.Fact, byFailed bool) {
+	if g.call.Peers == nil {
 		return prune.Fact{Answer: prune.No}, false
 	}
-	need := g.run.Peers.Needs(ctx, id)
+	need := g.call.Peers.Needs(ctx, id)
 	switch need.Kind {
 	case NotNeeded:
 		return prune.Fact{Answer: prune.No}, false

@@ -5,9 +5,22 @@ import (
 	"github.com/tender-edge/tender/apply/internal/plan"
 )
 
-const losesData = "deleting it loses the data that it holds"
+const (
+	nodeHint    = "start or uncordon the node, or delete its Node object if it is gone for good"
+	imageHint   = "check the link to the image's registry and the pull secrets; raise timeout if it is only slow"
+	unknownHint = "check that its controller runs, and that tender's user may read it"
+	rolloutHint = "resume or promote the rollout, or push a revision that does not pause"
+	resumeHint  = "remove its kustomize.toolkit.fluxcd.io/reconcile or /ssa to resume"
+	addressHint = "check that the cluster has a load balancer with a free address; " +
+		"on k3s, that no other Service, such as Traefik's, has the same port"
+	updateHint = "the manifest fits a new object, but not the live one; " +
+		"see `kubectl get -o yaml --show-managed-fields` for what that has, and from whom"
 
-// deleteHint is for each hint that offers a delete by hand, which none of tender's guards would see.
+	losesData = "deleting it loses the data that it holds"
+)
+
+// deleteHint says how to delete an object safely. Use it in every hint that suggests a manual delete, because none of
+// tender's guards see such a delete.
 func deleteHint(id kube.ID) string {
 	switch {
 	case plan.IsPrecious(id):

@@ -5,123 +5,123 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/watchcache"
 )
 
-// monitor watches the kinds that a sync waits for, through the Engine's cache.
-// What it hears is only queued; the sync's own goroutine takes that in.
+// monitor watches the kinds that a sync waits for, through the Engine's watch cache.
+// It only queues the events. The sync's own goroutine applies them to the items, in deliver.
 type monitor struct {
-	run      *run
-	follower *watchcache.Subscription
-	// kinds are those followed, each with a namespace, and pods the namespaces whose pods are.
-	kinds   []kube.Ref
-	pods    map[string]bool
-	streams sync.WaitGroup
-	// stirred has a value when there is something new to look at.
-	stirred chan struct{}
+	call         *call
+	reader       *reader
+	subscription *watchcache.Subscription
+	// kinds are the watched kinds, each with a namespace. podNamespaces are the namespaces whose pods are watched.
+	kinds         []kube.Ref
+	podNamespaces map[string]bool
+	podWatches    sync.WaitGroup
+	// changed has a value when there is something new to check.
+	changed chan struct{}
 
 	mu    sync.Mutex
 	queue []kube.Change
-	// gap says that events may have been missed, and blind that the sync must poll from now on.
-	gap, blind bool
+	// hadGap says that events may have been missed.
+	hadGap bool
+	// mustPoll says that a watch of pods has failed, so that the sync must poll from then on.
+	mustPoll bool
 }
 
-func newMonitor(r *run) *monitor {
-	m := &monitor{run: r, pods: map[string]bool{}, stirred: make(chan struct{}, 1)}
-	m.follower = r.engine.cache.Subscribe(m.hear)
+func newMonitor(c *call, reader *reader) *monitor {
+	m := &monitor{call: c, reader: reader, podNamespaces: map[string]bool{}, changed: make(chan struct{}, 1)}
+	m.subscription = c.conn.cache.Subscribe(m.enqueue)
 	return m
 }
 
-// hasHealth includes a Service that has no address yet, so that its warning is not out of date when the wait ends.
-func (r *run) hasHealth(it *item) bool {
-	lacksAddress := it.live != nil && it.live.Health.Cause == health.NoAddress
-	return addressed(it) && (lacksAddress || r.client.Rules.CanBlock(it.ref().GroupKind()))
-}
-
-// follow has the monitor hear of the items that have health, from now on.
-func (m *monitor) follow(ctx context.Context, items []*item) error {
-	for _, it := range filter(items, m.run.hasHealth) {
+// watch adds the kinds of those items that have health.
+func (m *monitor) watch(ctx context.Context, items []*item) error {
+	for _, it := range filter(items, m.call.hasHealth) {
 		kind := it.ref()
 		kind.Name = ""
 		if !slices.Contains(m.kinds, kind) {
 			m.kinds = append(m.kinds, kind)
 		}
 	}
-	return m.follower.Watch(ctx, m.run.client, m.run.owner, m.kinds)
+	return m.subscription.Watch(ctx, m.call.client, m.call.owner, m.kinds)
 }
 
-// catchUp brings followed items up to date with what happened while nobody listened.
+// catchUp brings watched items up to date after events may have been missed.
 // It reports whether the cache is in sync for them all.
 func (m *monitor) catchUp(ctx context.Context, items []*item) (bool, error) {
-	r, inSync := m.run, true
-	var unsure []*item
-	for _, it := range filter(items, r.hasHealth) {
-		live, known := r.engine.cache.Get(r.client, r.owner.Site, it.ref())
-		// The cache may not have heard of our write yet, and would show the old spec as healthy.
-		inSync = inSync && known
+	areAllInSync := true
+	var toRead []*item
+	for _, it := range filter(items, m.call.hasHealth) {
+		live, isInSync := m.reader.fromCache(it)
+		areAllInSync = areAllInSync && isInSync
+		// A cache that has not seen the sync's write yet would show the old spec as healthy.
 		if live != nil && it.live != nil && live.UID == it.live.UID && live.Generation >= it.live.Generation {
-			it.see(live)
+			it.setLive(live)
 		} else {
-			unsure = append(unsure, it)
+			toRead = append(toRead, it)
 		}
 	}
-	return inSync, r.observe(ctx, unsure)
+	return areAllInSync, m.reader.readLive(ctx, toRead)
 }
 
-// followPods only stirs the wait. Pods bear no label of ours, and a workload's
-// status stays the same while its pod goes from one failure to another.
-func (m *monitor) followPods(ctx context.Context, namespace string) {
-	if m.pods[namespace] {
+// watchPods signals changed whenever a pod of the namespace changes. Pods do not have tender's label, and a
+// workload's status stays the same while its pod goes from one failure to another.
+func (m *monitor) watchPods(ctx context.Context, namespace string) {
+	if m.podNamespaces[namespace] {
 		return
 	}
-	m.pods[namespace] = true
-	watch, err := m.run.client.Open(ctx, kube.Pods(namespace), "", kube.MetadataOnly)
+	m.podNamespaces[namespace] = true
+	watch, err := m.call.client.Open(ctx, kube.Pods(namespace), "", kube.MetadataOnly)
 	if err != nil {
-		m.goBlind()
+		m.fallBackToPolling()
 		return
 	}
-	m.streams.Go(func() {
-		_ = watch.Run(ctx, func() {}, func(kube.Change) { m.stir() }) // polling finds out what is wrong
-		m.goBlind()
+	m.podWatches.Go(func() {
+		_ = watch.Run(ctx, func() {}, func(kube.Change) { m.signal() }) // Polling will report what is wrong.
+		m.fallBackToPolling()
 	})
 }
 
-func (m *monitor) hear(event watchcache.Event) {
+func (m *monitor) enqueue(event watchcache.Event) {
 	if event.Unmanaged {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.gap = m.gap || event.Gap
-	if !event.Gap {
+	if event.Gap {
+		m.hadGap = true
+	} else {
 		m.queue = append(m.queue, event.Change)
 	}
-	m.stir()
+	m.signal()
 }
 
-func (m *monitor) goBlind() {
+func (m *monitor) fallBackToPolling() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.blind = true
-	m.stir()
+	m.mustPoll = true
+	m.signal()
 }
 
-func (m *monitor) stir() {
+func (m *monitor) signal() {
 	select {
-	case m.stirred <- struct{}{}:
+	case m.changed <- struct{}{}:
 	default:
 	}
 }
 
-// deliver brings items up to date, and calls each after every change to one.
-// It reports whether there was a gap, and whether the sync must poll.
-func (m *monitor) deliver(items []*item, each func(*item)) (gap, blind bool) {
+// deliver applies the queued events to the items, and calls onChange after each.
+func (m *monitor) deliver(items []*item, onChange func(*item)) (hadGap, mustPoll bool) {
 	m.mu.Lock()
-	queue, gap, blind := m.queue, m.gap, m.blind
-	m.queue, m.gap = nil, false
+	queue := m.queue
+	hadGap = m.hadGap
+	mustPoll = m.mustPoll
+	m.queue = nil
+	m.hadGap = false
 	m.mu.Unlock()
+
 	byUID := map[string]*item{}
 	for _, it := range items {
 		if it.live != nil {
@@ -131,22 +131,22 @@ func (m *monitor) deliver(items []*item, each func(*item)) (gap, blind bool) {
 		}
 	}
 	for _, change := range queue {
-		// An event from before our write would show the old spec as healthy.
 		it := byUID[change.Live.UID]
+		// An event from before the sync's write would show the old spec as healthy.
 		if it == nil || (it.live != nil && change.Live.Generation < it.live.Generation) {
 			continue
 		}
-		it.see(change.Live)
+		it.setLive(change.Live) // The last state of a deleted Job says how the Job ended.
 		if change.Deleted {
-			it.see(nil)
+			it.setLive(nil)
 		}
-		each(it)
+		onChange(it)
 	}
-	return gap, blind
+	return hadGap, mustPoll
 }
 
-// close returns when the watches have ended, after their context has.
+// close returns when the watches have ended. Their context must have been cancelled first.
 func (m *monitor) close() {
-	m.follower.Close()
-	m.streams.Wait()
+	m.subscription.Close()
+	m.podWatches.Wait()
 }

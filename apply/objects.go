@@ -1,12 +1,11 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tender-edge/tender/apply/internal/health"
@@ -15,119 +14,135 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Object is one in the cluster, as it was last seen.
+// Object is an object in the cluster, as it was last seen.
 type Object struct {
 	ID ID
-	// UID is empty for one that is missing.
+	// UID is empty for an object that is missing.
 	UID    string
 	Health Health
 	// Reason explains a Health other than Healthy.
 	Reason string
-	// Children are the objects that it owns. Only Children fills them in.
+	// Children are the objects that this object owns. Only Engine.Children sets them.
 	Children []Object
 }
 
-func (r *run) describe(id ID, live *kube.Live, v health.Verdict) Object {
-	o := Object{ID: id, Health: healthNames[v.State]}
-	if live != nil {
-		o.UID = live.UID
-	}
-	if v.State != health.Healthy {
-		o.Reason = r.reason(live, v)
-	}
-	return o
-}
-
-// Objects returns those that req.Inventory wants, in order, with their health.
+// Objects returns the objects that req.Inventory wants, sorted, with their health.
 func (e *Engine) Objects(ctx context.Context, req Request) ([]Object, error) {
-	r, err := e.newRun(req)
+	c, err := newCall(e.conn, req)
 	if err != nil {
 		return nil, err
 	}
-	r.readInventory()
-	if err := cmp.Or(r.glance(ctx, r.wanted), r.examine(ctx, r.wanted, false)); err != nil {
+	wanted := worksetOf(c).wanted
+	reader := &reader{call: c}
+	if err := reader.readCached(ctx, wanted); err != nil {
 		return nil, err
 	}
+	diagnoser := &diagnoser{call: c}
+	if err := diagnoser.diagnose(ctx, wanted); err != nil {
+		return nil, err
+	}
+	explainer := newExplainer(c, wanted)
 	var objects []Object
-	for _, it := range slices.SortedFunc(slices.Values(r.wanted), byID) {
-		objects = append(objects, r.describe(it.entry.ID(), it.live, it.verdict()))
+	for _, it := range slices.SortedFunc(slices.Values(wanted), byID) {
+		objects = append(objects, explainer.object(it.entry.ID(), it.live, it.verdict()))
 	}
 	return objects, nil
 }
 
 var (
-	// What workloads make, and what operators most often make besides.
-	workloadChildren = []kube.Ref{kube.ReplicaSets(""), kube.Pods(""), childKind("batch", "Job", "jobs")}
-	operatorChildren = []kube.Ref{
-		childKind("apps", "Deployment", "deployments"), childKind("apps", "StatefulSet", "statefulsets"), childKind("apps", "DaemonSet", "daemonsets"),
-		childKind("batch", "CronJob", "cronjobs"), childKind("", "Service", "services"), childKind("", "ConfigMap", "configmaps"),
-		childKind("", "Secret", "secrets"), childKind("", "PersistentVolumeClaim", "persistentvolumeclaims"),
+	// workloadChildKinds are the kinds that workloads create.
+	workloadChildKinds = []kube.Ref{kube.ReplicaSets(""), kube.Pods(""), v1Kind("batch", "Job", "jobs")}
+	// operatorChildKinds are the other kinds that operators most often create.
+	operatorChildKinds = []kube.Ref{
+		v1Kind("apps", "Deployment", "deployments"),
+		v1Kind("apps", "StatefulSet", "statefulsets"),
+		v1Kind("apps", "DaemonSet", "daemonsets"),
+		v1Kind("batch", "CronJob", "cronjobs"),
+		v1Kind("", "Service", "services"),
+		v1Kind("", "ConfigMap", "configmaps"),
+		v1Kind("", "Secret", "secrets"),
+		v1Kind("", "PersistentVolumeClaim", "persistentvolumeclaims"),
 	}
 )
 
-func childKind(group, kind, resource string) kube.Ref {
+func v1Kind(group, kind, resource string) kube.Ref {
 	return kube.Ref{ID: kube.ID{Group: group, Kind: kind}, Version: "v1", Resource: resource}
 }
 
-// Children returns parents with their children, and theirs in turn. They are read
-// on demand, as req.As, and not cached. Kinds that may not be listed are left out.
+// Children returns parents with all of their descendants. It reads them as req.As, and does not cache them.
+// Kinds that the user may not list are left out.
 func (e *Engine) Children(ctx context.Context, req Request, parents []Object) ([]Object, error) {
-	r, err := e.newRun(req)
+	c, err := newCall(e.conn, req)
 	if err != nil {
 		return nil, err
 	}
-	var places []kube.Ref
-	for _, parent := range parents {
-		var kinds []kube.Ref
-		switch id := kube.ID(parent.ID); {
-		case plan.StageOf(id) == plan.Custom:
-			kinds = slices.Concat(workloadChildren, operatorChildren)
-		case id.Group == "apps" || id.Group == "batch" || id.Kind == "ReplicationController":
-			kinds = workloadChildren
-		}
-		for _, kind := range kinds {
-			kind.Namespace = parent.ID.Namespace
-			if !slices.Contains(places, kind) {
-				places = append(places, kind)
-			}
-		}
-	}
-	owned := map[string]map[string]*kube.Live{}
-	err = inParallel(ctx, places, func(ctx context.Context, place kube.Ref) error {
-		err := r.client.List(ctx, place, "", kube.WithHealth, func(live *kube.Live) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			if owned[live.Controller] == nil {
-				owned[live.Controller] = map[string]*kube.Live{}
-			}
-			owned[live.Controller][live.UID] = live
+	var mu sync.Mutex
+	owned := ownerIndex{}
+	err = inParallel(ctx, childLists(parents), func(ctx context.Context, list kube.Ref) error {
+		err := c.client.List(ctx, list, "", kube.WithHealth, func(live *kube.Live) {
+			mu.Lock()
+			defer mu.Unlock()
+			owned.add(live)
 		})
-		if kube.Classify(err) == kube.Down {
-			return unreachable(ctx, err)
-		}
-		return nil
+		return stopIfDown(ctx, err)
 	})
-	delete(owned, "")
+	explainer := newExplainer(c, nil)
 	parents = slices.Clone(parents)
 	for i := range parents {
-		parents[i].Children = r.descendants(parents[i].UID, owned)
+		parents[i].Children = owned.takeDescendants(parents[i].UID, explainer)
 	}
 	return parents, err
 }
 
-// descendants takes each owner out of owned, so that a cycle of owners ends.
-func (r *run) descendants(uid string, owned map[string]map[string]*kube.Live) (children []Object) {
-	own := owned[uid]
-	delete(owned, uid)
-	for _, live := range own {
+// childLists returns the kinds, each with a namespace, in which the parents may have descendants.
+func childLists(parents []Object) []kube.Ref {
+	var lists []kube.Ref
+	for _, parent := range parents {
+		var kinds []kube.Ref
+		switch id := kube.ID(parent.ID); {
+		case plan.StageOf(id) == plan.Custom:
+			kinds = slices.Concat(workloadChildKinds, operatorChildKinds)
+		case id.Group == "apps" || id.Group == "batch" || id.Kind == "ReplicationController":
+			kinds = workloadChildKinds
+		}
+		for _, kind := range kinds {
+			kind.Namespace = parent.ID.Namespace
+			if !slices.Contains(lists, kind) {
+				lists = append(lists, kind)
+			}
+		}
+	}
+	return lists
+}
+
+// ownerIndex has objects by the UID of their controller, and then by their own UID.
+type ownerIndex map[string]map[string]*kube.Live
+
+func (x ownerIndex) add(live *kube.Live) {
+	if live.Controller == "" {
+		return
+	}
+	if x[live.Controller] == nil {
+		x[live.Controller] = map[string]*kube.Live{}
+	}
+	x[live.Controller][live.UID] = live
+}
+
+// takeDescendants removes each owner that it visits from the index, so that a cycle of owners ends.
+func (x ownerIndex) takeDescendants(uid string, explainer explainer) []Object {
+	owned := x[uid]
+	delete(x, uid)
+	var children []Object
+	for _, live := range owned {
 		verdict := live.Health
 		if live.Terminating {
 			verdict = health.Verdict{State: health.Progressing, Reason: "it is being deleted"}
 		}
-		child := r.describe(ID(live.ID), live, verdict)
-		child.Children = r.descendants(live.UID, owned)
+		child := explainer.object(ID(live.ID), live, verdict)
+		child.Children = x.takeDescendants(live.UID, explainer)
 		// A Deployment keeps ten empty ReplicaSets as its history.
-		if live.ID.Kind != "ReplicaSet" || live.Replicas == nil || *live.Replicas > 0 || len(child.Children) > 0 {
+		isScaledDownSet := live.ID.Kind == "ReplicaSet" && live.Replicas != nil && *live.Replicas <= 0
+		if !isScaledDownSet || len(child.Children) > 0 {
 			children = append(children, child)
 		}
 	}
@@ -135,45 +150,52 @@ func (r *run) descendants(uid string, owned map[string]map[string]*kube.Live) (c
 	return children
 }
 
-// Namespaced reports whether the objects of a kind live in a namespace. It asks
-// the server each time, so it follows CRDs as they come and go.
+// Namespaced reports whether the objects of a kind are in namespaces.
+// It asks the server each time, so it follows CRDs as they come and go.
 func (e *Engine) Namespaced(ctx context.Context, group, kind string) (bool, error) {
-	catalog, err := e.discover(ctx)
+	catalog, err := e.conn.discover(ctx)
 	if err != nil {
 		return false, err
 	}
-	found, served := catalog.Kinds[schema.GroupKind{Group: group, Kind: kind}]
-	if !served {
-		return false, problem.New(problem.UnknownKind, "the cluster has no kind "+schema.GroupKind{Group: group, Kind: kind}.String())
+	groupKind := schema.GroupKind{Group: group, Kind: kind}
+	found, isServed := catalog.Kinds[groupKind]
+	if !isServed {
+		return false, unknownKindProblem(groupKind)
 	}
 	return found.Namespaced, nil
 }
 
-// DeleteObject deletes the very object that Objects or Children returned, as
-// req.As, with none of the guards of a prune. One that has gone is no error, and
-// one that was replaced is. If req.Inventory has it, a repair makes it again.
+func unknownKindProblem(kind schema.GroupKind) *Problem {
+	return problem.New(problem.UnknownKind, "the cluster has no kind "+kind.String())
+}
+
+// DeleteObject deletes an object that Objects or Children returned, as req.As, with none of the guards of a prune.
+// It is no error if the object is gone, but it is an error if another object has taken its name.
+// If req.Inventory has the object, a repair creates it again.
 func (e *Engine) DeleteObject(ctx context.Context, req Request, object Object) error {
-	r, err := e.newRun(req)
+	c, err := newCall(e.conn, req)
 	if err != nil {
 		return err
 	}
 	if object.UID == "" {
 		return errors.New("apply: DeleteObject needs the UID of the object that was seen")
 	}
-	if r.catalog, err = e.discover(ctx); err != nil {
+	catalog, err := e.conn.discover(ctx)
+	if err != nil {
 		return err
 	}
 	id := kube.ID(object.ID)
-	if _, served := r.catalog.Kinds[id.GroupKind()]; !served {
-		return problem.New(problem.UnknownKind, "the cluster has no kind "+id.GroupKind().String()).About(id)
+	if _, isServed := catalog.Kinds[id.GroupKind()]; !isServed {
+		return unknownKindProblem(id.GroupKind()).About(id)
 	}
-	ref := r.catalog.AllOf(id.GroupKind())
-	ref.ID = id
-	if r.DryRun != NoDryRun {
+	if c.isDryRun() {
 		return nil
 	}
-	if err := r.client.Delete(ctx, ref, &kube.Live{UID: object.UID}, metav1.DeletePropagationBackground); kube.Classify(err) != kube.Absent {
-		return err
+	ref := catalog.AllOf(id.GroupKind())
+	ref.ID = id
+	err = deleteByUID(ctx, c.client, ref, object.UID)
+	if kube.Classify(err) == kube.Absent {
+		return nil
 	}
-	return nil
+	return err
 }

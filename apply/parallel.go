@@ -12,22 +12,23 @@ import (
 )
 
 // inParallel calls fn for each item. The first error cancels the rest. A panic
-// comes back in the caller's goroutine, where it can be recovered.
+// is raised again in the caller's goroutine, where it can be recovered.
 func inParallel[T comparable](ctx context.Context, items []T, fn func(context.Context, T) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var next atomic.Int64
-	var panicked atomic.Pointer[string]
+	var taken atomic.Int64
+	nextIndex := func() int { return int(taken.Add(1)) - 1 }
+	var panicTrace atomic.Pointer[string]
 	var group sync.WaitGroup
 	for range min(kube.InFlight, len(items)) {
 		group.Go(func() {
 			defer func() {
 				if value := recover(); value != nil {
-					panicked.Store(new(fmt.Sprintf("%v\n%s", value, debug.Stack())))
+					panicTrace.Store(new(fmt.Sprintf("%v\n%s", value, debug.Stack())))
 					cancel(nil)
 				}
 			}()
-			for i := int(next.Add(1)) - 1; i < len(items) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+			for i := nextIndex(); i < len(items) && ctx.Err() == nil; i = nextIndex() {
 				if err := fn(ctx, items[i]); err != nil {
 					cancel(err)
 				}
@@ -35,24 +36,45 @@ func inParallel[T comparable](ctx context.Context, items []T, fn func(context.Co
 		})
 	}
 	group.Wait()
-	if text := panicked.Load(); text != nil {
-		panic(*text)
+	if trace := panicTrace.Load(); trace != nil {
+		panic(*trace)
 	}
 	return context.Cause(ctx)
 }
 
-// until calls try at growing intervals, until it is done or the time is used up.
-func until(ctx context.Context, budget time.Duration, try func() (done bool, err error)) error {
-	deadline := time.Now().Add(budget)
-	for pause := 25 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		if done, err := try(); done || err != nil || !time.Now().Before(deadline) {
+// inSequence calls each function in turn. It stops at the first error, or when ctx has ended.
+func inSequence(ctx context.Context, functions ...func(context.Context) error) error {
+	for _, fn := range functions {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(min(pause, time.Until(deadline))):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := fn(ctx); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// pollUntil calls try with a growing backoff, until try is done or fails. Reaching the timeout is not an error.
+func pollUntil(ctx context.Context, timeout time.Duration, try func() (done bool, err error)) error {
+	deadline := time.Now().Add(timeout)
+	for backoff := 25 * time.Millisecond; ; backoff = min(2*backoff, 2*time.Second) {
+		done, err := try()
+		if done || err != nil || !time.Now().Before(deadline) {
+			return err
+		}
+		if err := sleep(ctx, min(backoff, time.Until(deadline))); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

@@ -8,7 +8,7 @@ type Peers interface {
 	Poll(ctx context.Context)
 	// Needs says whether another bundle wants the object or, for a Namespace or a CRD, has objects in it.
 	Needs(ctx context.Context, id ID) Need
-	// Claim says what a bundle, which may be the owner's, thinks of an object.
+	// Claim says whether a bundle, which may be the owner's, still wants an object.
 	Claim(ctx context.Context, bundle string, id ID) Claim
 }
 
@@ -35,11 +35,11 @@ const (
 // Claim is whether a bundle still wants an object.
 type Claim int
 
-// The stances.
+// The claims.
 const (
 	// UnknownPeer is a bundle that is not known here.
 	UnknownPeer Claim = iota
-	// Claimed is never overruled, not even by AdoptAll, since the two would fight.
+	// Claimed is never overruled, not even by AdoptAll, since the two bundles would fight over the object.
 	Claimed
 	// Unclaimed lets any policy take the object over in place.
 	Unclaimed

@@ -10,21 +10,93 @@ import (
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
-// changes is what a sync is about to alter that can alter the server's answers.
-type changes struct {
-	kinds map[schema.GroupKind]bool // by their CRDs
-	// rights and rules say that RBAC, or admission and quotas, are changing.
-	rights, rules bool
-	// created counts new objects, and services the existing Services that change.
+// preflight dry-runs the writes of an update, so that a revision that the server would refuse writes nothing.
+type preflight struct {
+	call     *call
+	set      *workset
+	recorder *recorder
+	remedies *remedyFinder
+}
+
+func (p *preflight) run(ctx context.Context) error {
+	if p.call.DryRun == ClientDryRun || (p.call.Mode != Update && p.call.DryRun != ServerDryRun) {
+		return nil
+	}
+	pending := pendingChangesOf(p.set)
+	canBeChecked := func(it *item) bool {
+		return isResolved(it) && !pending.kinds[it.ref().GroupKind()] && (it.live == nil || !it.live.Terminating)
+	}
+	items := filter(slices.Concat(filter(p.set.wanted, needsWrite), p.set.hooks), canBeChecked)
+	err := inParallel(ctx, items, func(ctx context.Context, it *item) error {
+		refusal := p.dryRun(ctx, it)
+		if err := it.setError(ctx, refusal); err != nil {
+			return err
+		}
+		// A try-later error stays, so that an update that would have to wait halfway waits before its first write.
+		if hasError(it) && !pending.cannotFix(it) && !kube.IsTryLater(refusal) {
+			it.err = nil
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.recorder.fail(Invalid, items)
+}
+
+// dryRun returns the server's refusal of the item's write, unless that refusal has a remedy.
+func (p *preflight) dryRun(ctx context.Context, it *item) error {
+	client := p.call.client
+	hasTwinDue := p.set.hasTwinDue(it)
+	if hasTwinDue {
+		twin := it.object.Twin.Unclaimed(it.object.Twin.Claims)
+		if err := client.ProveCreate(ctx, twin); err != nil {
+			return err
+		}
+	}
+	isTwinnedTask := it.object.IsTask() && (hasTwinDue || isLeftByTwin(it))
+	if (it.object.Hook != nil || isTwinnedTask) && it.live != nil {
+		return client.ProveCreate(ctx, it.payload()) // The live object is deleted before this write.
+	}
+
+	var warnings []string
+	payload, refusal := p.call.fitPayload(ctx, it, false)
+	if refusal == nil {
+		_, warnings, refusal = client.DryRun(ctx, payload)
+	}
+	if p.call.isDryRun() {
+		it.outcome.Warnings = it.redactWarnings(warnings)
+	}
+	if refusal == nil {
+		return nil
+	}
+	fix, err := p.remedies.find(ctx, it, refusal)
+	if err != nil {
+		return err
+	}
+	if p.call.isDryRun() {
+		it.planned = cmp.Or(fix.action, it.planned)
+	}
+	return nil
+}
+
+// pendingChanges is the changes of a sync that can alter the server's answers to the sync's other writes.
+type pendingChanges struct {
+	// kinds has the kinds whose CRDs change.
+	kinds map[schema.GroupKind]bool
+	// changesRBAC is for roles and bindings, and changesAdmission for webhooks, policies, quotas and Namespaces.
+	changesRBAC, changesAdmission bool
+	// created counts the new objects, and services the existing Services that change.
 	created, services int
 }
 
-var ruleKinds = []string{"Namespace", "ResourceQuota", "LimitRange"}
+// admissionKinds are the core kinds that admission reads.
+var admissionKinds = []string{"Namespace", "ResourceQuota", "LimitRange"}
 
-func (r *run) changes() changes {
-	c := changes{kinds: map[schema.GroupKind]bool{}}
-	for _, it := range slices.Concat(r.wanted, r.hooks) {
-		if it.intent == "" && it.object.Hook == nil {
+func pendingChangesOf(set *workset) pendingChanges {
+	c := pendingChanges{kinds: map[schema.GroupKind]bool{}}
+	for _, it := range set.wantedAndHooks() {
+		if it.planned == "" && it.object.Hook == nil {
 			continue
 		}
 		if it.object.Defines != nil {
@@ -35,96 +107,56 @@ func (r *run) changes() changes {
 		} else if it.entry.Kind == "Service" {
 			c.services++
 		}
-		c.rights = c.rights || it.entry.Group == "rbac.authorization.k8s.io"
-		c.rules = c.rules || it.entry.Group == "admissionregistration.k8s.io" || slices.Contains(ruleKinds, it.ref().GroupKind().String())
+		kind := it.ref().GroupKind()
+		if kind.Group == rbacGroup {
+			c.changesRBAC = true
+		}
+		if kind.Group == "admissionregistration.k8s.io" || slices.Contains(admissionKinds, kind.String()) {
+			c.changesAdmission = true
+		}
 	}
 	return c
 }
 
-// certain reports whether a failed dry run would still fail once the rest of the
-// sync is in. Only that refuses a revision; "cannot tell yet" goes on.
-func (c changes) certain(it *item) bool {
+// cannotFix reports whether the item's failed dry run would still fail after the rest of the sync.
+// Only such a failure refuses a revision.
+func (c pendingChanges) cannotFix(it *item) bool {
 	othersCreated := c.created
 	if it.live == nil {
 		othersCreated--
 	}
-	switch it.trouble.fault {
+	switch it.err.fault {
 	case kube.Invalid:
 		return !c.mayFreePort(it)
 	case kube.Forbidden:
-		return !c.rights
+		return !c.changesRBAC
 	case kube.Denied:
-		// Admission often asks that something else exists first.
-		return !c.rules && othersCreated == 0
+		// Admission often requires that another object exists first.
+		return !c.changesAdmission && othersCreated == 0
+	default:
+		return false
+	}
+}
+
+// mayFixSoon reports whether the item's write may have failed only because another write has not taken effect yet.
+func (c pendingChanges) mayFixSoon(it *item) bool {
+	switch it.err.fault {
+	case kube.Absent, kube.Denied:
+		return true
+	case kube.Forbidden:
+		return c.changesRBAC
+	case kube.Invalid:
+		return c.kinds[it.ref().GroupKind()] || c.mayFreePort(it)
 	default:
 		return false
 	}
 }
 
 // mayFreePort reports whether the item wants a port that another Service may be giving up.
-func (c changes) mayFreePort(it *item) bool {
-	others := c.services
+func (c pendingChanges) mayFreePort(it *item) bool {
+	otherServices := c.services
 	if it.live != nil {
-		others--
+		otherServices--
 	}
-	return others > 0 && it.trouble.isPortTaken
-}
-
-// preflight dry-runs the writes of an update.
-func (r *run) preflight(ctx context.Context) error {
-	if r.DryRun == ClientDryRun || (r.Mode != Update && r.DryRun != ServerDryRun) {
-		return nil
-	}
-	coming := r.changes()
-	checked := filter(slices.Concat(filter(r.wanted, needsWrite), r.hooks), func(it *item) bool {
-		return addressed(it) && !coming.kinds[it.ref().GroupKind()] && (it.live == nil || !it.live.Terminating)
-	})
-	err := inParallel(ctx, checked, func(ctx context.Context, it *item) error {
-		objection := r.tryOut(ctx, it)
-		if err := it.note(ctx, objection); err != nil {
-			return err
-		}
-		// An update that would have to wait halfway waits before its first write.
-		if troubled(it) && !coming.certain(it) && !kube.IsTryLater(objection) {
-			it.trouble = nil
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return r.stop(Invalid, checked)
-}
-
-// tryOut returns what the server has against the item's write, unless that has a remedy.
-func (r *run) tryOut(ctx context.Context, it *item) error {
-	if r.hasTwinDue(it) {
-		twin := it.object.Twin.Unclaimed(it.object.Twin.Claims)
-		if err := r.client.ProveCreate(ctx, twin); err != nil {
-			return err
-		}
-	}
-	isTwinnedTask := it.object.IsTask() && (r.hasTwinDue(it) || it.isHookCopy())
-	if (it.object.Hook != nil || isTwinnedTask) && it.live != nil {
-		return r.client.ProveCreate(ctx, it.payload()) // the one before it is deleted first
-	}
-	var warnings []string
-	payload, err := r.tailored(ctx, it, false)
-	if err == nil {
-		_, warnings, err = r.client.DryRun(ctx, payload)
-	}
-	if r.DryRun != NoDryRun {
-		it.outcome.Warnings = it.masked(warnings)
-	}
-	if err == nil {
-		return nil
-	}
-	fix, err := r.remedyFor(ctx, it, err)
-	if err != nil {
-		return err
-	}
-	if r.DryRun != NoDryRun {
-		it.intent = cmp.Or(fix.action, it.intent)
-	}
-	return nil
+	return otherServices > 0 && it.err.isPortTaken
 }

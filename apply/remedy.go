@@ -4,83 +4,116 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"strconv"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
 )
 
-// goneTime bounds the wait for an object that stands in the way of its successor.
-const goneTime = 30 * time.Second
-
-// remedy is a step after which a refused apply should work.
+// remedy is a write or a delete after which a refused apply should work.
 type remedy struct {
-	action Action // if it changes what the write is called
+	// action, if set, replaces the item's planned action.
+	action Action
 	run    func(context.Context) error
 }
 
-// The server's words for a merge with a hand edit that gave an invalid whole.
-var badMerges = []string{"Duplicate value", "may not be specified when", "may not specify more than", "may not have more than", "Required value"}
-
-func says(text string, phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+// remedyFinder works out why the server refused an apply, and what would help. It only reads and makes dry runs.
+type remedyFinder struct {
+	call    *call
+	reader  *reader
+	evictor *evictor
 }
 
-// remedyFor returns what would let a refused apply work. It only reads. With no remedy,
-// it returns the refusal, or the error that kept it from finding out.
-func (r *run) remedyFor(ctx context.Context, it *item, refusal error) (*remedy, error) {
-	fault, text := kube.Classify(refusal), refusal.Error()
-	inTheWay, err := r.blockersBehind(ctx, it, fault, text)
+// badMergePhrases are how the server says that the manifest, merged with another manager's fields, is invalid.
+var badMergePhrases = []string{
+	"Duplicate value",
+	"may not be specified when",
+	"may not specify more than",
+	"may not have more than",
+	"Required value",
+}
+
+// find returns a remedy for a refused apply. If there is none, it returns the refusal, or the error that kept it from
+// finding out.
+func (f *remedyFinder) find(ctx context.Context, it *item, refusal error) (*remedy, error) {
+	inTheWay, err := f.findBlockers(ctx, it, refusal)
 	if err != nil {
 		return nil, err
 	}
 	if len(inTheWay.items) > 0 {
-		evict := func(ctx context.Context) error { return r.evict(ctx, inTheWay, it.entry.ID().String()) }
+		evict := func(ctx context.Context) error { return f.evictor.evict(ctx, inTheWay, it.entry.ID().String()) }
 		return &remedy{run: evict}, nil
 	}
-	if fault != kube.Invalid || it.live == nil || says(text, "failed to create typed patch") {
+	isMistyped := containsAny(refusal.Error(), "failed to create typed patch")
+	if kube.Classify(refusal) != kube.Invalid || it.live == nil || isMistyped {
 		return nil, refusal
 	}
-	// An object that is wrong in itself is not helped, and must never be deleted.
-	if isValid, err := r.validInItsPlace(ctx, it); !isValid {
+	// Nothing helps a manifest that is invalid in itself, and its live object must never be deleted.
+	if isValid, err := f.isValidAsReplacement(ctx, it); !isValid {
 		return nil, cmp.Or(err, refusal)
 	}
-	if found := r.remedyInPlace(it, refusal); found != nil {
+	if found := f.findInPlace(it, refusal); found != nil {
 		return found, nil
 	}
-	if isImmutable, err := r.isImmutable(ctx, it, refusal); !isImmutable {
+	if isImmutable, err := f.isImmutable(ctx, it, refusal); !isImmutable {
 		return nil, cmp.Or[error](err, updateError{refusal})
 	}
-	if r.mayRecreate(it) && !it.stripping && r.isOwnChange(it) {
-		isSafe, err := r.losesNoData(ctx, it)
+	// Removing a manual edit is no reason to recreate an object.
+	if f.call.mayRecreate(it) && !it.isRemovingManualEdits && f.isChangeFromRevision(it) {
+		isSafe, err := losesNoData(ctx, f.reader, it)
 		if err != nil {
 			return nil, err
 		}
 		if isSafe {
-			return r.recreation(ctx, it)
+			return f.recreation(ctx, it)
 		}
 	}
-	return nil, immutableError{refusal, r.immutableFields(ctx, it, refusal)}
+	return nil, immutableError{refusal, f.immutableFields(ctx, it, refusal)}
 }
 
-func (r *run) remedyInPlace(it *item, refusal error) *remedy {
+// findBlockers returns the stale objects that made the server refuse the item.
+func (f *remedyFinder) findBlockers(ctx context.Context, it *item, refusal error) (blockers, error) {
 	text := refusal.Error()
+	switch fault := kube.Classify(refusal); {
+	case fault == kube.Invalid && containsAny(text, alreadyAllocated):
+		if isValid, err := f.isValidAsNew(ctx, it, it.object.Claims); !isValid {
+			return blockers{}, err
+		}
+		return f.evictor.find(ctx, sharingClaims(it, anyItem))
+	case fault == kube.Denied:
+		// An Ingress controller names the other Ingress when it denies a host.
+		isNamed := func(stale *item) bool { return containsAny(text, stale.entry.Name) }
+		return f.evictor.find(ctx, sharingClaims(it, isNamed))
+	case fault == kube.Busy && containsAny(text, "failed calling webhook"):
+		isNamed := func(webhook string) bool { return containsAny(text, strconv.Quote(webhook)) }
+		return f.evictor.find(ctx, blockerQuery{
+			byEntry: func(stale *item) bool { return plan.IsWebhook(stale.ref().ID) },
+			byContent: func(_ kube.ID, data []byte) bool {
+				return slices.ContainsFunc(plan.WebhookNames(data), isNamed)
+			},
+		})
+	default:
+		return blockers{}, nil
+	}
+}
+
+// findInPlace returns a remedy that deletes nothing, or nil.
+func (f *remedyFinder) findInPlace(it *item, refusal error) *remedy {
+	client := f.call.client
+	isBadMerge := containsAny(refusal.Error(), badMergePhrases...)
 	field, strategy := it.object.Strategy()
 	switch {
 	case strategy != "" && slices.Contains(kube.RefusedFields(refusal), "spec."+field+".rollingUpdate"):
 		return &remedy{run: func(ctx context.Context) error {
-			return r.client.ClearRollingUpdate(ctx, it.ref(), field, strategy)
+			return client.ClearRollingUpdate(ctx, it.ref(), field, strategy)
 		}}
-	case it.intent == Adopted && it.mayTakeOver(plan.FormerManagers) && says(text, badMerges...):
+	case isBadMerge && it.planned == Adopted && it.mayTakeOverFrom(plan.FormerManagers):
 		return &remedy{run: func(ctx context.Context) error {
-			return r.client.TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.KeepsFilled())
+			return client.TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.KeepsFilled())
 		}}
-	case !it.object.Merge && slices.ContainsFunc(it.live.Managers, kube.IsManual) && says(text, badMerges...):
+	case isBadMerge && !it.object.Merge && slices.ContainsFunc(it.live.Managers, kube.IsManual):
 		return &remedy{run: func(ctx context.Context) error {
-			_, err := r.client.TakeOverManual(ctx, it.ref(), it.live, r.hand(it).Keeps)
+			_, err := client.TakeOverManual(ctx, it.ref(), it.live, f.call.manualEdits(it).Keeps)
 			return err
 		}}
 	default:
@@ -88,68 +121,56 @@ func (r *run) remedyInPlace(it *item, refusal error) *remedy {
 	}
 }
 
-// mayRecreate wants the object's own consent, and for data also tender/prune: enabled.
-func (r *run) mayRecreate(it *item) bool {
-	if it.live == nil || !r.ours(it) {
-		return false
+// recreation returns the remedy that deletes the live object, so that the next apply creates it again.
+// It fails if the new object would not be valid with the values that others have put in the blanks.
+func (f *remedyFinder) recreation(ctx context.Context, it *item) (*remedy, error) {
+	client := f.call.client
+	var current []byte
+	if it.object.MayBeFilled() {
+		var err error
+		current, err = client.Read(ctx, it.ref())
+		if err != nil {
+			return nil, err
+		}
+		asNew := payloadAsNew(it, plan.LiveClaims(it.ref().ID, current))
+		payload, _ := it.object.Carry(asNew, current, lastListBlanks(it))
+		if err := client.ProveCreate(ctx, payload); err != nil {
+			return nil, err
+		}
 	}
-	if !it.object.Force && !plan.Forced(it.live) {
-		return it.makesRoomForTwin()
+	deleteLive := func(ctx context.Context) error {
+		it.replacedJSON = current
+		return it.deleteAndWait(ctx, client)
 	}
-	protection, _ := plan.Protect(it.live, false)
-	return protection == plan.Unprotected || !plan.IsPrecious(it.ref().ID)
+	return &remedy{action: Recreated, run: deleteLive}, nil
 }
 
-// validInItsPlace is validAsNew for an item whose live object has gone, and has freed what it holds.
-func (r *run) validInItsPlace(ctx context.Context, it *item) (bool, error) {
+// isValidAsReplacement is isValidAsNew, with the ports, addresses and hosts of the item's live object taken as free.
+func (f *remedyFinder) isValidAsReplacement(ctx context.Context, it *item) (bool, error) {
 	if len(it.object.Claims) == 0 {
-		return r.validAsNew(ctx, it, nil)
+		return f.isValidAsNew(ctx, it, nil)
 	}
-	current, err := r.client.Read(ctx, it.ref())
+	current, err := f.call.client.Read(ctx, it.ref())
 	if err != nil {
 		return false, err
 	}
-	return r.validAsNew(ctx, it, it.claimsIn(current))
+	return f.isValidAsNew(ctx, it, plan.LiveClaims(it.ref().ID, current))
 }
 
-// claimsIn returns the ports, addresses and hosts in the JSON of the item's live object.
-func (it *item) claimsIn(current []byte) []string { return plan.LiveClaims(it.ref().ID, current) }
-
-// payloadAsNew returns what to send to learn whether the item would be valid if the given claims were free.
-func (it *item) payloadAsNew(freed []string) kube.Payload {
-	if it.ref().GroupKind().String() == "Service" {
-		return it.object.Unclaimed(freed)
-	}
-	return it.payload()
-}
-
-// validAsNew reports whether the server would accept the item if its name and the given claims were free.
-// The error says that the server gave no verdict.
-func (r *run) validAsNew(ctx context.Context, it *item, freed []string) (bool, error) {
-	err := r.client.ProveCreate(ctx, it.payloadAsNew(freed))
-	if fault := kube.Classify(err); fault == kube.Busy || fault == kube.Down {
+// isValidAsNew reports whether the server would accept the item if its name and the given ports, addresses and hosts
+// were free. An error means that the server gave no answer.
+func (f *remedyFinder) isValidAsNew(ctx context.Context, it *item, freed []string) (bool, error) {
+	err := f.call.client.ProveCreate(ctx, payloadAsNew(it, freed))
+	if isUnanswered(err) {
 		return false, err
 	}
 	return err == nil, nil
 }
 
-// mayTakeOver reports whether one of the managers has fields that the manifest does not mean to share.
-func (it *item) mayTakeOver(managers []string) bool {
-	return !it.object.Merge && it.live != nil && slices.ContainsFunc(it.live.Managers, func(m string) bool { return slices.Contains(managers, m) })
-}
-
-// deleteAndWait deletes the object that was seen, so that another can take its name.
-func (r *run) deleteAndWait(ctx context.Context, it *item) error {
-	uid := it.live.UID
-	err := r.client.Delete(ctx, it.ref(), &kube.Live{UID: uid}, metav1.DeletePropagationBackground)
-	if fault := kube.Classify(err); fault != kube.None && fault != kube.Absent {
-		return err
+// payloadAsNew returns the item's payload without the ports and addresses that would be free by the time of the write.
+func payloadAsNew(it *item, freed []string) kube.Payload {
+	if it.ref().GroupKind().String() == "Service" {
+		return it.object.Unclaimed(freed)
 	}
-	return until(ctx, goneTime, func() (bool, error) {
-		live, err := r.client.Get(ctx, it.ref(), kube.WithHealth)
-		if err == nil {
-			it.see(live)
-		}
-		return live == nil || live.UID != uid, err
-	})
+	return it.payload()
 }

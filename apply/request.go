@@ -22,13 +22,14 @@ type Request struct {
 	// Inventory is what Save got last, or nil the first time.
 	Inventory []Entry
 	// Incomplete says that Inventory has lost entries. A Sync, or a Delete of all, then
-	// looks for them among the live objects. What a Sync finds, it does not delete.
+	// looks for them among the live objects. A Sync does not delete the objects that it finds.
 	Incomplete bool
 	// InventoryCheck says how far Inventory may be older than the cluster, as after a restore from a backup.
 	InventoryCheck InventoryCheck
 	// OnlyIfAbsent has a Sync return ErrPresent, and write nothing, if any of the owner's objects exists.
 	OnlyIfAbsent bool
-	// StopForLocalDrops has a Sync write nothing if it would have to hold a delete because its entry is DroppedLocally.
+	// StopForLocalDrops has a Sync write nothing if it would have to hold the delete of an entry that is
+	// DroppedLocally.
 	StopForLocalDrops bool
 	// Role says which objects a Repair takes, while a sync is unfinished.
 	Role Role
@@ -38,10 +39,10 @@ type Request struct {
 	Save func(Checkpoint) error
 	// Repairer, if set, repairs drift while a sync waits.
 	Repairer Repairer
-	// OnEvent, if set, hears of each object as it goes. Calls do not overlap.
+	// OnEvent, if set, is called each time that an object gets an Outcome. Calls do not overlap.
 	OnEvent func(Event)
 	// Secrets are masked in diffs, as the data of a Secret always is.
-	// What others say of an object that holds one is withheld.
+	// A message from the cluster that may quote one of them is replaced by a summary.
 	Secrets []string
 	// DryRun reports what would happen. It changes nothing, and does not call Save.
 	DryRun DryRun
@@ -50,18 +51,18 @@ type Request struct {
 	As string
 	// Namespace is for objects that name none. Default: "default".
 	Namespace string
-	// CreateNamespace makes Namespace if it is missing. It is never pruned.
+	// CreateNamespace creates Namespace if it is missing. That Namespace is never pruned.
 	CreateNamespace bool
 	Policy          Policy
 	// Peers, if set, lets objects move between the bundles of a site.
 	Peers Peers
 
-	// Watch, if set, spares the requests for objects that it has seen unchanged.
-	// Without it every object is read afresh, which also finds what a watch cannot.
+	// Watch, if set, saves the requests for objects that it has seen unchanged.
+	// Without it every object is read from the server, which also finds what a watch cannot.
 	Watch *Watch
-	// Drift says what a sync in Repair mode does about it.
+	// Drift says what a sync in Repair mode does about drift.
 	Drift Drift
-	// IgnoreFields are left to others.
+	// IgnoreFields are left to other field managers.
 	IgnoreFields []FieldRule
 
 	// Wait holds the sync, and so pruning, until every object is healthy. Hooks,
@@ -73,7 +74,7 @@ type Request struct {
 	HealthyFor   time.Duration
 	HealthChecks []HealthCheck
 	// FirstTriedAt, if set, is when an earlier try of the manifests began. A node
-	// that has gone down since then may have done so because of them.
+	// that has gone down since then may have done so because of those manifests.
 	FirstTriedAt time.Time
 	// HasImage, if set, asks an image's own registry, and not a mirror, after a node has not found the
 	// image. It returns false only for a 404, which makes the sync Failed; with an error it is Stalled.
@@ -85,25 +86,34 @@ type Request struct {
 	PruneTimeout time.Duration
 	// PrunePropagation defaults to background.
 	PrunePropagation metav1.DeletionPropagation
-	// MaxPrune holds back a sync's deletes when they are more. Default: 50%.
+	// MaxPrune holds back a sync's deletes when there are more than this. Default: 50%.
 	MaxPrune *Limit
 }
 
-// Drift is a way to deal with objects that somebody has changed or deleted. New
-// manifests are applied whole under each, as a rollback is.
+// Repairer repairs drift while a sync waits for health, a hook or a kind.
+type Repairer interface {
+	// Drifted has a value when Repair may have something to do.
+	Drifted() <-chan struct{}
+	// Repair gets the sync's inventory. It returns the inventory that it has saved, or nil if it has saved none.
+	// It must return at once if nothing has drifted. It may use the Roles of an unfinished sync.
+	Repair(ctx context.Context, inventory func() []Entry) ([]Entry, error)
+}
+
+// Drift is a way to deal with objects that somebody has changed or deleted. It does not
+// affect new manifests or a rollback, which are always applied whole.
 type Drift int
 
-// The ways.
+// The ways to deal with drift.
 const (
 	// RepairDrift also removes the fields that were added with kubectl.
 	RepairDrift Drift = iota
 	// ReportDrift gives such an object the action Drifted.
 	ReportDrift
-	// IgnoreDrift skips it.
+	// IgnoreDrift skips such an object.
 	IgnoreDrift
 )
 
-// FieldRule names fields that are set when an object is made, and never after that.
+// FieldRule names fields that are set when an object is created, and never after that.
 type FieldRule struct {
 	// Each of these that is set must match.
 	Group, Kind, Namespace, Name string
@@ -111,7 +121,14 @@ type FieldRule struct {
 	Paths []string
 }
 
-// DryRun says how far a rehearsal goes.
+func (r FieldRule) matches(id ID) bool {
+	return cmp.Or(r.Group, id.Group) == id.Group &&
+		cmp.Or(r.Kind, id.Kind) == id.Kind &&
+		cmp.Or(r.Namespace, id.Namespace) == id.Namespace &&
+		cmp.Or(r.Name, id.Name) == id.Name
+}
+
+// DryRun says whether a call only reports what it would do.
 type DryRun int
 
 // The kinds of dry run.
@@ -143,11 +160,11 @@ type Owner struct {
 
 // Manifest is one object.
 type Manifest struct {
-	// Origin tells people where it came from, such as "app.yaml:12".
+	// Origin tells people where the manifest came from, such as "app.yaml:12".
 	Origin string
 	JSON   []byte
-	// IsFromChart has it read as loosely as Helm would: an annotation's value that
-	// nobody defines only gives a warning, and an identical repeat is skipped.
+	// IsFromChart has the manifest read as loosely as Helm would: an unknown value
+	// of an annotation only gives a warning, and an identical repeat is skipped.
 	IsFromChart bool
 }
 
@@ -165,14 +182,14 @@ const (
 	// nothing, and an object that fails does not hold up the others.
 	Repair
 	// Rollback is a Repair to manifests that ran before the last sync. It leaves
-	// CRDs and Jobs as they are, deletes what a failed sync made even without Prune,
-	// and lets go of what that adopted. It runs Helm's rollback hooks. It waits for
+	// CRDs and Jobs as they are, deletes what a failed sync created even without Prune,
+	// and releases what that sync adopted. It runs Helm's rollback hooks. It waits for
 	// health only if it has more to delete, or a post-rollback hook.
 	Rollback
 )
 
-// forward reports whether the manifests are new to the cluster.
-func (m Mode) forward() bool { return m == Update || m == Install }
+// isNewRevision reports whether the manifests are new to the cluster.
+func (m Mode) isNewRevision() bool { return m == Update || m == Install }
 
 func (m Mode) event() plan.Event {
 	switch m {
@@ -198,20 +215,20 @@ const (
 	AdoptAll
 )
 
-// Limit is a number of objects, or a share of those that were running.
+// Limit is a number of objects, or a percentage of those that were running.
 type Limit struct {
 	Max     int
 	Percent bool
 }
 
-// A share says little about a small bundle.
+// smallPrune is the most deletes that no percentage holds back. A percentage says little about a small bundle.
 const smallPrune = 20
 
-func (l Limit) exceeded(count, among int) bool {
+func (l Limit) isExceeded(count, running int) bool {
 	if !l.Percent {
 		return count > l.Max
 	}
-	return l.Max < 100 && count > smallPrune && int64(count)*100 > int64(l.Max)*int64(among)
+	return l.Max < 100 && count > smallPrune && int64(count)*100 > int64(l.Max)*int64(running)
 }
 
 func (l Limit) String() string {
@@ -221,7 +238,7 @@ func (l Limit) String() string {
 	return fmt.Sprint(l.Max)
 }
 
-func (req Request) check() error {
+func (req Request) validate() error {
 	if req.Owner.Site == "" || len(validation.IsDNS1123Label(req.Owner.Bundle)) > 0 {
 		return errors.New("apply: Owner needs a Site, and a Bundle that is a DNS label")
 	}

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,32 +14,36 @@ import (
 
 // Rights is what the API server lets a request's user do.
 type Rights struct {
-	// User is whom the server takes it for, if the server says.
+	// User is the user's name as the server sees it. It is empty if the server does not say.
 	User string
-	// All means that it may do anything.
+	// All means that the user may do anything.
 	All bool
-	// CannotImpersonate says that the Engine may not act as that user. Missing has the refusal.
+	// CannotImpersonate says that the Engine may not act as that user. Missing then has the refusal.
 	CannotImpersonate bool
-	// Missing has a Problem for each kind and namespace of the inventory that it may not look after.
+	// Missing has a Problem for each kind and namespace of the inventory for which the user lacks a verb.
 	Missing []*Problem
 }
 
+// neededVerbs are the verbs that a sync needs on each kind of its bundle.
+var neededVerbs = []string{"get", "list", "watch", "create", "patch", "delete"}
+
 // Rights asks the API server about req.As and req.Inventory. It changes nothing.
 func (e *Engine) Rights(ctx context.Context, req Request) (Rights, error) {
-	r, err := e.newRun(req)
+	c, err := newCall(e.conn, req)
 	if err != nil {
 		return Rights{}, err
 	}
-	user, _ := r.client.WhoAmI(ctx) // a server before 1.28 does not say
+	user, _ := c.client.WhoAmI(ctx) // A server before Kubernetes 1.28 cannot answer this.
 	rights := Rights{User: user.Username}
-	rights.All, err = r.client.May(ctx, "*", kube.Ref{ID: kube.ID{Group: "*"}, Resource: "*"})
+	rights.All, err = c.client.May(ctx, "*", kube.Ref{ID: kube.ID{Group: "*"}, Resource: "*"})
 	if kube.Classify(err) == kube.Forbidden {
+		refusal := problem.New(problem.Forbidden, err.Error()).WithHint("let tender's user impersonate the account")
 		rights.CannotImpersonate = true
-		rights.Missing = []*Problem{problem.New(problem.Forbidden, err.Error()).WithHint("let tender's user impersonate the account")}
+		rights.Missing = []*Problem{refusal}
 		return rights, nil
 	}
 	if err == nil && !rights.All {
-		rights.Missing, err = r.missingRights(ctx)
+		rights.Missing, err = missingRights(ctx, c.client, c.Inventory)
 	}
 	if err != nil {
 		return rights, unreachable(ctx, err)
@@ -46,26 +51,29 @@ func (e *Engine) Rights(ctx context.Context, req Request) (Rights, error) {
 	return rights, nil
 }
 
-func (r *run) missingRights(ctx context.Context) (missing []*Problem, err error) {
+func missingRights(ctx context.Context, client *kube.Client, inventory []Entry) ([]*Problem, error) {
 	scopes := map[ID]kube.Ref{}
-	for _, entry := range r.Inventory {
+	for _, entry := range inventory {
 		entry.Name = ""
 		scopes[entry.ID()] = entry.ref()
 	}
+	var missing []*Problem
 	for _, id := range slices.SortedFunc(maps.Keys(scopes), compareIDs) {
-		var lacks []string
-		for _, verb := range []string{"get", "list", "watch", "create", "patch", "delete"} {
-			allowed, err := r.client.May(ctx, verb, scopes[id])
+		var refused []string
+		for _, verb := range neededVerbs {
+			isAllowed, err := client.May(ctx, verb, scopes[id])
 			if err != nil {
 				return nil, err
 			}
-			if !allowed {
-				lacks = append(lacks, verb)
+			if !isAllowed {
+				refused = append(refused, verb)
 			}
 		}
-		if len(lacks) > 0 {
-			what := strings.TrimSuffix(scopes[id].Resource+"."+id.Group, ".") + " in " + cmp.Or(id.Namespace, "the cluster")
-			missing = append(missing, problem.New(problem.Forbidden, "may not "+strings.Join(lacks, ", ")+" "+what).WithHint("bind a role that allows it"))
+		if len(refused) > 0 {
+			resource := strings.TrimSuffix(scopes[id].Resource+"."+id.Group, ".")
+			scope := cmp.Or(id.Namespace, "the cluster")
+			message := fmt.Sprintf("may not %s %s in %s", strings.Join(refused, ", "), resource, scope)
+			missing = append(missing, problem.New(problem.Forbidden, message).WithHint("bind a role that allows it"))
 		}
 	}
 	return missing, nil

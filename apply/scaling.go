@@ -11,7 +11,7 @@ import (
 // maxReplicasCounted bounds the list of claims for a StatefulSet with an absurd number of replicas.
 const maxReplicasCounted = 1000
 
-// scaledSet is what decides which claims a StatefulSet keeps.
+// scaledSet is the fields of a StatefulSet that decide which claims it keeps.
 type scaledSet struct {
 	Spec struct {
 		Replicas                             *int
@@ -46,14 +46,14 @@ func ClaimsLostByScaling(before, after []Manifest, namespace string) (claims []I
 	old, _ := statefulSetsIn(before, namespace)
 	next, order := statefulSetsIn(after, namespace)
 	for _, id := range order {
-		was, existed := old[id]
+		previous, existed := old[id]
 		set := next[id]
 		if !existed || !set.deletesClaims() {
 			continue
 		}
-		for i := range min(was.replicas(), maxReplicasCounted) {
-			if ordinal := was.Spec.Ordinals.Start + i; !set.has(ordinal) {
-				claims = append(claims, was.claimsOf(id, ordinal)...)
+		for i := range min(previous.replicas(), maxReplicasCounted) {
+			if ordinal := previous.Spec.Ordinals.Start + i; !set.has(ordinal) {
+				claims = append(claims, previous.claimsOf(id, ordinal)...)
 			}
 		}
 	}
@@ -73,13 +73,14 @@ func ClaimsAtRiskFromScaling(after []Manifest, namespace string) (claims []ID) {
 }
 
 func statefulSetsIn(manifests []Manifest, namespace string) (_ map[ID]scaledSet, order []ID) {
-	objects, _, _ := parse(manifests, plan.ParseOptions{}) // a sync tells of manifests that are invalid
+	objects, _, _ := parse(manifests, plan.ParseOptions{}) // A sync reports invalid manifests.
 	sets := map[ID]scaledSet{}
 	for _, o := range objects {
 		var set scaledSet
 		if isStatefulSet(o.ID) && json.Unmarshal(o.Body, &set) == nil {
 			o.Namespace = cmp.Or(o.Namespace, namespace)
-			sets[ID(o.ID)], order = set, append(order, ID(o.ID))
+			sets[ID(o.ID)] = set
+			order = append(order, ID(o.ID))
 		}
 	}
 	return sets, order

@@ -12,16 +12,16 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Sites returns the names of the sites that have applied objects in the cluster, in order. It lists every kind.
-// A kind that may not be listed across namespaces is listed in the given ones.
+// Sites returns the names of the sites that have applied objects in the cluster, sorted. It lists every kind.
+// A kind that may not be listed across namespaces is listed in the given namespaces.
 func (e *Engine) Sites(ctx context.Context, namespaces []string) ([]string, error) {
-	catalog, err := e.discover(ctx)
+	catalog, err := e.conn.discover(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
 	sites := map[string]bool{}
-	note := func(live *kube.Live) {
+	addSite := func(live *kube.Live) {
 		mark := live.Annotations[plan.OwnerAnnotation]
 		if end := strings.LastIndex(mark, "/"); end > 0 && plan.Marked(live, mark) {
 			mu.Lock()
@@ -30,15 +30,15 @@ func (e *Engine) Sites(ctx context.Context, namespaces []string) ([]string, erro
 		}
 	}
 	isComplete, err := listAllKinds(ctx, catalog, namespaces, func(ctx context.Context, kind kube.Ref) error {
-		// An aggregated API may be down until the cluster has been filled. Its APIService would bear the marks too.
+		// An aggregated API may be down until its bundle is installed. Its APIService would have a mark too.
 		if catalog.Silent[kind.Group] {
 			return nil
 		}
-		return e.client.List(ctx, kind, plan.BundleLabel, kube.MetadataOnly, note)
+		return e.conn.client.List(ctx, kind, plan.BundleLabel, kube.MetadataOnly, addSite)
 	})
 	if err == nil && !isComplete {
 		p := problem.New(problem.ClusterUnreachable, "cannot tell whose cluster this is, since a list got no answer")
-		err = failure(Transient, []*Problem{p})
+		err = newError(Transient, p)
 	}
 	return slices.Sorted(maps.Keys(sites)), err
 }

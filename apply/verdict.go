@@ -1,121 +1,141 @@
 package apply
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/plan"
-	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// inert reports whether the item is a custom resource that no controller is meant to report on.
-func (it *item) inert() bool {
-	return it.live.Health.Cause == health.NoStatus && !it.live.Health.Expected && !it.entry.HasStatus
-}
-
-// unreadable reports whether the item may well be there, and the server would not say.
-func (it *item) unreadable() bool {
-	return it.live == nil && troubled(it) && addressed(it) && (it.intent == "" || it.entry.Content != "")
-}
-
-// verdict is the item's health as last seen.
+// verdict is the item's health as last seen. The zero Verdict is healthy.
 func (it *item) verdict() health.Verdict {
-	e, live := it.entry, it.live
+	entry := it.entry
+	live := it.live
 	switch {
-	case it.forgotten && !troubled(it), e.Pinned && e.Kind == "Job", e.Ignored && live == nil && e.UID == "":
+	case it.isForgotten && !hasError(it),
+		entry.Pinned && entry.Kind == "Job",
+		entry.Ignored && live == nil && entry.UID == "":
 		return health.Verdict{}
-	case it.cleanedUp():
-		return it.cleanedUpVerdict()
-	case it.unreadable():
-		return health.Verdict{State: health.Unknown, Cause: health.Undecided, Reason: it.trouble.problem.Message}
+	case it.isExpiredJob():
+		return expiredJobVerdict(entry)
+	case isUnreadable(it):
+		return health.Verdict{State: health.Unknown, Cause: health.Undecided, Reason: it.err.problem.Message}
 	case live == nil:
 		return health.Verdict{State: health.Degraded, Cause: health.Terminal, Reason: "it is missing"}
-	case plan.IgnoresHealth(live), it.inert():
+	case plan.IgnoresHealth(live), hasNoController(it):
 		return health.Verdict{}
 	case live.Terminating:
 		return health.Verdict{State: health.Progressing, Reason: "it is being deleted"}
-	case it.finding != nil && it.finding.verdict != nil:
-		return *it.finding.verdict
-	case e.Hook && running(it) && live.Health.State == health.Healthy:
+	case it.diagnosis != nil && it.diagnosis.verdict != nil:
+		return *it.diagnosis.verdict
+	case entry.Hook && isRunning(it) && live.Health.State == health.Healthy:
 		return health.Verdict{State: health.Progressing, Reason: "it has not ended"}
 	default:
 		return live.Health
 	}
 }
 
-func (it *item) cleanedUpVerdict() health.Verdict {
-	switch e := it.entry; {
-	case e.Done:
+func expiredJobVerdict(entry Entry) health.Verdict {
+	switch {
+	case entry.Done:
 		return health.Verdict{}
-	case e.Failed:
-		return health.Verdict{State: health.Degraded, Cause: health.Terminal, Reason: "the Job failed, and has cleaned itself up"}
+	case entry.Failed:
+		const reason = "the Job failed, and has cleaned itself up"
+		return health.Verdict{State: health.Degraded, Cause: health.Terminal, Reason: reason}
 	default:
-		return health.Verdict{State: health.Unknown, Cause: health.Terminal, Reason: "the Job was gone before its result was seen"}
+		const reason = "the Job was gone before its result was seen"
+		return health.Verdict{State: health.Unknown, Cause: health.Terminal, Reason: reason}
 	}
 }
 
-func unhealthy(it *item) bool { return it.verdict().State != health.Healthy }
+// hasNoController reports whether the item is a custom resource on which no controller is meant to report.
+func hasNoController(it *item) bool {
+	return it.live.Health.Cause == health.NoStatus && !it.live.Health.Expected && !it.entry.HasStatus
+}
 
-// blocks reports whether a wait must go on for the item. A resource on which
-// nobody reports does not hold it, since nobody may ever do so. Nor
-// does a workload that the sync has not touched, and whose node has gone down.
-func blocks(it *item) bool {
-	v := it.verdict()
-	if v.Cause == health.NodeDown && !it.isOnTrial() {
+// isUnreadable reports whether the item's object may exist, and the server would not say.
+func isUnreadable(it *item) bool {
+	return it.live == nil && hasError(it) && isResolved(it) && (it.planned == "" || it.entry.Content != "")
+}
+
+func isUnhealthy(it *item) bool { return it.verdict().State != health.Healthy }
+
+// blocksWait reports whether a wait must go on for the item.
+func blocksWait(it *item) bool {
+	switch v := it.verdict(); {
+	case v.State == health.Healthy, it.entry.WasUnhealthy:
 		return false
+	case v.Cause == health.NoStatus: // It may be that no controller ever reports on the resource.
+		return false
+	case v.Cause == health.NodeDown && !it.judgesRevision(): // The sync has not touched the workload.
+		return false
+	default:
+		return it.skipReason == "" || it.entry.Unproven
 	}
-	return v.State != health.Healthy && v.Cause != health.NoStatus && !it.entry.WasUnhealthy && (it.excuse == "" || it.entry.Unproven)
 }
 
 func worstFirst(items []*item) []*item {
-	return slices.SortedStableFunc(slices.Values(items), func(a, b *item) int { return int(b.verdict().State - a.verdict().State) })
+	return slices.SortedStableFunc(slices.Values(items), func(a, b *item) int {
+		return cmp.Compare(b.verdict().State, a.verdict().State)
+	})
 }
 
-// summarise returns the worst state, and the objects that are not healthy, the worst first.
-func (r *run) summarise(items []*item) (Health, []*Problem) {
-	items = worstFirst(filter(items, unhealthy))
-	if len(items) == 0 {
-		return Healthy, nil
-	}
-	problems := make([]*Problem, len(items))
-	for i, it := range items {
-		v := it.verdict()
-		p := problem.New(problem.NotReady, r.reason(it.live, v)).About(it.entry.ID())
-		switch {
-		case v.Cause == health.NoStatus:
-			p.Reason = problem.ReasonNoStatus
-		case v.Cause.IsNode():
-			p.Code, p.Hint = problem.NodeUnavailable, nodeHint
-		case v.State == health.Degraded && v.Cause == health.ImageWait:
-			p.Code, p.Hint = problem.ImageUnavailable, imageHint
-		case v.State == health.Degraded:
-			p.Code = problem.Unhealthy
-		}
-		problems[i] = p
-	}
-	return healthNames[items[0].verdict().State], problems
-}
-
-const addressHint = "check that the cluster has a load balancer with a free address; " +
-	"on k3s, that no other Service, such as Traefik's, has the same port"
-
-// healthWarnings returns what a person should know about objects that are healthy.
-func healthWarnings(items []*item) (warnings []*Problem) {
-	for _, it := range items {
-		var p *Problem
-		switch v := it.verdict(); {
-		case v.State != health.Healthy:
-			continue
-		case v.Cause == health.NoAddress:
-			p = problem.New(problem.NoAddress, v.Reason).WithHint(addressHint)
-		case v.Cause == health.NodeDown:
-			p = problem.New(problem.NodeUnavailable, v.Reason).WithHint(nodeHint)
-		case v.Cause == health.Paused:
-			p = problem.New(problem.RolloutPaused, v.Reason+", so its pods are of an older spec").WithHint(rolloutHint)
+// failedForGood returns the items that no amount of waiting will fix.
+//
+// A crash loop counts only when nothing else is starting, since the pod may be waiting for that. And it counts only
+// in a workload that the sync has written, since the restarts of older pods are not the revision's.
+func failedForGood(waiting []*item) []*item {
+	isAnyStarting := slices.ContainsFunc(waiting, func(it *item) bool {
+		cause := it.verdict().Cause
+		return cause != health.CrashLoop && cause != health.Paused && !cause.IsNode()
+	})
+	return filter(waiting, func(it *item) bool {
+		switch v := it.verdict(); v.Cause {
+		case health.Terminal, health.ImageMissing, health.NodeLost:
+			return true
+		case health.CrashLoop:
+			return !isAnyStarting && it.entry.Unproven && v.Restarts >= health.CrashLimit
 		default:
-			continue
+			return v.NotFound
 		}
-		warnings = append(warnings, p.About(it.entry.ID()))
+	})
+}
+
+// classOf returns the class of the error of a wait, given the causes for which the wait has ended.
+// isNodeSuspected says that a node is down, and that an object with no pods to look at may need that node.
+func classOf(causes []health.Cause, isNodeSuspected bool) Class {
+	some := func(among ...health.Cause) bool {
+		return slices.ContainsFunc(causes, func(c health.Cause) bool { return slices.Contains(among, c) })
 	}
-	return warnings
+	all := func(among ...health.Cause) bool {
+		return !slices.ContainsFunc(causes, func(c health.Cause) bool { return !slices.Contains(among, c) })
+	}
+	switch {
+	case some(health.Terminal, health.ImageMissing):
+		return Failed
+	case some(health.ImageWait): // Other pods may crash only because they need the pod that has no image yet.
+		return Stalled
+	case some(health.CrashLoop):
+		return Failed
+	case all(health.NodeDown, health.Paused): // A rollback would only disturb what works.
+		return Transient
+	case isNodeSuspected, slices.ContainsFunc(causes, health.Cause.IsNode), all(health.Undecided, health.Paused):
+		return Stalled
+	default:
+		return Failed
+	}
+}
+
+// suspectNode returns a node that is down, if none of the items has pods that show whether it needs that node.
+// An operator, its pods or a volume's provisioner may run on any node.
+func suspectNode(cluster health.Cluster, waiting []*item) *health.Node {
+	hasEvidence := func(it *item) bool {
+		return it.live == nil || it.live.Health.HasPods || (it.diagnosis != nil && it.diagnosis.pod != nil)
+	}
+	down := cluster.Down(waiting[0].writtenAt())
+	if len(down) == 0 || slices.ContainsFunc(waiting, hasEvidence) {
+		return nil
+	}
+	return &down[0]
 }
