@@ -5,44 +5,43 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-
-	"k8s.io/client-go/rest"
 )
 
-// User is whom the server takes the client for.
+// User is the identity that the server has authenticated.
 type User struct {
 	Username string
 	Groups   []string
 }
 
-// WhoAmI asks the server. It changes nothing.
+// WhoAmI asks the server for the client's identity. It changes nothing.
 func (c *Client) WhoAmI(ctx context.Context) (User, error) {
 	const review = `{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}`
-	var answer struct{ Status struct{ UserInfo User } }
-	body, _, err := c.do(ctx, c.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", []byte(review)))
-	if err == nil {
-		err = json.Unmarshal(body, &answer)
+	body, _, err := c.do(ctx, c.postRequest("/apis/authentication.k8s.io/v1/selfsubjectreviews", []byte(review)))
+	if err != nil {
+		return User{}, err
 	}
+	var answer struct{ Status struct{ UserInfo User } }
+	err = json.Unmarshal(body, &answer)
 	return answer.Status.UserInfo, err
 }
 
-// May asks the server whether the user may do that to ref's kind, in ref's namespace.
+// May asks the server whether the client may use a verb on ref's kind, in ref's namespace.
 func (c *Client) May(ctx context.Context, verb string, ref Ref) (bool, error) {
-	attributes := map[string]string{
-		"verb": verb, "group": ref.Group, "resource": ref.Resource, "namespace": ref.Namespace,
-	}
-	review, err := json.Marshal(map[string]any{
-		"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
-		"spec": map[string]any{"resourceAttributes": attributes},
+	attributes := jsonObject{"verb": verb, "group": ref.Group, "resource": ref.Resource, "namespace": ref.Namespace}
+	review, err := json.Marshal(jsonObject{
+		"apiVersion": "authorization.k8s.io/v1",
+		"kind":       "SelfSubjectAccessReview",
+		"spec":       jsonObject{"resourceAttributes": attributes},
 	})
 	if err != nil {
 		return false, err
 	}
-	var answer struct{ Status struct{ Allowed bool } }
-	body, _, err := c.do(ctx, c.post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review))
-	if err == nil {
-		err = json.Unmarshal(body, &answer)
+	body, _, err := c.do(ctx, c.postRequest("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review))
+	if err != nil {
+		return false, err
 	}
+	var answer struct{ Status struct{ Allowed bool } }
+	err = json.Unmarshal(body, &answer)
 	return answer.Status.Allowed, err
 }
 
@@ -53,21 +52,9 @@ func (u User) Account() (ID, bool) {
 	return ID{Kind: "ServiceAccount", Namespace: namespace, Name: name}, ok
 }
 
-// RoleBindings returns the address of the RoleBindings of all namespaces.
-func RoleBindings() Ref {
-	return Ref{ID{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}, "v1", "rolebindings"}
-}
-
-// ClusterRoleBindings returns the address of the ClusterRoleBindings.
-func ClusterRoleBindings() Ref {
-	return Ref{ID{Group: "rbac.authorization.k8s.io", Kind: "ClusterRoleBinding"}, "v1", "clusterrolebindings"}
-}
-
 // ListGrants calls each for the bindings of a kind that give the user a role.
 func (c *Client) ListGrants(ctx context.Context, kind Ref, user User, each func(binding, role ID)) error {
-	request := func() *rest.Request { return c.collection(kind, "") }
-	_, err := c.pages(ctx, request, func(item []byte) error { return user.readGrant(kind, item, each) })
-	return err
+	return listJSON(ctx, c, kind, "", func(item []byte) error { return user.readGrant(kind, item, each) })
 }
 
 // ReadGrant is ListGrants for one binding.
@@ -95,14 +82,14 @@ func (u User) readGrant(kind Ref, data []byte, each func(binding, role ID)) erro
 	if role.Kind == "Role" {
 		role.Namespace = binding.Namespace
 	}
-	if slices.ContainsFunc(found.Subjects, func(s subject) bool { return u.is(s, binding.Namespace) }) {
+	if slices.ContainsFunc(found.Subjects, func(s subject) bool { return u.matches(s, binding.Namespace) }) {
 		each(binding, role)
 	}
 	return nil
 }
 
-// is reports whether a subject of a binding in the namespace names the user.
-func (u User) is(s subject, namespace string) bool {
+// matches reports whether a subject names the user. namespace is that of the subject's binding.
+func (u User) matches(s subject, namespace string) bool {
 	switch s.Kind {
 	case "User":
 		return s.Name == u.Username

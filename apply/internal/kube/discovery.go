@@ -16,7 +16,7 @@ const acceptDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroup
 
 // Kind is how the server offers one kind.
 type Kind struct {
-	// Versions are those served, the preferred one first.
+	// Versions lists the served versions, the preferred one first.
 	Versions   []string
 	Resource   string
 	Namespaced bool
@@ -28,8 +28,8 @@ type Kind struct {
 // Catalog is the kinds that a cluster served at one moment.
 type Catalog struct {
 	Kinds map[schema.GroupKind]Kind
-	// Silent holds the groups whose aggregated server did not answer. A kind of
-	// theirs that is not listed may still exist.
+	// Silent has the groups whose aggregated API server did not answer.
+	// A kind of such a group may exist although it is not in Kinds.
 	Silent map[string]bool
 }
 
@@ -42,14 +42,25 @@ type discoveryList struct {
 		Versions []struct {
 			Version   string
 			Freshness string
-			Resources []struct {
-				Resource     string
-				Scope        string
-				ResponseKind struct{ Kind string }
-				Verbs        []string
-				Subresources []subresource
-			}
+			Resources []discoveredResource
 		}
+	}
+}
+
+type discoveredResource struct {
+	Resource     string
+	Scope        string
+	ResponseKind struct{ Kind string }
+	Verbs        []string
+	Subresources []subresource
+}
+
+func (r discoveredResource) kind() Kind {
+	return Kind{
+		Resource:   r.Resource,
+		Namespaced: r.Scope == "Namespaced",
+		HasStatus:  slices.Contains(r.Subresources, subresource{"status"}),
+		Listable:   slices.Contains(r.Verbs, "list"),
 	}
 }
 
@@ -83,10 +94,7 @@ func (c *Catalog) add(list discoveryList) {
 				key := schema.GroupKind{Group: group.Metadata.Name, Kind: resource.ResponseKind.Kind}
 				kind, known := c.Kinds[key]
 				if !known {
-					kind = Kind{
-						Resource: resource.Resource, Namespaced: resource.Scope == "Namespaced",
-						HasStatus: slices.Contains(resource.Subresources, subresource{"status"}), Listable: slices.Contains(resource.Verbs, "list"),
-					}
+					kind = resource.kind()
 				}
 				kind.Versions = append(kind.Versions, version.Version)
 				c.Kinds[key] = kind
@@ -95,7 +103,7 @@ func (c *Catalog) add(list discoveryList) {
 	}
 }
 
-// AllOf returns the address that lists a served kind in every namespace.
+// AllOf refers to the objects of a kind in all namespaces. The kind must be in the catalog.
 func (c *Catalog) AllOf(gk schema.GroupKind) Ref {
 	kind := c.Kinds[gk]
 	return Ref{ID: ID{Group: gk.Group, Kind: gk.Kind}, Version: kind.Versions[0], Resource: kind.Resource}

@@ -13,11 +13,10 @@ import (
 // Fault is what an error of the API server means for the caller.
 type Fault int
 
-// The faults.
 const (
 	// None is no error.
 	None Fault = iota
-	// Down means that no request can work now: no answer, or no login.
+	// Down means that no request can succeed for now: the server does not answer, or rejects the credentials.
 	Down
 	// Busy means that this request may work later.
 	Busy
@@ -33,8 +32,8 @@ const (
 	Conflict
 )
 
-// Classify says what an error means. Status codes alone do not: a mistyped
-// field is a 500, and a webhook may deny with any code.
+// Classify says what an error means. It must also read the server's message, because status codes are not enough:
+// a field of the wrong type gives a 500, and a webhook may deny with any code.
 func Classify(err error) Fault {
 	if err == nil {
 		return None
@@ -70,6 +69,21 @@ func Classify(err error) Fault {
 	}
 }
 
+// statusCode returns 0 if the error is not an answer of the server.
+func statusCode(err error) int {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return int(status.ErrStatus.Code)
+	}
+	return 0
+}
+
+func ignoreConflict(err error) error {
+	if Classify(err) == Conflict {
+		return nil
+	}
+	return err
+}
+
 const reasonTryLater = "TenderTryLater"
 
 // TryLater returns an error that is Busy, for a write that must wait until a safety check has an answer.
@@ -83,7 +97,7 @@ func IsTryLater(err error) bool { return apierrors.ReasonForError(err) == reason
 
 const reasonStuckField = "TenderStuckField"
 
-// StuckField returns the error that the server should give for a change to a field that it silently keeps.
+// StuckField returns an error that is Invalid, for a manifest that drops a field which the server would silently keep.
 func StuckField(field string) error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Code:    http.StatusUnprocessableEntity,

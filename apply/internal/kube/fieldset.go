@@ -13,21 +13,27 @@ import (
 // FieldPath names a field as managedFields does: ["f:spec", `k:{"name":"app"}`, …].
 type FieldPath []string
 
-// fieldSet is the tree of a managedFields entry. An empty node means "this
-// field"; one with children says so by ".".
+func isOneOf(paths []FieldPath) func(FieldPath) bool {
+	return func(path FieldPath) bool {
+		return slices.ContainsFunc(paths, func(other FieldPath) bool { return slices.Equal(path, other) })
+	}
+}
+
+// fieldSet is the tree in the fieldsV1 of a managedFields entry. A node with no children is a field in the set.
+// A node with children is itself in the set only if it has the child ".".
 type fieldSet map[string]fieldSet
 
 func parseFields(raw []byte) (s fieldSet) {
-	_ = json.Unmarshal(raw, &s) // what cannot be read owns nothing
+	_ = json.Unmarshal(raw, &s) // An unreadable entry owns nothing.
 	return s
 }
 
 func (s fieldSet) encode() []byte {
-	raw, _ := json.Marshal(s) // nested maps always encode
+	raw, _ := json.Marshal(s) // Nested maps always encode.
 	return raw
 }
 
-// add is a union.
+// add makes s the union of s and more. The two may share nodes afterwards.
 func (s fieldSet) add(more fieldSet) {
 	for key, theirs := range more {
 		ours, known := s[key]
@@ -42,9 +48,27 @@ func (s fieldSet) add(more fieldSet) {
 	}
 }
 
-// split parts the fields for which keep holds from the rest.
+// remove also drops a parent that it leaves empty, which would otherwise count as a field of its own.
+func (s fieldSet) remove(path FieldPath) {
+	key := path[0]
+	if len(path) == 1 {
+		delete(s, key)
+		return
+	}
+	inner := s[key]
+	if len(inner) == 0 {
+		return
+	}
+	inner.remove(path[1:])
+	if len(inner) == 0 {
+		delete(s, key)
+	}
+}
+
+// split separates the fields for which keep is true from the rest. at is the path of s itself.
 func (s fieldSet) split(at FieldPath, keep func(FieldPath) bool) (kept, rest fieldSet) {
-	kept, rest = fieldSet{}, fieldSet{}
+	kept = fieldSet{}
+	rest = fieldSet{}
 	for key, inner := range s {
 		path := append(slices.Clip(at), key)
 		switch {
@@ -62,6 +86,7 @@ func (s fieldSet) split(at FieldPath, keep func(FieldPath) bool) (kept, rest fie
 			rest[key] = inner
 		}
 	}
+	// The node itself must stay with its kept children, or its removal would take them along.
 	if self, owned := rest["."]; owned && len(kept) > 0 {
 		kept["."] = self
 		delete(rest, ".")
@@ -69,43 +94,48 @@ func (s fieldSet) split(at FieldPath, keep func(FieldPath) bool) (kept, rest fie
 	return kept, rest
 }
 
-// beyond returns the fields that other lacks, in order.
-func (s fieldSet) beyond(at FieldPath, other fieldSet) (paths []FieldPath) {
+// difference returns the fields of s that other lacks, sorted. at is the path of s itself.
+func (s fieldSet) difference(at FieldPath, other fieldSet) (paths []FieldPath) {
 	for _, key := range slices.Sorted(maps.Keys(s)) {
 		path := append(slices.Clip(at), key)
-		if _, shared := other[key]; len(s[key]) > 0 {
-			paths = append(paths, s[key].beyond(path, other[key])...)
-		} else if !shared && key != "." && (len(other) == 0 || !path.isKey()) {
+		_, isShared := other[key]
+		switch {
+		case len(s[key]) > 0:
+			paths = append(paths, s[key].difference(path, other[key])...)
+		case !isShared && key != "." && (len(other) == 0 || !path.isListKey()):
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-// isKey reports a field that tells a list's item from the others. Whoever has the item has that
-// field too, even if it has left it to the default, as a port's protocol often is.
-func (p FieldPath) isKey() bool {
+// isListKey reports whether the field is part of the key of a list's item. A manager that owns the item also owns
+// that field, even if it left the field to its default, as is common for a port's protocol.
+func (p FieldPath) isListKey() bool {
 	if len(p) < 2 {
 		return false
 	}
 	var keys map[string]json.RawMessage
 	item, isItem := strings.CutPrefix(p[len(p)-2], "k:")
-	return isItem && json.Unmarshal([]byte(item), &keys) == nil && keys[strings.TrimPrefix(p[len(p)-1], "f:")] != nil
+	field := strings.TrimPrefix(p[len(p)-1], "f:")
+	return isItem && json.Unmarshal([]byte(item), &keys) == nil && keys[field] != nil
 }
 
-// hashFields is the same for any order of keys, which differs between a whole
-// object and its metadata alone. It runs for every object that is read, so it
-// sums a hash of each field's path as it scans, and builds no tree.
+// hashFields hashes a fieldsV1 tree. Inventories store the result, so the algorithm must not change.
+//
+// The order of keys does not matter, because the server orders them differently in a whole object and in its metadata.
+// This runs for every object that is read, so it builds no tree: it scans the text, and sums a hash of each path.
 func hashFields(raw []byte, salt string) string {
 	var sum, last uint64
 	parents := make([]uint64, 1, 16)
-	hasher, word := fnv.New64a(), make([]byte, 8)
+	hasher := fnv.New64a()
+	word := make([]byte, 8)
 	hash := func(parent uint64, key []byte) uint64 {
 		hasher.Reset()
 		binary.BigEndian.PutUint64(word, parent)
 		_, _ = hasher.Write(word)
 		_, _ = hasher.Write(key)
-		h := hasher.Sum64() * 0x9e3779b97f4a7c15 // FNV alone would let two changes cancel out
+		h := hasher.Sum64() * 0x9e3779b97f4a7c15 // With FNV alone, two changes could cancel out in the sum.
 		return h ^ h>>32
 	}
 	for i := 0; i < len(raw); i++ {

@@ -7,130 +7,108 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-)
 
-const (
-	acceptWhole        = "application/json"
-	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
-	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-	pageSize           = "250"
+	"github.com/tender-edge/tender/apply/internal/health"
 )
 
 // Depth is how much of an object a read asks for.
 type Depth bool
 
-// The depths.
 const (
-	// MetadataOnly leaves Live.Health unjudged.
+	// MetadataOnly leaves Live.Health unset.
 	MetadataOnly Depth = false
-	// WithHealth reads whole objects, for the kinds that have health.
+	// WithHealth reads the whole object, if its kind has a health rule.
 	WithHealth Depth = true
 )
 
-func (c *Client) whole(ref Ref, depth Depth) bool {
-	return bool(depth) && c.Rules.Applies(ref.GroupKind())
+// decoder turns the server's JSON for one kind into a Live.
+type decoder struct {
+	ref   Ref
+	rules health.Rules
+	// isWhole says that whole objects are requested, and not only their metadata.
+	isWhole bool
 }
 
-func accept(whole bool, partial string) string {
-	if whole {
+func (c *Client) decoder(ref Ref, depth Depth) decoder {
+	return decoder{ref: ref, rules: c.Rules, isWhole: depth == WithHealth && c.Rules.Applies(ref.GroupKind())}
+}
+
+func (d decoder) acceptObject() string {
+	if d.isWhole {
 		return acceptWhole
 	}
-	return partial
+	return acceptMetadata
 }
 
-// Get returns one object, or nil if the server says that there is none.
+func (d decoder) acceptList() string {
+	if d.isWhole {
+		return acceptWhole
+	}
+	return acceptMetadataList
+}
+
+func (d decoder) decode(data []byte) (*Live, error) {
+	live, err := decodeMetadata(d.ref, data)
+	if err != nil || !d.isWhole {
+		return live, err
+	}
+	if err := live.setHealth(d.ref, data, d.rules); err != nil {
+		return nil, err
+	}
+	return live, nil
+}
+
+// Describe returns the metadata in an object's JSON, or nil if data is not an object.
+func (c *Client) Describe(ref Ref, data []byte) *Live {
+	live, _ := decodeMetadata(ref, data)
+	return live
+}
+
+// Get returns one object, or nil if the server says that it does not exist.
 func (c *Client) Get(ctx context.Context, ref Ref, depth Depth) (*Live, error) {
-	whole := c.whole(ref, depth)
-	body, err := c.get(ctx, ref, accept(whole, acceptMetadata))
+	decoder := c.decoder(ref, depth)
+	body, err := c.fetch(ctx, c.getRequest(ref, decoder.acceptObject()))
 	if body == nil {
 		return nil, err
 	}
-	return c.reduce(ref, body, whole)
+	return decoder.decode(body)
 }
 
-// GetWithin is Get of metadata, on which the server gives up after the timeout.
+// GetWithin is Get with MetadataOnly, and tells the server to give up after the timeout.
 func (c *Client) GetWithin(ctx context.Context, ref Ref, timeout time.Duration) (*Live, error) {
-	body, err := c.fetch(ctx, c.rest.Get().AbsPath(ref.path()).SetHeader("Accept", acceptMetadata).Timeout(timeout))
+	body, err := c.fetch(ctx, c.getRequest(ref, acceptMetadata).Timeout(timeout))
 	if body == nil {
 		return nil, err
 	}
-	return c.reduce(ref, body, false)
+	return decodeMetadata(ref, body)
 }
 
-// Read returns one object's JSON, or nil if there is none.
+// Read returns one object's JSON, or nil if the object does not exist.
 func (c *Client) Read(ctx context.Context, ref Ref) ([]byte, error) {
-	return c.get(ctx, ref, acceptWhole)
+	return c.fetch(ctx, c.getRequest(ref, acceptWhole))
 }
 
-func (c *Client) get(ctx context.Context, ref Ref, accept string) ([]byte, error) {
-	return c.fetch(ctx, c.rest.Get().AbsPath(ref.path()).SetHeader("Accept", accept))
-}
-
-// fetch returns nil, and no error, for an object that does not exist.
-func (c *Client) fetch(ctx context.Context, request *rest.Request) ([]byte, error) {
-	body, _, err := c.do(ctx, request)
-	if Classify(err) == Absent {
-		c.noteAnswer()
-		return nil, nil
-	}
-	return body, err
-}
-
-func (c *Client) collection(ref Ref, selector string) *rest.Request {
-	ref.Name = ""
-	request := c.rest.Get().AbsPath(ref.path())
-	if selector != "" {
-		request.Param("labelSelector", selector)
-	}
-	return request
-}
-
-// List calls each for the objects of ref's kind that match a label selector, in
-// ref's namespace or, with none, in all. It holds one page at a time.
+// List calls each for the objects of ref's kind that match a label selector. It lists ref's namespace, or all
+// namespaces if ref has none.
 func (c *Client) List(ctx context.Context, ref Ref, selector string, depth Depth, each func(*Live)) error {
-	_, err := c.list(ctx, ref, selector, depth, each)
+	_, err := c.ListAndOpen(ctx, ref, selector, depth, each)
 	return err
 }
 
-func (c *Client) list(ctx context.Context, ref Ref, selector string, depth Depth, each func(*Live)) (version string, _ error) {
-	whole := c.whole(ref, depth)
-	request := func() *rest.Request {
-		return c.collection(ref, selector).SetHeader("Accept", accept(whole, acceptMetadataList))
-	}
-	return c.pages(ctx, request, func(item []byte) error {
-		live, err := c.reduce(ref, item, whole)
-		if err == nil {
-			each(live)
-		}
-		return err
-	})
+// listJSON calls each with the JSON of each object that matches a label selector.
+func listJSON(ctx context.Context, c *Client, ref Ref, selector string, each func([]byte) error) error {
+	_, err := c.listPages(ctx, func() *rest.Request { return c.listRequest(ref, selector) }, each)
+	return err
 }
 
-// pages returns the list's resourceVersion.
-func (c *Client) pages(ctx context.Context, newRequest func() *rest.Request, each func([]byte) error) (string, error) {
-	for next := ""; ; {
-		request := newRequest().Param("limit", pageSize)
-		if next != "" {
-			request.Param("continue", next)
+// listAs decodes each object that matches a label selector into a T, which has the fields that the caller needs.
+func listAs[T any](ctx context.Context, c *Client, ref Ref, selector string, each func(T)) error {
+	return listJSON(ctx, c, ref, selector, func(item []byte) error {
+		var object T
+		if err := json.Unmarshal(item, &object); err != nil {
+			return fmt.Errorf("read a %s: %w", ref.Kind, err)
 		}
-		body, _, err := c.do(ctx, request)
-		if err != nil {
-			return "", err
-		}
-		var page struct {
-			Metadata struct{ Continue, ResourceVersion string }
-			Items    []json.RawMessage
-		}
-		if err := json.Unmarshal(body, &page); err != nil {
-			return "", fmt.Errorf("read %s: %w", request.URL().Path, err)
-		}
-		for _, item := range page.Items {
-			if err := each(item); err != nil {
-				return "", err
-			}
-		}
-		if next = page.Metadata.Continue; next == "" {
-			return page.Metadata.ResourceVersion, nil
-		}
-	}
+		each(object)
+		return nil
+	})
 }

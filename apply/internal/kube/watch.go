@@ -6,102 +6,141 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
+
+	"k8s.io/client-go/rest"
 )
+
+// minWatchDuration is the least time for which a working server keeps a watch open when nothing changes.
+const minWatchDuration = 5 * time.Second
+
+// ErrExpired means that the server is up, but that the watch must start again from a new list.
+var ErrExpired = errors.New("the watch has expired")
 
 // Change is one event of a watch.
 type Change struct {
-	// Live is the object's last state when Deleted.
+	// Live is the object's new state, or its last state if Deleted is set.
 	Live    *Live
 	Deleted bool
 }
 
-// Watch is a stream of changes.
+// Watch is a position in the changes of one kind. Run delivers the changes after that position.
 type Watch struct {
 	client   *Client
-	ref      Ref
+	decoder  decoder
 	selector string
-	whole    bool
 	version  string
 }
 
-// Open marks the present for a watch on ref's kind, in ref's namespace or in
-// all. Whatever is read after it returns is kept up to date by Run.
+// Open returns a Watch that starts at the present, for ref's kind in ref's namespace or in all namespaces.
+// Run then delivers every change to objects that the caller reads after Open has returned.
 func (c *Client) Open(ctx context.Context, ref Ref, selector string, depth Depth) (*Watch, error) {
-	body, _, err := c.do(ctx, c.collection(ref, selector).Param("limit", "1").SetHeader("Accept", acceptMetadataList))
+	body, _, err := c.do(ctx, c.listRequest(ref, selector).Param("limit", "1").SetHeader("Accept", acceptMetadataList))
 	if err != nil {
 		return nil, err
 	}
-	var head objectHead
-	if err := json.Unmarshal(body, &head); err != nil {
+	var list partialObject
+	if err := json.Unmarshal(body, &list); err != nil {
 		return nil, fmt.Errorf("read a list of %s: %w", ref.Resource, err)
 	}
-	return &Watch{client: c, ref: ref, selector: selector, whole: c.whole(ref, depth), version: head.Metadata.ResourceVersion}, nil
+	version := list.Metadata.ResourceVersion
+	return &Watch{client: c, decoder: c.decoder(ref, depth), selector: selector, version: version}, nil
 }
 
-// ListAndOpen is List, with a watch that goes on from exactly there.
-func (c *Client) ListAndOpen(ctx context.Context, ref Ref, selector string, depth Depth, each func(*Live)) (*Watch, error) {
-	version, err := c.list(ctx, ref, selector, depth, each)
-	return &Watch{client: c, ref: ref, selector: selector, whole: c.whole(ref, depth), version: version}, err
+// ListAndOpen is List, and also returns a Watch that starts exactly where the list ends.
+func (c *Client) ListAndOpen(
+	ctx context.Context, ref Ref, selector string, depth Depth, each func(*Live),
+) (*Watch, error) {
+	decoder := c.decoder(ref, depth)
+	request := func() *rest.Request { return c.listRequest(ref, selector).SetHeader("Accept", decoder.acceptList()) }
+	version, err := c.listPages(ctx, request, func(item []byte) error {
+		live, err := decoder.decode(item)
+		if err == nil {
+			each(live)
+		}
+		return err
+	})
+	return &Watch{client: c, decoder: decoder, selector: selector, version: version}, err
 }
 
-// Version returns the resourceVersion up to which all changes have been told.
+// Version returns the resourceVersion up to which all changes have been delivered.
 func (w *Watch) Version() string { return w.version }
 
-// shortestWatch is the least that a quiet watch lasts, on a server that is in order.
-const shortestWatch = 5 * time.Second
-
-// Run calls begun once the server has accepted the watch, and then each until
-// the stream breaks or ctx ends. It always returns an error, after which changes may be missed.
-func (w *Watch) Run(ctx context.Context, begun func(), each func(Change)) error {
-	for ; ; begun = func() {} {
-		before, start := w.version, time.Now()
-		if err := w.stream(ctx, begun, each); err != nil {
+// Run calls onStart once the server has accepted the watch. It then calls onChange until the watch breaks or ctx
+// ends. It always returns an error, and changes after that error may be missed.
+func (w *Watch) Run(ctx context.Context, onStart func(), onChange func(Change)) error {
+	onStart = sync.OnceFunc(onStart)
+	// The server ends each request after a while, with a bookmark to continue from.
+	for {
+		versionBefore := w.version
+		started := time.Now()
+		if err := w.runRequest(ctx, onStart, onChange); err != nil {
 			return err
 		}
-		// The server ends each watch after a while, with a bookmark to go on from.
-		if w.version == before && time.Since(start) < shortestWatch {
+		if w.version == versionBefore && time.Since(started) < minWatchDuration {
 			return ErrExpired
 		}
 	}
 }
 
-// ErrExpired means that the server is there, and that a watch must start from a new list.
-var ErrExpired = errors.New("the watch has expired")
-
-func (w *Watch) stream(ctx context.Context, begun func(), each func(Change)) error {
+// runRequest returns nil if the server ends the request normally.
+func (w *Watch) runRequest(ctx context.Context, onStart func(), onChange func(Change)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	giveUp := time.AfterFunc(requestTimeout, cancel)
-	body, err := w.client.as(w.client.collection(w.ref, w.selector)).Param("watch", "true").Param("allowWatchBookmarks", "true").
-		Param("resourceVersion", w.version).SetHeader("Accept", accept(w.whole, acceptMetadata)).Stream(ctx)
-	giveUp.Stop()
+	request := w.client.listRequest(w.decoder.ref, w.selector).
+		Param("watch", "true").
+		Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", w.version).
+		SetHeader("Accept", w.decoder.acceptObject())
+	// The timeout covers only the wait for the response's header.
+	timeout := time.AfterFunc(requestTimeout, cancel)
+	body, err := w.client.impersonate(request).Stream(ctx)
+	timeout.Stop()
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	begun()
-	for decoder := json.NewDecoder(body); ; {
-		var event struct {
-			Type   string
-			Object json.RawMessage
-		}
-		if err := decoder.Decode(&event); errors.Is(err, io.EOF) {
+	onStart()
+	events := json.NewDecoder(body)
+	for {
+		var event watchEvent
+		err := events.Decode(&event)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		if event.Type == "ERROR" {
-			return ErrExpired
+		if err := w.handle(event, onChange); err != nil {
+			return err
 		}
-		live, err := w.client.reduce(w.ref, event.Object, w.whole && event.Type != "BOOKMARK")
+	}
+}
+
+type watchEvent struct {
+	Type   string
+	Object json.RawMessage
+}
+
+func (w *Watch) handle(event watchEvent, onChange func(Change)) error {
+	switch event.Type {
+	case "ERROR":
+		return ErrExpired
+	case "BOOKMARK":
+		bookmark, err := decodeMetadata(w.decoder.ref, event.Object)
+		if err != nil {
+			return err
+		}
+		w.version = bookmark.ResourceVersion
+	default:
+		live, err := w.decoder.decode(event.Object)
 		if err != nil {
 			return err
 		}
 		w.version = live.ResourceVersion
-		if event.Type != "BOOKMARK" {
-			w.client.noteAnswer()
-			each(Change{Live: live, Deleted: event.Type == "DELETED"})
-		}
+		w.client.recordAnswer()
+		onChange(Change{Live: live, Deleted: event.Type == "DELETED"})
 	}
+	return nil
 }

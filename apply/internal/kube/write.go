@@ -13,118 +13,49 @@ import (
 type Payload struct {
 	Ref  Ref
 	Body []byte
-	// Lax turns the server's check for unknown and repeated fields off.
+	// Lax turns off the server's check for unknown and repeated fields.
 	Lax bool
 }
 
-func (p Payload) validation() string {
+func (p Payload) fieldValidation() string {
 	if p.Lax {
 		return metav1.FieldValidationIgnore
 	}
 	return metav1.FieldValidationStrict
 }
 
-func (c *Client) applying(p Payload) *rest.Request {
-	return c.rest.Patch(types.ApplyYAMLPatchType).AbsPath(p.Ref.path()).Body(p.Body).
-		Param("fieldManager", Manager).Param("force", "true").Param("fieldValidation", p.validation())
+func (c *connection) applyRequest(p Payload) *rest.Request {
+	return c.patchRequest(types.ApplyYAMLPatchType, p.Ref, p.Body).
+		Param("fieldManager", Manager).
+		Param("force", "true").
+		Param("fieldValidation", p.fieldValidation())
 }
 
-// Apply makes a forced server-side apply, and returns the object as it then is.
+// Apply makes a forced server-side apply. It returns the resulting object, and the server's warnings.
 func (c *Client) Apply(ctx context.Context, p Payload) (*Live, []string, error) {
-	whole := c.whole(p.Ref, WithHealth)
-	answer, warnings, err := c.do(ctx, c.applying(p).SetHeader("Accept", accept(whole, acceptMetadata)))
+	decoder := c.decoder(p.Ref, WithHealth)
+	answer, warnings, err := c.do(ctx, c.applyRequest(p).SetHeader("Accept", decoder.acceptObject()))
 	if err != nil {
 		return nil, warnings, err
 	}
-	live, err := c.reduce(p.Ref, answer, whole)
+	live, err := decoder.decode(answer)
 	return live, warnings, err
 }
 
-// DryRun returns the metadata that Apply would give, and changes nothing.
-func (c *Client) DryRun(ctx context.Context, p Payload) (*Live, []string, error) {
-	answer, warnings, err := c.do(ctx, c.applying(p).Param("dryRun", metav1.DryRunAll).SetHeader("Accept", acceptMetadata))
-	if err != nil {
-		return nil, warnings, err
-	}
-	live, err := c.reduce(p.Ref, answer, false)
-	return live, warnings, err
-}
-
-// Preview returns the JSON that Apply would give, and changes nothing.
-func (c *Client) Preview(ctx context.Context, p Payload) ([]byte, error) {
-	answer, _, err := c.do(ctx, c.applying(p).Param("dryRun", metav1.DryRunAll).SetHeader("Accept", acceptWhole))
-	return answer, err
-}
-
-// PreviewUpdate returns the JSON that replacing the object with a whole one would give, and changes nothing.
-func (c *Client) PreviewUpdate(ctx context.Context, ref Ref, object []byte) ([]byte, error) {
-	request := c.rest.Put().AbsPath(ref.path()).Body(object).Param("dryRun", metav1.DryRunAll)
-	answer, _, err := c.do(ctx, request.SetHeader("Content-Type", "application/json").SetHeader("Accept", acceptWhole))
-	return answer, err
-}
-
-// DryRunReplace returns what the server has against replacing the object's content with the payload's, with
-// no merge. It sends a JSON patch, so that it needs no other right than an apply does.
-func (c *Client) DryRunReplace(ctx context.Context, p Payload) error {
-	current, err := c.Read(ctx, p.Ref)
-	var before, after map[string]json.RawMessage
-	if json.Unmarshal(current, &before) != nil || json.Unmarshal(p.Body, &after) != nil {
-		return err
-	}
-	type operation struct {
-		Op    string          `json:"op"`
-		Path  string          `json:"path"`
-		Value json.RawMessage `json:"value,omitempty"`
-	}
-	isContent := func(key string) bool { return key != "metadata" && key != "status" }
-	var patch []operation
-	for key := range before {
-		if after[key] == nil && isContent(key) {
-			patch = append(patch, operation{Op: "remove", Path: "/" + key})
-		}
-	}
-	for key, value := range after {
-		if isContent(key) {
-			patch = append(patch, operation{Op: "add", Path: "/" + key, Value: value})
-		}
-	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	request := c.rest.Patch(types.JSONPatchType).AbsPath(p.Ref.path()).Body(body).Param("dryRun", metav1.DryRunAll)
-	_, _, err = c.do(ctx, request.SetHeader("Accept", acceptMetadata))
-	return err
-}
-
-// ProveCreate returns nil if the object would be accepted were its name free.
-// The server validates before it looks at the name.
-func (c *Client) ProveCreate(ctx context.Context, p Payload) error {
-	collection := p.Ref
-	collection.Name = ""
-	_, _, err := c.do(ctx, c.post(collection.path(), p.Body).Param("dryRun", metav1.DryRunAll).Param("fieldValidation", p.validation()))
-	if Classify(err) == Conflict {
-		return nil
-	}
-	return err
-}
-
-// CreateNamespace makes a bare Namespace, unless it exists.
+// CreateNamespace creates a Namespace with no labels, unless it exists.
 func (c *Client) CreateNamespace(ctx context.Context, name string) error {
 	body, err := json.Marshal(metav1.PartialObjectMetadata{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name},
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 	})
 	if err != nil {
 		return err
 	}
-	if _, _, err = c.do(ctx, c.post(NamespaceRef("").path(), body)); Classify(err) == Conflict {
-		return nil
-	}
-	return err
+	return ignoreConflict(c.send(ctx, c.postRequest(NamespaceRef(name).collectionPath(), body)))
 }
 
-// Delete deletes the object that was seen. It fails with a Conflict if that has
-// been replaced or, when seen has a ResourceVersion, changed.
+// Delete deletes exactly the object that was seen. It fails with a Conflict if that object has been replaced,
+// or if seen has a ResourceVersion and the object has changed since.
 func (c *Client) Delete(ctx context.Context, ref Ref, seen *Live, propagation metav1.DeletionPropagation) error {
 	preconditions := &metav1.Preconditions{UID: new(types.UID(seen.UID))}
 	if seen.ResourceVersion != "" {
@@ -138,37 +69,39 @@ func (c *Client) Delete(ctx context.Context, ref Ref, seen *Live, propagation me
 	if err != nil {
 		return err
 	}
-	_, _, err = c.do(ctx, c.rest.Delete().AbsPath(ref.path()).SetHeader("Content-Type", "application/json").Body(body))
-	return err
+	return c.send(ctx, c.rest.Delete().AbsPath(ref.path()).SetHeader("Content-Type", "application/json").Body(body))
 }
 
 // Mark sets labels and annotations on the object that was seen, and leaves its other fields alone.
 func (c *Client) Mark(ctx context.Context, ref Ref, seen *Live, labels, annotations map[string]string) error {
-	err := c.mergePatch(ctx, ref, map[string]any{"metadata": map[string]any{
-		"resourceVersion": seen.ResourceVersion, "labels": labels, "annotations": annotations,
+	err := c.mergePatch(ctx, ref, jsonObject{"metadata": jsonObject{
+		"resourceVersion": seen.ResourceVersion,
+		"labels":          labels,
+		"annotations":     annotations,
 	}})
 	if err != nil {
 		return err
 	}
-	// The patch has moved the marks out of our Apply entry, which would look like drift.
-	return c.TakeOver(ctx, ref, []string{Manager}, func(FieldPath) bool { return false })
+	// The patch has moved the marks from tender's Apply entry to an Update entry, which would look like drift.
+	return c.TakeOver(ctx, ref, []string{Manager}, keepNone)
 }
 
 // Unmark removes one label and one annotation from the object that was seen.
 func (c *Client) Unmark(ctx context.Context, ref Ref, seen *Live, label, annotation string) error {
-	return c.mergePatch(ctx, ref, map[string]any{"metadata": map[string]any{
+	return c.mergePatch(ctx, ref, jsonObject{"metadata": jsonObject{
 		"resourceVersion": seen.ResourceVersion,
-		"labels":          map[string]any{label: nil},
-		"annotations":     map[string]any{annotation: nil},
+		"labels":          jsonObject{label: nil},
+		"annotations":     jsonObject{annotation: nil},
 	}})
 }
 
-func (c *Client) mergePatch(ctx context.Context, ref Ref, patch map[string]any) error {
-	body, err := json.Marshal(patch)
-	if err != nil {
+// ClearRollingUpdate sets the type of a workload's strategy, and removes the rollingUpdate block that the server
+// added as a default. No manager owns that block, so no apply can remove it.
+func (c *Client) ClearRollingUpdate(ctx context.Context, ref Ref, field, strategy string) error {
+	spec := jsonObject{field: jsonObject{"type": strategy, "rollingUpdate": nil}}
+	if err := c.mergePatch(ctx, ref, jsonObject{"spec": spec}); err != nil {
 		return err
 	}
-	request := c.rest.Patch(types.MergePatchType).AbsPath(ref.path()).Param("fieldManager", Manager).SetHeader("Accept", acceptMetadata)
-	_, _, err = c.do(ctx, request.Body(body))
-	return err
+	// The patch has an Update entry of its own, which would keep the strategy after a manifest drops it.
+	return c.TakeOver(ctx, ref, []string{Manager}, keepNone)
 }

@@ -36,7 +36,7 @@ func marks(all map[string]string) map[string]string {
 
 // summarise keeps only the marks among the labels and annotations.
 func (t shapes) summarise(live *kube.Live) summary {
-	shape := live.Lean()
+	shape := live.Trimmed()
 	shape.ID.Namespace = ""
 	shape.ID.Name = ""
 	shape.UID = ""
