@@ -6,217 +6,226 @@ import (
 	"fmt"
 	"sync"
 	"time"
-	"unique"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
 )
 
-const (
-	firstRetry = 100 * time.Millisecond
-	// longestRetry is for a server that is down and a CRD that has gone; refusedRetry for RBAC.
-	longestRetry = 5 * time.Second
-	refusedRetry = 5 * time.Minute
-)
-
-type name struct {
-	namespace unique.Handle[string]
-	name      string
-}
-
-func nameOf(id kube.ID) name { return name{unique.Make(id.Namespace), id.Name} }
-
-// stream is one list and watch. The cache's lock guards what follows stop.
+// stream lists and watches one kind, and starts again with a new list after any break.
+//
+// Its own goroutine calls run, listAndWatch and the on... methods, which lock the cache when they need to.
+// The caller of any other method must hold the cache's lock.
 type stream struct {
 	cache  *Cache
 	client *kube.Client
 	scope  scope
-	// tried is closed once the first try has got in sync, or has failed.
-	tried  chan struct{}
-	retry  chan struct{}
 	cancel context.CancelFunc
+	// attempted is closed, by markAttempted, once the first attempt has got in sync or has failed.
+	attempted     chan struct{}
+	markAttempted func()
+	// retryNow ends the wait between two attempts.
+	retryNow chan struct{}
 
-	// endTry ends the list or the watch that is under way.
-	endTry    context.CancelFunc
-	followers map[*Subscription]bool
+	// The cache's lock guards the fields below.
+
+	// cancelAttempt ends the list or the watch that is in progress.
+	cancelAttempt context.CancelFunc
+	subscribers   map[*Subscription]bool
 	// objects is nil while the stream is not in sync.
-	objects map[name]summary
-	shapes  shapes
-	// version is the resourceVersion that it has come to, and lists counts its fresh starts.
+	objects *objectSet
+	// version is the resourceVersion that the watch has reached.
 	version string
-	lists   int
+	// listCount is the value behind Cache.ListToken.
+	listCount int
 }
 
-func startStream(c *Cache, client *kube.Client, key scope) *stream {
+func startStream(cache *Cache, client *kube.Client, key scope) *stream {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &stream{cache: c, client: client, scope: key, tried: make(chan struct{}), retry: make(chan struct{}, 1), cancel: cancel, followers: map[*Subscription]bool{}}
+	s := &stream{
+		cache:       cache,
+		client:      client,
+		scope:       key,
+		cancel:      cancel,
+		attempted:   make(chan struct{}),
+		retryNow:    make(chan struct{}, 1),
+		subscribers: map[*Subscription]bool{},
+	}
+	s.markAttempted = sync.OnceFunc(func() { close(s.attempted) })
 	go s.run(ctx)
 	return s
 }
 
-// stop is called with the cache locked.
-func (s *stream) stop() {
-	s.cancel()
-	s.forget()
-}
-
-func (s *stream) forget() {
-	if s.objects == nil {
-		return
-	}
-	s.objects = nil
-	s.cache.inSync--
-	if s.cache.inSync == 0 {
-		s.cache.epoch++
-	}
-}
-
 func (s *stream) run(ctx context.Context) {
-	settled := sync.OnceFunc(func() { close(s.tried) })
-	defer settled()
-	for pause, whole := firstRetry, time.Now(); ; pause = min(2*pause, longestRetry) {
-		began := time.Now()
-		err := s.try(ctx, settled)
+	defer s.markAttempted()
+	delays := newBackoff(time.Now())
+	for {
+		started := time.Now()
+		err := s.listAndWatch(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		s.broke(err)
-		settled()
-		switch fault := kube.Classify(err); {
-		case fault == kube.Forbidden:
-			pause = refusedRetry
-		case time.Since(began) > longestRetry:
-			pause, whole = firstRetry, time.Now()
-		case fault != kube.Down: // the longer that a kind has been gone, the less is it asked for
-			pause = min(max(pause, time.Since(whole)/10), refusedRetry)
-		}
+		s.onBreak(err)
+		s.markAttempted()
 		select {
-		case <-time.After(pause):
-		case <-s.retry:
+		case <-time.After(delays.next(kube.Classify(err), started, time.Now())):
+		case <-s.retryNow:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (s *stream) try(ctx context.Context, settled func()) (err error) {
+// listAndWatch is one attempt. It always returns an error.
+func (s *stream) listAndWatch(ctx context.Context) (err error) {
+	// No caller could recover a panic in this goroutine, so one odd object would end the whole process.
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic: %v", value)
 		}
 	}()
-	ctx, end := context.WithCancel(ctx)
-	defer end()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	s.cache.mu.Lock()
-	s.endTry = end
+	s.cancelAttempt = cancel
 	s.cache.mu.Unlock()
+
 	if err := s.cache.ready(ctx); err != nil {
 		return err
 	}
-	objects, table := map[name]summary{}, shapes{}
 	selector := plan.BundleLabel
-	if s.scope.site == "" {
+	if s.scope.isForeign() {
 		selector = ""
 	}
+	objects := newObjectSet()
 	watch, err := s.client.ListAndOpen(ctx, s.scope.kind, selector, kube.WithHealth, func(live *kube.Live) {
-		if s.holds(live) {
-			objects[nameOf(live.ID)] = table.summarise(live)
+		if s.scope.includes(live) {
+			objects.put(live)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return watch.Run(ctx, func() {
-		defer settled()
-		s.cache.mu.Lock()
-		defer s.cache.mu.Unlock()
-		if ctx.Err() == nil {
-			s.objects = objects
-			s.shapes = table
-			s.version = watch.Version()
-			s.lists++
-			s.cache.inSync++
-			s.tellGap()
-		}
-	}, func(change kube.Change) {
-		s.cache.mu.Lock()
-		defer s.cache.mu.Unlock()
-		s.version = change.Live.ResourceVersion
-		s.take(change)
-	})
+	// The list counts only once the watch is accepted, because RBAC may allow the list alone.
+	return watch.Run(ctx, func() { s.onSync(ctx, objects, watch.Version()) }, s.onChange)
 }
 
-func (s *stream) holds(live *kube.Live) bool {
-	return s.scope.site == "" || plan.OfSite(live, s.scope.site)
-}
-
-func (s *stream) broke(err error) {
+func (s *stream) onSync(ctx context.Context, objects *objectSet, version string) {
+	defer s.markAttempted()
 	s.cache.mu.Lock()
 	defer s.cache.mu.Unlock()
-	wasWhole := s.objects != nil
-	s.forget()
-	if wasWhole && !errors.Is(err, kube.ErrExpired) {
+	if ctx.Err() != nil {
+		return // The stream was stopped during the list.
+	}
+	s.objects = objects
+	s.version = version
+	s.listCount++
+	s.cache.syncedCount++
+	s.notifyGap()
+}
+
+func (s *stream) onChange(change kube.Change) {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	s.version = change.Live.ResourceVersion
+	if s.isSynced() {
+		s.update(change)
+	}
+}
+
+func (s *stream) onBreak(err error) {
+	s.cache.mu.Lock()
+	defer s.cache.mu.Unlock()
+	wasSynced := s.isSynced()
+	s.dropObjects()
+	// Only an expired watch proves that the server has kept running.
+	if wasSynced && !errors.Is(err, kube.ErrExpired) {
 		s.cache.epoch++
 	}
-	narrowed := kube.Classify(err) == kube.Forbidden && s.scope.kind.Namespace == "" && !s.cache.narrow[s.scope]
-	if narrowed {
-		s.cache.narrow[s.scope] = true
+	isClusterWide := s.scope.kind.Namespace == ""
+	fallsBack := kube.Classify(err) == kube.Forbidden && isClusterWide && !s.cache.perNamespace[s.scope]
+	if fallsBack {
+		s.cache.perNamespace[s.scope] = true
 	}
-	if wasWhole || narrowed {
-		s.tellGap()
-	}
-}
-
-func (s *stream) tellGap() {
-	for f := range s.followers {
-		f.tell(Event{Gap: true})
+	if wasSynced || fallsBack {
+		s.notifyGap()
 	}
 }
 
-func (s *stream) offer(live *kube.Live) {
-	s.cache.mu.Lock()
-	defer s.cache.mu.Unlock()
-	if s.objects == nil {
+func (s *stream) isSynced() bool { return s.objects != nil }
+
+func (s *stream) stop() {
+	s.cancel()
+	s.dropObjects()
+}
+
+func (s *stream) dropObjects() {
+	if !s.isSynced() {
+		return
+	}
+	s.objects = nil
+	s.cache.syncedCount--
+	// With no watch open, a restart of the server would go unnoticed.
+	if s.cache.syncedCount == 0 {
+		s.cache.epoch++
+	}
+}
+
+func (s *stream) recordWrite(live *kube.Live) {
+	if !s.isSynced() {
+		// A write has succeeded, so the kind is available again.
 		select {
-		case s.retry <- struct{}{}: // a write has worked, so its kind is back
+		case s.retryNow <- struct{}{}:
 		default:
 		}
-	} else if kube.IsLater(live.ResourceVersion, s.version) {
-		s.take(kube.Change{Live: live})
+		return
+	}
+	// If the watch has passed this write already, it may also have seen the object's deletion.
+	if kube.IsLater(live.ResourceVersion, s.version) {
+		s.update(kube.Change{Live: live})
 	}
 }
 
-// take is called with the cache locked.
-func (s *stream) take(change kube.Change) {
-	key := nameOf(change.Live.ID)
-	old := s.objects[key].expand(key)
-	change.Deleted = change.Deleted || !s.holds(change.Live)
-	if s.objects == nil || (old == nil && change.Deleted) ||
-		(old != nil && kube.IsLater(old.ResourceVersion, change.Live.ResourceVersion)) {
+// update stores a change, and notifies the subscribers. The stream must be in sync.
+func (s *stream) update(change kube.Change) {
+	key := keyOf(change.Live.ID)
+	old := s.objects.get(key)
+	change.Deleted = change.Deleted || !s.scope.includes(change.Live)
+	if old == nil && change.Deleted {
 		return
 	}
-	if len(s.shapes) > len(s.objects)+16 {
-		clear(s.shapes) // those of a status that keeps changing must not pile up
+	// recordWrite may have stored a later state than the watch has reached.
+	if old != nil && kube.IsLater(old.ResourceVersion, change.Live.ResourceVersion) {
+		return
 	}
-	s.objects[key] = s.shapes.summarise(change.Live)
-	change.Live = s.objects[key].expand(key)
+	s.objects.put(change.Live)
+	change.Live = s.objects.get(key)
 	if change.Deleted {
-		delete(s.objects, key)
+		s.objects.delete(key)
 	}
-	if s.scope.site == "" {
+	s.notifyChange(old, change)
+}
+
+func (s *stream) notifyChange(old *kube.Live, change kube.Change) {
+	if s.scope.isForeign() {
 		if old == nil || change.Deleted || old.Health != change.Live.Health {
-			s.lists++
-			s.tellGap()
+			s.listCount++
+			s.notifyGap()
 		}
 		return
 	}
-	event := Event{Change: change, Drift: old == nil || change.Deleted || drifts(old, change.Live)}
-	if event.Unmanaged = !event.Drift && old.Health == change.Live.Health; event.Unmanaged && old.Stamp == change.Live.Stamp {
+	event, matters := eventFor(old, change)
+	if !matters {
 		return
 	}
-	for f := range s.followers {
-		if f.bundle == change.Live.Labels[plan.BundleLabel] || (old != nil && f.bundle == old.Labels[plan.BundleLabel]) {
-			f.tell(event)
+	for subscriber := range s.subscribers {
+		if subscriber.owns(change.Live) || subscriber.owns(old) {
+			subscriber.notify(event)
 		}
+	}
+}
+
+func (s *stream) notifyGap() {
+	for subscriber := range s.subscribers {
+		subscriber.notify(Event{Gap: true})
 	}
 }

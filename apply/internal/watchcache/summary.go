@@ -3,89 +3,129 @@ package watchcache
 import (
 	"crypto/sha256"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
+	"unique"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
 )
 
-// summary is what is kept of an object: about 150 bytes of its own, and the
-// rest in a shape that most objects of a kind and a bundle have in common.
+// spareTemplates is how many more templates than objects a set may have, before it drops the index of templates.
+const spareTemplates = 16
+
+// objectKey identifies an object within its kind.
+type objectKey struct {
+	namespace unique.Handle[string]
+	name      string
+}
+
+func keyOf(id kube.ID) objectKey { return objectKey{unique.Make(id.Namespace), id.Name} }
+
+// objectSet holds the objects of one stream in little memory: about 150 bytes each.
+type objectSet struct {
+	summaries map[objectKey]summary
+	// templates has the summaries' templates by the hash of their content, so that equal templates are stored once.
+	templates map[[sha256.Size]byte]*kube.Live
+}
+
+// summary is one object. It has the fields that differ between objects, and points to a template for the rest.
 type summary struct {
-	// own is the UID, the resourceVersion and the hash of fields, with spaces between.
-	own                   string
+	// packed is the UID, the resourceVersion and Live.Fields, separated by spaces. One string takes less than three.
+	packed                string
 	generation, appliedAt int64
 	stamp                 uint64
-	shape                 *kube.Live
+	// template is the same for most objects of one kind and one bundle.
+	template *kube.Live
 }
 
-// shapes has each by the hash of its text.
-type shapes map[[sha256.Size]byte]*kube.Live
-
-func marks(all map[string]string) map[string]string {
-	kept := map[string]string{}
-	for key, value := range all {
-		if plan.IsMark(key) {
-			kept[key] = value
-		}
-	}
-	return kept
+func (s summary) unpack() (uid, resourceVersion, fields string) {
+	uid, rest, _ := strings.Cut(s.packed, " ")
+	resourceVersion, fields, _ = strings.Cut(rest, " ")
+	return uid, resourceVersion, fields
 }
 
-// summarise keeps only the marks among the labels and annotations.
-func (t shapes) summarise(live *kube.Live) summary {
-	shape := live.Trimmed()
-	shape.ID.Namespace = ""
-	shape.ID.Name = ""
-	shape.UID = ""
-	shape.ResourceVersion = ""
-	shape.Fields = ""
-	shape.Generation = 0
-	shape.AppliedAt = 0
-	shape.Labels = marks(live.Labels)
-	shape.Annotations = marks(live.Annotations)
-	shape.Replicas = nil
-	shape.Stamp = 0
-	text := fmt.Sprintf("%#v", *shape)
-	shape.Replicas = live.Replicas
-	if live.Replicas != nil {
-		text += fmt.Sprint(*live.Replicas)
-	}
-	key := sha256.Sum256([]byte(text))
-	if t[key] == nil {
-		t[key] = shape
-	}
-	return summary{live.UID + " " + live.ResourceVersion + " " + live.Fields, live.Generation, live.AppliedAt, live.Stamp, t[key]}
+func (s summary) resourceVersion() string {
+	_, resourceVersion, _ := s.unpack()
+	return resourceVersion
 }
 
-func (s summary) version() string {
-	_, rest, _ := strings.Cut(s.own, " ")
-	version, _, _ := strings.Cut(rest, " ")
-	return version
+func newObjectSet() *objectSet {
+	return &objectSet{summaries: map[objectKey]summary{}, templates: map[[sha256.Size]byte]*kube.Live{}}
 }
 
-// expand returns nil for the zero summary.
-func (s summary) expand(n name) *kube.Live {
-	if s.shape == nil {
+// get returns nil if the set does not have the object.
+func (o *objectSet) get(key objectKey) *kube.Live {
+	s, found := o.summaries[key]
+	if !found {
 		return nil
 	}
-	live := *s.shape
-	live.ID.Namespace = n.namespace.Value()
-	live.ID.Name = n.name
+	live := *s.template
+	live.ID.Namespace = key.namespace.Value()
+	live.ID.Name = key.name
+	live.UID, live.ResourceVersion, live.Fields = s.unpack()
 	live.Generation = s.generation
 	live.AppliedAt = s.appliedAt
 	live.Stamp = s.stamp
-	var rest string
-	live.UID, rest, _ = strings.Cut(s.own, " ")
-	live.ResourceVersion, live.Fields, _ = strings.Cut(rest, " ")
 	return &live
 }
 
-// drifts reports whether two states of an object differ in more than their status, and other people's fields.
-func drifts(a, b *kube.Live) bool {
-	return a.UID != b.UID || a.Fields != b.Fields || a.Generation != b.Generation || a.Terminating != b.Terminating ||
-		(b.HidesChanges() && a.ResourceVersion != b.ResourceVersion) || !slices.EqualFunc(a.ManualFields, b.ManualFields, slices.Equal) ||
-		!maps.Equal(a.Labels, b.Labels) || !maps.Equal(a.Annotations, b.Annotations)
+func (o *objectSet) put(live *kube.Live) {
+	o.summaries[keyOf(live.ID)] = summary{
+		packed:     live.UID + " " + live.ResourceVersion + " " + live.Fields,
+		generation: live.Generation,
+		appliedAt:  live.AppliedAt,
+		stamp:      live.Stamp,
+		template:   o.intern(templateOf(live)),
+	}
+}
+
+func (o *objectSet) delete(key objectKey) { delete(o.summaries, key) }
+
+// intern returns an equal template that is in use already, or else its argument.
+func (o *objectSet) intern(template *kube.Live) *kube.Live {
+	// A status that keeps changing makes a new template each time, and those must not pile up.
+	if len(o.templates) > len(o.summaries)+spareTemplates {
+		clear(o.templates)
+	}
+	hash := hashTemplate(*template)
+	if o.templates[hash] == nil {
+		o.templates[hash] = template
+	}
+	return o.templates[hash]
+}
+
+// templateOf returns an object without the fields that its key and its summary hold.
+func templateOf(live *kube.Live) *kube.Live {
+	template := live.Trimmed()
+	template.ID.Namespace = ""
+	template.ID.Name = ""
+	template.UID = ""
+	template.ResourceVersion = ""
+	template.Fields = ""
+	template.Generation = 0
+	template.AppliedAt = 0
+	template.Stamp = 0
+	template.Labels = onlyMarks(live.Labels)
+	template.Annotations = onlyMarks(live.Annotations)
+	return template
+}
+
+func hashTemplate(template kube.Live) [sha256.Size]byte {
+	// %#v would print the pointer's address instead of its value.
+	replicas := ""
+	if template.Replicas != nil {
+		replicas = fmt.Sprint(*template.Replicas)
+		template.Replicas = nil
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%#v%s", template, replicas))
+}
+
+func onlyMarks(all map[string]string) map[string]string {
+	marks := map[string]string{}
+	for key, value := range all {
+		if plan.IsMark(key) {
+			marks[key] = value
+		}
+	}
+	return marks
 }
