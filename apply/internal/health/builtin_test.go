@@ -19,16 +19,21 @@ type outcome struct {
 }
 
 var (
-	healthy = outcome{}
-	busy    = outcome{Progressing, Other}
-	failing = outcome{Degraded, Failing}
-	final   = outcome{Degraded, Terminal}
-	paused  = outcome{Progressing, Paused}
-	silent  = outcome{Unknown, NoStatus}
+	healthy    = outcome{}
+	busy       = outcome{Progressing, Other}
+	failing    = outcome{Degraded, Failing}
+	terminal   = outcome{Degraded, Terminal}
+	paused     = outcome{Progressing, Paused}
+	unreported = outcome{Unknown, NoStatus}
 )
 
 // judge judges an object at generation 2. kind is Kind.group, and body has YAML pairs.
 func judge(t *testing.T, kind, body string) Verdict {
+	t.Helper()
+	return judgeWith(t, nil, kind, body)
+}
+
+func judgeWith(t *testing.T, rules Rules, kind, body string) Verdict {
 	t.Helper()
 	data, err := yaml.YAMLToJSON([]byte("{" + body + "}"))
 	require.NoError(t, err, body)
@@ -36,7 +41,7 @@ func judge(t *testing.T, kind, body string) Verdict {
 	require.NoError(t, kjson.Unmarshal(data, &object.Object))
 	object.SetGroupVersionKind(schema.ParseGroupKind(kind).WithVersion("v1"))
 	object.SetGeneration(2)
-	return Rules{}.Judge(object)
+	return rules.Judge(object)
 }
 
 func requireOutcome(t *testing.T, want outcome, kind, body string) {
@@ -60,6 +65,120 @@ func conditions(all ...string) string {
 func withStatus(pairs ...string) string { return "status: {" + strings.Join(pairs, ", ") + "}" }
 
 func with(all ...string) string { return withStatus(conditions(all...)) }
+
+func TestTheBuiltInKinds(t *testing.T) {
+	const (
+		crd       = "CustomResourceDefinition.apiextensions.k8s.io"
+		twoPods   = "spec: {replicas: 2, progressDeadlineSeconds: 600}, "
+		updated   = "observedGeneration: 2, replicas: 2, updatedReplicas: 2"
+		available = "readyReplicas: 2, availableReplicas: 2"
+		rolledOut = "Progressing=True/NewReplicaSetAvailable"
+	)
+	isUp := conditions(rolledOut, "Available=True")
+	for _, c := range []struct {
+		kind, body string
+		want       outcome
+	}{
+		{"Deployment.apps", twoPods + withStatus(updated, available, isUp), healthy},
+		{"Deployment.apps", twoPods + withStatus("observedGeneration: 1", available, isUp), busy},
+		{"Deployment.apps", twoPods, busy},
+		{"Deployment.apps", twoPods + withStatus(updated, conditions("Available=False")), busy},
+		{
+			"Deployment.apps", twoPods + withStatus(updated, conditions(rolledOut, "Available=False")),
+			outcome{Degraded, Other},
+		},
+		{
+			"Deployment.apps", twoPods + withStatus(updated, conditions("Progressing=False/ProgressDeadlineExceeded")),
+			terminal,
+		},
+		{"Job.batch", withStatus("active: 1"), busy},
+		{"Job.batch", "spec: {suspend: true}", healthy},
+		{"Job.batch", with("Complete=True"), healthy},
+		{"Job.batch", with("Failed=True"), terminal},
+		{"PersistentVolumeClaim", withStatus("phase: Bound"), healthy},
+		{"PersistentVolumeClaim", withStatus("phase: Pending"), outcome{Progressing, Unbound}},
+		{"PersistentVolumeClaim", withStatus("phase: Lost"), terminal},
+		{"Node", with("Ready=True"), healthy},
+		{"Node", with("Ready=Unknown"), busy},
+		{"APIService.apiregistration.k8s.io", with("Available=True"), healthy},
+		{"APIService.apiregistration.k8s.io", with("Available=False"), busy},
+		{crd, with("Established=True"), healthy},
+		{crd, "", outcome{Progressing, Undecided}},
+		{crd, with("NamesAccepted=False"), terminal},
+		{"Workflow.argoproj.io", withStatus("phase: Succeeded"), healthy},
+		{"Workflow.argoproj.io", withStatus("phase: Running"), busy},
+		{"Workflow.argoproj.io", withStatus("phase: Error"), terminal},
+	} {
+		requireOutcome(t, c.want, c.kind, c.body)
+	}
+}
+
+func TestEveryKindWithARuleIsReadWhole(t *testing.T) {
+	for kind := range builtinRules {
+		require.True(t, Rules{}.Applies(schema.ParseGroupKind(kind)), kind)
+	}
+	for _, rule := range operatorRules() {
+		require.True(t, Rules{}.Applies(schema.GroupKind{Group: rule.group}), rule.group)
+	}
+	for _, kind := range []string{"ConfigMap", "CronJob.batch", "Ingress.networking.k8s.io"} {
+		require.False(t, Rules{}.Applies(schema.ParseGroupKind(kind)), kind)
+	}
+}
+
+func TestAPodIsJudgedByItsWorstContainer(t *testing.T) {
+	waiting := func(reason string) string { return "{name: a, state: {waiting: {reason: " + reason + "}}}" }
+	exited := func(code string) string { return "{name: b, state: {terminated: {exitCode: " + code + "}}}" }
+	containers := func(all ...string) string { return "containerStatuses: [" + strings.Join(all, ", ") + "]" }
+	crashing := outcome{Degraded, CrashLoop}
+	for status, want := range map[string]outcome{
+		conditions("Ready=True"):                 healthy,
+		conditions("Ready=False"):                {Progressing, Starting},
+		conditions("PodScheduled=False"):         busy,
+		"phase: Succeeded":                       healthy,
+		containers(waiting("ContainerCreating")): {Progressing, Starting},
+		containers(waiting("ImagePullBackOff")):  {Progressing, ImageWait},
+		containers(waiting("InvalidImageName")):  {Degraded, ImageMissing},
+		containers(exited("0")):                  crashing,
+
+		containers(waiting("CreateContainerConfigError")):                           busy,
+		containers(waiting("ContainerCreating"), waiting("CrashLoopBackOff")):       crashing,
+		"initContainerStatuses: [" + exited("0") + "], " + conditions("Ready=True"): healthy,
+		"initContainerStatuses: [" + exited("1") + "]":                              crashing,
+	} {
+		requireOutcome(t, want, "Pod", "spec: {restartPolicy: Always}, "+withStatus(status))
+	}
+}
+
+func TestAPodsVerdictHasItsNodeAndRestartsButNotItsOutput(t *testing.T) {
+	v := judge(t, "Pod", "spec: {nodeName: till-1}, "+withStatus(
+		"initContainerStatuses: [{name: a, restartCount: 1}]",
+		"containerStatuses: [{name: b, restartCount: 2, state: {terminated: {exitCode: 1, message: hunter2}}}]"))
+	require.Equal(t, "till-1", v.Node)
+	require.EqualValues(t, 3, v.Restarts)
+	require.Equal(t, CrashLoop, v.Cause)
+	require.NotContains(t, v.Reason, "hunter2")
+}
+
+func TestAHelmChartIsJudgedByItsJob(t *testing.T) {
+	chart := judge(t, HelmChart.String(), withStatus("jobName: a"))
+	failedChart := judge(t, HelmChart.String(), withStatus("jobName: a", conditions("Failed=True")))
+	for name, c := range map[string]struct {
+		chart Verdict
+		job   string
+		want  outcome
+	}{
+		"completed":                {chart, with("Complete=True"), healthy},
+		"running":                  {chart, withStatus("active: 1"), busy},
+		"suspended":                {chart, "spec: {suspend: true}", outcome{Progressing, Undecided}},
+		"failed":                   {chart, with("Failed=True"), terminal},
+		"the chart alone failed":   {failedChart, with("Complete=True"), failing},
+		"the chart and Job failed": {failedChart, with("Failed=True"), terminal},
+	} {
+		job := judge(t, "Job.batch", c.job)
+		v := ByJob(c.chart, job, job.Ended)
+		require.Equal(t, c.want, outcome{v.State, v.Cause}, name)
+	}
+}
 
 func TestWorkloadsThatKeepTheirPods(t *testing.T) {
 	const (
@@ -111,12 +230,12 @@ func TestAPodThatItsNodeTookDown(t *testing.T) {
 	const ended = "containerStatuses: [{name: a, state: {terminated: {exitCode: 255, reason: %s}}}]"
 	lost := outcome{Degraded, NodeLost}
 	for pairs, want := range map[string]outcome{
-		fmt.Sprintf(ended, "Error"):                                final,
-		fmt.Sprintf(ended, "OOMKilled"):                            final,
+		fmt.Sprintf(ended, "Error"):                                terminal,
+		fmt.Sprintf(ended, "OOMKilled"):                            terminal,
 		fmt.Sprintf(ended, "Unknown"):                              lost,
 		"reason: Terminated":                                       lost,
 		conditions("DisruptionTarget=True/DeletionByTaintManager"): lost,
-		"reason: Evicted, " + conditions("DisruptionTarget=True"):  final,
+		"reason: Evicted, " + conditions("DisruptionTarget=True"):  terminal,
 	} {
 		requireOutcome(t, want, "Pod", withStatus("phase: Failed", pairs))
 	}

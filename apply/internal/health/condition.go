@@ -10,24 +10,26 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// condition is one item of status.conditions.
 type condition struct {
-	kind string
+	// name is the condition's type.
+	name string
 	// status is True, False or Unknown, however the controller has spelled it.
 	status          string
 	reason, message string
-	// stale says that it is about an older spec.
+	// stale says that the condition is about an older spec.
 	stale bool
 }
 
-// String words the condition for a verdict.
+// String describes the condition for a verdict's reason.
 func (c condition) String() string {
-	return join(fmt.Sprintf("%.100s is %s", c.kind, c.status), brief(cmp.Or(c.message, c.reason)))
+	return join(fmt.Sprintf("%.100s is %s", c.name, c.status), truncate(cmp.Or(c.message, c.reason)))
 }
 
-// conditionOf returns the zero value if the object has no condition of that kind.
-func conditionOf(object *unstructured.Unstructured, kind string) condition {
+// conditionOf returns the zero value if the object has no condition of that name.
+func conditionOf(object *unstructured.Unstructured, name string) condition {
 	for _, c := range conditionsOf(object) {
-		if c.kind == kind {
+		if c.name == name {
 			return c
 		}
 	}
@@ -35,26 +37,26 @@ func conditionOf(object *unstructured.Unstructured, kind string) condition {
 }
 
 func conditionsOf(object *unstructured.Unstructured) []condition {
-	return readConditions(object, field(object, "status", "conditions"))
+	return readConditions(object, valueAt(object, "status", "conditions"))
 }
 
-// conditionsIn returns those of each item of a list in the status, such as a route's parents.
+// conditionsIn returns the conditions of each item of a list in the status, such as a route's parents.
 func conditionsIn(object *unstructured.Unstructured, listName string) []condition {
 	var all []condition
-	for _, item := range list(object, "status", listName) {
-		all = append(all, readConditions(object, field(item, "conditions"))...)
+	for _, item := range objectsAt(object, "status", listName) {
+		all = append(all, readConditions(object, valueAt(item, "conditions"))...)
 	}
 	return all
 }
 
-// readConditions takes a list, a map by type, or a single condition. Some controllers
-// keep a history in the list, so the last of each type counts.
+// readConditions accepts a list, a map by type, or a single condition.
+// Some controllers keep a history in the list, so only the last condition of each type counts.
 func readConditions(object *unstructured.Unstructured, value any) []condition {
 	var all []condition
-	add := func(kind string, item any) {
-		c := readCondition(object, kind, item)
-		all = slices.DeleteFunc(all, func(earlier condition) bool { return earlier.kind == c.kind })
-		if c.kind != "" {
+	add := func(name string, item any) {
+		c := readCondition(object, name, item)
+		all = slices.DeleteFunc(all, func(earlier condition) bool { return earlier.name == c.name })
+		if c.name != "" {
 			all = append(all, c)
 		}
 	}
@@ -69,7 +71,7 @@ func readConditions(object *unstructured.Unstructured, value any) []condition {
 			break
 		}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			add(capitalised(key), value[key])
+			add(capitalized(key), value[key])
 		}
 	case string:
 		add("", value)
@@ -77,22 +79,25 @@ func readConditions(object *unstructured.Unstructured, value any) []condition {
 	return all
 }
 
-func readCondition(object *unstructured.Unstructured, kind string, item any) condition {
+func readCondition(object *unstructured.Unstructured, name string, item any) condition {
 	fields, isObject := item.(map[string]any)
-	if name, isName := item.(string); isName && kind == "" {
-		return condition{kind: name, status: "True"}
+	if word, isWord := item.(string); isWord && name == "" {
+		return condition{name: word, status: "True"}
 	}
 	if !isObject {
-		return condition{kind: kind, status: truth(item)}
+		return condition{name: name, status: normalizeStatus(item)}
 	}
 	c := &unstructured.Unstructured{Object: fields}
 	return condition{
-		kind: cmp.Or(text(c, "type"), kind), status: truth(fields["status"]),
-		reason: text(c, "reason"), message: text(c, "message"), stale: behind(object, c),
+		name:    cmp.Or(stringAt(c, "type"), name),
+		status:  normalizeStatus(fields["status"]),
+		reason:  stringAt(c, "reason"),
+		message: stringAt(c, "message"),
+		stale:   isStale(object, c),
 	}
 }
 
-func truth(value any) string {
+func normalizeStatus(value any) string {
 	switch strings.ToLower(fmt.Sprint(value)) {
 	case "true":
 		return "True"
@@ -103,7 +108,7 @@ func truth(value any) string {
 	}
 }
 
-func capitalised(word string) string {
+func capitalized(word string) string {
 	if word == "" || word[0] < 'a' || word[0] > 'z' {
 		return word
 	}

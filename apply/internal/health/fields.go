@@ -8,23 +8,23 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-func field(object *unstructured.Unstructured, path ...string) any {
+func valueAt(object *unstructured.Unstructured, path ...string) any {
 	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
 	return value
 }
 
-func text(object *unstructured.Unstructured, path ...string) string {
-	value, _ := field(object, path...).(string)
+func stringAt(object *unstructured.Unstructured, path ...string) string {
+	value, _ := valueAt(object, path...).(string)
 	return value
 }
 
-func number(object *unstructured.Unstructured, path ...string) int64 {
-	value, _ := field(object, path...).(int64)
+func intAt(object *unstructured.Unstructured, path ...string) int64 {
+	value, _ := valueAt(object, path...).(int64)
 	return value
 }
 
-func list(object *unstructured.Unstructured, path ...string) []*unstructured.Unstructured {
-	items, _ := field(object, path...).([]any)
+func objectsAt(object *unstructured.Unstructured, path ...string) []*unstructured.Unstructured {
+	items, _ := valueAt(object, path...).([]any)
 	var all []*unstructured.Unstructured
 	for _, item := range items {
 		if fields, ok := item.(map[string]any); ok {
@@ -34,14 +34,20 @@ func list(object *unstructured.Unstructured, path ...string) []*unstructured.Uns
 	return all
 }
 
-// behind reports whether holder has an observedGeneration below the object's generation.
-func behind(object, holder *unstructured.Unstructured, path ...string) bool {
-	observed, ok := generation(field(holder, append(path, "observedGeneration")...))
+func isEmptyList(value any) bool {
+	items, isList := value.([]any)
+	return isList && len(items) == 0
+}
+
+// isStale reports whether the observedGeneration at a path in holder is below the object's generation.
+// holder is the object itself, or one of its conditions.
+func isStale(object, holder *unstructured.Unstructured, path ...string) bool {
+	observed, ok := parseGeneration(valueAt(holder, append(path, "observedGeneration")...))
 	return ok && observed < object.GetGeneration()
 }
 
-// generation reads a number in any of its spellings. Some controllers write a hash in its place, which says nothing.
-func generation(value any) (int64, bool) {
+// parseGeneration accepts an integer, a float or a string. It rejects the hash that some controllers write instead.
+func parseGeneration(value any) (int64, bool) {
 	switch value := value.(type) {
 	case int64:
 		return value, true
@@ -55,8 +61,8 @@ func generation(value any) (int64, bool) {
 	}
 }
 
-// brief bounds a controller's text.
-func brief(message string) string {
+// truncate bounds the length of a controller's text.
+func truncate(message string) string {
 	const longest = 500
 	if len(message) <= longest {
 		return message
@@ -64,7 +70,7 @@ func brief(message string) string {
 	return strings.ToValidUTF8(message[:longest], "") + "…"
 }
 
-// join words a reason with its detail, either of which may be empty.
+// join returns "reason: detail". Either may be empty.
 func join(reason, detail string) string {
 	if reason == "" || detail == "" {
 		return reason + detail

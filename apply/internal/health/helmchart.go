@@ -8,32 +8,32 @@ import (
 // HelmChart is the kind with which k3s and RKE2 install a chart.
 var HelmChart = schema.GroupKind{Group: "helm.cattle.io", Kind: "HelmChart"}
 
-// helmChart is never Healthy by itself: its status only names the Job that runs Helm.
-// Nor is its Failed final, since that may be left from an older spec.
-func helmChart(object *unstructured.Unstructured) Verdict {
+// judgeHelmChart never returns Healthy, because the status only names the Job that runs Helm: see ByJob.
+// The condition Failed is not terminal, because it may be left over from an older spec.
+func judgeHelmChart(object *unstructured.Unstructured) Verdict {
 	v := Verdict{State: Progressing, Cause: Undecided, Reason: "its Job has not been made"}
-	v.Job = text(object, "status", "jobName")
-	v.Revision = chartVersion(text(object, "spec", "version"))
+	v.Job = stringAt(object, "status", "jobName")
+	v.Revision = chartVersion(stringAt(object, "spec", "version"))
 	if failed := conditionOf(object, "Failed"); failed.status == "True" {
 		v.State = Degraded
 		v.Cause = Failing
 		v.Reason = failed.String()
 	} else if v.Job == "" {
-		v = unreported
+		v = noStatus
 		v.Expected = true
 	}
 	return v
 }
 
-// chartVersion is not empty even for a chart that names no version.
+// chartVersion returns a Verdict.Revision, which is not empty even for a chart that names no version.
 func chartVersion(version string) string { return "version " + version }
 
 // installedVersion returns the Revision of the HelmChart from which a Job was made, or "" for any other Job.
 func installedVersion(job *unstructured.Unstructured) string {
-	for _, container := range list(job, "spec", "template", "spec", "containers") {
-		for _, variable := range list(container, "env") {
-			if text(container, "name") == "helm" && text(variable, "name") == "VERSION" {
-				return chartVersion(text(variable, "value"))
+	for _, container := range objectsAt(job, "spec", "template", "spec", "containers") {
+		for _, variable := range objectsAt(container, "env") {
+			if stringAt(container, "name") == "helm" && stringAt(variable, "name") == "VERSION" {
+				return chartVersion(stringAt(variable, "value"))
 			}
 		}
 	}
@@ -42,9 +42,9 @@ func installedVersion(job *unstructured.Unstructured) string {
 
 // ChartHistory is what tender knows of the last change to a HelmChart.
 type ChartHistory struct {
-	// AppliedAt is when that was, in Unix seconds by the server's clock.
+	// AppliedAt is the time of the change, in Unix seconds by the server's clock.
 	AppliedAt int64
-	// IsSpecCovered says that the spec has had its Job already, as when only a label has changed.
+	// IsSpecCovered says that a Job has already run for this spec, as when only a label has changed.
 	IsSpecCovered bool
 	// IsPast says that the sync which made the change has ended.
 	IsPast bool
@@ -63,7 +63,7 @@ func IsJobCurrent(chart, job Verdict, history ChartHistory) bool {
 	}
 }
 
-// ByJob returns the verdict on a HelmChart, given that on its current Job.
+// ByJob returns the verdict on a HelmChart, given the verdict on its current Job.
 func ByJob(chart, job Verdict, hasEnded bool) Verdict {
 	switch {
 	case chart.State == Degraded && job.State != Degraded:
@@ -73,7 +73,7 @@ func ByJob(chart, job Verdict, hasEnded bool) Verdict {
 			job.Reason = "Job " + chart.Job + ": " + job.Reason
 		}
 		return job
-	case !hasEnded: // the controller makes it suspended, and suspends it again to replace it
+	case !hasEnded: // The controller creates the Job suspended, and suspends it again to replace it.
 		return Verdict{State: Progressing, Cause: Undecided, Reason: "its Job is suspended"}
 	default:
 		return Verdict{}

@@ -8,83 +8,109 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// sign looks for one thing in an object. It words what it saw, whether or not that is the thing.
-type sign func(*unstructured.Unstructured) (saw string, holds bool)
+// matcher tests one thing about a custom resource. It describes what it saw, whether or not that matches.
+type matcher func(*unstructured.Unstructured) (saw observation, matches bool)
 
-// isTrue and isFalse look for a condition about the latest spec, with one of the reasons if any are given.
-func isTrue(kind string, reasons ...string) sign  { return hasCondition("", kind, "True", reasons) }
-func isFalse(kind string, reasons ...string) sign { return hasCondition("", kind, "False", reasons) }
+// observation becomes a verdict's reason.
+type observation struct {
+	text string
+	// isSafe says that the text quotes nothing that a controller has written.
+	isSafe bool
+}
 
-// trueIn and falseIn look among the conditions of the items of a list in the status.
-func trueIn(listName, kind string) sign  { return hasCondition(listName, kind, "True", nil) }
-func falseIn(listName, kind string) sign { return hasCondition(listName, kind, "False", nil) }
+var sawStaleStatus = observation{text: staleReason, isSafe: true}
 
-func hasCondition(listName, kind, status string, reasons []string) sign {
-	return func(object *unstructured.Unstructured) (string, bool) {
+func (o observation) verdict(state State, cause Cause) Verdict {
+	v := Verdict{State: state, Cause: cause, Reason: o.text}
+	if o.isSafe {
+		v.safeReason = o.text
+	}
+	return v
+}
+
+// isTrue matches a condition that is True for the latest spec. If reasons are given, it must have one of them.
+func isTrue(name string, reasons ...string) matcher { return hasCondition("", name, "True", reasons) }
+
+// isFalse is like isTrue. Neither matches a condition that is missing or Unknown.
+func isFalse(name string, reasons ...string) matcher { return hasCondition("", name, "False", reasons) }
+
+// trueIn is isTrue for the conditions of any item of a list in the status, such as a route's parents.
+func trueIn(listName, name string) matcher { return hasCondition(listName, name, "True", nil) }
+
+// falseIn is isFalse for the conditions of any item of a list in the status.
+func falseIn(listName, name string) matcher { return hasCondition(listName, name, "False", nil) }
+
+func hasCondition(listName, name, status string, reasons []string) matcher {
+	return func(object *unstructured.Unstructured) (observation, bool) {
 		conditions := conditionsOf(object)
 		if listName != "" {
 			conditions = conditionsIn(object, listName)
 		}
-		saw := "it is not " + kind
+		saw := observation{text: "it is not " + name}
 		for _, c := range conditions {
-			switch {
-			case c.kind != kind:
-			case c.stale:
-				saw = staleStatus.Reason
-			case c.status == status && (reasons == nil || slices.Contains(reasons, c.reason)):
-				return c.String(), true
-			default:
-				saw = c.String()
+			if c.name != name {
+				continue
+			}
+			if c.stale {
+				saw = sawStaleStatus
+				continue
+			}
+			saw = observation{text: c.String()}
+			if c.status == status && (reasons == nil || slices.Contains(reasons, c.reason)) {
+				return saw, true
 			}
 		}
 		return saw, false
 	}
 }
 
-// says looks for a condition with that message, whatever its status.
-func says(kind, message string) sign {
-	return func(object *unstructured.Unstructured) (string, bool) {
-		c := conditionOf(object, kind)
-		return c.String(), c.message == message && !c.stale
+// hasMessage matches a condition with exactly that message, whatever its status.
+func hasMessage(name, message string) matcher {
+	return func(object *unstructured.Unstructured) (observation, bool) {
+		c := conditionOf(object, name)
+		return observation{text: c.String()}, c.message == message && !c.stale
 	}
 }
 
-// equals looks for one of the values at a dotted path, or with none for any value that is not empty.
-func equals(path string, values ...string) sign {
-	return func(object *unstructured.Unstructured) (string, bool) {
-		found := field(object, strings.Split(path, ".")...)
-		if items, isList := found.([]any); found == nil || found == "" || (isList && len(items) == 0) {
-			return path + " is not set", false
+// equals matches if the field at a dotted path has one of the values. With no values, it is isSet.
+func equals(path string, values ...string) matcher {
+	return func(object *unstructured.Unstructured) (observation, bool) {
+		found := valueAt(object, strings.Split(path, ".")...)
+		if found == nil || found == "" || isEmptyList(found) {
+			return observation{text: path + " is not set"}, false
 		}
 		value := fmt.Sprint(found)
-		saw := join(path+" is "+brief(value), brief(text(object, "status", "message")))
-		return saw, values == nil || slices.Contains(values, value)
+		text := join(path+" is "+truncate(value), truncate(stringAt(object, "status", "message")))
+		return observation{text: text}, values == nil || slices.Contains(values, value)
 	}
 }
 
-func isSet(path string) sign      { return equals(path) }
-func phase(values ...string) sign { return equals("status.phase", values...) }
+// isSet matches if the field at a dotted path is not empty.
+func isSet(path string) matcher { return equals(path) }
 
-func not(s sign) sign {
-	return func(object *unstructured.Unstructured) (string, bool) {
-		saw, holds := s(object)
-		return saw, !holds
+// phase matches if status.phase has one of the values.
+func phase(values ...string) matcher { return equals("status.phase", values...) }
+
+func not(m matcher) matcher {
+	return func(object *unstructured.Unstructured) (observation, bool) {
+		saw, matches := m(object)
+		return saw, !matches
 	}
 }
 
-// allOf is worded by the first sign that does not hold, or else by the first.
-func allOf(signs ...sign) sign { return combine(signs, false) }
+// allOf takes its observation from the first matcher that does not match, or else from the first.
+func allOf(matchers ...matcher) matcher { return firstWithResult(matchers, false) }
 
-// anyOf is worded by the first sign that holds, or else by the first.
-func anyOf(signs ...sign) sign { return combine(signs, true) }
+// anyOf takes its observation from the first matcher that matches, or else from the first.
+func anyOf(matchers ...matcher) matcher { return firstWithResult(matchers, true) }
 
-func combine(signs []sign, decisive bool) sign {
-	return func(object *unstructured.Unstructured) (string, bool) {
-		for _, s := range signs {
-			if saw, holds := s(object); holds == decisive {
-				return saw, holds
+func firstWithResult(matchers []matcher, result bool) matcher {
+	return func(object *unstructured.Unstructured) (observation, bool) {
+		for _, m := range matchers {
+			if saw, matches := m(object); matches == result {
+				return saw, matches
 			}
 		}
-		return signs[0](object)
+		return matchers[0](object)
 	}
 }

@@ -2,46 +2,29 @@ package health
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// kindRule judges the kinds of one operator. Its signs are tried in the order of the fields, and all but
-// the last may be nil.
-type kindRule struct {
-	// group is the API group, and kinds has spaces between its names.
-	group, kinds string
-	// final is a failure that only another spec fixes. It ends a wait at once.
-	final sign
-	// off is an object that is switched off on purpose, and so is healthy.
-	off sign
-	// failing is a failure that the operator tries again.
-	failing sign
-	// paused is a rollout that waits for a person or a timer.
-	paused sign
-	// ready must hold.
-	ready sign
-}
-
-// kindRules is built on first use, so that a site with no custom kind pays nothing. docs/health.md lists them.
-var kindRules = sync.OnceValue(func() []kindRule {
-	return []kindRule{
+// operatorRules has the rules for the custom resources of well-known operators. A new rule goes here: see doc.go.
+// The table is built on first use, so that it takes no memory on a site with no custom resources.
+var operatorRules = sync.OnceValue(func() []operatorRule {
+	return []operatorRule{
 		// Delivery and upgrades.
 		{
 			group: "argoproj.io", kinds: "Rollout",
-			final:   isFalse("Progressing", "RolloutAborted"),
-			failing: anyOf(phase("Degraded"), isTrue("InvalidSpec"), isFalse("Progressing", "ProgressDeadlineExceeded")),
-			paused:  anyOf(phase("Paused"), isSet("status.pauseConditions")),
-			ready:   allOf(anyOf(phase("Healthy"), isStableWithoutPhase), hasSeenWorkload),
+			terminal: isFalse("Progressing", "RolloutAborted"),
+			failing: anyOf(phase("Degraded"), isTrue("InvalidSpec"),
+				isFalse("Progressing", "ProgressDeadlineExceeded")),
+			paused: anyOf(phase("Paused"), isSet("status.pauseConditions")),
+			ready:  allOf(anyOf(phase("Healthy"), isStableWithoutPhase), hasSeenWorkload),
 		},
 		{
 			group: "argoproj.io", kinds: "AnalysisRun Experiment",
-			final: phase("Failed", "Error"),
-			ready: phase("Successful"),
+			terminal: phase("Failed", "Error"),
+			ready:    phase("Successful"),
 		},
 		{
 			group: "flagger.app", kinds: "Canary",
@@ -57,7 +40,7 @@ var kindRules = sync.OnceValue(func() []kindRule {
 			ready: isTrue("LatestResolved"),
 		},
 		{
-			// Any catalog that is out of reach sets CatalogSourcesUnhealthy, as at every offline site.
+			// Any unreachable catalog sets CatalogSourcesUnhealthy, which happens at every offline site.
 			group: "operators.coreos.com", kinds: "Subscription",
 			failing: anyOf(isTrue("InstallPlanFailed"), isTrue("ResolutionFailed"), isTrue("BundleUnpackFailed"),
 				equals("status.state", "UpgradeFailed"),
@@ -88,7 +71,7 @@ var kindRules = sync.OnceValue(func() []kindRule {
 			ready:   isTrue("Synced"),
 		},
 		{
-			// Not failing: the store is out of reach whenever the site is offline.
+			// There is no failing matcher, because the secret store is unreachable whenever the site is offline.
 			group: "external-secrets.io", kinds: "ExternalSecret PushSecret SecretStore ClusterSecretStore",
 			ready: isTrue("Ready"),
 		},
@@ -124,23 +107,23 @@ var kindRules = sync.OnceValue(func() []kindRule {
 		{
 			// A child is orphaned until its root includes it, which may be in a later wave.
 			group: "projectcontour.io", kinds: "HTTPProxy",
-			off:     equals("status.currentStatus", "orphaned"),
-			failing: anyOf(isFalse("Valid"), equals("status.currentStatus", "invalid")),
-			ready:   isTrue("Valid"),
+			disabled: equals("status.currentStatus", "orphaned"),
+			failing:  anyOf(isFalse("Valid"), equals("status.currentStatus", "invalid")),
+			ready:    isTrue("Valid"),
 		},
 		{
 			group: "nmstate.io", kinds: "NodeNetworkConfigurationPolicy",
-			off:     anyOf(isTrue("Ignored"), isTrue("Degraded", "NoMatchingNode")),
-			failing: isTrue("Degraded"),
-			ready:   isTrue("Available"),
+			disabled: anyOf(isTrue("Ignored"), isTrue("Degraded", "NoMatchingNode")),
+			failing:  isTrue("Degraded"),
+			ready:    isTrue("Available"),
 		},
 
 		// Scaling and serving.
 		{
 			group: "keda.sh", kinds: "ScaledObject ScaledJob",
-			off:     allOf(isTrue("Paused"), not(isFalse("Ready"))),
-			failing: anyOf(isFalse("Ready"), isTrue("Fallback")),
-			ready:   isTrue("Ready"),
+			disabled: allOf(isTrue("Paused"), not(isFalse("Ready"))),
+			failing:  anyOf(isFalse("Ready"), isTrue("Fallback")),
+			ready:    isTrue("Ready"),
 		},
 		{
 			group: "serving.knative.dev", kinds: "Service Configuration Route",
@@ -149,17 +132,17 @@ var kindRules = sync.OnceValue(func() []kindRule {
 		},
 		{
 			group: "serving.kserve.io", kinds: "InferenceService",
-			off:     isTrue("Stopped"),
-			failing: equals("status.modelStatus.transitionStatus", "BlockedByFailedLoad", "InvalidSpec"),
-			ready:   isTrue("Ready"),
+			disabled: isTrue("Stopped"),
+			failing:  equals("status.modelStatus.transitionStatus", "BlockedByFailedLoad", "InvalidSpec"),
+			ready:    isTrue("Ready"),
 		},
 
 		// Monitoring.
 		{
 			group: "monitoring.coreos.com", kinds: "Prometheus PrometheusAgent Alertmanager ThanosRuler",
-			off:     anyOf(equals("spec.paused", "true"), equals("spec.replicas", "0")),
-			failing: isFalse("Reconciled"),
-			ready:   isTrue("Available"),
+			disabled: anyOf(equals("spec.paused", "true"), equals("spec.replicas", "0")),
+			failing:  isFalse("Reconciled"),
+			ready:    isTrue("Available"),
 		},
 		{
 			group: "grafana.integreatly.org", kinds: "GrafanaDatasource",
@@ -175,17 +158,18 @@ var kindRules = sync.OnceValue(func() []kindRule {
 		// Virtual machines.
 		{
 			group: "kubevirt.io", kinds: "VirtualMachine",
-			off: anyOf(equals("status.printableStatus", "Paused"), allOf(equals("status.printableStatus", "Stopped"),
-				not(isTrue("Failure")), not(equals("spec.running", "true")), not(equals("spec.runStrategy", "Always")))),
+			disabled: anyOf(equals("status.printableStatus", "Paused"),
+				allOf(equals("status.printableStatus", "Stopped"), not(isTrue("Failure")),
+					not(equals("spec.running", "true")), not(equals("spec.runStrategy", "Always")))),
 			failing: anyOf(isTrue("Failure"),
 				equals("status.printableStatus", "CrashLoopBackOff", "DataVolumeError", "ErrorPvcNotFound")),
 			ready: isTrue("Ready"),
 		},
 		{
 			group: "kubevirt.io", kinds: "VirtualMachineInstance",
-			final: phase("Failed"),
-			off:   anyOf(phase("Succeeded"), isTrue("Paused")),
-			ready: isTrue("Ready"),
+			terminal: phase("Failed"),
+			disabled: anyOf(phase("Succeeded"), isTrue("Paused")),
+			ready:    isTrue("Ready"),
 		},
 		{
 			group: "cdi.kubevirt.io", kinds: "DataVolume",
@@ -200,7 +184,7 @@ var kindRules = sync.OnceValue(func() []kindRule {
 			ready:   equals("status.readyToUse", "true"),
 		},
 		{
-			// A degraded volume works, and is the rule on fewer than three nodes.
+			// A degraded volume works, and is normal on fewer than three nodes.
 			group: "longhorn.io", kinds: "Volume",
 			failing: equals("status.robustness", "faulted"),
 			ready:   equals("status.state", "attached", "detached"),
@@ -226,11 +210,12 @@ var kindRules = sync.OnceValue(func() []kindRule {
 		// Databases and queues.
 		{
 			group: "postgresql.cnpg.io", kinds: "Cluster",
-			off: isTrue("cnpg.io/hibernation"),
+			disabled: isTrue("cnpg.io/hibernation"),
 			failing: phase("Cluster is unrecoverable and needs manual intervention",
 				"Unable to create required cluster objects", "Cluster has incomplete or invalid image catalog"),
 			paused: phase("Waiting for user action", "Cluster upgrade delayed"),
-			ready:  allOf(phase("Cluster in healthy state"), not(isFalse("Ready")), not(isFalse("cnpg.io/hibernation"))),
+			ready: allOf(phase("Cluster in healthy state"),
+				not(isFalse("Ready")), not(isFalse("cnpg.io/hibernation"))),
 		},
 		{
 			group: "acid.zalan.do", kinds: "postgresql",
@@ -239,28 +224,28 @@ var kindRules = sync.OnceValue(func() []kindRule {
 		},
 		{
 			group: "k8s.mariadb.com", kinds: "MariaDB MaxScale Database User Grant",
-			off:     isFalse("Ready", "Suspended"),
-			failing: isFalse("Ready", "Failed"),
-			ready:   isTrue("Ready"),
+			disabled: isFalse("Ready", "Suspended"),
+			failing:  isFalse("Ready", "Failed"),
+			ready:    isTrue("Ready"),
 		},
 		{
-			// A schedule is not waited for.
+			// A scheduled run is not waited for.
 			group: "k8s.mariadb.com", kinds: "Backup Restore SqlJob",
-			failing: anyOf(isTrue("Complete", "JobFailed"), says("Complete", "Failed")),
+			failing: anyOf(isTrue("Complete", "JobFailed"), hasMessage("Complete", "Failed")),
 			ready:   anyOf(isTrue("Complete"), isSet("spec.schedule")),
 		},
 		{
-			group:   "kafka.strimzi.io",
-			kinds:   "Kafka KafkaTopic KafkaUser KafkaConnect KafkaConnector KafkaBridge KafkaMirrorMaker2",
-			off:     isTrue("ReconciliationPaused"),
-			failing: allOf(isTrue("NotReady"), not(isTrue("NotReady", "Creating"))),
-			ready:   isTrue("Ready"),
+			group:    "kafka.strimzi.io",
+			kinds:    "Kafka KafkaTopic KafkaUser KafkaConnect KafkaConnector KafkaBridge KafkaMirrorMaker2",
+			disabled: isTrue("ReconciliationPaused"),
+			failing:  allOf(isTrue("NotReady"), not(isTrue("NotReady", "Creating"))),
+			ready:    isTrue("Ready"),
 		},
 		{
 			group: "rabbitmq.com", kinds: "RabbitmqCluster",
-			off:     equals("spec.replicas", "0"),
-			failing: isFalse("ReconcileSuccess"),
-			ready:   allOf(isTrue("AllReplicasReady"), isTrue("ClusterAvailable")),
+			disabled: equals("spec.replicas", "0"),
+			failing:  isFalse("ReconcileSuccess"),
+			ready:    allOf(isTrue("AllReplicasReady"), isTrue("ClusterAvailable")),
 		},
 		{
 			// With one node, an index with a replica keeps the cluster yellow.
@@ -274,61 +259,33 @@ var kindRules = sync.OnceValue(func() []kindRule {
 	}
 })
 
-func ruleOfKind(kind schema.GroupKind) (kindRule, bool) {
-	for _, rule := range kindRules() {
-		if rule.group == kind.Group && slices.Contains(strings.Fields(rule.kinds), kind.Kind) {
-			return rule, true
-		}
-	}
-	return kindRule{}, false
-}
-
-func (rule kindRule) judge(object *unstructured.Unstructured) Verdict {
-	for _, step := range []struct {
-		sign  sign
-		state State
-		cause Cause
-	}{
-		{rule.final, Degraded, Terminal},
-		{rule.off, Healthy, Other},
-		{rule.failing, Degraded, Failing},
-		{rule.paused, Progressing, Paused},
-		{not(rule.ready), Progressing, Other},
-	} {
-		if step.sign == nil {
-			continue
-		}
-		switch saw, holds := step.sign(object); {
-		case holds && step.state == Healthy:
-			return Verdict{}
-		case holds:
-			return Verdict{State: step.state, Cause: step.cause, Reason: saw}
-		}
-	}
-	return Verdict{}
-}
-
-// hasSeenWorkload is false while a Rollout's status is about an older spec of the Deployment that it refers to.
-func hasSeenWorkload(rollout *unstructured.Unstructured) (string, bool) {
-	wanted, refers := generation(field(rollout, "metadata", "annotations", "rollout.argoproj.io/workload-generation"))
-	observed, _ := generation(field(rollout, "status", "workloadObservedGeneration"))
-	return staleStatus.Reason, !refers || field(rollout, "spec", "workloadRef") == nil || observed >= wanted
+// hasSeenWorkload does not match while a Rollout's status is about an older spec of the Deployment that it refers to.
+func hasSeenWorkload(rollout *unstructured.Unstructured) (observation, bool) {
+	annotation := valueAt(rollout, "metadata", "annotations", "rollout.argoproj.io/workload-generation")
+	wanted, hasGeneration := parseGeneration(annotation)
+	observed, _ := parseGeneration(valueAt(rollout, "status", "workloadObservedGeneration"))
+	hasWorkloadRef := hasGeneration && valueAt(rollout, "spec", "workloadRef") != nil
+	return sawStaleStatus, !hasWorkloadRef || observed >= wanted
 }
 
 // isStableWithoutPhase is for Argo Rollouts before 1.0, which wrote no phase.
-func isStableWithoutPhase(rollout *unstructured.Unstructured) (string, bool) {
-	status := func(name string) int64 { return number(rollout, "status", name) }
-	stable := cmp.Or(text(rollout, "status", "stableRS"), text(rollout, "status", "canary", "stableRS"),
-		text(rollout, "status", "blueGreen", "activeSelector"))
-	wanted := number(rollout, "spec", "replicas")
-	return "its rollout has not ended", text(rollout, "status", "phase") == "" &&
-		stable != "" && stable == text(rollout, "status", "currentPodHash") &&
-		status("updatedReplicas") >= wanted && status("availableReplicas") >= wanted
+func isStableWithoutPhase(rollout *unstructured.Unstructured) (observation, bool) {
+	stable := cmp.Or(
+		stringAt(rollout, "status", "stableRS"),
+		stringAt(rollout, "status", "canary", "stableRS"),
+		stringAt(rollout, "status", "blueGreen", "activeSelector"),
+	)
+	isStable := stable != "" && stable == stringAt(rollout, "status", "currentPodHash")
+	wanted := intAt(rollout, "spec", "replicas")
+	hasReplicas := intAt(rollout, "status", "updatedReplicas") >= wanted &&
+		intAt(rollout, "status", "availableReplicas") >= wanted
+	hasPhase := stringAt(rollout, "status", "phase") != ""
+	return observation{text: "its rollout has not ended"}, !hasPhase && isStable && hasReplicas
 }
 
-// hasAllReplicas reads a collector's "1/2". A sidecar has no such count.
-func hasAllReplicas(collector *unstructured.Unstructured) (string, bool) {
-	replicas := text(collector, "status", "scale", "statusReplicas")
+// hasAllReplicas reads an OpenTelemetry collector's count, such as "1/2". A sidecar has no count, and so matches.
+func hasAllReplicas(collector *unstructured.Unstructured) (observation, bool) {
+	replicas := stringAt(collector, "status", "scale", "statusReplicas")
 	ready, all, _ := strings.Cut(replicas, "/")
-	return "Ready: " + brief(replicas), ready == all
+	return observation{text: "Ready: " + truncate(replicas)}, ready == all
 }

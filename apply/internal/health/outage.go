@@ -4,22 +4,23 @@ import (
 	"slices"
 )
 
-// CrashLimit is the restarts after which a crash loop is taken for final.
+// CrashLimit is the number of restarts after which a crash loop counts as final.
 const CrashLimit = 3
 
-// Pod is one of a workload's.
+// Pod is one pod of a Workload.
 type Pod struct {
 	Verdict
 	Name string
-	// IsNewest says that it is of the workload's latest spec, and is not being deleted.
+	// IsNewest says that the pod has the workload's latest spec, and is not being deleted.
 	IsNewest bool
-	// IsLeaving says that it is being deleted. On a node that is off, it stays so for weeks.
+	// IsLeaving says that the pod is being deleted. On a node that is off, that can last for weeks.
 	IsLeaving bool
 }
 
-// Workload is one that is not healthy, or a single pod, with all that shows whether a node is the cause.
+// Workload is an unhealthy workload or a single pod, with the facts that show whether a node is the cause.
 type Workload struct {
-	Kind      string
+	Kind string
+	// Own is the verdict on the object itself.
 	Own       Verdict
 	Placement Placement
 	// Desired and Available count a DaemonSet's pods, by its status.
@@ -28,24 +29,24 @@ type Workload struct {
 	Active int
 	// MountsClaim says that its pods have a volume which may still be attached to another node.
 	MountsClaim bool
-	// IsRefused says that its controller is not allowed to make pods.
+	// IsRefused says that its controller is not allowed to create pods.
 	IsRefused bool
 	// IsOnDelete says that its pods are replaced only when somebody deletes them.
 	IsOnDelete bool
 	// IsPastDeadline marks a Job that has failed for lack of time.
 	IsPastDeadline bool
-	// Pods are those of every revision. There are none if they may not be listed.
+	// Pods has the pods of all its revisions. It is empty if tender may not list pods.
 	Pods []Pod
 	// IsNew says that it did not exist before the sync, so a rollback has nothing to restore.
 	IsNew bool
-	// AppliedAt is when a sync that is still under way wrote it, in Unix seconds, or zero.
+	// AppliedAt is when the sync in progress wrote the workload, in Unix seconds, or zero.
 	AppliedAt int64
-	// FirstTriedAt is when its release was first tried, or zero. A rollback and a retry leave that as it is.
+	// FirstTriedAt is when its release was first tried, or zero. A rollback or a retry does not change it.
 	FirstTriedAt int64
 }
 
-// hasFallen reports whether the node is not ready, and went down after the time. Zero is no time.
-func (n Node) hasFallen(since int64) bool { return !n.IsReady() && since > 0 && n.Since > since }
+// wentDownAfter reports whether the node is not ready, and went down after since. It is false if since is zero.
+func (n Node) wentDownAfter(since int64) bool { return !n.IsReady() && since > 0 && n.Since > since }
 
 // Cluster is the nodes at one moment.
 type Cluster struct {
@@ -60,25 +61,25 @@ func (c Cluster) hasReturned(node Node, appliedAt int64) bool {
 	return node.IsReady() && appliedAt > 0 && node.Since > appliedAt && age < c.Grace && age > -c.Grace
 }
 
-// Down returns the nodes that are not ready, or have been so since the write at appliedAt.
+// Down returns the nodes that are not ready, and those that have only just come back after the write at appliedAt.
 func (c Cluster) Down(appliedAt int64) []Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool {
 		return n.IsReady() && !c.hasReturned(n, appliedAt)
 	})
 }
 
-// Unschedulable returns those of Down, and then the cordoned ones: the nodes that take no new pod.
+// Unschedulable returns the nodes that take no new pod: first the result of Down, and then the cordoned nodes.
 func (c Cluster) Unschedulable(appliedAt int64) []Node {
-	closed := c.Down(appliedAt)
+	unschedulable := c.Down(appliedAt)
 	for _, node := range c.Nodes {
 		if node.Cordoned && node.IsReady() && !c.hasReturned(node, appliedAt) {
-			closed = append(closed, node)
+			unschedulable = append(unschedulable, node)
 		}
 	}
-	return closed
+	return unschedulable
 }
 
-// Reason words why the node is among the closed ones.
+// Reason says why Unschedulable has returned the node.
 func (n Node) Reason() string {
 	switch {
 	case !n.IsReady():
@@ -90,39 +91,40 @@ func (n Node) Reason() string {
 	}
 }
 
-// census sorts a workload's pods by what keeps them from being ready.
-type census struct {
-	// stranded are on a node that is down, and unplaced could go to a closed one.
-	stranded, unplaced []held
+// podGroups sorts a workload's pods by what keeps them from being ready.
+type podGroups struct {
+	// stranded pods are on a node that is down. unscheduled pods could go to a node that is down or cordoned.
+	stranded, unscheduled []podOnNode
 	// broken are the newest pods that are not healthy although their node works.
 	broken []Pod
 	// ready counts the healthy pods on nodes that work, and updated the newest of those.
 	ready, updated int
 }
 
-type held struct {
+type podOnNode struct {
 	pod  Pod
 	node Node
 }
 
-func (c Cluster) count(w Workload) census {
-	var found census
-	down, closed := c.Down(w.AppliedAt), c.Unschedulable(w.AppliedAt)
+func (c Cluster) groupPods(w Workload) podGroups {
+	var found podGroups
+	down := c.Down(w.AppliedAt)
+	unschedulable := c.Unschedulable(w.AppliedAt)
 	for _, pod := range w.Pods {
-		on := slices.IndexFunc(down, func(n Node) bool { return n.Name == pod.Node })
-		room := slices.IndexFunc(closed, w.Placement.allows)
+		ownNode := slices.IndexFunc(down, func(n Node) bool { return n.Name == pod.Node })
+		candidate := slices.IndexFunc(unschedulable, w.Placement.allows)
 		switch {
 		case pod.Ended:
-		case on >= 0 && isStranded(pod, down[on]):
-			found.stranded = append(found.stranded, held{pod, down[on]})
+		case ownNode >= 0 && isStranded(pod, down[ownNode]):
+			found.stranded = append(found.stranded, podOnNode{pod, down[ownNode]})
 		case pod.State == Healthy && pod.IsNewest:
 			found.ready++
 			found.updated++
 		case pod.State == Healthy:
 			found.ready++
 		case !pod.IsNewest:
-		case pod.Unschedulable && pod.Node == "" && room >= 0:
-			found.unplaced = append(found.unplaced, held{pod, closed[room]})
+		case pod.Unschedulable && pod.Node == "" && candidate >= 0:
+			found.unscheduled = append(found.unscheduled, podOnNode{pod, unschedulable[candidate]})
 		default:
 			found.broken = append(found.broken, pod)
 		}
@@ -130,8 +132,8 @@ func (c Cluster) count(w Workload) census {
 	return found
 }
 
-// isStranded is false where a kubelet that still reports has something to say about the pod.
-// A network plugin that crashes is what makes its own node not ready.
+// isStranded reports whether a pod's node, which is down, is the reason that the pod does not work. It is false if the
+// kubelet still reports a fault of the pod itself: a network plugin that crashes makes its own node not ready.
 func isStranded(pod Pod, node Node) bool {
 	switch {
 	case node.Ready != "True" && node.Ready != "False":
@@ -139,7 +141,8 @@ func isStranded(pod Pod, node Node) bool {
 	case pod.State == Healthy:
 		return !node.IsReady()
 	default:
-		isOwnFault := pod.Cause == ImageMissing || pod.NotFound || (pod.Cause == CrashLoop && pod.Restarts >= CrashLimit)
+		keepsCrashing := pod.Cause == CrashLoop && pod.Restarts >= CrashLimit
+		isOwnFault := pod.Cause == ImageMissing || pod.NotFound || keepsCrashing
 		return !pod.IsNewest || !isOwnFault
 	}
 }
@@ -147,7 +150,7 @@ func isStranded(pod Pod, node Node) bool {
 // Explain returns a verdict if nodes are what keeps the workload from being healthy.
 // If not, it returns the pods that are at fault.
 func (c Cluster) Explain(w Workload) (v Verdict, broken []Pod, isNodes bool) {
-	found := c.count(w)
+	found := c.groupPods(w)
 	switch {
 	case w.Own.Ended:
 		v, isNodes = c.explainFailedTask(w, found)
@@ -171,47 +174,53 @@ func (c Cluster) Explain(w Workload) (v Verdict, broken []Pod, isNodes bool) {
 
 func blameNode(w Workload, cause Cause, node Node, effect string) Verdict {
 	return Verdict{
-		State: max(w.Own.State, Progressing), Cause: cause, Node: node.Name, Reason: node.Reason() + ", and " + effect,
+		State:  max(w.Own.State, Progressing),
+		Cause:  cause,
+		Node:   node.Name,
+		Reason: node.Reason() + ", and " + effect,
 	}
 }
 
-func (c Cluster) explainReplicas(w Workload, found census) (Verdict, bool) {
-	isNewest := func(h held) bool { return h.pod.IsNewest }
-	isStaying := func(h held) bool { return !h.pod.IsLeaving }
-	fell := slices.IndexFunc(found.stranded, func(h held) bool { return isNewest(h) && h.node.hasFallen(w.AppliedAt) })
+func (c Cluster) explainReplicas(w Workload, found podGroups) (Verdict, bool) {
+	isNewest := func(p podOnNode) bool { return p.pod.IsNewest }
+	isStaying := func(p podOnNode) bool { return !p.pod.IsLeaving }
+	wentDown := slices.IndexFunc(found.stranded, func(p podOnNode) bool {
+		return isNewest(p) && p.node.wentDownAfter(w.AppliedAt)
+	})
 	switch {
-	case fell >= 0 && !w.Own.Task:
+	case wentDown >= 0 && !w.Own.Task:
 		// The new pod may be what has taken its node down, and would then go on to the next one.
-		first := found.stranded[fell]
+		first := found.stranded[wentDown]
 		return blameNode(w, NodeSuspected, first.node, "it went down under the new pod "+first.pod.Name), true
-	case len(found.unplaced) > 0:
-		first, cause := found.unplaced[0], NodeDown
-		// Nothing of it runs any more, and the release may be what has tied it to that node.
+	case len(found.unscheduled) > 0:
+		first := found.unscheduled[0]
+		cause := NodeDown
+		// No pod of the workload runs, and the release may be what has tied the workload to that node.
 		if found.ready == 0 && !slices.ContainsFunc(found.stranded, isStaying) && !w.IsNew && !w.Own.Task {
 			cause = NodeSuspected
 		}
 		return blameNode(w, cause, first.node, "no other node takes pod "+first.pod.Name), true
 	case w.Own.Task && found.updated > 0 && !slices.ContainsFunc(found.stranded, isNewest):
-		return Verdict{}, false // it has replaced the pods that it lost
+		return Verdict{}, false // The Job has replaced the pods that it lost.
 	case len(found.stranded) > 0:
 		first := found.stranded[0]
 		return blameNode(w, NodeDown, first.node, "pod "+first.pod.Name+" is on it"), true
-	case len(w.Pods) > 0, w.Kind == "Job" && w.Active == 0: // a node that is off keeps no pod from being created
+	case len(w.Pods) > 0, w.Kind == "Job" && w.Active == 0: // A node that is off does not prevent creating a pod.
 		return Verdict{}, false
 	}
-	node, isCandidate := c.candidate(w)
+	node, isCandidate := c.suspectNode(w)
 	cause := NodeSuspected
-	if w.Own.Task { // after a rollback, it would still start when the node is back
+	if w.Own.Task { // Even after a rollback, the Job would start when the node is back.
 		cause = NodeDown
 	}
 	return blameNode(w, cause, node, "its pods may need that node"), isCandidate
 }
 
-// candidate returns a node that may hold up a workload whose pods cannot be seen. A cordoned
+// suspectNode returns a node that may hold up a workload whose pods cannot be seen. A cordoned
 // node still runs its pods, so it counts only if the workload has no other place.
-func (c Cluster) candidate(w Workload) (Node, bool) {
+func (c Cluster) suspectNode(w Workload) (Node, bool) {
 	nodes := c.Down(w.AppliedAt)
-	if !c.hasOpenNode(w) {
+	if !c.hasSchedulableNode(w) {
 		nodes = c.Unschedulable(w.AppliedAt)
 	}
 	if i := slices.IndexFunc(nodes, w.Placement.allows); i >= 0 {
@@ -220,12 +229,14 @@ func (c Cluster) candidate(w Workload) (Node, bool) {
 	return Node{}, false
 }
 
-func (c Cluster) hasOpenNode(w Workload) bool {
-	return slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.IsReady() && !n.Cordoned && w.Placement.allows(n) })
+func (c Cluster) hasSchedulableNode(w Workload) bool {
+	return slices.ContainsFunc(c.Nodes, func(n Node) bool {
+		return n.IsReady() && !n.Cordoned && w.Placement.allows(n)
+	})
 }
 
 // explainDaemonSet goes by counts, since each node that works must have a pod that is ready.
-func (c Cluster) explainDaemonSet(w Workload, found census) (Verdict, bool) {
+func (c Cluster) explainDaemonSet(w Workload, found podGroups) (Verdict, bool) {
 	down := slices.DeleteFunc(c.Down(w.AppliedAt), func(n Node) bool { return !w.Placement.allows(n) })
 	eligible := slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return !w.Placement.allows(n) })
 	// The controller stops counting a dead node unless the pods tolerate its taints. Even then, the
@@ -236,12 +247,15 @@ func (c Cluster) explainDaemonSet(w Workload, found census) (Verdict, bool) {
 		return Verdict{}, false
 	}
 	// A DaemonSet can be what takes a node down, and then a rollback may bring the node back.
-	fell := slices.IndexFunc(down, func(n Node) bool { return n.hasFallen(w.AppliedAt) || n.hasFallen(w.FirstTriedAt) })
+	wentDown := slices.IndexFunc(down, func(n Node) bool {
+		return n.wentDownAfter(w.AppliedAt) || n.wentDownAfter(w.FirstTriedAt)
+	})
 	isBack := slices.ContainsFunc(down, Node.IsReady)
-	isRolledOut := found.ready > 0 && found.ready+counted >= w.Desired && (found.updated == found.ready || w.IsOnDelete)
+	isUpdated := found.updated == found.ready || w.IsOnDelete
+	isRolledOut := found.ready > 0 && found.ready+counted >= w.Desired && isUpdated
 	switch {
-	case fell >= 0:
-		return blameNode(w, NodeSuspected, down[fell], "it went down during the rollout"), true
+	case wentDown >= 0:
+		return blameNode(w, NodeSuspected, down[wentDown], "it went down during the rollout"), true
 	case isRolledOut && counted > 0 && !isBack:
 		v := blameNode(w, NodeDown, down[0], "it runs on the other nodes only")
 		v.State = Healthy
@@ -252,7 +266,7 @@ func (c Cluster) explainDaemonSet(w Workload, found census) (Verdict, bool) {
 }
 
 // explainFailedTask blames the nodes only if no pod has failed by itself.
-func (c Cluster) explainFailedTask(w Workload, found census) (Verdict, bool) {
+func (c Cluster) explainFailedTask(w Workload, found podGroups) (Verdict, bool) {
 	isLost := func(pod Pod) bool { return pod.Cause == NodeLost }
 	hasOwnFault := slices.ContainsFunc(w.Pods, func(pod Pod) bool { return pod.Ended && pod.Cause == Terminal })
 	if hasOwnFault || len(found.broken) > 0 {
@@ -267,8 +281,8 @@ func (c Cluster) explainFailedTask(w Workload, found census) (Verdict, bool) {
 		first := found.stranded[0]
 		return blameNode(w, NodeLost, first.node, "pod "+first.pod.Name+" was on it"), true
 	}
-	// At its deadline, a Job deletes its pods. One that had a working node to go to has hung there.
-	node, isCandidate := c.candidate(w)
-	hadNoNode := !c.hasOpenNode(w) || node.Since > w.AppliedAt
+	// At its deadline, a Job deletes its pods. If a working node was available, the Job itself was too slow.
+	node, isCandidate := c.suspectNode(w)
+	hadNoNode := !c.hasSchedulableNode(w) || node.Since > w.AppliedAt
 	return blameNode(w, NodeLost, node, "the Job ran out of time"), isCandidate && hadNoNode && w.IsPastDeadline
 }

@@ -124,13 +124,15 @@ func TestWhetherANodeIsTheCause(t *testing.T) {
 		workload Workload
 		want     outcome
 	}{
-		"a pod is on the node":                {off, app(pod(ready, "up"), pod(unready, "b")), waits},
-		"an old pod cannot leave it":          {off, app(old(unready, "b")), waits},
-		"its last report was a crash":         {off, app(pod(crashing, "b")), waits},
-		"a crash loop on a live node":         {off, app(pod(crashing, "up"), pod(unready, "b")), itsOwn},
-		"a probe fails on a live node":        {off, app(pod(unready, "up"), old(unready, "b")), itsOwn},
-		"a crash that a kubelet reports":      {fallen, app(pod(crashing, "b")), itsOwn},
-		"a volume may be on the node":         {off, but(app(pod(creating, "up"), old(unready, "b")), mounting), suspected},
+		"a pod is on the node":           {off, app(pod(ready, "up"), pod(unready, "b")), waits},
+		"an old pod cannot leave it":     {off, app(old(unready, "b")), waits},
+		"its last report was a crash":    {off, app(pod(crashing, "b")), waits},
+		"a crash loop on a live node":    {off, app(pod(crashing, "up"), pod(unready, "b")), itsOwn},
+		"a probe fails on a live node":   {off, app(pod(unready, "up"), old(unready, "b")), itsOwn},
+		"a crash that a kubelet reports": {fallen, app(pod(crashing, "b")), itsOwn},
+		"a volume may be on the node": {
+			off, but(app(pod(creating, "up"), old(unready, "b")), mounting), suspected,
+		},
 		"it has no such volume":               {off, app(pod(creating, "up"), old(unready, "b")), itsOwn},
 		"only an evicted pod is left":         {off, app(pod(pending, ""), leaving(old(unready, "b"))), suspected},
 		"a new pod may have felled the node":  {fallen, app(pod(unready, "b")), suspected},
@@ -160,7 +162,8 @@ func TestWhetherANodeIsTheCause(t *testing.T) {
 		"a daemon cannot be scheduled":      {off, daemons(2, 0, pod(pending, "up")), itsOwn},
 		"a daemon may have felled the node": {fallen, daemons(2, 1, pod(ready, "up"), pod(unready, "b")), suspected},
 		"it may have in an earlier try": {
-			off, but(daemons(2, 1, pod(ready, "up"), pod(unready, "b")), func(w *Workload) { w.FirstTriedAt = 1 }), suspected,
+			off, but(daemons(2, 1, pod(ready, "up"), pod(unready, "b")), func(w *Workload) { w.FirstTriedAt = 1 }),
+			suspected,
 		},
 		"a daemon starts on a node just back": {back, daemons(2, 1, pod(ready, "up"), pod(creating, "b")), waits},
 		"unseen daemons, one short":           {off, daemons(2, 1), waits},

@@ -15,7 +15,7 @@ type Node struct {
 	Taints []Taint
 	// Allocatable is empty until its kubelet has reported.
 	Allocatable map[string]resource.Quantity
-	// Ready is the status of that condition. False is a kubelet that still reports, and Unknown one that does not.
+	// Ready is the status of the condition Ready. With False the kubelet still reports, and with Unknown it does not.
 	Ready string
 	// Since is when Ready last changed, in Unix seconds, or zero.
 	Since    int64
@@ -54,7 +54,7 @@ type requirement struct {
 
 type toleration struct{ Key, Operator, Value, Effect string }
 
-// allows reports whether the pod could go to the node if that were up and empty.
+// allows reports whether the pod could go to the node if the node were up and empty.
 func (p Placement) allows(node Node) bool {
 	if p.NodeName != "" {
 		return p.NodeName == node.Name
@@ -68,15 +68,15 @@ func (p Placement) allows(node Node) bool {
 	if len(terms) > 0 && !slices.ContainsFunc(terms, func(term selectorTerm) bool { return term.matches(node) }) {
 		return false
 	}
-	return !slices.ContainsFunc(node.Taints, p.isRepelledBy) && p.fits(node)
+	return !slices.ContainsFunc(node.Taints, p.isExcludedBy) && p.fits(node)
 }
 
-// isRepelledBy passes over the taints that Kubernetes puts on a node for as long as it is down.
-func (p Placement) isRepelledBy(taint Taint) bool {
-	isPassing := strings.HasPrefix(taint.Key, "node.kubernetes.io/") ||
+// isExcludedBy ignores the taints that Kubernetes puts on a node only while the node is down.
+func (p Placement) isExcludedBy(taint Taint) bool {
+	isTemporary := strings.HasPrefix(taint.Key, "node.kubernetes.io/") ||
 		strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/") ||
 		taint.Key == "node.cilium.io/agent-not-ready"
-	if isPassing || taint.Effect == "PreferNoSchedule" {
+	if isTemporary || taint.Effect == "PreferNoSchedule" {
 		return false
 	}
 	return !slices.ContainsFunc(p.Tolerations, func(t toleration) bool {
@@ -85,7 +85,7 @@ func (p Placement) isRepelledBy(taint Taint) bool {
 	})
 }
 
-// fits leaves devices out, since a node that is down offers none.
+// fits checks only CPU and memory, because a node that is down offers no devices.
 func (p Placement) fits(node Node) bool {
 	for _, name := range []string{"cpu", "memory"} {
 		var sum resource.Quantity

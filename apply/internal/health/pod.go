@@ -9,62 +9,78 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// pod words what the kubelet said. It leaves a container's termination message
-// out, since that is the program's own output and may hold a secret.
-func pod(object *unstructured.Unstructured) Verdict {
-	labels := object.GetLabels()
-	v := Verdict{Task: true, Revision: cmp.Or(labels["pod-template-generation"], labels["controller-revision-hash"])}
-	v.Node = nodeOf(object)
-	v.Started = text(object, "status", "phase") == "Running"
-	var worst Verdict
-	initial := list(object, "status", "initContainerStatuses")
-	for i, status := range slices.Concat(initial, list(object, "status", "containerStatuses")) {
-		v.Restarts += number(status, "restartCount")
-		mayEnd := i < len(initial) || text(object, "spec", "restartPolicy") != "Always"
-		if found := container(status, imageOf(object, status), mayEnd); found.IsWorseThan(worst) {
-			worst = found
-			worst.Reason = "container " + text(status, "name") + ": " + found.Reason
-		}
-	}
-	switch phase, scheduled := text(object, "status", "phase"), conditionOf(object, "PodScheduled"); {
-	case phase == "Succeeded":
-		v.Ended = true
-	case phase == "Failed":
-		v.State, v.Cause, v.Ended = Degraded, Terminal, true
-		v.Reason = cmp.Or(worst.Reason, join(text(object, "status", "reason"), text(object, "status", "message")), "it failed")
-		if wasLost(object) {
-			v.Cause = NodeLost
-			v.Reason = "its node went down while it ran"
-		}
-	case worst.State != Healthy:
-		v.State = worst.State
-		v.Cause = worst.Cause
-		v.Reason = worst.Reason
-		v.NotFound, v.Image = worst.NotFound, worst.Image
-	case scheduled.status == "False":
-		v.State = Progressing
-		v.Reason = join("it cannot be scheduled", scheduled.message)
-		// Without its claim, or with a gate, no node would take it.
-		v.Unschedulable = scheduled.reason != "SchedulingGated" &&
-			!strings.Contains(strings.ToLower(scheduled.message), "persistentvolumeclaim")
-	case conditionOf(object, "Ready").status != "True":
-		v.State = Progressing
-		v.Cause = Starting
-		v.Reason = "it is not ready"
+// judgePod reports what the kubelet has written. It leaves out a container's termination message, because that is
+// the program's own output and may hold a secret.
+func judgePod(pod *unstructured.Unstructured) Verdict {
+	v := judgePodStatus(pod)
+	labels := pod.GetLabels()
+	v.Task = true
+	v.Revision = cmp.Or(labels["pod-template-generation"], labels["controller-revision-hash"])
+	v.Node = nodeOf(pod)
+	v.Started = stringAt(pod, "status", "phase") == "Running"
+	for _, status := range containerStatuses(pod) {
+		v.Restarts += intAt(status, "restartCount")
 	}
 	return v
 }
 
-// nodeOf returns the pod's node. Until a DaemonSet's pod is scheduled, only its affinity names that.
+func judgePodStatus(pod *unstructured.Unstructured) Verdict {
+	phase := stringAt(pod, "status", "phase")
+	worst := worstContainer(pod)
+	scheduled := conditionOf(pod, "PodScheduled")
+	switch {
+	case phase == "Succeeded":
+		return Verdict{Ended: true}
+	case phase == "Failed" && wasLost(pod):
+		return Verdict{State: Degraded, Cause: NodeLost, Ended: true, Reason: "its node went down while it ran"}
+	case phase == "Failed":
+		ownReason := join(stringAt(pod, "status", "reason"), stringAt(pod, "status", "message"))
+		reason := cmp.Or(worst.Reason, ownReason, "it failed")
+		return Verdict{State: Degraded, Cause: Terminal, Ended: true, Reason: reason}
+	case worst.State != Healthy:
+		return worst
+	case scheduled.status == "False":
+		// A pod that has a scheduling gate, or lacks its claim, would not run on any node.
+		needsOnlyANode := scheduled.reason != "SchedulingGated" &&
+			!strings.Contains(strings.ToLower(scheduled.message), "persistentvolumeclaim")
+		reason := join("it cannot be scheduled", scheduled.message)
+		return Verdict{State: Progressing, Reason: reason, Unschedulable: needsOnlyANode}
+	case conditionOf(pod, "Ready").status != "True":
+		return Verdict{State: Progressing, Cause: Starting, Reason: "it is not ready"}
+	default:
+		return Verdict{}
+	}
+}
+
+// containerStatuses returns the statuses of the init containers, and then of the others.
+func containerStatuses(pod *unstructured.Unstructured) []*unstructured.Unstructured {
+	initStatuses := objectsAt(pod, "status", "initContainerStatuses")
+	return slices.Concat(initStatuses, objectsAt(pod, "status", "containerStatuses"))
+}
+
+func worstContainer(pod *unstructured.Unstructured) Verdict {
+	var worst Verdict
+	initCount := len(objectsAt(pod, "status", "initContainerStatuses"))
+	for i, status := range containerStatuses(pod) {
+		mayEnd := i < initCount || stringAt(pod, "spec", "restartPolicy") != "Always"
+		if found := judgeContainer(status, imageOf(pod, status), mayEnd); found.IsWorseThan(worst) {
+			worst = found
+			worst.Reason = "container " + stringAt(status, "name") + ": " + found.Reason
+		}
+	}
+	return worst
+}
+
+// nodeOf returns the pod's node. Until a DaemonSet's pod is scheduled, only its affinity names the node.
 func nodeOf(pod *unstructured.Unstructured) string {
-	if name := text(pod, "spec", "nodeName"); name != "" {
+	if name := stringAt(pod, "spec", "nodeName"); name != "" {
 		return name
 	}
 	const required = "requiredDuringSchedulingIgnoredDuringExecution"
-	for _, term := range list(pod, "spec", "affinity", "nodeAffinity", required, "nodeSelectorTerms") {
-		for _, match := range list(term, "matchFields") {
+	for _, term := range objectsAt(pod, "spec", "affinity", "nodeAffinity", required, "nodeSelectorTerms") {
+		for _, match := range objectsAt(term, "matchFields") {
 			names, _, _ := unstructured.NestedStringSlice(match.Object, "values")
-			if text(match, "operator") == "In" && len(names) == 1 {
+			if stringAt(match, "operator") == "In" && len(names) == 1 {
 				return names[0]
 			}
 		}
@@ -73,9 +89,9 @@ func nodeOf(pod *unstructured.Unstructured) string {
 }
 
 // wasLost reports whether a failed pod was ended by a shutdown, a power cut or a drain.
-// An eviction by the kubelet is none of those: the pod itself may have used the node up.
+// An eviction by the kubelet does not count, because the pod itself may have exhausted the node's resources.
 func wasLost(pod *unstructured.Unstructured) bool {
-	switch text(pod, "status", "reason") {
+	switch stringAt(pod, "status", "reason") {
 	case "Evicted":
 		return false
 	case "NodeLost", "NodeShutdown", "Shutdown", "Terminated":
@@ -83,43 +99,43 @@ func wasLost(pod *unstructured.Unstructured) bool {
 	}
 	// After a power cut, the runtime does not know how its containers ended.
 	vanished := func(status *unstructured.Unstructured) bool {
-		reason := text(status, "state", "terminated", "reason")
+		reason := stringAt(status, "state", "terminated", "reason")
 		return reason == "Unknown" || reason == "ContainerStatusUnknown"
 	}
-	containers := slices.Concat(list(pod, "status", "initContainerStatuses"), list(pod, "status", "containerStatuses"))
-	return conditionOf(pod, "DisruptionTarget").status == "True" || slices.ContainsFunc(containers, vanished)
+	isDisrupted := conditionOf(pod, "DisruptionTarget").status == "True"
+	return isDisrupted || slices.ContainsFunc(containerStatuses(pod), vanished)
 }
 
 // imageOf returns a container's image as the pod asks for it.
 func imageOf(pod, status *unstructured.Unstructured) string {
-	for _, c := range slices.Concat(list(pod, "spec", "initContainers"), list(pod, "spec", "containers")) {
-		if text(c, "name") == text(status, "name") {
-			return text(c, "image")
+	for _, c := range slices.Concat(objectsAt(pod, "spec", "initContainers"), objectsAt(pod, "spec", "containers")) {
+		if stringAt(c, "name") == stringAt(status, "name") {
+			return stringAt(c, "image")
 		}
 	}
-	return text(status, "image")
+	return stringAt(status, "image")
 }
 
-func container(status *unstructured.Unstructured, image string, mayEnd bool) Verdict {
-	if field(status, "state", "terminated") != nil {
-		if mayEnd && number(status, "state", "terminated", "exitCode") == 0 {
+func judgeContainer(status *unstructured.Unstructured, image string, mayEnd bool) Verdict {
+	if valueAt(status, "state", "terminated") != nil {
+		if mayEnd && intAt(status, "state", "terminated", "exitCode") == 0 {
 			return Verdict{}
 		}
-		return Verdict{State: Degraded, Cause: CrashLoop, Reason: exit(status, "state")}
+		return Verdict{State: Degraded, Cause: CrashLoop, Reason: describeExit(status, "state")}
 	}
-	reason := text(status, "state", "waiting", "reason")
-	message := text(status, "state", "waiting", "message")
+	reason := stringAt(status, "state", "waiting", "reason")
+	message := stringAt(status, "state", "waiting", "message")
 	switch reason {
 	case "":
 		return Verdict{}
 	case "CrashLoopBackOff", "RunContainerError":
-		return Verdict{State: Degraded, Cause: CrashLoop, Reason: join(reason, exit(status, "lastState"))}
+		return Verdict{State: Degraded, Cause: CrashLoop, Reason: join(reason, describeExit(status, "lastState"))}
 	case "InvalidImageName":
 		return Verdict{State: Degraded, Cause: ImageMissing, Reason: join(reason, message)}
-	case "ErrImageNeverPull": // an import may still bring it
+	case "ErrImageNeverPull": // An import may still bring the image.
 		return Verdict{State: Progressing, Cause: ImageWait, Reason: join(reason, message), NotFound: true}
 	case "ErrImagePull", "ImagePullBackOff":
-		return failedPull(image, join(reason, message))
+		return judgeFailedPull(image, join(reason, message))
 	case "ContainerCreating", "PodInitializing":
 		return Verdict{State: Progressing, Cause: Starting, Reason: reason}
 	default:
@@ -127,10 +143,11 @@ func container(status *unstructured.Unstructured, image string, mayEnd bool) Ver
 	}
 }
 
-func exit(status *unstructured.Unstructured, state string) string {
-	reason := text(status, state, "terminated", "reason")
-	if reason == "StartError" { // the runtime's words, not the program's
-		reason = join(reason, text(status, state, "terminated", "message"))
+func describeExit(status *unstructured.Unstructured, state string) string {
+	reason := stringAt(status, state, "terminated", "reason")
+	if reason == "StartError" { // This message comes from the runtime, and not from the program.
+		reason = join(reason, stringAt(status, state, "terminated", "message"))
 	}
-	return fmt.Sprintf("exited with code %d (%s), restarts: %d", number(status, state, "terminated", "exitCode"), reason, number(status, "restartCount"))
+	code := intAt(status, state, "terminated", "exitCode")
+	return fmt.Sprintf("exited with code %d (%s), restarts: %d", code, reason, intAt(status, "restartCount"))
 }

@@ -2,21 +2,20 @@ package health
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
-// processSigns are Kubernetes' words before what a container's process, or the runtime that starts it, has said.
-var processSigns = []string{"StartError", "CreateContainerError", "probe failed", "probe errored", "PostStartHook"}
+// processPhrases come before the output of a container, or of the runtime that starts it, in Kubernetes' messages.
+var processPhrases = []string{"StartError", "CreateContainerError", "probe failed", "probe errored", "PostStartHook"}
 
 // QuotesProcess reports whether the reason has text from a container, whose environment may hold any Secret.
 func (v Verdict) QuotesProcess() bool {
-	return slices.ContainsFunc(processSigns, func(sign string) bool { return strings.Contains(v.Reason, sign) })
+	return containsAny(v.Reason, processPhrases)
 }
 
-var causeWords = map[Cause]string{
+var causeSummaries = map[Cause]string{
 	Terminal:     "it has failed",
 	CrashLoop:    "a container keeps ending",
 	ImageMissing: "an image is not in its registry, or has no valid name",
@@ -28,8 +27,8 @@ var causeWords = map[Cause]string{
 	Undecided:    "its health cannot be told",
 }
 
-// reasonKinds has the words of Kubernetes' controllers, its kubelet and the runtimes.
-var reasonKinds = mask.Kinds{
+// knownPhrases maps phrases of Kubernetes' controllers, the kubelet and the runtimes to fixed words that are safe.
+var knownPhrases = mask.Kinds{
 	{Signs: []string{"Progress deadline exceeded"}, Words: "its progress deadline has passed"},
 	{Signs: []string{"backoff limit"}, Words: "the Job has reached its backoff limit"},
 	{Signs: []string{"longer than specified deadline"}, Words: "the Job has passed its deadline"},
@@ -59,18 +58,20 @@ var reasonKinds = mask.Kinds{
 	{Signs: []string{"i/o timeout", "context deadline exceeded"}, Words: "a timeout"},
 }
 
-// replicaCount is the whole of what kstatus says of a workload that is on its way.
+// replicaCount matches the messages of kstatus that are only a count, and so cannot hold a secret.
 var replicaCount = regexp.MustCompile(`^(?i)(Replicas|Updated|Available|Ready|Current): \d+/\d+$`)
 
-// Summary is the reason with none of the text that a controller, the kubelet or a container has written.
+// Summary returns the reason without any text that a controller, the kubelet or a container has written.
 func (v Verdict) Summary() string {
-	// The reason of a node's cause is made of names and our own words alone.
-	if v.Cause == NoStatus || v.Cause.IsNode() || v.Reason == staleStatus.Reason || replicaCount.MatchString(v.Reason) {
+	// The reasons for these causes have only tender's own words and the names of objects.
+	hasSafeCause := v.Cause == NoStatus || v.Cause.IsNode()
+	isMarkedSafe := v.safeReason != "" && v.Reason == v.safeReason
+	if hasSafeCause || isMarkedSafe || replicaCount.MatchString(v.Reason) {
 		return v.Reason
 	}
-	what, known := causeWords[v.Cause]
+	what, known := causeSummaries[v.Cause]
 	if !known {
 		what = "it is not ready"
 	}
-	return mask.Join(what, strings.Join(reasonKinds.All(v.Reason), ", ")) + mask.Withheld("kubectl describe")
+	return mask.Join(what, strings.Join(knownPhrases.All(v.Reason), ", ")) + mask.Withheld("kubectl describe")
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestSummary(t *testing.T) {
+func TestASummaryKeepsKnownPhrasesAndDropsTheRest(t *testing.T) {
 	for _, c := range []struct {
 		verdict       Verdict
 		keeps         string
@@ -22,5 +22,19 @@ func TestSummary(t *testing.T) {
 		require.Contains(t, c.verdict.Summary(), c.keeps)
 		require.NotContains(t, c.verdict.Summary(), "hunter2")
 		require.Equal(t, c.quotesProcess, c.verdict.QuotesProcess(), c.verdict.Reason)
+	}
+}
+
+func TestAStaleStatusIsShownInFullUntilAQuoteIsAdded(t *testing.T) {
+	staleCondition := withStatus("conditions: [{type: Ready, status: 'True', observedGeneration: 1}]")
+	for kind, body := range map[string]string{
+		"Deployment.apps":             withStatus("observedGeneration: 1"),
+		"Widget.example.com":          staleCondition,
+		"Certificate.cert-manager.io": staleCondition,
+	} {
+		v := judge(t, kind, body)
+		require.Equal(t, v.Reason, v.Summary(), kind)
+		v.Reason += ": hunter2"
+		require.NotContains(t, v.Summary(), "hunter2", kind)
 	}
 }

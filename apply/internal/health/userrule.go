@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Rule mirrors apply.HealthCheck, which explains it.
+// Rule is a health check from the user's config. It has the same fields as apply.HealthCheck, which explains them.
 type Rule struct {
 	Group, Kind                string
 	Condition, FailedCondition string
@@ -17,7 +17,7 @@ type Rule struct {
 	Healthy, Failed            []string
 }
 
-// Rules are the user's, and come before the built-in ones.
+// Rules are the user's health checks. They come before tender's own rules, and the zero value has only those.
 type Rules []Rule
 
 func (rules Rules) find(kind schema.GroupKind) (Rule, bool) {
@@ -29,25 +29,34 @@ func (rules Rules) find(kind schema.GroupKind) (Rule, bool) {
 	return Rule{}, false
 }
 
-// For returns something that is equal for two sets of rules that judge a kind alike.
+// For returns a key for the rule of a kind. Two sets of rules with the same key judge the kind in the same way.
 func (rules Rules) For(kind schema.GroupKind) string {
-	if rule, ok := rules.find(kind); ok {
+	if rule, found := rules.find(kind); found {
 		return fmt.Sprintf("%q", rule)
 	}
 	return ""
 }
 
 func (rule Rule) judge(object *unstructured.Unstructured) Verdict {
-	if behind(object, object, "status") {
+	if isStale(object, object, "status") {
 		return staleStatus
 	}
-	if failed := conditionOf(object, rule.FailedCondition); rule.FailedCondition != "" && failed.status == "True" && !failed.stale {
+	failed := conditionOf(object, rule.FailedCondition)
+	if rule.FailedCondition != "" && failed.status == "True" && !failed.stale {
 		return Verdict{State: Degraded, Cause: Terminal, Reason: join("it is "+rule.FailedCondition, failed.message)}
 	}
-	if v := rule.byField(object); v.State != Healthy || rule.Condition == "" {
+	if v := rule.judgeField(object); v.State != Healthy {
 		return v
 	}
-	switch found := conditionOf(object, rule.Condition); {
+	return rule.judgeCondition(object)
+}
+
+func (rule Rule) judgeCondition(object *unstructured.Unstructured) Verdict {
+	if rule.Condition == "" {
+		return Verdict{}
+	}
+	found := conditionOf(object, rule.Condition)
+	switch {
 	case found.stale:
 		return staleStatus
 	case found.status == "True":
@@ -57,12 +66,13 @@ func (rule Rule) judge(object *unstructured.Unstructured) Verdict {
 	}
 }
 
-func (rule Rule) byField(object *unstructured.Unstructured) Verdict {
+func (rule Rule) judgeField(object *unstructured.Unstructured) Verdict {
 	if rule.Field == "" {
 		return Verdict{}
 	}
-	found := field(object, strings.Split(rule.Field, ".")...)
-	switch value := fmt.Sprint(found); {
+	found := valueAt(object, strings.Split(rule.Field, ".")...)
+	value := fmt.Sprint(found)
+	switch {
 	case found == nil:
 		return Verdict{State: Progressing, Reason: rule.Field + " is not set"}
 	case slices.Contains(rule.Failed, value):
@@ -70,6 +80,7 @@ func (rule Rule) byField(object *unstructured.Unstructured) Verdict {
 	case slices.Contains(rule.Healthy, value):
 		return Verdict{}
 	default:
-		return Verdict{State: Progressing, Reason: fmt.Sprintf("%s is %.100s, not %s", rule.Field, value, strings.Join(rule.Healthy, " or "))}
+		reason := fmt.Sprintf("%s is %.100s, not %s", rule.Field, value, strings.Join(rule.Healthy, " or "))
+		return Verdict{State: Progressing, Reason: reason}
 	}
 }

@@ -8,83 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAStatusOfAnOddShape(t *testing.T) {
-	for body, want := range map[string]outcome{
-		"":                                silent,
-		"status: {}":                      silent,
-		"status: {conditions: []}":        silent,
-		"status: 7":                       silent,
-		"status: Running":                 healthy,
-		"status: Failed":                  failing,
-		"status: {conditions: 7, a: [1]}": healthy,
-
-		withStatus("observedGeneration: 2"):          healthy,
-		withStatus("observedGeneration: '2'"):        healthy,
-		withStatus("observedGeneration: '1'"):        busy,
-		withStatus("observedGeneration: '1.0'"):      busy,
-		withStatus("observedGeneration: 1.5"):        busy,
-		withStatus("observedGeneration: 2.5"):        healthy,
-		withStatus("observedGeneration: 1e300"):      healthy,
-		withStatus("observedGeneration: 7d9c6b5f"):   healthy,
-		withStatus("observedGeneration: '85674569'"): healthy,
-		withStatus("observedGeneration: {a: 1}"):     healthy,
-
-		withStatus("conditions: [{type: Ready, status: true}]"):                          healthy,
-		withStatus("conditions: [{type: Ready, status: false}]"):                         busy,
-		withStatus("conditions: [{type: Ready, status: 'false'}]"):                       busy,
-		withStatus("conditions: [{type: Ready, status: true, observedGeneration: '1'}]"): busy,
-		withStatus("conditions: [{type: Ready, status: true, reason: 7}, 7, null]"):      healthy,
-		withStatus("conditions: {Ready: {status: 'True'}}"):                              healthy,
-		withStatus("conditions: {ready: {status: 'False'}}"):                             busy,
-		withStatus("conditions: {Ready: false}"):                                         busy,
-		withStatus("conditions: {Failed: 'True'}"):                                       failing,
-		withStatus("conditions: {type: Ready, status: 'False'}"):                         busy,
-		withStatus("conditions: [Failed]"):                                               failing,
-	} {
-		requireOutcome(t, want, "Widget.example.com", body)
-	}
-}
-
-func TestAKindWithNoRule(t *testing.T) {
-	for body, want := range map[string]outcome{
-		with("Ready=True", "Degraded=False/NoError"):                                    healthy,
-		with("Ready=Unknown"):                                                           busy,
-		with("Ready=False", "Ready=True"):                                               healthy,
-		with("Ready=True", "Reconciling=True"):                                          busy,
-		with("Stalled=True"):                                                            final,
-		with("Ready=True", "Degraded=True"):                                             failing,
-		with("SpecError=True"):                                                          failing,
-		with("Ready=True", "BackupFailed=True"):                                         healthy,
-		with("NoErrors=True"):                                                           healthy,
-		with("NotReady=True"):                                                           busy,
-		with("Ready=True", "Synced=False"):                                              busy,
-		with("Ready=True", "Synced=False/ReconcilePaused"):                              healthy,
-		with("Available=False"):                                                         busy,
-		"spec: {replicas: 0}, " + with("Available=False"):                               healthy,
-		with("Applied=False/ApplyFailed"):                                               busy,
-		with("Progressing=False/Done"):                                                  healthy,
-		with("Progressing=False/ProgressDeadlineExceeded"):                              busy,
-		withStatus("phase: Running"):                                                    healthy,
-		withStatus("phase: Provisioning"):                                               busy,
-		withStatus("phase: Failover"):                                                   healthy,
-		withStatus("state: ConfigError"):                                                failing,
-		withStatus("health: red"):                                                       failing,
-		withStatus("updateStatus: failed"):                                              failing,
-		withStatus("applicationState: {state: FAILED}"):                                 failing,
-		withStatus("lastBackupStatus: Failed"):                                          healthy,
-		withStatus("ready: false"):                                                      busy,
-		withStatus("ready: 0"):                                                          healthy,
-		withStatus("failureMessage: no disk"):                                           failing,
-		withStatus("ancestors: [{" + conditions("Accepted=False") + "}]"):               busy,
-		withStatus("conditions: [{type: Failed, status: true, observedGeneration: 1}]"): busy,
-	} {
-		requireOutcome(t, want, "Widget.example.com", body)
-	}
-}
-
 func in(listName string, all ...string) string { return listName + ": [{" + conditions(all...) + "}]" }
 
-// samples has the states of the first kind of each rule.
+// samples has, for each row of operatorRules, some statuses and their outcomes. The key is the first kind of the row.
 var samples = map[string]map[string]outcome{
 	"Rollout.argoproj.io": {
 		withStatus("observedGeneration: '2', phase: Healthy"):                                 healthy,
@@ -92,14 +18,14 @@ var samples = map[string]map[string]outcome{
 		withStatus("phase: Progressing"):                                                      busy,
 		withStatus("phase: Paused"):                                                           paused,
 		withStatus("phase: Degraded"):                                                         failing,
-		withStatus("phase: Degraded", conditions("Progressing=False/RolloutAborted")):         final,
+		withStatus("phase: Degraded", conditions("Progressing=False/RolloutAborted")):         terminal,
 		withStatus("observedGeneration: '1'", conditions("Progressing=False/RolloutAborted")): busy,
 		withStatus("observedGeneration: 5b7c, stableRS: a, currentPodHash: a"):                healthy,
 		withStatus("observedGeneration: 5b7c, stableRS: a, currentPodHash: b"):                busy,
 		"metadata: {annotations: {rollout.argoproj.io/workload-generation: '4'}}, spec: {workloadRef: {}}, " +
 			withStatus("phase: Healthy, workloadObservedGeneration: '3'"): busy,
 	},
-	"AnalysisRun.argoproj.io": {withStatus("phase: Successful"): healthy, withStatus("phase: Error"): final},
+	"AnalysisRun.argoproj.io": {withStatus("phase: Successful"): healthy, withStatus("phase: Error"): terminal},
 	"Canary.flagger.app": {
 		withStatus("phase: Succeeded"): healthy, withStatus("phase: Failed"): failing,
 		withStatus("phase: Waiting"): paused,
@@ -128,7 +54,8 @@ var samples = map[string]map[string]outcome{
 	"SealedSecret.bitnami.com":           {with("Synced=True"): healthy, with("Synced=False"): failing},
 	"ExternalSecret.external-secrets.io": {with("Ready=True"): healthy, with("Ready=False"): busy},
 	"ClusterExternalSecret.external-secrets.io": {
-		with("Ready=True"): healthy, withStatus("failedNamespaces: [{namespace: a}]", conditions("Ready=True")): failing,
+		with("Ready=True"): healthy,
+		withStatus("failedNamespaces: [{namespace: a}]", conditions("Ready=True")): failing,
 	},
 	"GatewayClass.gateway.networking.k8s.io": {
 		with("Accepted=True"): healthy, with("Accepted=False"): failing, with("Accepted=Unknown"): busy,
@@ -140,7 +67,7 @@ var samples = map[string]map[string]outcome{
 	"HTTPRoute.gateway.networking.k8s.io": {
 		withStatus(in("parents", "Accepted=True")):                                                       healthy,
 		withStatus(in("parents", "Accepted=True", "ResolvedRefs=False")):                                 failing,
-		withStatus("parents: []"):                                                                        silent,
+		withStatus("parents: []"):                                                                        unreported,
 		withStatus("parents: [{conditions: [{type: Accepted, status: 'True', observedGeneration: 1}]}]"): busy,
 	},
 	"Route.route.openshift.io": {
@@ -178,7 +105,7 @@ var samples = map[string]map[string]outcome{
 		"spec: {runStrategy: Halted}, " + withStatus("printableStatus: Stopped", conditions("Ready=False")): healthy,
 		"spec: {runStrategy: Always}, " + withStatus("printableStatus: Stopped", conditions("Ready=False")): busy,
 	},
-	"VirtualMachineInstance.kubevirt.io": {with("Ready=True"): healthy, withStatus("phase: Failed"): final},
+	"VirtualMachineInstance.kubevirt.io": {with("Ready=True"): healthy, withStatus("phase: Failed"): terminal},
 	"DataVolume.cdi.kubevirt.io": {
 		withStatus("phase: WaitForFirstConsumer"): healthy, withStatus("phase: ImportInProgress"): busy,
 		withStatus("phase: ImportInProgress", conditions("Running=False/Error")): failing,
@@ -237,7 +164,7 @@ var samples = map[string]map[string]outcome{
 func TestTheKindsWithARule(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/health.md")
 	require.NoError(t, err)
-	for _, rule := range kindRules() {
+	for _, rule := range operatorRules() {
 		kinds := strings.Fields(rule.kinds)
 		states := samples[kinds[0]+"."+rule.group]
 		require.GreaterOrEqual(t, len(states), 2, "%s needs a good and a bad sample", kinds[0])
@@ -249,7 +176,7 @@ func TestTheKindsWithARule(t *testing.T) {
 			}
 		}
 	}
-	require.Len(t, samples, len(kindRules()))
+	require.Len(t, samples, len(operatorRules()))
 }
 
 func TestAControllersTextIsBoundedAndCanBeWithheld(t *testing.T) {

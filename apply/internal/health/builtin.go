@@ -1,0 +1,112 @@
+package health
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
+)
+
+// builtinRules has, by Kind.group, the rules for Kubernetes' own kinds, and for the few custom kinds that a row of
+// operatorRules cannot express.
+var builtinRules = map[string]func(*unstructured.Unstructured) Verdict{
+	"Pod":                   judgePod,
+	"Job.batch":             judgeJob,
+	"Deployment.apps":       judgeWorkload,
+	"ReplicaSet.apps":       judgeWorkload,
+	"StatefulSet.apps":      judgeWorkload,
+	"DaemonSet.apps":        judgeWorkload,
+	"ReplicationController": judgeWorkload,
+	"PersistentVolumeClaim": judgeClaim,
+	"Service":               judgeService,
+	"Node":                  Rule{Condition: "Ready"}.judge,
+
+	"APIService.apiregistration.k8s.io":             Rule{Condition: "Available"}.judge,
+	"CustomResourceDefinition.apiextensions.k8s.io": judgeCRD,
+
+	"Workflow.argoproj.io": judgeWorkflow,
+	HelmChart.String():     judgeHelmChart,
+}
+
+func judgeByKstatus(object *unstructured.Unstructured) Verdict {
+	result, err := status.Compute(object)
+	switch {
+	case err != nil:
+		return Verdict{State: Unknown, Cause: Undecided, Reason: "its status cannot be read: " + err.Error()}
+	case result.Status == status.CurrentStatus:
+		return Verdict{}
+	case result.Status == status.FailedStatus:
+		return Verdict{State: Degraded, Cause: Terminal, Reason: result.Message}
+	default:
+		return Verdict{State: Progressing, Reason: result.Message}
+	}
+}
+
+// judgeJob waits for the Job to complete, whereas kstatus is satisfied once it has started.
+func judgeJob(object *unstructured.Unstructured) Verdict {
+	v := Verdict{
+		Task:      true,
+		HasPods:   true,
+		CreatedAt: object.GetCreationTimestamp().Unix(),
+		Revision:  installedVersion(object),
+	}
+	failed := conditionOf(object, "Failed")
+	switch {
+	case failed.status == "True":
+		v.State = Degraded
+		v.Cause = Terminal
+		v.Reason = join("the Job failed", failed.message)
+		v.Ended = true
+	case conditionOf(object, "Complete").status == "True":
+		v.Ended = true
+	case valueAt(object, "spec", "suspend") != true:
+		v.State = Progressing
+		v.Reason = "the Job has not completed"
+	}
+	return v
+}
+
+func judgeClaim(object *unstructured.Unstructured) Verdict {
+	switch stringAt(object, "status", "phase") {
+	case "Bound":
+		return Verdict{}
+	case "Lost":
+		return Verdict{State: Degraded, Cause: Terminal, Reason: "it has lost its volume"}
+	default:
+		class := stringAt(object, "spec", "storageClassName")
+		return Verdict{State: Progressing, Cause: Unbound, Reason: "it is not bound", StorageClass: class}
+	}
+}
+
+// judgeService only warns of a LoadBalancer with no address, because many sites have nothing that assigns addresses.
+func judgeService(object *unstructured.Unstructured) Verdict {
+	if stringAt(object, "spec", "type") != "LoadBalancer" || valueAt(object, "spec", "externalIPs") != nil {
+		return Verdict{}
+	}
+	hasAddress := func(ingress *unstructured.Unstructured) bool {
+		return stringAt(ingress, "ip") != "" || stringAt(ingress, "hostname") != ""
+	}
+	if slices.ContainsFunc(objectsAt(object, "status", "loadBalancer", "ingress"), hasAddress) {
+		return Verdict{}
+	}
+	return Verdict{Cause: NoAddress, Reason: "the load balancer has given it no address"}
+}
+
+// judgeCRD does not blame the release for a CRD that the API server is slow to establish.
+func judgeCRD(object *unstructured.Unstructured) Verdict {
+	v := judgeByKstatus(object)
+	if v.State == Progressing {
+		v.Cause = Undecided
+		v.Reason = "the API server has not established it"
+	}
+	return v
+}
+
+// judgeWorkflow treats an Argo Workflow like a Job, so that it can be a hook.
+func judgeWorkflow(object *unstructured.Unstructured) Verdict {
+	rule := Rule{Field: "status.phase", Healthy: []string{"Succeeded"}, Failed: []string{"Failed", "Error"}}
+	v := rule.judge(object)
+	v.Task = true
+	v.Ended = v.State != Progressing
+	return v
+}
