@@ -104,7 +104,7 @@ func TestTheBuiltInKinds(t *testing.T) {
 		{"APIService.apiregistration.k8s.io", with("Available=False"), busy},
 		{crd, with("Established=True"), healthy},
 		{crd, "", outcome{Progressing, Undecided}},
-		{crd, with("NamesAccepted=False"), terminal},
+		{crd, withStatus("conditions: [{type: NamesAccepted, status: 'False', message: taken}]"), terminal},
 		{"Workflow.argoproj.io", withStatus("phase: Succeeded"), healthy},
 		{"Workflow.argoproj.io", withStatus("phase: Running"), busy},
 		{"Workflow.argoproj.io", withStatus("phase: Error"), terminal},
