@@ -31,8 +31,8 @@ func TestAGateGoesInWithItsBackend(t *testing.T) {
 		called     = "clientConfig: {service: {namespace: ns, name: a}}"
 		apiService = "{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: a}, " +
 			"spec: {service: {namespace: ns, name: a}}}"
-		patchJob = "{apiVersion: batch/v1, kind: Job, metadata: {name: a, annotations: {helm.sh/hook: post-upgrade}}, " +
-			"spec: {args: [--webhook-name=injector]}}"
+		patchJob = "{apiVersion: batch/v1, kind: Job, " +
+			"metadata: {name: a, annotations: {helm.sh/hook: post-upgrade}}, spec: {args: [--webhook-name=injector]}}"
 		last = 9
 	)
 	for name, c := range map[string]struct {
@@ -47,9 +47,12 @@ func TestAGateGoesInWithItsBackend(t *testing.T) {
 		"a Service in the cluster":   {[]string{webhook(called)}, true, 0},
 		"a Service that is nowhere":  {[]string{webhook(called)}, false, last},
 		"a Service with no workload": {[]string{webhook(called), service, backend("2", "other")}, false, last},
-		"a CA that comes afterwards": {[]string{webhook(called), service, backend("2", "injector"), patchJob}, false, last},
+		"a CA that comes afterwards": {
+			[]string{webhook(called), service, backend("2", "injector"), patchJob}, false, last,
+		},
 		"the same, if it may fail": {
-			[]string{webhook(called + ", failurePolicy: Ignore"), service, backend("2", "injector"), patchJob}, false, 2,
+			[]string{webhook(called + ", failurePolicy: Ignore"), service, backend("2", "injector"), patchJob},
+			false, 2,
 		},
 		"a CA from a later wave": {
 			[]string{
