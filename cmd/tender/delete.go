@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/spf13/pflag"
-	xterm "golang.org/x/term"
+	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
@@ -18,109 +15,101 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-func pruneCommand() command {
-	return command{
-		name: "prune", args: "NAME", minArgs: 1, maxArgs: 1, group: onBox,
-		summary: "Confirm the deletes that were held back",
-		about: `Those are Namespaces, CRDs, volumes, claims and their owners; deletes above maxPrune; what
+// deleteOptions are the options of prune and remove.
+type deleteOptions struct {
+	siteFlags
+	request control.Order
+	yes     bool
+}
+
+func newPruneCommand(c *console) *cobra.Command {
+	o := deleteOptions{request: control.Order{Verb: control.Prune}}
+	cmd := &cobra.Command{
+		Use:   "prune NAME",
+		Short: "Confirm the deletes that were held back",
+		Long: `Those are Namespaces, CRDs, volumes, claims and their owners; deletes above maxPrune; what
 "prune: false" left; what another bundle may want; and what only a change to a local file drops.
 It lists them with what they take along, asks, and deletes no more than it listed.`,
-		examples: "tender prune pos --dry-run\ntender prune pos --yes",
-		define:   func(flags *pflag.FlagSet) runner { return deleteFlags(flags, control.Prune).run },
+		Example:           lines("tender prune pos --dry-run", "tender prune pos --yes"),
+		Args:              argCount(1, 1),
+		ValidArgsFunction: completeBundleName,
+		RunE:              c.action(o.run),
 	}
+	o.addFlags(cmd)
+	return cmd
 }
 
-func removeCommand() command {
-	return command{
-		name: "remove", args: "NAME", minArgs: 1, maxArgs: 1, group: onBox,
-		summary: "Uninstall a bundle",
-		about: `It lists the bundle's objects, asks, and deletes them. Take the bundle out of the config first:
+func newRemoveCommand(c *console) *cobra.Command {
+	o := deleteOptions{request: control.Order{Verb: control.Remove}}
+	cmd := &cobra.Command{
+		Use:   "remove NAME",
+		Short: "Uninstall a bundle",
+		Long: `It lists the bundle's objects, asks, and deletes them. Take the bundle out of the config first:
 while it is there, a newer revision installs it again.`,
-		examples: "tender remove kiosk --dry-run\ntender remove kiosk --delete-data --yes",
-		define: func(flags *pflag.FlagSet) runner {
-			d := deleteFlags(flags, control.Remove)
-			flags.BoolVar(&d.order.Data, "delete-data", false,
-				"also delete its Namespaces, CRDs, volumes and claims, and what owns them")
-			flags.BoolVar(&d.order.Forget, "forget", false, "delete nothing, and drop the records of an orphan, as when its cluster is gone")
-			return d.run
-		},
+		Example:           lines("tender remove kiosk --dry-run", "tender remove kiosk --delete-data --yes"),
+		Args:              argCount(1, 1),
+		ValidArgsFunction: completeBundleName,
+		RunE:              c.action(o.run),
 	}
+	o.addFlags(cmd)
+	cmd.Flags().BoolVar(&o.request.Data, "delete-data", false,
+		"also delete its Namespaces, CRDs, volumes and claims, and what owns them")
+	cmd.Flags().BoolVar(&o.request.Forget, "forget", false,
+		"delete nothing, and drop the records of an orphan, as when its cluster is gone")
+	return cmd
 }
 
-type deleteOptions struct {
-	order  control.Order
-	yes    bool
-	file   func() string
-	output *format
+func (o *deleteOptions) addFlags(cmd *cobra.Command) {
+	o.siteFlags.addFlags(cmd)
+	cmd.Flags().BoolVar(&o.request.DryRun, "dry-run", false, "only list what would be deleted")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
 }
 
-func deleteFlags(flags *pflag.FlagSet, verb control.Verb) *deleteOptions {
-	d := &deleteOptions{order: control.Order{Verb: verb}, file: configFlag(flags), output: outputFlag(flags)}
-	flags.BoolVar(&d.order.DryRun, "dry-run", false, "only list what would be deleted")
-	flags.BoolVarP(&d.yes, "yes", "y", false, "do not ask")
-	return d
-}
-
-func (d *deleteOptions) run(ctx context.Context, c *console, args []string) error {
-	d.order.Name = args[0]
-	if d.order.Forget && d.order.Data {
+func (o *deleteOptions) run(ctx context.Context, c *console, args []string) error {
+	o.request.Name = args[0]
+	if o.request.Forget && o.request.Data {
 		return problem.Usage("--forget deletes nothing, so it does not go with --delete-data", "")
 	}
-	return c.withDaemon(ctx, d.file(), func(client control.Client) error {
-		rehearsal := d.order
-		rehearsal.DryRun = true
-		found, err := client.Delete(ctx, rehearsal)
-		if err == nil && !d.order.DryRun {
-			if err = d.confirm(ctx, c, found); err == nil {
-				d.order.Only = found.Doomed
-				found, err = client.Delete(ctx, d.order)
-			}
-		}
-		if err == nil {
-			err = show(c, *d.output, found.Deletion, func() { printDeletion(c.out, found.Deletion) })
-		}
-		if err == nil && slices.ContainsFunc(found.Objects, func(o status.Result) bool { return o.Action == string(apply.Errored) }) {
-			return exit(exitFailure)
-		}
+	confirm := func(planned control.Deletion) error { return o.confirm(ctx, c, planned) }
+	result, err := o.config.client(c).Delete(ctx, o.request, confirm)
+	if err != nil {
 		return err
-	})
+	}
+	if err := show(c, o.output, result, printDeletion); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(result.Objects, func(r status.Result) bool { return r.Action == string(apply.Errored) }) {
+		return exitFailure
+	}
+	return nil
 }
 
-func (d *deleteOptions) confirm(ctx context.Context, c *console, found control.Deletion) error {
-	if len(found.Doomed) == 0 && d.order.Verb == control.Prune {
+// confirm returns nil if the planned deletion may go ahead.
+func (o *deleteOptions) confirm(ctx context.Context, c *console, planned control.Deletion) error {
+	if len(planned.Doomed) == 0 && o.request.Verb == control.Prune {
 		return nil
 	}
-	if d.yes {
-		for _, o := range found.Objects {
-			if o.Action == string(apply.Deleted) && o.Message != "" {
-				c.err.Line(term.Safe("Deleting " + o.Object + ": " + o.Message))
+	if o.yes {
+		for _, r := range planned.Objects {
+			if r.Action == string(apply.Deleted) && r.Message != "" {
+				c.note("Deleting " + r.Object + ": " + r.Message)
 			}
 		}
 		return nil
 	}
-	printDeletion(c.err, found.Deletion)
-	if !xterm.IsTerminal(int(c.in.Fd())) {
+	printDeletion(c.err, planned.Deletion)
+	if !c.canAsk() {
 		return problem.Usage("nothing was deleted, since there is no terminal to ask on", "pass --yes")
 	}
-	question := fmt.Sprintf("Delete these (%d)", len(found.Doomed))
-	if d.order.Forget {
+	question := fmt.Sprintf("Delete these (%d)", len(planned.Doomed))
+	if o.request.Forget {
 		question = "Forget these"
 	}
-	_, _ = fmt.Fprintf(c.err, "\n%s? [y/N] ", question)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(c.in).ReadString('\n') // no line is a no
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-answer:
-		if word != "y" && word != "yes" {
-			return errors.New("nothing was deleted")
-		}
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	yes, err := c.askYesNo(ctx, question)
+	if err == nil && !yes {
+		return errors.New("nothing was deleted")
 	}
+	return err
 }
 
 func printDeletion(p term.Printer, d status.Deletion) {

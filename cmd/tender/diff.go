@@ -4,82 +4,84 @@ import (
 	"context"
 	"strings"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/term"
-	"github.com/tender-edge/tender/internal/site/control"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-// Exit codes of diff, which follow kubectl's.
+// The exit codes of diff follow those of `kubectl diff`.
 const (
-	exitDiffers    = 1
-	exitDiffFailed = 2
+	exitDiffers    exitCode = 1
+	exitDiffFailed exitCode = 2
 )
 
-func diffCommand() command {
-	return command{
-		name: "diff", args: "[NAME]", maxArgs: 1, group: onBox,
-		summary: "Show what the wanted revision, or drift repair, would change",
-		about: `It compares what the channel and the source offer now, or offline what is stored, by a server
+type diffOptions struct{ siteFlags }
+
+func newDiffCommand(c *console) *cobra.Command {
+	var o diffOptions
+	cmd := &cobra.Command{
+		Use:   "diff [NAME]",
+		Short: "Show what the wanted revision, or drift repair, would change",
+		Long: `It compares what the channel and the source offer now, or offline what is stored, by a server
 dry run. It changes nothing and starts nothing. The values of Secrets are masked.
 
 The exit code is 0 for no difference, 1 for some, and 2 for an error.`,
-		examples: "tender diff\ntender diff pos -o json",
-		define: func(flags *pflag.FlagSet) runner {
-			file, output := configFlag(flags), outputFlag(flags)
-			return func(ctx context.Context, c *console, args []string) error {
-				var found status.Diff
-				err := c.withDaemon(ctx, file(), func(client control.Client) (err error) {
-					found, err = client.Diff(ctx, control.Order{Name: optional(args)})
-					return err
-				})
-				if err == nil {
-					err = show(c, *output, found, func() { printDiff(c, found) })
-				}
-				if err != nil {
-					c.complain(err)
-					return exit(exitDiffFailed)
-				}
-				return diffExit(found)
-			}
-		},
+		Example:           lines("tender diff", "tender diff pos -o json"),
+		Args:              argCount(0, 1),
+		ValidArgsFunction: completeBundleName,
+		RunE:              c.action(o.run),
 	}
+	o.addFlags(cmd)
+	return cmd
 }
 
-func diffExit(found status.Diff) error {
-	var err error
-	for _, b := range found.Bundles {
+func (o *diffOptions) run(ctx context.Context, c *console, args []string) error {
+	diff, err := o.config.client(c).Diff(ctx, optionalArg(args))
+	if err == nil {
+		err = show(c, o.output, diff, func(out term.Printer, diff status.Diff) { printDiff(out, c.err, diff) })
+	}
+	if err != nil {
+		c.printError(err)
+		return exitDiffFailed
+	}
+	return diffExitCode(diff)
+}
+
+// diffExitCode returns nil or an exitCode.
+func diffExitCode(diff status.Diff) error {
+	var code error
+	for _, b := range diff.Bundles {
 		if len(b.Problems) > 0 {
-			return exit(exitDiffFailed)
+			return exitDiffFailed
 		}
 		for _, change := range b.Changes {
-			// What is held back, or already on its way out, is listed and would not change.
+			// An object that is held, or is already terminating, is listed although a sync would not change it.
 			if action := apply.Action(change.Action); action != apply.Held && action != apply.Deleting {
-				err = exit(exitDiffers)
+				code = exitDiffers
 			}
 		}
 	}
-	return err
+	return code
 }
 
 var diffStyles = map[byte]term.Style{'+': term.Green, '-': term.Red, '@': term.Dim}
 
-func printDiff(c *console, found status.Diff) {
-	for _, b := range found.Bundles {
+func printDiff(out, errOut term.Printer, diff status.Diff) {
+	for _, b := range diff.Bundles {
 		if b.Offline && len(b.Problems) == 0 {
-			c.err.Line(b.Name, ": the source gave no answer, so this is of the stored revision")
+			errOut.Line(b.Name, ": the source gave no answer, so this is of the stored revision")
 		}
-		printProblems(c.err, b.Name+": ", b.Problems)
+		printProblems(errOut, b.Name+": ", b.Problems)
 		for _, change := range b.Changes {
 			title := "# " + b.Name + ": " + change.Object + ": " + change.Action
 			if change.Message != "" {
 				title += " (" + change.Message + ")"
 			}
-			c.out.Line(c.out.Paint(term.Bold, title))
+			out.Line(out.Paint(term.Bold, title))
 			for line := range strings.Lines(change.Diff) {
-				c.out.Line(c.out.Paint(diffStyles[line[0]], strings.TrimSuffix(line, "\n")))
+				out.Line(out.Paint(diffStyles[line[0]], strings.TrimSuffix(line, "\n")))
 			}
 		}
 	}

@@ -1,98 +1,101 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/internal/base/term"
 )
 
-func helpCommand() command {
-	return command{
-		name: "help", args: "[COMMAND]", maxArgs: 2, group: anywhere,
-		summary:  "List the commands, or explain one",
-		examples: "tender help push\ntender help --man /usr/local/share/man/man1",
-		define: func(flags *pflag.FlagSet) runner {
-			manuals := flags.String("man", "", "write the man pages of all commands into this `folder`")
-			return func(_ context.Context, c *console, args []string) error {
-				if *manuals != "" {
-					return writeManuals(*manuals)
-				}
-				if len(args) == 0 {
-					printOverview(c.out)
-					return nil
-				}
-				if len(args) == 1 && len(verbsOf(args[0])) > 0 {
-					printCommands(c.out, args[0]+" ")
-					return nil
-				}
-				cmd, rest, err := findCommand(args)
-				if err == nil && len(rest) > 0 {
-					return helpCommand().misuse("there are too many arguments")
-				} else if err == nil {
-					cmd.printHelp(c.out)
-				}
-				return err
+// helpWidth is the column at which the descriptions of flags wrap.
+const helpWidth = 100
+
+func newHelpCommand(c *console) *cobra.Command {
+	var manDir string
+	cmd := &cobra.Command{
+		Use:               "help [COMMAND]",
+		Short:             "List the commands, or explain one",
+		Example:           lines("tender help push", "tender help --man /usr/local/share/man/man1"),
+		Args:              argCount(0, 2),
+		ValidArgsFunction: completeCommandName,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if manDir != "" {
+				return writeManPages(cmd.Root(), manDir)
 			}
+			topic, err := findCommand(cmd, args)
+			if err == nil {
+				printHelp(c.out, topic)
+			}
+			return err
 		},
+	}
+	addFolderFlag(cmd, &manDir, "man", "write the man pages of all commands into this `folder`")
+	return cmd
+}
+
+// findCommand returns the command that the arguments of the help command name.
+func findCommand(help *cobra.Command, args []string) (*cobra.Command, error) {
+	cmd, rest, err := help.Root().Find(args)
+	switch {
+	case err != nil || len(rest) == 0:
+		return cmd, err
+	case cmd.HasSubCommands():
+		return nil, unknownCommand(cmd, rest[0])
+	default:
+		return nil, usageError(help, "there are too many arguments")
 	}
 }
 
-const introduction = `tender pulls signed bundles from a registry and keeps them applied to a Kubernetes
-cluster, online or not.`
+func printHelp(p term.Printer, cmd *cobra.Command) {
+	switch {
+	case !cmd.HasParent():
+		printOverview(p, cmd)
+	case cmd.HasSubCommands():
+		printCommandList(p, leafCommands(cmd))
+	default:
+		printCommandHelp(p, cmd)
+	}
+}
 
-const overviewExamples = `tender keygen
-tender push ./manifests oci://registry.example.com/apps/pos:stable --key cosign.key
-tender install --url oci://registry.example.com/apps/pos:stable --key cosign.pub
-tender status`
-
-func printOverview(p term.Printer) {
-	p.Line(introduction)
-	printCommands(p, "")
-	section(p, "Examples", indent(overviewExamples))
+func printOverview(p term.Printer, root *cobra.Command) {
+	p.Line(root.Long)
+	for _, group := range root.Groups() {
+		p.Line("\n", p.Paint(term.Bold, group.Title+":"))
+		printCommandList(p, commandsInGroup(root, group))
+	}
+	printSection(p, "Examples", indent(root.Example))
 	p.Line("\n`tender help COMMAND` shows a command's flags and examples.")
 }
 
-func printCommands(p term.Printer, prefix string) {
-	var last group
-	for _, cmd := range commands() {
-		if !strings.HasPrefix(cmd.name, prefix) {
-			continue
+func commandsInGroup(root *cobra.Command, group *cobra.Group) []*cobra.Command {
+	var commands []*cobra.Command
+	for _, cmd := range root.Commands() {
+		if cmd.GroupID == group.ID {
+			commands = append(commands, leafCommands(cmd)...)
 		}
-		if cmd.group != last && prefix == "" {
-			last = cmd.group
-			p.Line("\n", p.Paint(term.Bold, string(last)+":"))
-		}
-		p.Line(fmt.Sprintf("  %-16s %s", cmd.name, cmd.summary))
+	}
+	return commands
+}
+
+func printCommandList(p term.Printer, commands []*cobra.Command) {
+	for _, cmd := range commands {
+		p.Line(fmt.Sprintf("  %-16s %s", fullName(cmd), cmd.Short))
 	}
 }
 
-func (cmd command) synopsis() string {
-	parts := []string{"tender", cmd.name}
-	if cmd.args != "" {
-		parts = append(parts, cmd.args)
+func printCommandHelp(p term.Printer, cmd *cobra.Command) {
+	p.Line(cmd.Short, ".")
+	printSection(p, "Usage", indent(cmd.UseLine()))
+	if cmd.Long != "" {
+		p.Line("\n", cmd.Long)
 	}
-	if flags, _ := cmd.flags(); flags.HasFlags() {
-		parts = append(parts, "[flags]")
-	}
-	return strings.Join(parts, " ")
+	printSection(p, "Flags", strings.TrimRight(cmd.Flags().FlagUsagesWrapped(helpWidth), "\n"))
+	printSection(p, "Examples", indent(cmd.Example))
 }
 
-func (cmd command) printHelp(p term.Printer) {
-	p.Line(cmd.summary, ".")
-	section(p, "Usage", indent(cmd.synopsis()))
-	if cmd.about != "" {
-		p.Line("\n", cmd.about)
-	}
-	flags, _ := cmd.flags()
-	section(p, "Flags", strings.TrimRight(flags.FlagUsagesWrapped(100), "\n"))
-	section(p, "Examples", indent(cmd.examples))
-}
-
-func section(p term.Printer, title, body string) {
+func printSection(p term.Printer, title, body string) {
 	if body != "" {
 		p.Line("\n", p.Paint(term.Bold, title+":"), "\n", body)
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,56 +9,53 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/term"
-	"github.com/tender-edge/tender/internal/site/control"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-func historyCommand() command {
-	return command{
-		name: "history", args: "NAME [RUN]", minArgs: 1, maxArgs: 2, group: onBox,
-		summary: "List a bundle's runs, or show what one did to each object",
-		about: `A run is a pass that changed the cluster, or was refused or failed. A pass with nothing to do
+type historyOptions struct{ siteFlags }
+
+func newHistoryCommand(c *console) *cobra.Command {
+	var o historyOptions
+	cmd := &cobra.Command{
+		Use:   "history NAME [RUN]",
+		Short: "List a bundle's runs, or show what one did to each object",
+		Long: `A run is a pass that changed the cluster, or was refused or failed. A pass with nothing to do
 leaves none, and a retry that ends the same way is not listed again.`,
-		examples: "tender history pos\ntender history pos 12 -o json",
-		define: func(flags *pflag.FlagSet) runner {
-			file, output := configFlag(flags), outputFlag(flags)
-			return func(ctx context.Context, c *console, args []string) error {
-				if len(args) == 2 {
-					return showRun(ctx, c, file(), *output, args[0], args[1])
-				}
-				history, err := readHistory(ctx, file(), args[0])
-				if err != nil {
-					return err
-				}
-				return show(c, *output, history, func() { printHistory(c.out, history) })
-			}
-		},
+		Example:           lines("tender history pos", "tender history pos 12 -o json"),
+		Args:              argCount(1, 2),
+		ValidArgsFunction: completeBundleName,
+		RunE:              c.action(o.run),
 	}
+	o.addFlags(cmd)
+	return cmd
 }
 
-func readHistory(ctx context.Context, file, name string) (status.History, error) {
-	return ask(file,
-		func(c control.Client) (status.History, error) { return c.History(ctx, name) },
-		func(r status.Reader) (status.History, error) { return r.History(name) })
+func (o *historyOptions) run(ctx context.Context, c *console, args []string) error {
+	if len(args) == 2 {
+		return o.showRun(ctx, c, args[0], args[1])
+	}
+	history, err := o.config.client(c).History(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	return show(c, o.output, history, printHistory)
 }
 
-func showRun(ctx context.Context, c *console, file string, f format, name, number string) error {
+func (o *historyOptions) showRun(ctx context.Context, c *console, name, number string) error {
 	id, err := strconv.ParseUint(number, 10, 64)
 	if err != nil {
 		return problem.Usage(fmt.Sprintf("%q is not the number of a run", number),
 			fmt.Sprintf("`tender history %s` lists them", name))
 	}
-	run, err := ask(file,
-		func(c control.Client) (status.Run, error) { return c.Run(ctx, name, id) },
-		func(r status.Reader) (status.Run, error) { return r.Run(name, id) })
+	run, err := o.config.client(c).Run(ctx, name, id)
 	if err != nil {
 		return err
 	}
-	return show(c, f, run, func() { printRun(c.out, run) })
+	return show(c, o.output, run, printRun)
 }
 
 func printHistory(p term.Printer, history status.History) {
@@ -71,13 +67,13 @@ func printHistory(p term.Printer, history status.History) {
 	for _, run := range history.Runs {
 		rows = append(rows, []term.Cell{
 			plain(strconv.FormatUint(run.ID, 10)), plain(run.StartedAt.Format(time.RFC3339)), plain(run.Kind),
-			plain(cmp.Or(run.Version, "-")), plain(shortDigest(run.Digest)), styled(run.Outcome), plain(summary(run)),
+			orDash(run.Version), plain(shortDigest(run.Digest)), styled(run.Outcome), plain(summarizeRun(run)),
 		})
 	}
 	p.Table([]string{"RUN", "STARTED", "KIND", "VERSION", "DIGEST", "OUTCOME", "RESULT"}, rows)
 }
 
-func summary(run status.Run) string {
+func summarizeRun(run status.Run) string {
 	var parts []string
 	for _, action := range slices.Sorted(maps.Keys(run.Counts)) {
 		parts = append(parts, fmt.Sprintf("%d %s", run.Counts[action], action))
@@ -92,13 +88,13 @@ func summary(run status.Run) string {
 }
 
 func printRun(p term.Printer, run status.Run) {
-	field(p, "Run", plain(fmt.Sprintf("%d (%s)", run.ID, run.Kind)))
-	field(p, "Outcome", styled(run.Outcome))
-	field(p, "Digest", plain(run.Digest))
-	field(p, "Version", plain(run.Version))
-	field(p, "Started", plain(run.StartedAt.Format(time.RFC3339)))
-	field(p, "Took", plain(run.FinishedAt.Sub(run.StartedAt).String()))
-	field(p, "Skipped", plain(strings.Join(run.Skipped, ", ")))
+	printField(p, "Run", plain(fmt.Sprintf("%d (%s)", run.ID, run.Kind)))
+	printField(p, "Outcome", styled(run.Outcome))
+	printField(p, "Digest", plain(run.Digest))
+	printField(p, "Version", plain(run.Version))
+	printField(p, "Started", plain(run.StartedAt.Format(time.RFC3339)))
+	printField(p, "Took", plain(run.FinishedAt.Sub(run.StartedAt).String()))
+	printField(p, "Skipped", plain(strings.Join(run.Skipped, ", ")))
 	printProblems(p, "", run.Problems)
 	if len(run.Objects) > 0 {
 		p.Line()

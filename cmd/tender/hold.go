@@ -4,52 +4,66 @@ import (
 	"context"
 	"time"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/control"
 )
 
-func holdCommand() command {
-	return command{
-		name: "hold", args: "[NAME]", maxArgs: 1, group: onBox,
-		summary: "Keep new revisions from starting, for a while",
-		about: `Revisions are still fetched. Drift repair and rollback go on, and so does a revision that has
+type holdOptions struct {
+	siteFlags
+	duration time.Duration
+	reason   string
+}
+
+func newHoldCommand(c *console) *cobra.Command {
+	var o holdOptions
+	cmd := &cobra.Command{
+		Use:   "hold [NAME]",
+		Short: "Keep new revisions from starting, for a while",
+		Long: `Revisions are still fetched. Drift repair and rollback go on, and so does a revision that has
 begun. A hold survives a restart, and ends by itself: nobody may be there to lift it.`,
-		examples: `tender hold --for 6h --reason "stocktaking"` + "\ntender hold pos --for 30m",
-		define: func(flags *pflag.FlagSet) runner {
-			file, output := configFlag(flags), outputFlag(flags)
-			length := flags.Duration("for", 0, "how long, as a `duration` such as 6h; required")
-			reason := flags.String("reason", "", "a `text` for status to show")
-			return func(ctx context.Context, c *console, args []string) error {
-				if *length < time.Second {
-					return problem.Usage("a hold needs an end", "pass --for, as in --for 6h")
-				}
-				return c.steerAndShow(ctx, file(), *output, control.Order{Verb: control.Hold, Name: optional(args), For: *length, Reason: *reason})
-			}
-		},
+		Example:           lines(`tender hold --for 6h --reason "stocktaking"`, "tender hold pos --for 30m"),
+		Args:              argCount(0, 1),
+		ValidArgsFunction: completeBundleName,
+		RunE:              c.action(o.run),
 	}
+	o.addFlags(cmd)
+	cmd.Flags().DurationVar(&o.duration, "for", 0, "how long, as a `duration` such as 6h; required")
+	cmd.Flags().StringVar(&o.reason, "reason", "", "a `text` for status to show")
+	return cmd
 }
 
-func resumeCommand() command {
-	return command{
-		name: "resume", args: "[NAME]", maxArgs: 1, group: onBox,
-		summary:  "Lift a hold",
-		about:    `It does not wait for the revision that may then start; "tender sync" does.`,
-		examples: "tender resume\ntender resume pos",
-		define: func(flags *pflag.FlagSet) runner {
-			file, output := configFlag(flags), outputFlag(flags)
-			return func(ctx context.Context, c *console, args []string) error {
-				return c.steerAndShow(ctx, file(), *output, control.Order{Verb: control.Resume, Name: optional(args)})
-			}
-		},
+func (o *holdOptions) run(ctx context.Context, c *console, args []string) error {
+	if o.duration < time.Second {
+		return problem.Usage("a hold needs an end", "pass --for, as in --for 6h")
 	}
+	request := control.Order{Verb: control.Hold, Name: optionalArg(args), For: o.duration, Reason: o.reason}
+	return o.doAndShow(ctx, c, request)
 }
 
-func (c *console) steerAndShow(ctx context.Context, file string, f format, order control.Order) error {
-	site, err := c.steer(ctx, file, order)
+func newResumeCommand(c *console) *cobra.Command {
+	var o siteFlags
+	cmd := &cobra.Command{
+		Use:               "resume [NAME]",
+		Short:             "Lift a hold",
+		Long:              `It does not wait for the revision that may then start; "tender sync" does.`,
+		Example:           lines("tender resume", "tender resume pos"),
+		Args:              argCount(0, 1),
+		ValidArgsFunction: completeBundleName,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.doAndShow(cmd.Context(), c, control.Order{Verb: control.Resume, Name: optionalArg(args)})
+		},
+	}
+	o.addFlags(cmd)
+	return cmd
+}
+
+// doAndShow sends a request, and prints the bundles afterwards. Their state does not affect the exit code.
+func (f *siteFlags) doAndShow(ctx context.Context, c *console, request control.Order) error {
+	site, err := f.config.client(c).Do(ctx, request)
 	if err != nil {
 		return err
 	}
-	return show(c, f, site, func() { printBundles(c.out, site) })
+	return show(c, f.output, site, printBundles)
 }

@@ -8,81 +8,108 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/tender-edge/tender/internal/base/version"
 	"github.com/tender-edge/tender/internal/site/config"
 )
 
-// writeManuals writes tender.1, and a page for each command.
-func writeManuals(dir string) error {
-	pages := map[string]string{"tender": overviewManual()}
-	for _, cmd := range commands() {
-		pages[cmd.page()] = cmd.manual()
+// writeManPages writes tender.1, and a page for each command.
+// It does not use cobra/doc, which would link a Markdown converter into the daemon.
+func writeManPages(root *cobra.Command, dir string) error {
+	pages := map[string]string{manPageName(root): overviewManPage(root)}
+	for _, cmd := range leafCommands(root) {
+		pages[manPageName(cmd)] = commandManPage(cmd)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	for name, page := range pages {
-		// With no date, two builds of one commit are the same.
-		head := fmt.Sprintf(".TH %s 1 \"\" \"tender %s\" \"tender manual\"\n.nh\n.ad l\n", strings.ToUpper(name), version.String())
-		if err := os.WriteFile(filepath.Join(dir, name+".1"), []byte(head+page), 0o644); err != nil {
+		// The date is left empty, so that two builds of one commit are identical.
+		header := fmt.Sprintf(`.TH %s 1 "" "tender %s" "tender manual"`, strings.ToUpper(name), version.String())
+		content := header + "\n.nh\n.ad l\n" + page
+		if err := os.WriteFile(filepath.Join(dir, name+".1"), []byte(content), 0o644); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-var requestLike = regexp.MustCompile(`(?m)^[.']`)
+func manPageName(cmd *cobra.Command) string { return strings.ReplaceAll(cmd.CommandPath(), " ", "-") }
 
-func roff(text string) string {
-	return requestLike.ReplaceAllString(strings.NewReplacer(`\`, `\e`, "-", `\-`, "…", "...", "\n\n", "\n\x00\n").Replace(text), `\&$0`)
-}
-
-func paragraphs(text string) string { return strings.ReplaceAll(roff(text), "\x00", ".PP") + "\n" }
-
-func entry(term, meaning string) string {
-	return ".TP\n\\fB" + roff(term) + "\\fR\n" + paragraphs(meaning)
-}
-
-func examplesManual(examples string) string {
-	return ".SH EXAMPLES\n.nf\n" + paragraphs(examples) + ".fi\n"
-}
-
-func overviewManual() string {
-	page := ".SH NAME\ntender \\- keep signed bundles applied to an edge Kubernetes cluster\n.SH SYNOPSIS\n.B tender\nCOMMAND [flags]\n" +
-		".SH DESCRIPTION\n" + paragraphs(introduction) + ".SH COMMANDS\n"
-	var last group
-	for _, cmd := range commands() {
-		if cmd.group != last {
-			last = cmd.group
-			page += ".SS " + string(last) + "\n"
+func overviewManPage(root *cobra.Command) string {
+	page := manNameSection(root) +
+		".SH SYNOPSIS\n.B tender\nCOMMAND [flags]\n" +
+		".SH DESCRIPTION\n" + roffParagraphs(root.Long) +
+		".SH COMMANDS\n"
+	for _, group := range root.Groups() {
+		page += ".SS " + group.Title + "\n"
+		for _, cmd := range commandsInGroup(root, group) {
+			page += roffDefinition(manPageName(cmd)+"(1)", cmd.Short+".")
 		}
-		page += entry(cmd.page()+"(1)", cmd.summary+".")
 	}
-	return page + ".SH FILES\n" + entry(config.DefaultFile, "The config, unless TENDER_CONFIG names another.") + entry(config.DefaultStateDir, "The state folder.") +
-		entry("/usr/share/doc/tender", "The rest of the manual.") + examplesManual(overviewExamples)
+	return page + ".SH FILES\n" +
+		roffDefinition(config.DefaultFile, "The config, unless TENDER_CONFIG names another.") +
+		roffDefinition(config.DefaultStateDir, "The state folder.") +
+		roffDefinition("/usr/share/doc/tender", "The rest of the manual.") +
+		manExamplesSection(root)
 }
 
-func (cmd command) manual() string {
-	page := ".SH NAME\n" + roff(cmd.page()+" - "+cmd.summary) + "\n.SH SYNOPSIS\n" + paragraphs(cmd.synopsis()) +
-		".SH DESCRIPTION\n" + paragraphs(strings.TrimSpace(cmd.summary+".\n\n"+cmd.about))
-	flags, _ := cmd.flags()
-	if flags.HasFlags() {
+func commandManPage(cmd *cobra.Command) string {
+	page := manNameSection(cmd) +
+		".SH SYNOPSIS\n" + roffParagraphs(cmd.UseLine()) +
+		".SH DESCRIPTION\n" + roffParagraphs(strings.TrimSpace(cmd.Short+".\n\n"+cmd.Long))
+	if cmd.HasAvailableFlags() {
 		page += ".SH OPTIONS\n"
 	}
-	flags.VisitAll(func(f *pflag.Flag) { page += entry(describeFlag(f)) })
-	return page + examplesManual(cmd.examples) + ".SH SEE ALSO\n.BR tender (1)\n"
+	for _, f := range visibleFlags(cmd) {
+		page += roffDefinition(describeFlag(f))
+	}
+	return page + manExamplesSection(cmd) + ".SH SEE ALSO\n.BR tender (1)\n"
 }
 
-func describeFlag(f *pflag.Flag) (name, usage string) {
-	value, usage := pflag.UnquoteUsage(f)
-	name = strings.TrimSpace("--" + f.Name + " " + strings.ToUpper(value))
+func manNameSection(cmd *cobra.Command) string {
+	return ".SH NAME\n" + roffParagraphs(manPageName(cmd)+" - "+cmd.Short)
+}
+
+func manExamplesSection(cmd *cobra.Command) string {
+	return ".SH EXAMPLES\n.nf\n" + roffParagraphs(cmd.Example) + ".fi\n"
+}
+
+// roffEscape keeps roff from reading text as markup. A line that starts with . or ' would be a request.
+func roffEscape(text string) string {
+	text = strings.NewReplacer(`\`, `\e`, "-", `\-`, "…", "...").Replace(text)
+	return regexp.MustCompile(`(?m)^[.']`).ReplaceAllString(text, `\&$0`)
+}
+
+func roffParagraphs(text string) string {
+	return strings.ReplaceAll(roffEscape(text), "\n\n", "\n.PP\n") + "\n"
+}
+
+func roffDefinition(name, meaning string) string {
+	return ".TP\n\\fB" + roffEscape(name) + "\\fR\n" + roffParagraphs(meaning)
+}
+
+func visibleFlags(cmd *cobra.Command) []*pflag.Flag {
+	var flags []*pflag.Flag
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if !f.Hidden {
+			flags = append(flags, f)
+		}
+	})
+	return flags
+}
+
+// describeFlag returns a flag's spelling, such as "-c, --config FILE", and its description with the default.
+func describeFlag(f *pflag.Flag) (spelling, usage string) {
+	placeholder, usage := pflag.UnquoteUsage(f)
+	spelling = strings.TrimSpace("--" + f.Name + " " + strings.ToUpper(placeholder))
 	if f.Shorthand != "" {
-		name = "-" + f.Shorthand + ", " + name
+		spelling = "-" + f.Shorthand + ", " + spelling
 	}
 	if !slices.Contains([]string{"", "false", "[]", "0s"}, f.DefValue) {
 		usage += " (default " + f.DefValue + ")"
 	}
-	return name, usage
+	return spelling, usage
 }

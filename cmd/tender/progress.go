@@ -13,23 +13,28 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-// progressEvery is also the least that a pull or an apply takes before it is shown.
-const progressEvery = 200 * time.Millisecond
+const (
+	// progressInterval is how often the progress line is redrawn. Work that ends sooner is never shown.
+	progressInterval = 200 * time.Millisecond
+	// logProgressInterval applies off a terminal, where each update takes a new line.
+	logProgressInterval = 2 * time.Second
+)
 
-// watchProgress shows on a terminal what the daemon is busy with, until stop.
-// It asks over the socket even when the daemon is this very process.
-func (c *console) watchProgress(ctx context.Context, stateDir string) (stop func()) {
+// showDaemonProgress shows on a terminal what the daemon is doing, until
+// stop is called. It asks over the socket even if the daemon is this process.
+func (c *console) showDaemonProgress(ctx context.Context, stateDir string) (stop func()) {
 	if !c.progress.Visible() {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		defer c.progress.Show("")
-		for tick := time.Tick(progressEvery); ; {
+		defer c.clearProgress()
+		tick := time.Tick(progressInterval)
+		for {
 			select {
 			case <-tick:
-				site, _ := control.Client{StateDir: stateDir}.Site(ctx) // no answer is no progress
+				site, _ := control.Client{StateDir: stateDir}.Site(ctx) // An error gives an empty line.
 				c.progress.Show(progressLine(site))
 			case <-ctx.Done():
 				return
@@ -39,6 +44,26 @@ func (c *console) watchProgress(ctx context.Context, stateDir string) (stop func
 	return func() {
 		cancel()
 		watcher.Wait()
+	}
+}
+
+// reportProgress returns a rate-limited function that shows how many reports have been read.
+func (c *console) reportProgress() func(done, total int) {
+	interval := logProgressInterval
+	display := c.note
+	if c.progress.Visible() {
+		interval = progressInterval
+		display = c.progress.Show
+	}
+	var mu sync.Mutex
+	lastShown := time.Now()
+	return func(done, total int) {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(lastShown) >= interval {
+			lastShown = time.Now()
+			display(fmt.Sprintf("read %d of %d reports", done, total))
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ var update = flag.Bool("update", false, "write docs/commands.md")
 
 const referenceHead = `# Commands
 
-This page is made from the table behind ` + "`tender help`; `make docs`" + ` writes it.
+This page is made from the commands behind ` + "`tender help`; `make docs`" + ` writes it.
 
 Data goes to standard output, and logs and progress to standard error. A terminal gets colour,
 unless NO_COLOR is set. Bad usage or a bad config exits with 2. The commands on the box need
@@ -26,17 +26,18 @@ the rights of the daemon's user. [status.md](status.md) describes what they prin
 func reference() string {
 	page := referenceHead
 	quoted := regexp.MustCompile(`"([^"]+)"`)
-	for _, cmd := range commands() {
-		page += fmt.Sprintf("\n## %s\n\n%s.\n\n    %s\n", cmd.name, cmd.summary, cmd.synopsis())
-		if cmd.about != "" {
-			page += "\n" + quoted.ReplaceAllString(cmd.about, "`$1`") + "\n"
+	for _, cmd := range leafCommands(newTestRoot()) {
+		page += fmt.Sprintf("\n## %s\n\n%s.\n\n    %s\n", fullName(cmd), cmd.Short, cmd.UseLine())
+		if cmd.Long != "" {
+			page += "\n" + quoted.ReplaceAllString(cmd.Long, "`$1`") + "\n"
 		}
-		flags, _ := cmd.flags()
-		if flags.HasFlags() {
+		if cmd.HasAvailableFlags() {
 			page += "\n| Flag | Meaning |\n| --- | --- |\n"
 		}
-		flags.VisitAll(func(f *pflag.Flag) { page += flagRow(f) })
-		page += "\n```sh\n" + cmd.examples + "\n```\n"
+		for _, f := range visibleFlags(cmd) {
+			page += flagRow(f)
+		}
+		page += "\n```sh\n" + cmd.Example + "\n```\n"
 	}
 	return page
 }
@@ -57,23 +58,30 @@ func TestReference(t *testing.T) {
 }
 
 func TestExamplesParse(t *testing.T) {
-	examples := overviewExamples
-	for _, cmd := range commands() {
-		require.Contains(t, cmd.examples, "tender "+cmd.name)
-		examples += "\n" + cmd.examples
+	root := newTestRoot()
+	examples := root.Example
+	for _, cmd := range leafCommands(root) {
+		require.Contains(t, cmd.Example, cmd.CommandPath())
+		examples += "\n" + cmd.Example
 	}
 	for line := range strings.Lines(examples) {
-		_, call, _ := strings.Cut(line, "tender ")
-		requireParses(t, call, "the examples")
+		_, args, _ := strings.Cut(line, "tender ")
+		requireParses(t, args, "the examples")
 	}
 }
 
-func requireParses(t *testing.T, call, where string) {
+var (
+	redirectOrComment = regexp.MustCompile(` [>|#].*`)
+	quotedText        = regexp.MustCompile(`"[^"]*"`)
+)
+
+// requireParses checks the command, the flags and the number of arguments in a shell line that follows "tender ".
+func requireParses(t *testing.T, line, where string) {
 	t.Helper()
-	words := strings.Fields(regexp.MustCompile(`"[^"]*"`).ReplaceAllString(regexp.MustCompile(` [>|#].*`).ReplaceAllString(call, ""), "text"))
-	cmd, rest, err := findCommand(words)
-	require.NoError(t, err, "%s: %s", where, call)
-	flags, _ := cmd.flags()
-	require.NoError(t, flags.Parse(rest), "%s: %s", where, call)
-	require.True(t, flags.NArg() >= cmd.minArgs && flags.NArg() <= cmd.maxArgs, "%s: %s", where, call)
+	words := strings.Fields(quotedText.ReplaceAllString(redirectOrComment.ReplaceAllString(line, ""), "text"))
+	cmd, rest, err := newTestRoot().Traverse(words)
+	require.NoError(t, err, "%s: %s", where, line)
+	require.False(t, cmd.HasSubCommands(), "%s: %s", where, line)
+	require.NoError(t, cmd.ParseFlags(rest), "%s: %s", where, line)
+	require.NoError(t, cmd.ValidateArgs(cmd.Flags().Args()), "%s: %s", where, line)
 }

@@ -2,39 +2,37 @@ package main
 
 import (
 	"context"
-	"errors"
 
-	"github.com/spf13/pflag"
-
-	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/control"
+	"github.com/spf13/cobra"
 )
 
-func reloadCommand() command {
-	return command{
-		name: "reload", group: toSetUp,
-		summary: "Have the daemon read its config again",
-		about: `The daemon does so by itself within two seconds of a change; this waits for the outcome. It is
+type reloadOptions struct {
+	siteFlags
+	quiet bool
+}
+
+func newReloadCommand(c *console) *cobra.Command {
+	var o reloadOptions
+	cmd := &cobra.Command{
+		Use:   "reload",
+		Short: "Have the daemon read its config again",
+		Long: `The daemon does so by itself within two seconds of a change; this waits for the outcome. It is
 what "systemctl reload tender" runs, and SIGHUP does the same. A config that cannot be used
 changes nothing, and exits with 2.`,
-		examples: "tender reload",
-		define: func(flags *pflag.FlagSet) runner {
-			file, output := configFlag(flags), outputFlag(flags)
-			quiet := flags.BoolP("quiet", "q", false, "do not print the status")
-			return func(ctx context.Context, c *console, _ []string) error {
-				daemon, err := daemonOf(file())
-				if err != nil {
-					return err
-				}
-				site, err := daemon.Reload(ctx)
-				if errors.Is(err, control.ErrNoDaemon) {
-					return problem.WithHint(err, "it reads the config when it starts")
-				}
-				if err != nil || *quiet {
-					return err
-				}
-				return show(c, *output, site, func() { printSite(c.out, site, false) })
-			}
-		},
+		Example:           "tender reload",
+		Args:              argCount(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              c.action(o.run),
 	}
+	o.addFlags(cmd)
+	cmd.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "do not print the status")
+	return cmd
+}
+
+func (o *reloadOptions) run(ctx context.Context, c *console, _ []string) error {
+	site, err := o.config.client(c).Reload(ctx)
+	if err != nil || o.quiet {
+		return err
+	}
+	return show(c, o.output, site, printSite)
 }

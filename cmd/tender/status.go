@@ -2,76 +2,130 @@ package main
 
 import (
 	"context"
+	"encoding/json"
+	"reflect"
+	"time"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/control"
+	"github.com/tender-edge/tender/internal/base/term"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-func statusCommand() command {
-	return command{
-		name: "status", args: "[NAME]", maxArgs: 1, group: onBox,
-		summary: "Show what runs, what waits, and why",
-		about: `It works with the daemon, the API server or the link down. It never asks the registry, and the
+type statusOptions struct {
+	siteFlags
+	tree, watch, check bool
+}
+
+// sitePrinter prints a status as text.
+type sitePrinter = func(term.Printer, status.Site)
+
+func newStatusCommand(c *console) *cobra.Command {
+	var o statusOptions
+	cmd := &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show what runs, what waits, and why",
+		Long: `It works with the daemon, the API server or the link down. It never asks the registry, and the
 API server only for --tree. With a NAME it shows that bundle in full.
 
 It exits with 0 whenever it could answer. With --check it has the exit codes of "tender sync",
 and a stopped daemon is 1.`,
-		examples: "tender status\ntender status pos --tree\ntender status --watch\ntender status --check -o json",
-		define: func(flags *pflag.FlagSet) runner {
-			file, output := configFlag(flags), outputFlag(flags)
-			tree := flags.Bool("tree", false, "also show each object, with its children and their health")
-			watch := flags.BoolP("watch", "w", false, "show it again at each change, until interrupted; as JSON, on one line each")
-			check := flags.Bool("check", false, "let the exit code say whether all is well")
-			return func(ctx context.Context, c *console, args []string) error {
-				v := view{console: c, file: file(), name: optional(args), tree: *tree}
-				if *watch && *check {
-					return problem.Usage("--watch never ends, so --check has no exit code to give", "use one of them")
-				} else if *watch {
-					return v.watch(ctx, *output)
-				}
-				site, err := v.read(ctx)
-				if err != nil {
-					return err
-				}
-				err = show(c, *output, site, func() { v.print(c.out, site) })
-				switch {
-				case err != nil || !*check:
-					return err
-				case site.Daemon == status.Stopped:
-					return exit(exitFailure)
-				default:
-					return exitFor(site)
-				}
-			}
-		},
+		Example: lines(
+			"tender status",
+			"tender status pos --tree",
+			"tender status --watch",
+			"tender status --check -o json",
+		),
+		Args:              argCount(0, 1),
+		ValidArgsFunction: completeBundleName,
+		RunE:              c.action(o.run),
 	}
+	o.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&o.tree, "tree", false, "also show each object, with its children and their health")
+	flags.BoolVarP(&o.watch, "watch", "w", false,
+		"show it again at each change, until interrupted; as JSON, on one line each")
+	flags.BoolVar(&o.check, "check", false, "let the exit code say whether all is well")
+	return cmd
 }
 
-// view is what one call of status asks for.
-type view struct {
-	*console
-	file, name string
-	tree       bool
-}
-
-func (v view) read(ctx context.Context) (site status.Site, err error) {
-	if !v.tree {
-		return readStatus(ctx, v.file, v.name)
+func (o *statusOptions) run(ctx context.Context, c *console, args []string) error {
+	name := optionalArg(args)
+	printText := printSite
+	if name != "" {
+		printText = printSiteWithOneBundle
 	}
-	err = v.withDaemon(ctx, v.file, func(daemon control.Client) (err error) {
-		site, err = daemon.Tree(ctx, v.name)
-		return err
-	})
-	return site, err
-}
-
-func readStatus(ctx context.Context, file, name string) (status.Site, error) {
-	site, err := ask(file, func(c control.Client) (status.Site, error) { return c.Site(ctx) }, status.Reader.Site)
+	if o.watch && o.check {
+		return problem.Usage("--watch never ends, so --check has no exit code to give", "use one of them")
+	}
+	if o.watch {
+		return o.runWatch(ctx, c, name, printText)
+	}
+	read := o.config.client(c).Status
+	if o.tree {
+		read = o.config.client(c).Tree
+	}
+	site, err := read(ctx, name)
 	if err != nil {
-		return site, err
+		return err
 	}
-	return status.Only(site, name)
+	err = show(c, o.output, site, printText)
+	switch {
+	case err != nil || !o.check:
+		return err
+	case site.Daemon == status.Stopped:
+		return exitFailure
+	default:
+		return syncExitCode(site)
+	}
+}
+
+// runWatch redraws the status on a terminal. Elsewhere it appends each status that differs from the one before.
+func (o *statusOptions) runWatch(ctx context.Context, c *console, name string, printText sitePrinter) error {
+	updates := make(chan status.Site)
+	failed := make(chan error, 1)
+	go func() {
+		failed <- o.config.client(c).Watch(ctx, name, o.tree, func(site status.Site) {
+			select {
+			case updates <- site:
+			case <-ctx.Done():
+			}
+		})
+	}()
+	redraws := o.output == asText && c.out.IsTerminal()
+	// The tick keeps relative times such as "5s ago" current.
+	tick := time.Tick(time.Second)
+	var last status.Site
+	for {
+		var err error
+		select {
+		case site := <-updates:
+			if !redraws && !reflect.DeepEqual(status.Timeless(site), status.Timeless(last)) {
+				err = o.appendStatus(c.out, site, printText)
+			}
+			last = site
+		case <-tick:
+		case err = <-failed:
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if redraws && last.Site != "" {
+			c.out.Redraw(func(p term.Printer) { printText(p, last) })
+		}
+	}
+}
+
+func (o *statusOptions) appendStatus(p term.Printer, site status.Site, printText sitePrinter) error {
+	if o.output == asJSON {
+		return json.NewEncoder(term.JSONWriter{Out: p}).Encode(site)
+	}
+	p.Line("--- ", time.Now().Format(time.RFC3339))
+	printText(p, site)
+	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/term"
@@ -12,57 +12,74 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-func syncCommand() command {
-	return command{
-		name: "sync", args: "[NAME]", maxArgs: 1, group: onBox,
-		summary: "Poll now, apply or repair, and wait for the outcome",
-		about: `The bundles that NAME depends on are synced first.
+// exitOffline means that all is in sync with the stored revisions, but a source gave no answer.
+const exitOffline exitCode = 3
+
+type syncOptions struct {
+	siteFlags
+	now, repair bool
+}
+
+func newSyncCommand(c *console) *cobra.Command {
+	var o syncOptions
+	cmd := &cobra.Command{
+		Use:   "sync [NAME]",
+		Short: "Poll now, apply or repair, and wait for the outcome",
+		Long: `The bundles that NAME depends on are synced first.
 
 The exit code is 0 when every bundle is Synced, DryRun or Waiting, and none is Degraded; 3 when
 that holds, but a source gave no answer and what is stored was used; 2 for bad usage or config;
 and 1 otherwise.`,
-		examples: "tender sync\ntender sync pos --now",
-		define: func(flags *pflag.FlagSet) runner {
-			file, output := configFlag(flags), outputFlag(flags)
-			now := flags.Bool("now", false, "ignore the window and the download window; a hold still counts")
-			repair := flags.Bool("repair", false, "repair drift also where the config says report or ignore")
-			return func(ctx context.Context, c *console, args []string) error {
-				site, err := c.steer(ctx, file(), control.Order{Verb: control.Sync, Name: optional(args), Now: *now, Repair: *repair})
-				if err == nil && len(args) > 0 && len(site.Bundles) == 0 {
-					c.err.Line(term.Safe(args[0]) + " has been removed.")
-					return c.conclude(*output, site, func() {})
-				}
-				return c.showOutcome(*output, site, err)
-			}
-		},
+		Example:           lines("tender sync", "tender sync pos --now"),
+		Args:              argCount(0, 1),
+		ValidArgsFunction: completeBundleName,
+		RunE:              c.action(o.run),
 	}
+	o.addFlags(cmd)
+	cmd.Flags().BoolVar(&o.now, "now", false, "ignore the window and the download window; a hold still counts")
+	cmd.Flags().BoolVar(&o.repair, "repair", false, "repair drift also where the config says report or ignore")
+	return cmd
 }
 
-// showOutcome prints the status after a pass, and ends with its exit code.
-func (c *console) showOutcome(f format, site status.Site, err error) error {
+func (o *syncOptions) run(ctx context.Context, c *console, args []string) error {
+	name := optionalArg(args)
+	site, err := o.config.client(c).Do(ctx, control.Order{Verb: control.Sync, Name: name, Now: o.now, Repair: o.repair})
 	if err != nil {
 		return err
 	}
-	return c.conclude(f, site, func() { printBundles(c.out, site) })
-}
-
-func (c *console) conclude(f format, site status.Site, printTable func()) error {
-	if err := show(c, f, site, func() { printTable(); printProblems(c.out, "", site.Problems) }); err != nil {
+	if name == "" || len(site.Bundles) > 0 {
+		return showSyncResult(c, o.output, site)
+	}
+	c.note(name + " has been removed.")
+	if err := show(c, o.output, site, printSiteProblems); err != nil {
 		return err
 	}
-	return exitFor(site)
+	return syncExitCode(site)
 }
 
-func exitFor(site status.Site) error {
+// showSyncResult prints the status after a sync, and returns the exit code for it.
+func showSyncResult(c *console, output format, site status.Site) error {
+	err := show(c, output, site, func(p term.Printer, site status.Site) {
+		printBundles(p, site)
+		printSiteProblems(p, site)
+	})
+	if err != nil {
+		return err
+	}
+	return syncExitCode(site)
+}
+
+// syncExitCode returns nil or an exitCode.
+func syncExitCode(site status.Site) error {
 	if slices.ContainsFunc(site.Problems, func(p status.Problem) bool { return p.Code == problem.InvalidConfig }) {
-		return exit(exitUsage)
+		return exitUsage
 	}
 	switch site.Verdict() {
 	case status.InSync:
 		return nil
 	case status.Offline:
-		return exit(exitOffline)
+		return exitOffline
 	default:
-		return exit(exitFailure)
+		return exitFailure
 	}
 }

@@ -1,35 +1,28 @@
 package main
 
 import (
-	"context"
-	"runtime"
+	"github.com/spf13/cobra"
 
-	"github.com/spf13/pflag"
-
-	"github.com/tender-edge/tender/internal/base/version"
+	"github.com/tender-edge/tender/cmd/tender/internal/diagnose"
+	"github.com/tender-edge/tender/internal/base/term"
 )
 
-type build struct {
-	Version  string `json:"version"`
-	Go       string `json:"go"`
-	Platform string `json:"platform"`
-}
-
-func thisBuild() build {
-	return build{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-}
-
-func versionCommand() command {
-	return command{
-		name: "version", group: anywhere,
-		summary:  "Print the version",
-		examples: "tender version -o json",
-		define: func(flags *pflag.FlagSet) runner {
-			output := outputFlag(flags)
-			return func(_ context.Context, c *console, _ []string) error {
-				b := thisBuild()
-				return show(c, *output, b, func() { c.out.Line("tender ", b.Version, " (", b.Go, ", ", b.Platform, ")") })
-			}
+func newVersionCommand(c *console) *cobra.Command {
+	var output format
+	cmd := &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version",
+		Example:           "tender version -o json",
+		Args:              argCount(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			return show(c, output, diagnose.ThisBuild(), printBuild)
 		},
 	}
+	output.addFlag(cmd)
+	return cmd
+}
+
+func printBuild(p term.Printer, b diagnose.Build) {
+	p.Line("tender ", b.Version, " (", b.Go, ", ", b.Platform, ")")
 }

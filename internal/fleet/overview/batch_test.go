@@ -36,7 +36,7 @@ func TestABatchGoesAsFarAsItsSlowestRollout(t *testing.T) {
 			decisions = append(decisions, d)
 		}
 		var got []string
-		for _, d := range together(batch, decisions) {
+		for _, d := range alignBatch(batch, decisions) {
 			got = append(got, fmt.Sprint(d.Outcome, " ", d.Percent))
 		}
 		require.Equal(t, want, strings.Join(got, ", "), alone)

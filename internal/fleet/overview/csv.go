@@ -11,34 +11,47 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-// formula is where a spreadsheet would start one: at a cell's start, or after the semicolon that divides cells in many languages.
+// formula matches the places where a spreadsheet would start a formula: at the
+// start of a cell, or after a semicolon, which separates cells in many locales.
 var formula = regexp.MustCompile(`(^|;)([\s\pZ"]*[-=+@＝＋－＠])`)
 
-// WriteCSV writes a row for each bundle of each site, and one for a site that has none.
+var csvHeader = []string{
+	"site", "condition", "verified", "reportedAt", "bundle", "version", "digest", "state", "health", "wanted", "reason",
+}
+
+// WriteCSV writes a row for each bundle of each site, and one row for a site that has no bundle.
 func (v View) WriteCSV(out io.Writer) error {
 	w := csv.NewWriter(out)
-	_ = w.Write([]string{"site", "condition", "verified", "reportedAt", "bundle", "version", "digest", "state", "health", "wanted", "reason"}) // Error tells
+	_ = w.Write(csvHeader) // w.Error reports any failed write.
 	for _, s := range v.Sites {
-		bundles, reported := s.Bundles, ""
+		bundles := s.Bundles
 		if len(bundles) == 0 {
 			bundles = make([]status.Bundle, 1)
 		}
-		if !s.ReportedAt.IsZero() {
-			reported = s.ReportedAt.UTC().Format(time.RFC3339)
-		}
 		for _, b := range bundles {
-			state, health := s.Standing(b)
-			digest := ""
-			if b.Running != nil {
-				digest = b.Running.Digest
-			}
-			row := []string{s.Name(), string(s.Condition), strconv.FormatBool(s.Verified), reported, b.Name, Version(b.Running), digest, state, health, Version(b.Wanted), s.Reason}
-			for i, cell := range row {
-				row[i] = formula.ReplaceAllString(term.Safe(cell), "$1'$2")
-			}
-			_ = w.Write(row) // Error tells
+			_ = w.Write(csvRow(s, b))
 		}
 	}
 	w.Flush()
 	return w.Error()
+}
+
+// csvRow returns the cells in the order of csvHeader.
+func csvRow(s *Site, b status.Bundle) []string {
+	var reportedAt, digest string
+	if !s.ReportedAt.IsZero() {
+		reportedAt = s.ReportedAt.UTC().Format(time.RFC3339)
+	}
+	if b.Running != nil {
+		digest = b.Running.Digest
+	}
+	state, health := s.DisplayState(b)
+	row := []string{
+		s.Name(), string(s.Condition), strconv.FormatBool(s.Verified), reportedAt,
+		b.Name, Version(b.Running), digest, state, health, Version(b.Wanted), s.Reason,
+	}
+	for i, cell := range row {
+		row[i] = formula.ReplaceAllString(term.Safe(cell), "$1'$2")
+	}
+	return row
 }

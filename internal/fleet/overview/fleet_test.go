@@ -3,7 +3,6 @@ package overview
 import (
 	"crypto/ed25519"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -32,9 +31,12 @@ func sign(site status.Site, age time.Duration) []byte {
 	return envelope
 }
 
-// site has heard of the step, and is healthy on its revision, but for what words say.
+// site returns a site that has fetched the step and is healthy on its revision. words, joined by +, change that.
 func site(name, words string) *Site {
-	b := status.Bundle{Name: "pos", Channel: url, State: status.Synced, Health: apply.Healthy, Running: &status.Revision{Digest: "new"}, Wanted: &status.Revision{Digest: "new"}}
+	b := status.Bundle{
+		Name: "pos", Channel: url, State: status.Synced, Health: apply.Healthy,
+		Running: &status.Revision{Digest: "new"}, Wanted: &status.Revision{Digest: "new"},
+	}
 	s := status.Site{Site: name, Channels: []status.Channel{{URL: url, Sequence: 5}}}
 	age := time.Minute
 	for word := range strings.SplitSeq(words, "+") {
@@ -65,7 +67,7 @@ func site(name, words string) *Site {
 		case "Degraded", "Unknown", "Progressing":
 			b.Health = apply.Health(word)
 		case "never-seen", "forged", "replayed", "unreadable":
-			return blank(name, Condition(word), "")
+			return placeholder(name, Condition(word), "")
 		case problem.ClusterUnreachable, problem.PruneHeld, problem.SourceUnreachable, problem.KeyWithdrawn:
 			b.Problems = []status.Problem{{Code: word}}
 		case "mistyped":
@@ -74,19 +76,22 @@ func site(name, words string) *Site {
 		case problem.Replayed:
 			s.Problems = []status.Problem{{Code: word}}
 		default:
-			b.State, b.Running.Digest = status.State(word), "old"
+			b.State = status.State(word)
+			b.Running.Digest = "old"
 		}
 	}
 	s.Bundles = []status.Bundle{b}
-	return Judge{Now: now}.Site(name, sign(s, age))
+	return Evaluator{Now: now}.Site(name, sign(s, age))
 }
 
 func TestConditions(t *testing.T) {
 	for words, want := range map[string]Condition{
-		"well": OK, "Waiting": OK, "DryRun": OK, "Syncing": Busy, "Progressing": Busy, "Syncing+slow": Failing, "silent": Silent, "future": Silent,
-		"Unknown": Warning, "PruneHeld": Warning, "SourceUnreachable": Warning, "Orphaned": OK,
-		"Syncing+PruneHeld": Busy, "KeyWithdrawn": OK, "Pending+SourceUnreachable": Failing, "Syncing+ClusterUnreachable": Failing, "mistyped": Failing,
-		"RolledBack": Failing, "Refused": Failing, "Degraded": Failing, "ClusterUnreachable": Failing, "Replayed": Failing, "Waiting+Degraded": Failing,
+		"well": OK, "Waiting": OK, "DryRun": OK, "Orphaned": OK, "KeyWithdrawn": OK,
+		"Syncing": Busy, "Progressing": Busy, "Syncing+PruneHeld": Busy, "silent": Silent, "future": Silent,
+		"Unknown": Warning, "PruneHeld": Warning, "SourceUnreachable": Warning,
+		"Syncing+slow": Failing, "Pending+SourceUnreachable": Failing, "Syncing+ClusterUnreachable": Failing,
+		"mistyped": Failing, "RolledBack": Failing, "Refused": Failing, "Degraded": Failing,
+		"ClusterUnreachable": Failing, "Replayed": Failing, "Waiting+Degraded": Failing,
 		"Waiting+window": OK, "Waiting+window+empty": Failing, "Waiting+hold+empty": Failing, "Waiting+empty": Failing,
 		"Waiting+images+empty": Busy, "Waiting+dependency+empty": Busy, "Waiting+dependency+empty+slow": Failing,
 		"Pending+empty": Busy, "DryRun+empty": Warning, "Orphaned+empty": OK, "empty": Failing,
@@ -95,7 +100,7 @@ func TestConditions(t *testing.T) {
 	}
 }
 
-func TestASiteCannotTurnTheJSONAround(t *testing.T) {
+func TestControlCharactersAreEscapedInJSON(t *testing.T) {
 	s := site("shop", "well")
 	s.Bundles[0].Name = "pos\u202e\u009b"
 	var out strings.Builder
@@ -167,13 +172,16 @@ func TestDecide(t *testing.T) {
 				sites = append(sites, site(named(n, bounds[i], bounds[i+1]), words))
 			}
 		}
-		entry := channel.Entry{Name: "pos", Rollout: &channel.Rollout{URL: "oci://r/pos@new", Percent: 50, Publisher: channel.Progress{Step: channel.Step{From: new(10.0), Sequence: 5, At: now.Add(-c.age)}}}}
-		rules := Rules{Steps: []float64{10, 50, 90, 100}, Healthy: 90, MinSites: 1, Patience: 30 * time.Minute}
+		rollout := &channel.Rollout{URL: "oci://r/pos@new", Percent: 50}
+		rollout.Publisher.Step = channel.Step{From: new(10.0), Sequence: 5, At: now.Add(-c.age)}
+		entry := channel.Entry{Name: "pos", Rollout: rollout}
+		rules := Rules{Steps: []float64{10, 50, 90, 100}, Healthy: 90, MinSites: 1, SyncTimeout: 30 * time.Minute}
 		d := rules.Decide(url, entry, sites, now)
 		require.Equal(t, c.want, d.Outcome, "%+v: %s", c, d.Reason)
 		rules.Steps = []float64{10, 50, 100}
 		if d.All.Healthy == 0 {
-			require.NotEqual(t, Advanced, rules.Decide(url, entry, sites, now).Outcome, "the last step is never the first try: %+v", c)
+			outcome := rules.Decide(url, entry, sites, now).Outcome
+			require.NotEqual(t, Advanced, outcome, "the last step is never the first try: %+v", c)
 		}
 		rules.Soak = 2 * time.Hour
 		if d.Step.Healthy > 0 {
@@ -184,15 +192,18 @@ func TestDecide(t *testing.T) {
 
 // Whatever a site signs, every view can be made of it.
 func FuzzAReport(f *testing.F) {
-	f.Add([]byte(`{"site": "shop", "channels": [{"url": "c", "sequence": 1}], "bundles": [{"name": "=x", "channel": "c", "state": "Synced", "rollout": {"digest": "d"}}, {}]}`))
+	f.Add([]byte(`{"site": "shop", "channels": [{"url": "c", "sequence": 1}],
+		"bundles": [{"name": "=x", "channel": "c", "state": "Synced", "rollout": {"digest": "d"}}, {}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var claimed status.Site
 		if json.Unmarshal(data, &claimed) != nil {
 			return
 		}
-		view := NewView([]*Site{Judge{Now: now}.Site("shop", sign(claimed, 0))}, now)
+		view := NewView([]*Site{Evaluator{Now: now}.Site("shop", sign(claimed, 0))}, now)
 		var page, table, text strings.Builder
-		require.NoError(t, errors.Join(view.WritePage(&page, "", false), view.WriteCSV(&table), view.WriteJSON(&text)))
+		require.NoError(t, view.WritePage(&page, "", false))
+		require.NoError(t, view.WriteCSV(&table))
+		require.NoError(t, view.WriteJSON(&text))
 		require.Equal(t, 2, strings.Count(page.String(), "</script"))
 		require.NotRegexp(t, `(^|\n|;)"?[=+@]`, table.String())
 		require.True(t, json.Valid([]byte(text.String())))
@@ -201,7 +212,7 @@ func FuzzAReport(f *testing.F) {
 
 func TestAStalledSiteIsPending(t *testing.T) {
 	s := site("a", "RolledBack")
-	require.Equal(t, failed, stageOf(s, &s.Bundles[0], "new"))
+	require.Equal(t, failed, revisionOutcome(s, &s.Bundles[0], "new"))
 	s.Bundles[0].Stalled = true
-	require.Equal(t, pending, stageOf(s, &s.Bundles[0], "new"))
+	require.Equal(t, pending, revisionOutcome(s, &s.Bundles[0], "new"))
 }

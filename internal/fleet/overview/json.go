@@ -9,7 +9,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/term"
 )
 
-// WriteJSON writes one site at a time, each on a line, since the text of a large fleet is several times its data.
+// WriteJSON encodes one site at a time, each on a line. The JSON of a whole fleet would take too much memory.
 func (v View) WriteJSON(out io.Writer) error {
 	sites := v.Sites
 	v.Sites = []*Site{}
@@ -18,7 +18,7 @@ func (v View) WriteJSON(out io.Writer) error {
 		return err
 	}
 	w := bufio.NewWriter(out)
-	_, _ = w.Write(bytes.TrimSuffix(term.SafeJSON(head), []byte("]\n}"))) // Flush tells
+	_, _ = w.Write(bytes.TrimSuffix(term.SafeJSON(head), []byte("]\n}"))) // Flush reports any failed write.
 	for i, site := range sites {
 		line, err := json.Marshal(site)
 		if err != nil {

@@ -23,7 +23,7 @@ var (
 	pageScript string
 )
 
-// pageData is all that the page shows. Its script puts each text into a text node, and never into markup.
+// pageData is all that the page shows. The page's script puts each string into a text node, never into markup.
 type pageData struct {
 	Title    string      `json:"title"`
 	At       time.Time   `json:"at"`
@@ -45,31 +45,54 @@ type pageSite struct {
 
 // WritePage writes one HTML file that loads nothing else.
 func (v View) WritePage(out io.Writer, title string, enrolled bool) error {
-	data := pageData{title, v.At, enrolled, Conditions, slices.Clone(v.Summary), slices.Clone(v.Rollouts), []pageSite{}}
-	// A character that turns the direction of writing would reorder its neighbours, as in a terminal.
-	for i, g := range data.Summary {
-		data.Summary[i] = Group{term.Safe(g.Bundle), term.Safe(g.Version), term.Safe(g.State), term.Safe(g.Health), g.Sites}
-	}
-	for i := range data.Rollouts {
-		r := &data.Rollouts[i]
-		r.Channel, r.Bundle, r.Digest, r.Version, r.Halted = term.Safe(r.Channel), term.Safe(r.Bundle), term.Safe(r.Digest), term.Safe(r.Version), term.Safe(r.Halted)
-	}
-	for _, s := range v.Sites {
-		row := pageSite{term.Safe(s.Name()), s.Condition, s.ReportedAt.UTC(), term.Safe(s.Reason), [][4]string{}}
-		for _, b := range s.Bundles {
-			state, health := s.Standing(b)
-			row.Bundles = append(row.Bundles, [4]string{term.Safe(b.Name), term.Safe(Version(b.Running)), term.Safe(state), term.Safe(health)})
-		}
-		data.Sites = append(data.Sites, row)
-	}
-	// It escapes < and &, so no text can end the element.
-	encoded, err := json.Marshal(data)
+	// Marshal escapes < and &, so no string can close the script element.
+	encoded, err := json.Marshal(v.pageData(title, enrolled))
 	if err != nil {
 		return err
 	}
-	policy := fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src '%s'; script-src '%s'", hashOf(pageStyle), hashOf(pageScript))
-	_, err = strings.NewReplacer("{{policy}}", policy, "{{style}}", pageStyle, "{{script}}", pageScript, "{{data}}", string(encoded)).WriteString(out, pageMarkup)
+	policy := fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src '%s'; script-src '%s'",
+		hashOf(pageStyle), hashOf(pageScript))
+	replacer := strings.NewReplacer(
+		"{{policy}}", policy, "{{style}}", pageStyle, "{{script}}", pageScript, "{{data}}", string(encoded))
+	_, err = replacer.WriteString(out, pageMarkup)
 	return err
+}
+
+// pageData escapes what sites have reported, because a bidirectional
+// control character reorders the text around it in a browser as in a terminal.
+func (v View) pageData(title string, enrolled bool) pageData {
+	data := pageData{
+		Title: title, At: v.At, Enrolled: enrolled, Order: Conditions,
+		Summary: slices.Clone(v.Summary), Rollouts: slices.Clone(v.Rollouts), Sites: []pageSite{},
+	}
+	for i := range data.Summary {
+		g := &data.Summary[i]
+		escape(&g.Bundle, &g.Version, &g.State, &g.Health)
+	}
+	for i := range data.Rollouts {
+		r := &data.Rollouts[i]
+		escape(&r.Channel, &r.Bundle, &r.Digest, &r.Version, &r.Halted)
+	}
+	for _, s := range v.Sites {
+		data.Sites = append(data.Sites, newPageSite(s))
+	}
+	return data
+}
+
+func newPageSite(s *Site) pageSite {
+	row := pageSite{term.Safe(s.Name()), s.Condition, s.ReportedAt.UTC(), term.Safe(s.Reason), [][4]string{}}
+	for _, b := range s.Bundles {
+		state, health := s.DisplayState(b)
+		cells := [4]string{term.Safe(b.Name), term.Safe(Version(b.Running)), term.Safe(state), term.Safe(health)}
+		row.Bundles = append(row.Bundles, cells)
+	}
+	return row
+}
+
+func escape(fields ...*string) {
+	for _, field := range fields {
+		*field = term.Safe(*field)
+	}
 }
 
 func hashOf(text string) string {

@@ -6,66 +6,67 @@ import (
 	"github.com/tender-edge/tender/internal/fleet/channel"
 )
 
-// NewRoster returns one that has the keys of a publisher's record. With
-// enroll it takes any other site's key at first sight.
-func NewRoster(record map[string]channel.SiteKey, enroll bool) *Roster {
-	r := newRoster("")
+// NewKeyring returns a keyring with the keys of a publisher's record.
+// With enroll, it trusts any other site's key on first use.
+func NewKeyring(record map[string]channel.SiteKey, enroll bool) *Keyring {
+	k := emptyKeyring("")
 	if enroll {
-		r.Enrolls = func(string) bool { return true }
+		k.enrolls = func(string) bool { return true }
 	}
-	r.record = map[string]channel.SiteKey{}
+	k.record = map[string]channel.SiteKey{}
 	for site, known := range record {
-		r.record[site] = known
-		r.keys[site] = []string{known.Key}
-		r.seen[site] = sighting{known.Key, known.Failed}
+		k.record[site] = known
+		k.keys[site] = []string{known.Key}
+		k.seen[site] = seenReport{known.Key, known.Failed}
 	}
-	return r
+	return k
 }
 
-// isRecord tells a roster of NewRoster from a folder.
-func (r *Roster) isRecord() bool { return r.record != nil }
+// isRecord reports whether the keyring comes from a publisher's record, and not from a folder.
+func (k *Keyring) isRecord() bool { return k.record != nil }
 
-// Record returns what a publisher is to remember: the record that the roster began with, and what it has learnt.
-func (r *Roster) Record() map[string]channel.SiteKey {
-	record := maps.Clone(r.record)
-	for site := range r.newcomer {
-		record[site] = channel.SiteKey{Key: r.keys[site][0], Failed: r.record[site].Failed}
+// Record returns the record that the keyring was made from, with the keys that it has enrolled since.
+func (k *Keyring) Record() map[string]channel.SiteKey {
+	record := maps.Clone(k.record)
+	for site := range k.newKeys {
+		record[site] = channel.SiteKey{Key: k.keys[site][0], Failed: k.record[site].Failed}
 	}
 	return record
 }
 
-// RememberFailures notes the reports in which one of the rollouts has failed, so that no earlier report can
-// take their place. Other sequences are not kept, since the record would then be signed anew at every run.
-func (r *Roster) RememberFailures(url string, entries []channel.Entry, sites []*Site) {
+// RememberFailures records the sequence of each report that shows a failed rollout, so that an earlier report cannot be
+// replayed in its place. Other sequences are not recorded, because the record would then be signed again at every run.
+func (k *Keyring) RememberFailures(url string, entries []channel.Entry, sites []*Site) {
 	for _, s := range sites {
 		for _, entry := range entries {
-			if b := s.bundle(url, entry.Name); b != nil && stageOf(s, b, entry.Rollout.Digest()) == failed {
-				r.record[s.Name()] = channel.SiteKey{Key: s.Key, Failed: r.seen[s.Name()].Sequence}
+			b := s.bundle(url, entry.Name)
+			if b != nil && revisionOutcome(s, b, entry.Rollout.Digest()) == failed {
+				k.record[s.Name()] = channel.SiteKey{Key: s.Key, Failed: k.seen[s.Name()].Sequence}
 			}
 		}
 	}
 }
 
-// isExclusive reports whether the roster says which sites there are. A record that is still learning them does not.
-func (r *Roster) isExclusive() bool { return r != nil && (!r.isRecord() || r.Enrolls == nil) }
+// isExclusive reports whether the keyring lists all sites. A record that still enrolls sites does not.
+func (k *Keyring) isExclusive() bool { return k != nil && (!k.isRecord() || k.enrolls == nil) }
 
-func (r *Roster) noKeyReason() string {
-	if r.isRecord() {
+func (k *Keyring) noKeyReason() string {
+	if k.isRecord() {
 		return "no key is on record for it; the next `tender channel advance` takes the one in its report"
 	}
 	return "no key is enrolled for it; --enroll takes the one in its report"
 }
 
-func (r *Roster) otherKeyReason(site string) string {
-	if r.isRecord() {
+func (k *Keyring) otherKeyReason(site string) string {
+	if k.isRecord() {
 		return "its report is signed with another key than the one on record; " +
 			"if the box was replaced, run `tender channel accept`"
 	}
 	return "its report is signed with another key than " + site + ".pub; if the box was replaced, replace that file"
 }
 
-func (r *Roster) deletedReason() string {
-	if r.isRecord() {
+func (k *Keyring) deletedReason() string {
+	if k.isRecord() {
 		return "its report has been deleted; if it is retired, run `tender channel accept --forget`"
 	}
 	return "its report has been deleted; if it is retired, remove its key"

@@ -15,13 +15,14 @@ import (
 )
 
 func TestARecordKeepsEachSitesKeyAndFailure(t *testing.T) {
-	inbox := t.TempDir()
+	dir := t.TempDir()
 	send := func(name, words string, sequence uint64, signer crypto.Signer) {
 		r := report.New(site(name, words).Site, time.Hour, "", signer.Public())
-		r.Sequence, r.ReportedAt = sequence, now
+		r.Sequence = sequence
+		r.ReportedAt = now
 		envelope, err := r.Sign(signer)
 		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(filepath.Join(inbox, name+".json"), envelope, 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name+".json"), envelope, 0o600))
 	}
 	rollout := &channel.Rollout{URL: "oci://r/pos@new", Percent: 100}
 	rollout.Publisher.Step.Sequence = 5
@@ -29,17 +30,17 @@ func TestARecordKeepsEachSitesKeyAndFailure(t *testing.T) {
 	var record map[string]channel.SiteKey
 	expect := func(condition Condition, outcome Outcome) {
 		t.Helper()
-		roster := NewRoster(record, true)
-		sites, err := Survey{Judge: Judge{Now: now, Roster: roster}}.Collect(t.Context(), Folder(inbox))
+		keyring := NewKeyring(record, true)
+		sites, err := Collector{Evaluator: Evaluator{Now: now, Keyring: keyring}}.Collect(t.Context(), Folder(dir))
 		require.NoError(t, err)
-		roster.RememberFailures(url, []channel.Entry{entry}, sites)
-		record = roster.Record()
+		keyring.RememberFailures(url, []channel.Entry{entry}, sites)
+		record = keyring.Record()
 		require.Equal(t, condition, sites[0].Condition)
 		require.Equal(t, outcome, Rules{Steps: []float64{100}, Healthy: 10}.Decide(url, entry, sites, now).Outcome)
 	}
 	send("canary", "well", 1, key)
 	send("other", "well", 1, key)
-	require.NoError(t, os.WriteFile(filepath.Join(inbox, "stray.json"), nil, 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "stray.json"), nil, 0o600))
 	expect(OK, Done)
 
 	send("canary", "RolledBack", 2, key)
@@ -48,7 +49,7 @@ func TestARecordKeepsEachSitesKeyAndFailure(t *testing.T) {
 	expect(Forged, Waiting)
 	send("canary", "well", 1, key)
 	expect(Replayed, Waiting)
-	require.NoError(t, os.Remove(filepath.Join(inbox, "canary.json")))
+	require.NoError(t, os.Remove(filepath.Join(dir, "canary.json")))
 	expect(Replayed, Waiting)
 	send("canary", "well", 4, key)
 	expect(OK, Done)

@@ -12,19 +12,19 @@ import (
 	"github.com/tender-edge/tender/internal/fleet/overview"
 )
 
-// AdvanceOptions are those of `channel advance`.
+// AdvanceOptions are the options of `channel advance`.
 type AdvanceOptions struct {
 	Rules overview.Rules
-	// Bundle, if set, picks the batch of that bundle's rollout.
+	// Bundle, if set, selects the batch with that bundle's rollout.
 	Bundle string
-	// Reports takes the place of the address in the channel.
+	// Reports overrides the address of the reports that the channel gives.
 	Reports string
-	// HasSiteKeys says that Publisher.Reports has the sites' keys itself, so that the record of them is not used.
+	// HasSiteKeys says that Publisher.Reports has the sites' keys itself, so the channel's record is not used.
 	HasSiteKeys bool
 	DryRun      bool
 }
 
-// Advanced is what has become of each rollout.
+// Advanced is the decision on each rollout.
 type Advanced struct {
 	Sequence uint64              `json:"sequence"`
 	Rollouts []overview.Decision `json:"rollouts"`
@@ -32,14 +32,19 @@ type Advanced struct {
 
 // Has reports whether a rollout has one of the outcomes.
 func (a Advanced) Has(outcomes ...overview.Outcome) bool {
-	return slices.ContainsFunc(a.Rollouts, func(d overview.Decision) bool { return slices.Contains(outcomes, d.Outcome) })
+	return slices.ContainsFunc(a.Rollouts, func(d overview.Decision) bool {
+		return slices.Contains(outcomes, d.Outcome)
+	})
 }
+
+// InProgress reports whether a rollout needs another call of Advance.
+func (a Advanced) InProgress() bool { return a.Has(overview.Advanced, overview.Waiting) }
 
 var errNoReports = problem.Usage("it is not known where the sites report",
 	"pass --reports, or set reports in the channel's file")
 
-// Advance moves each batch of rollouts by one step at most. With no rollout it still
-// remembers the sites' keys, so that those are known by the time that they count.
+// Advance moves each batch of rollouts by one step at most. It records the sites'
+// keys even if there is no rollout, so that the keys are known when a rollout begins.
 func (p Publisher) Advance(ctx context.Context, o AdvanceOptions) (Advanced, error) {
 	state, err := p.existing(ctx)
 	if err != nil {
@@ -49,76 +54,99 @@ func (p Publisher) Advance(ctx context.Context, o AdvanceOptions) (Advanced, err
 	if err != nil {
 		return Advanced{}, err
 	}
-	reports := cmp.Or(o.Reports, state.Document.Publisher.Reports)
-	if reports == "" && len(batches) > 0 {
-		return Advanced{}, errNoReports
-	}
-	var sites []*overview.Site
-	var record siteKeys
-	if reports != "" {
-		if sites, record, err = p.survey(ctx, reports, o.HasSiteKeys); err != nil {
-			return Advanced{}, err
-		}
-	}
-	hasReported := slices.ContainsFunc(sites, func(s *overview.Site) bool { return s.Condition != overview.NeverSeen })
-	if !hasReported && len(batches) > 0 {
-		return Advanced{}, problem.WithHint(fmt.Errorf("no site has ever reported to %s", reports),
-			"check that address, and report in the sites' config")
-	}
-	if err := p.checkAgainst(ctx, state, sites); err != nil {
+	step := &rolloutStep{publisher: p, options: o, state: state, batches: batches}
+	return step.run(ctx)
+}
+
+// rolloutStep is one run of `channel advance`.
+type rolloutStep struct {
+	publisher Publisher
+	options   AdvanceOptions
+	state     State
+	batches   [][]channel.Entry
+
+	// readReports sets the rest. keyring is nil if the channel's record of site keys is not used.
+	sites     []*overview.Site
+	keyRecord State
+	keyring   *overview.Keyring
+}
+
+func (s *rolloutStep) run(ctx context.Context) (Advanced, error) {
+	if err := s.readReports(ctx); err != nil {
 		return Advanced{}, err
 	}
-	before := state.Sequence()
-	result, err := p.step(ctx, state, batches, sites, o)
-	if record.roster != nil && !o.DryRun {
-		record.roster.RememberFailures(p.Ref.String(), slices.Concat(batches...), sites)
-		saveErr := p.saveSiteKeys(ctx, record)
-		err = cmp.Or(err, saveErr)
+	if err := s.publisher.stalenessCheck().compare(ctx, s.state, s.sites); err != nil {
+		return Advanced{}, err
 	}
+	before := s.state.Sequence()
+	result, err := s.decideAndPublish(ctx)
+	// A reported failure is recorded even if the halt could not be published.
+	saveErr := s.saveSiteKeys(ctx)
+	err = cmp.Or(err, saveErr)
 	if err == nil && result.Sequence != before {
-		p.renewSiteKeys(ctx, false)
+		s.publisher.siteKeys().resign(ctx, false)
 	}
 	return result, err
 }
 
-// survey reads the reports. The record has no roster if it is not used.
-func (p Publisher) survey(ctx context.Context, from string, hasKeys bool) ([]*overview.Site, siteKeys, error) {
-	var record siteKeys
-	if !hasKeys {
-		var err error
-		if record, err = p.openSiteKeys(ctx); err != nil {
-			return nil, record, err
-		}
+func (s *rolloutStep) readReports(ctx context.Context) (err error) {
+	from := cmp.Or(s.options.Reports, s.state.Document.Publisher.Reports)
+	if from == "" && len(s.batches) > 0 {
+		return errNoReports
 	}
-	sites, err := p.Reports(ctx, from, record.roster)
-	return sites, record, err
+	if from == "" {
+		return nil
+	}
+	if !s.options.HasSiteKeys {
+		if s.keyRecord, err = s.publisher.siteKeys().read(ctx); err != nil {
+			return err
+		}
+		s.keyring = overview.NewKeyring(siteKeysIn(s.keyRecord), true)
+	}
+	if s.sites, err = s.publisher.Reports(ctx, from, s.keyring); err != nil {
+		return err
+	}
+	hasReported := func(site *overview.Site) bool { return site.Condition != overview.NeverSeen }
+	if len(s.batches) > 0 && !slices.ContainsFunc(s.sites, hasReported) {
+		return problem.WithHint(fmt.Errorf("no site has ever reported to %s", from),
+			"check that address, and report in the sites' config")
+	}
+	return nil
 }
 
-// step also publishes when nothing changes, if sites are not offered the newest state.
-func (p Publisher) step(
-	ctx context.Context, state State, batches [][]channel.Entry, sites []*overview.Site, o AdvanceOptions,
-) (Advanced, error) {
-	result := Advanced{state.Sequence(), []overview.Decision{}}
-	changed := !state.isServed()
-	for _, batch := range batches {
-		for i, d := range o.Rules.DecideBatch(p.Ref.String(), batch, sites, time.Now()) {
-			result.Rollouts = append(result.Rollouts, d)
-			changed = carryOut(d, batch[i].Rollout) || changed
+// decideAndPublish publishes if a rollout has changed, and also if the tag does not point to the newest state.
+func (s *rolloutStep) decideAndPublish(ctx context.Context) (Advanced, error) {
+	result := Advanced{Sequence: s.state.Sequence(), Rollouts: []overview.Decision{}}
+	changed := !s.state.isServed()
+	for _, batch := range s.batches {
+		for i, decision := range s.options.Rules.DecideBatch(s.publisher.Ref.String(), batch, s.sites, time.Now()) {
+			result.Rollouts = append(result.Rollouts, decision)
+			if applyDecision(decision, batch[i].Rollout) {
+				changed = true
+			}
 		}
 	}
 	if !changed {
 		return result, nil
 	}
-	if o.DryRun {
-		p.note("Nothing is published.")
+	if s.options.DryRun {
+		s.publisher.Note("Nothing is published.")
 		return result, nil
 	}
-	state, err := p.Publish(ctx, state, state.Document)
-	result.Sequence = state.Sequence()
+	published, err := s.publisher.writer().publish(ctx, s.state, s.state.Document)
+	result.Sequence = published.Sequence()
 	return result, err
 }
 
-func carryOut(d overview.Decision, r *channel.Rollout) (changed bool) {
+func (s *rolloutStep) saveSiteKeys(ctx context.Context) error {
+	if s.keyring == nil || s.options.DryRun {
+		return nil
+	}
+	s.keyring.RememberFailures(s.publisher.Ref.String(), slices.Concat(s.batches...), s.sites)
+	return s.publisher.siteKeys().save(ctx, s.keyRecord, s.keyring.Record())
+}
+
+func applyDecision(d overview.Decision, r *channel.Rollout) (changed bool) {
 	switch {
 	case d.Outcome == overview.Advanced:
 		r.Raise(d.Percent)

@@ -15,23 +15,24 @@ import (
 var errNoRollout = problem.WithHint(errors.New("the channel has no rollout"),
 	"to go back, push the channel with the earlier url")
 
-// Halt stops every rollout, or the batch of one bundle's. It publishes a state even if
-// they are halted already, so that a resume which is under way does not go through.
+// Halt stops every rollout, or the batch that has the given bundle. It publishes a state
+// even if the rollouts are already halted, so that a resume that is in progress fails.
 func (p Publisher) Halt(ctx context.Context, bundle, reason string) (State, error) {
 	state, err := p.haltOnce(ctx, bundle, reason)
-	for try := 1; errors.Is(err, ErrMoved) && p.IfSequence == nil && try < mostTries; try++ {
+	for try := 1; errors.Is(err, ErrMoved) && p.IfSequence == nil && try < maxTries; try++ {
 		state, err = p.haltOnce(ctx, bundle, reason)
 	}
 	if err != nil {
 		return state, err
 	}
-	p.renewSiteKeys(ctx, false)
-	// The reports come last, so that nothing about them can delay or prevent a halt.
-	err = p.checkFresh(ctx, state)
+	p.siteKeys().resign(ctx, false)
+	// The reports are read last, so that no problem with them can delay or prevent a halt.
+	err = p.stalenessCheck().run(ctx, state)
 	if errors.Is(err, ErrBehind) {
 		return state, fmt.Errorf("some sites will refuse the halt, since %w", err)
-	} else if err != nil && !errors.Is(err, ErrMoved) {
-		p.note("The halt is published. It is not known whether a site is past its sequence: " + err.Error())
+	}
+	if err != nil && !errors.Is(err, ErrMoved) {
+		p.Note("The halt is published. It is not known whether a site is past its sequence: " + err.Error())
 	}
 	return state, nil
 }
@@ -44,11 +45,11 @@ func (p Publisher) haltOnce(ctx context.Context, bundle, reason string) (State, 
 	for _, e := range entries {
 		e.Rollout.Halted = cmp.Or(e.Rollout.Halted, strings.TrimSpace(reason), "by hand")
 	}
-	return p.Publish(ctx, state, state.Document)
+	return p.writer().publish(ctx, state, state.Document)
 }
 
-// Resume lets every halted rollout go on, or the batch of one bundle's. Unlike
-// Halt it does not try again on a newer state, which may hold a newer halt.
+// Resume continues every halted rollout, or the batch that has the given bundle.
+// Unlike Halt, it does not retry on a newer state, because that state may hold a newer halt.
 func (p Publisher) Resume(ctx context.Context, bundle string) (State, error) {
 	state, entries, err := p.rollouts(ctx, bundle)
 	if err != nil {
@@ -64,17 +65,17 @@ func (p Publisher) Resume(ctx context.Context, bundle string) (State, error) {
 	if !changed && state.isServed() {
 		return state, nil
 	}
-	if err := p.checkFresh(ctx, state); err != nil {
+	if err := p.stalenessCheck().run(ctx, state); err != nil {
 		return state, err
 	}
-	state, err = p.Publish(ctx, state, state.Document)
+	state, err = p.writer().publish(ctx, state, state.Document)
 	if err == nil {
-		p.renewSiteKeys(ctx, false)
+		p.siteKeys().resign(ctx, false)
 	}
 	return state, err
 }
 
-// rollouts returns the current state, and at least one of its entries that have a rollout.
+// rollouts returns the current state, and the selected entries that have a rollout. It fails if there are none.
 func (p Publisher) rollouts(ctx context.Context, bundle string) (State, []channel.Entry, error) {
 	state, err := p.existing(ctx)
 	if err != nil {
@@ -87,7 +88,7 @@ func (p Publisher) rollouts(ctx context.Context, bundle string) (State, []channe
 	return state, slices.Concat(batches...), err
 }
 
-// batchesOf returns the one with the rollout of a bundle, or all for no name.
+// batchesOf returns the batch with the given bundle's rollout, or all batches if bundle is empty.
 func batchesOf(document *channel.Document, bundle string) ([][]channel.Entry, error) {
 	if bundle == "" {
 		return document.Batches(), nil

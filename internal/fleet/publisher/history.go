@@ -10,23 +10,23 @@ import (
 	"strings"
 )
 
-// attempt is one try to publish a state. No two have the same digest.
+// attempt is one try to publish a state. No two attempts have the same digest.
 type attempt struct {
 	sequence uint64
 	digest   string
 }
 
-// stage is a fact about an attempt that never ceases to hold.
+// stage is a point that an attempt has reached. A stage is never taken back.
 type stage string
 
 const (
 	// claimed asks for the attempt's sequence.
 	claimed stage = "claimed"
-	// committed makes it the state that later publishers build on.
+	// committed makes the attempt the state that later publishers build on.
 	committed stage = "committed"
-	// closed says that its publisher will not move the channel's tag any more.
+	// closed says that the attempt's publisher will not move the channel's tag any more.
 	closed stage = "closed"
-	// void says that another publisher has put it out of use.
+	// void says that another publisher has invalidated the attempt.
 	void stage = "void"
 )
 
@@ -36,32 +36,35 @@ type mark struct {
 	stage stage
 }
 
-// longestPrefix leaves room for the rest of a mark in a tag of 128 characters.
-const longestPrefix = 36
+// maxPrefixLength leaves room for the rest of a mark in a tag of 128 characters.
+const maxPrefixLength = 36
 
 var markSuffix = regexp.MustCompile(`^(\d{1,16})\.([0-9a-f]{64})\.([a-z]+)$`)
 
-// prefixOf returns the start of every tag that belongs to the channel with this tag.
-func prefixOf(channelTag string) string {
-	if len(channelTag) > longestPrefix {
+// tagPrefix returns the start of every tag that belongs to the channel with this tag.
+func tagPrefix(channelTag string) string {
+	if len(channelTag) > maxPrefixLength {
 		return fmt.Sprintf("%.19s-%.8x.", channelTag, sha256.Sum256([]byte(channelTag)))
 	}
 	return channelTag + "."
 }
 
 func (m mark) tag(channelTag string) string {
-	return fmt.Sprintf("%s%d.%s.%s", prefixOf(channelTag), m.sequence, strings.TrimPrefix(m.digest, "sha256:"), m.stage)
+	hash := strings.TrimPrefix(m.digest, "sha256:")
+	return fmt.Sprintf("%s%d.%s.%s", tagPrefix(channelTag), m.sequence, hash, m.stage)
 }
 
 // history is the marks of one channel.
 type history map[mark]bool
 
 func parseHistory(channelTag string, tags []string) history {
-	h, prefix := history{}, prefixOf(channelTag)
+	h := history{}
+	prefix := tagPrefix(channelTag)
 	for _, tag := range tags {
 		suffix, isOurs := strings.CutPrefix(tag, prefix)
-		if parts := markSuffix.FindStringSubmatch(suffix); isOurs && parts != nil {
-			sequence, _ := strconv.ParseUint(parts[1], 10, 64) // sixteen digits fit
+		parts := markSuffix.FindStringSubmatch(suffix)
+		if isOurs && parts != nil {
+			sequence, _ := strconv.ParseUint(parts[1], 10, 64) // Sixteen digits always fit.
 			h[mark{attempt{sequence, "sha256:" + parts[2]}, stage(parts[3])}] = true
 		}
 	}
@@ -70,7 +73,7 @@ func parseHistory(channelTag string, tags []string) history {
 
 func (h history) is(a attempt, s stage) bool { return h[mark{a, s}] }
 
-// attempts returns those that have come to a stage and are not void, by rising sequence.
+// attempts returns the attempts that have reached a stage and are not void, by rising sequence.
 func (h history) attempts(s stage) []attempt {
 	var all []attempt
 	for m := range h {
@@ -103,7 +106,7 @@ func (h history) find(digest string) (attempt, bool) {
 	return attempt{}, false
 }
 
-// nextSequence returns the first unclaimed one above last. It does not jump to the highest
+// nextSequence returns the first unclaimed sequence above last. It does not jump to the highest
 // claim: marks are not signed, and one made-up tag must not use up the channel's sequences.
 func (h history) nextSequence(last uint64) uint64 {
 	taken := map[uint64]bool{}
@@ -117,8 +120,8 @@ func (h history) nextSequence(last uint64) uint64 {
 	return next
 }
 
-// hasRival reports whether another attempt than own has been claimed or committed since before.
-func (h history) hasRival(own attempt, before history) bool {
+// hasConflict reports whether another attempt than own has been claimed or committed since before.
+func (h history) hasConflict(own attempt, before history) bool {
 	for m := range h {
 		if m.attempt != own && !before[m] && (m.stage == claimed || m.stage == committed) {
 			return true

@@ -26,8 +26,8 @@ func newKey(seed byte) crypto.Signer {
 	return ed25519.NewKeyFromSeed(append(make([]byte, ed25519.SeedSize-1), seed))
 }
 
-// bench is a registry that can hold a publisher up before each of its steps.
-type bench struct {
+// fixture is a registry that can pause a publisher before each of its steps.
+type fixture struct {
 	*testing.T
 	host  string
 	blobs source.Blobs
@@ -39,10 +39,10 @@ type bench struct {
 	channels int
 }
 
-func newBench(t *testing.T) *bench {
+func newFixture(t *testing.T) *fixture {
 	db, err := store.Open(t.Context(), t.TempDir())
 	require.NoError(t, err)
-	b := &bench{T: t, blobs: db.Blobs(), actors: map[string]*actor{}}
+	b := &fixture{T: t, blobs: db.Blobs(), actors: map[string]*actor{}}
 	inner := testenv.EmbeddedRegistry()
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if a := b.actorOf(r); a == nil || !isStep(r) || a.await() {
@@ -68,21 +68,23 @@ func isStep(r *http.Request) bool {
 		(r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/manifests/stable"))
 }
 
-func (b *bench) actorOf(r *http.Request) *actor {
+func (b *fixture) actorOf(r *http.Request) *actor {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	name, _, _ := strings.Cut(r.UserAgent(), " ")
 	return b.actors[name]
 }
 
-func (b *bench) release(tag, version string, created time.Time) string {
+func (b *fixture) release(tag, version string, created time.Time) string {
 	return b.pushRelease(tag, version, created, newKey(0))
 }
 
 // moveTag points a tag at a release, and signs nothing.
-func (b *bench) moveTag(tag, version string, created time.Time) { b.pushRelease(tag, version, created) }
+func (b *fixture) moveTag(tag, version string, created time.Time) {
+	b.pushRelease(tag, version, created)
+}
 
-func (b *bench) pushRelease(tag, version string, created time.Time, keys ...crypto.Signer) string {
+func (b *fixture) pushRelease(tag, version string, created time.Time, keys ...crypto.Signer) string {
 	bundle := source.Bundle{
 		Files:    map[string][]byte{"a.yaml": []byte(version)},
 		Metadata: source.Metadata{Version: version, Created: created},
@@ -95,12 +97,12 @@ func (b *bench) pushRelease(tag, version string, created time.Time, keys ...cryp
 }
 
 // newChannel returns the publisher of a channel that does not exist yet, and to which no site reports.
-func (b *bench) newChannel() Publisher {
+func (b *fixture) newChannel() Publisher {
 	b.channels++
 	return as("tender", Publisher{
 		Ref:  source.Ref{Host: b.host, Repository: fmt.Sprint("shops-", b.channels), Tag: "stable"},
 		Keys: []crypto.Signer{newKey(0)}, Blobs: b.blobs, Note: func(string) {},
-		Reports: func(context.Context, string, *overview.Roster) ([]*overview.Site, error) { return nil, nil },
+		Reports: func(context.Context, string, *overview.Keyring) ([]*overview.Site, error) { return nil, nil },
 	})
 }
 
@@ -111,7 +113,7 @@ func as(name string, p Publisher) Publisher {
 	return p
 }
 
-func (b *bench) file(percent float64) *channel.Document {
+func (b *fixture) file(percent float64) *channel.Document {
 	rollout := &channel.Rollout{URL: b.next, Percent: percent, Sites: []string{"shop"}}
 	return &channel.Document{
 		Publisher: channel.Notes{Reports: "oci://" + b.host + "/reports"},
@@ -119,7 +121,7 @@ func (b *bench) file(percent float64) *channel.Document {
 	}
 }
 
-func (b *bench) push(p Publisher, file *channel.Document) State {
+func (b *fixture) push(p Publisher, file *channel.Document) State {
 	b.Helper()
 	pushed, err := p.Push(b.Context(), file, PushOptions{})
 	require.NoError(b, err)
@@ -127,7 +129,7 @@ func (b *bench) push(p Publisher, file *channel.Document) State {
 }
 
 // retag points the channel's tag to a digest, as a careless person or a lagging replica would.
-func (b *bench) retag(p Publisher, digest string) {
+func (b *fixture) retag(p Publisher, digest string) {
 	require.NoError(b, p.Host.Writable(p.Ref.Repository).Tag(b.Context(), digest, p.Ref.Tag))
 }
 
@@ -141,7 +143,7 @@ type actor struct {
 }
 
 // start returns when the command has come to its first step.
-func (b *bench) start(name string, p Publisher, command func(Publisher) error) *actor {
+func (b *fixture) start(name string, p Publisher, command func(Publisher) error) *actor {
 	a := &actor{arrived: make(chan struct{}), granted: make(chan bool), done: make(chan struct{})}
 	b.mu.Lock()
 	b.actors[name] = a
@@ -150,7 +152,7 @@ func (b *bench) start(name string, p Publisher, command func(Publisher) error) *
 		defer close(a.done)
 		a.err = command(as(name, p))
 	}()
-	a.settle()
+	a.waitForStep()
 	b.Cleanup(a.kill)
 	return a
 }
@@ -160,7 +162,7 @@ func (a *actor) await() (goesOn bool) {
 	return <-a.granted
 }
 
-func (a *actor) settle() {
+func (a *actor) waitForStep() {
 	select {
 	case <-a.arrived:
 	case <-a.done:
@@ -171,7 +173,7 @@ func (a *actor) settle() {
 func (a *actor) answer(goesOn bool) bool {
 	select {
 	case a.granted <- goesOn:
-		a.settle()
+		a.waitForStep()
 		return true
 	case <-a.done:
 		return false

@@ -3,6 +3,7 @@ package publisher
 import (
 	"cmp"
 	"context"
+	"crypto"
 	"errors"
 	"fmt"
 	"path"
@@ -16,88 +17,118 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-// revision is what an address means now.
+// pinner resolves the addresses in a channel to digests.
+type pinner struct {
+	client *source.Client
+	blobs  source.Blobs
+	// ownKeys are the public halves of the publisher's signing keys.
+	ownKeys []crypto.PublicKey
+}
+
+// revision is what an address points to at present.
 type revision struct {
 	ref      source.Ref
 	metadata source.Metadata
-	// isSigned says that one of the publisher's own keys has signed it.
+	// isSigned says that one of the publisher's own keys has signed the revision.
 	isSigned bool
 }
 
-// pin gives each address of a publisher's file its digest, and returns what sites may object to. last may be nil.
-func (p Publisher) pin(ctx context.Context, next, last *channel.Document) (notes []string, _ error) {
-	pinOne := func(e *channel.Entry, url *string, urgent bool) (version string, _ error) {
-		found, err := p.resolve(ctx, *url, last)
-		if err != nil {
-			return "", fmt.Errorf("%s: %w", e.Name, err)
-		}
-		*url = found.ref.String()
-		name := found.metadata.Name
-		if _, isSet := e.Settings["signedName"]; !isSet && name != "" && name != path.Base(found.ref.Repository) {
-			return "", problem.WithHint(fmt.Errorf("%s: it was signed under the name %.100q, which sites would refuse", e.Name, name),
-				"if it was copied on purpose, set signedName")
-		}
-		if !found.isSigned {
-			notes = append(notes, fmt.Sprintf("%s is not signed by --key. "+
-				"Unless sites trust its signer, run `tender sign %s`.", e.Name, found.ref))
-		}
-		if urgent {
-			notes = append(notes, e.Name+" is urgent, and passes every window for as long as the channel says so.")
-		}
-		return cmp.Or(found.metadata.Version, found.ref.Tag), nil
-	}
+// pin adds a digest to each address in next, and returns notes for the user. last may be nil.
+func (p pinner) pin(ctx context.Context, next, last *channel.Document) ([]string, error) {
+	var notes []string
 	for i := range next.Bundles {
-		e := &next.Bundles[i]
-		var err error
-		if e.URL != "" {
-			_, err = pinOne(e, &e.URL, e.Urgent)
+		entry := &next.Bundles[i]
+		if entry.URL != "" {
+			found, err := p.resolveFor(ctx, entry, entry.URL, last)
+			if err != nil {
+				return nil, err
+			}
+			entry.URL = found.ref.String()
+			notes = append(notes, found.notes(entry.Name, entry.Urgent)...)
 		}
-		if r := e.Rollout; r != nil && err == nil {
-			r.Version, err = pinOne(e, &r.URL, r.Urgent)
-		}
-		if err != nil {
-			return nil, err
+		if rollout := entry.Rollout; rollout != nil {
+			found, err := p.resolveFor(ctx, entry, rollout.URL, last)
+			if err != nil {
+				return nil, err
+			}
+			rollout.URL = found.ref.String()
+			rollout.Version = cmp.Or(found.metadata.Version, found.ref.Tag)
+			notes = append(notes, found.notes(entry.Name, rollout.Urgent)...)
 		}
 	}
 	return notes, nil
 }
 
-// resolve refuses a tag that has gone back. Sites take any revision that a
-// channel names, so here the registry alone would choose an older release.
-func (p Publisher) resolve(ctx context.Context, url string, last *channel.Document) (revision, error) {
+func (r revision) notes(bundle string, urgent bool) []string {
+	var notes []string
+	if !r.isSigned {
+		notes = append(notes, fmt.Sprintf("%s is not signed by --key. "+
+			"Unless sites trust its signer, run `tender sign %s`.", bundle, r.ref))
+	}
+	if urgent {
+		notes = append(notes, bundle+" is urgent, and passes every window for as long as the channel says so.")
+	}
+	return notes
+}
+
+// resolveFor resolves one of an entry's addresses, and checks that sites would accept the revision's signed name.
+func (p pinner) resolveFor(
+	ctx context.Context, entry *channel.Entry, url string, last *channel.Document,
+) (revision, error) {
+	found, err := p.resolve(ctx, url, last)
+	if err != nil {
+		return found, fmt.Errorf("%s: %w", entry.Name, err)
+	}
+	name := found.metadata.Name
+	_, hasSignedName := entry.Settings["signedName"]
+	if !hasSignedName && name != "" && name != path.Base(found.ref.Repository) {
+		err = fmt.Errorf("%s: it was signed under the name %.100q, which sites would refuse", entry.Name, name)
+		return found, problem.WithHint(err, "if it was copied on purpose, set signedName")
+	}
+	return found, nil
+}
+
+// resolve refuses a tag that has moved to an older revision. Sites accept any revision
+// that a channel names, so without this check the registry alone could downgrade them.
+func (p pinner) resolve(ctx context.Context, url string, last *channel.Document) (revision, error) {
 	written, err := source.ParseRef(url)
 	if err != nil {
 		return revision{}, err
 	}
-	found, err := p.examine(ctx, written)
+	found, err := p.inspect(ctx, written)
 	if err != nil || written.Digest != "" {
 		return found, err
 	}
-	hint := "see who has moved the tag; to use that revision on purpose, write " + found.ref.String()
 	earlier := pinsOf(last, written)
 	if slices.Contains(earlier, found.ref) {
 		return found, nil
 	}
 	if isBelowTag(found.metadata.Version, written.Tag) {
-		return found, problem.WithHint(fmt.Errorf("%s holds the older version %.100s", url, found.metadata.Version), hint)
+		return found, found.downgradeError("%s holds the older version %.100s", url, found.metadata.Version)
 	}
 	for _, ref := range earlier {
-		before, err := p.examine(ctx, ref)
+		before, err := p.inspect(ctx, ref)
 		switch {
 		case problem.Is(err, problem.SourceNotFound):
-			// The registry has collected it, or was restored. The channel's time stands in for the revision's.
+			// The registry has deleted the earlier revision, or was restored from
+			// a backup. Compare with the time of the channel that named the revision.
 			if found.metadata.Created.Before(last.PublishedAt) {
-				return found, problem.WithHint(fmt.Errorf("%s may have gone back: it has moved, and the registry lacks %s",
-					url, ref.Digest), hint)
+				return found, found.downgradeError("%s may have gone back: it has moved, and the registry lacks %s",
+					url, ref.Digest)
 			}
 		case err != nil:
 			return found, err
 		case isOlder(found.metadata, before.metadata) &&
 			!isPublishedAfter(found.metadata, before.metadata, written.Tag):
-			return found, problem.WithHint(fmt.Errorf("%s has gone back to an older revision than the channel has for it", url), hint)
+			return found, found.downgradeError("%s has gone back to an older revision than the channel has for it", url)
 		}
 	}
 	return found, nil
+}
+
+func (r revision) downgradeError(format string, args ...any) error {
+	return problem.WithHint(fmt.Errorf(format, args...),
+		"see who has moved the tag; to use that revision on purpose, write "+r.ref.String())
 }
 
 // pinsIn returns the addresses in a document, which may be nil.
@@ -120,20 +151,20 @@ func pinsIn(document *channel.Document) []source.Ref {
 	return pins
 }
 
-// pinsOf returns those of pinsIn that have the repository and tag of ref.
+// pinsOf returns the addresses in a document that have the repository and tag of ref.
 func pinsOf(document *channel.Document, ref source.Ref) []source.Ref {
 	return slices.DeleteFunc(pinsIn(document), func(pinned source.Ref) bool {
 		return pinned.Host != ref.Host || pinned.Repository != ref.Repository || pinned.Tag != ref.Tag
 	})
 }
 
-// isBelowTag lets a release candidate pass under the tag of its release.
+// isBelowTag reports whether version is lower than a version tag. A release candidate counts as its release.
 func isBelowTag(version, tag string) bool {
 	release, _, _ := strings.Cut(version, "-")
 	return semver.Lower(release, tag)
 }
 
-// isOlder goes by the versions where those differ, and else by the times of creation.
+// isOlder compares the versions, or the times of creation if neither version is lower.
 func isOlder(a, b source.Metadata) bool {
 	if semver.Lower(a.Version, b.Version) || semver.Lower(b.Version, a.Version) {
 		return semver.Lower(a.Version, b.Version)
@@ -155,23 +186,25 @@ func isPublishedAfter(a, b source.Metadata, tag string) bool {
 	return len(a.Publications) > 0 && len(b.Publications) > 0 && latest(a).After(latest(b))
 }
 
-var errSeen = errors.New("the manifest is all that is needed")
+// errMetadataRead stops a fetch before the layers are downloaded.
+var errMetadataRead = errors.New("the manifest is all that is needed")
 
-func (p Publisher) examine(ctx context.Context, ref source.Ref) (found revision, err error) {
-	if found.ref, err = p.Client.Resolve(ctx, ref, ""); err != nil {
+// inspect reads a revision's metadata, whether or not the publisher has signed the revision.
+func (p pinner) inspect(ctx context.Context, ref source.Ref) (found revision, err error) {
+	if found.ref, err = p.client.Resolve(ctx, ref, ""); err != nil {
 		return found, err
 	}
-	policy := source.Policy{Keys: p.own(), Admit: func(metadata source.Metadata) error {
+	policy := source.Policy{Keys: p.ownKeys, Admit: func(metadata source.Metadata) error {
 		found.metadata = metadata
-		return errSeen
+		return errMetadataRead
 	}}
-	_, err = p.Client.Fetch(ctx, found.ref, policy, p.Blobs, nil)
-	found.isSigned = errors.Is(err, errSeen)
+	_, err = p.client.Fetch(ctx, found.ref, policy, p.blobs, nil)
+	found.isSigned = errors.Is(err, errMetadataRead)
 	if problem.Is(err, problem.Untrusted) || problem.Is(err, problem.Unsigned) {
 		policy.InsecureSkipVerify = true
-		_, err = p.Client.Fetch(ctx, found.ref, policy, p.Blobs, nil)
+		_, err = p.client.Fetch(ctx, found.ref, policy, p.blobs, nil)
 	}
-	if errors.Is(err, errSeen) {
+	if errors.Is(err, errMetadataRead) {
 		err = nil
 	}
 	return found, err

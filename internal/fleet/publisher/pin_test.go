@@ -15,7 +15,7 @@ func TestATagThatHasGoneBackIsNotPinned(t *testing.T) {
 		version string
 		created int64
 	}
-	b := newBench(t)
+	b := newFixture(t)
 	for name, c := range map[string]struct {
 		tag          string
 		first, later content
@@ -49,7 +49,7 @@ func TestATagThatHasGoneBackIsNotPinned(t *testing.T) {
 }
 
 func TestATagThatWasPushedBackOnPurposeIsPinned(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	p := b.newChannel()
 	for _, version := range []string{"1.1.0", "1.0.0"} {
 		tag, _, _ := strings.Cut(b.release("main", version, time.Unix(10, 0)), "@")

@@ -17,25 +17,26 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv/fakeregistry"
+	"github.com/tender-edge/tender/internal/trust/cosign"
 )
 
-// protocolSteps is how many a publisher takes that meets no rival: a read, and then the protocol's writes and lists.
+// protocolSteps is how many steps an undisturbed publisher takes: a read, and then the protocol's writes and lists.
 const protocolSteps = 8
 
-func (b *bench) halt(p Publisher) error {
+func (b *fixture) halt(p Publisher) error {
 	_, err := p.Halt(b.Context(), "", "stop")
 	return err
 }
 
 // widener is a command that would take the rollout to more sites.
-type widener func(b *bench, p Publisher) error
+type widener func(b *fixture, p Publisher) error
 
-func pushWider(b *bench, p Publisher) error {
+func pushWider(b *fixture, p Publisher) error {
 	_, err := p.Push(b.Context(), b.file(50), PushOptions{})
 	return err
 }
 
-func advance(b *bench, p Publisher) error {
+func advance(b *fixture, p Publisher) error {
 	_, digest, _ := strings.Cut(b.next, "@")
 	healthy := &overview.Site{Condition: overview.OK, Site: status.Site{
 		Site:     "shop",
@@ -45,7 +46,7 @@ func advance(b *bench, p Publisher) error {
 			Running: &status.Revision{Digest: digest},
 		}},
 	}}
-	p.Reports = func(context.Context, string, *overview.Roster) ([]*overview.Site, error) {
+	p.Reports = func(context.Context, string, *overview.Keyring) ([]*overview.Site, error) {
 		return []*overview.Site{healthy}, nil
 	}
 	rules := overview.Rules{Steps: []float64{50}, Healthy: 100, MinSites: 1}
@@ -53,7 +54,7 @@ func advance(b *bench, p Publisher) error {
 	return err
 }
 
-func resume(b *bench, p Publisher) error {
+func resume(b *fixture, p Publisher) error {
 	_, err := p.Resume(b.Context(), "")
 	return err
 }
@@ -61,7 +62,7 @@ func resume(b *bench, p Publisher) error {
 func rolloutOf(state State) *channel.Rollout { return state.Document.Entry("pos").Rollout }
 
 // requireNoSpread checks what a site that polls now would get: a halted rollout, or a state that it refuses.
-func (b *bench) requireNoSpread(p Publisher, schedule string) {
+func (b *fixture) requireNoSpread(p Publisher, schedule string) {
 	b.Helper()
 	served, err := p.Served(b.Context())
 	if !problem.Is(err, problem.Untrusted) {
@@ -70,7 +71,7 @@ func (b *bench) requireNoSpread(p Publisher, schedule string) {
 	}
 }
 
-func (b *bench) requireHalted(p Publisher, schedule string) State {
+func (b *fixture) requireHalted(p Publisher, schedule string) State {
 	b.Helper()
 	served, err := p.Served(b.Context())
 	require.NoError(b, err, schedule)
@@ -79,7 +80,7 @@ func (b *bench) requireHalted(p Publisher, schedule string) State {
 }
 
 func TestAWidenerAloneTakesTheRolloutFurther(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	for _, widen := range []widener{pushWider, advance} {
 		p := b.newChannel()
 		b.push(p, b.file(1))
@@ -96,7 +97,7 @@ func TestAWidenerAloneTakesTheRolloutFurther(t *testing.T) {
 // The rival stalls before each of its steps in turn, for as long as a whole halt takes, and then goes on.
 func TestNoStalledPublisherUndoesAHalt(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	for name, widen := range map[string]widener{"push": pushWider, "advance": advance, "resume": resume} {
 		// With no step taken, a resume begins after the halt.
 		for stall := 1; stall < protocolSteps; stall++ {
@@ -124,7 +125,7 @@ func TestNoStalledPublisherUndoesAHalt(t *testing.T) {
 // Each takes some steps, then the push ends, and then the halt.
 func TestAHaltAndAPushInEveryOrder(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	for pushSteps := range protocolSteps {
 		for haltSteps := 1; haltSteps < protocolSteps; haltSteps++ {
 			schedule := fmt.Sprintf("the push takes %d steps, and the halt %d", pushSteps, haltSteps)
@@ -146,9 +147,9 @@ func TestAHaltAndAPushInEveryOrder(t *testing.T) {
 }
 
 // The push stalls while the halt runs, takes one more step, and dies.
-func TestAPublisherThatDiesHoldsNobodyUp(t *testing.T) {
+func TestAPublisherThatDiesBlocksNobody(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	for stall := range protocolSteps {
 		schedule := fmt.Sprintf("the push dies after %d steps and one more", stall)
 		p := b.newChannel()
@@ -165,21 +166,21 @@ func TestAPublisherThatDiesHoldsNobodyUp(t *testing.T) {
 }
 
 func TestOfTwoPushesOnOneStateOneFails(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	p := b.newChannel()
 	publish := func(last State, who string) error {
-		_, err := p.Publish(t.Context(), last, &channel.Document{Variables: variables.Set{"by": who}})
+		_, err := p.writer().publish(t.Context(), last, &channel.Document{Variables: variables.Set{"by": who}})
 		return err
 	}
 	require.NoError(t, publish(State{}, "first"))
 	require.ErrorIs(t, publish(State{}, "late"), ErrMoved)
-	state, err := p.Current(t.Context())
+	state, err := p.reader().current(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, "first", state.Document.Variables["by"])
 }
 
 func TestATagThatWasMovedBackDoesNotUndoAHalt(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	p := b.newChannel()
 	running := b.push(p, b.file(1))
 	require.NoError(t, b.halt(p))
@@ -189,12 +190,12 @@ func TestATagThatWasMovedBackDoesNotUndoAHalt(t *testing.T) {
 }
 
 func TestAStateWithNoMarksIsBuiltOn(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	p := b.newChannel()
 	b.push(p, b.file(1))
 	halted := b.file(1)
 	halted.HaltAll()
-	digest, err := p.upload(t.Context(), halted, 2)
+	digest, err := p.writer().upload(t.Context(), halted, 2)
 	require.NoError(t, err)
 	b.retag(p, digest)
 	require.EqualValues(t, 3, b.push(p, b.file(50)).Sequence())
@@ -202,7 +203,7 @@ func TestAStateWithNoMarksIsBuiltOn(t *testing.T) {
 }
 
 func TestAStolenKeysStatesAreReplaced(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	thief := b.newChannel()
 	_, err := thief.Push(t.Context(), b.file(100), PushOptions{Sequence: channel.MaxSequence})
 	require.NoError(t, err)
@@ -217,11 +218,12 @@ func TestAStolenKeysStatesAreReplaced(t *testing.T) {
 }
 
 func TestARestoredRegistryIsNotBuiltOn(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	p := b.newChannel()
 	b.push(p, b.file(1))
-	later := status.Channel{URL: p.Ref.String(), Sequence: 9, Digest: "lost", Signer: p.fingerprints()[0]}
-	p.Reports = func(context.Context, string, *overview.Roster) ([]*overview.Site, error) {
+	signer := cosign.Fingerprints(p.Keys[0].Public())[0]
+	later := status.Channel{URL: p.Ref.String(), Sequence: 9, Digest: "lost", Signer: signer}
+	p.Reports = func(context.Context, string, *overview.Keyring) ([]*overview.Site, error) {
 		return []*overview.Site{{Site: status.Site{Site: "shop", Channels: []status.Channel{later}}}}, nil
 	}
 	require.ErrorIs(t, pushWider(b, p), ErrBehind)
@@ -229,7 +231,7 @@ func TestARestoredRegistryIsNotBuiltOn(t *testing.T) {
 	b.requireHalted(p, "no report can prevent a halt")
 	require.ErrorIs(t, resume(b, p), ErrBehind)
 
-	p.Reports = func(context.Context, string, *overview.Roster) ([]*overview.Site, error) {
+	p.Reports = func(context.Context, string, *overview.Keyring) ([]*overview.Site, error) {
 		return nil, problem.New(problem.SourceDenied, "no")
 	}
 	require.True(t, problem.Is(pushWider(b, p), problem.SourceDenied), "unknown is not no")
@@ -239,7 +241,7 @@ func TestARestoredRegistryIsNotBuiltOn(t *testing.T) {
 }
 
 func TestAStolenKeysRecordOfSitesIsNotTakenOver(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	thief := b.newChannel()
 	b.push(thief, b.file(1))
 	_, err := thief.Accept(t.Context(), "shop", "the thief's", "")
@@ -247,13 +249,13 @@ func TestAStolenKeysRecordOfSitesIsNotTakenOver(t *testing.T) {
 
 	p := thief
 	p.Keys = []crypto.Signer{newKey(1)}
-	_, err = p.Roster(t.Context())
+	_, err = p.Keyring(t.Context())
 	require.True(t, problem.Is(err, problem.Untrusted))
 	_, err = p.Push(t.Context(), b.file(1), PushOptions{Sequence: 2})
 	require.NoError(t, err)
-	roster, err := p.Roster(t.Context())
+	keyring, err := p.Keyring(t.Context())
 	require.NoError(t, err)
-	require.Empty(t, roster.Names())
+	require.Empty(t, keyring.Names())
 }
 
 // The state of a publisher that has died after its commit must be withdrawn, in a form that the registry takes.
@@ -263,12 +265,12 @@ func TestAnUnfinishedStateIsWithdrawnAtEachRegistry(t *testing.T) {
 		fake := fakeregistry.Start(profile)
 		defer fake.Stop()
 		fake.AllowMoves("shops")
-		p := newBench(t).newChannel()
+		p := newFixture(t).newChannel()
 		p.Ref.Host, p.Ref.Repository = fake.Host, "shops"
 		p = as("tender", p)
-		digest, err := p.upload(t.Context(), &channel.Document{}, 1)
+		digest, err := p.writer().upload(t.Context(), &channel.Document{}, 1)
 		require.NoError(t, err, profile.Name)
-		dead := writer{publisher: p, repository: p.Host.Writable("shops"), own: attempt{1, digest}}
+		dead := transaction{reader: p.reader(), repository: p.Host.Writable("shops"), own: attempt{1, digest}}
 		require.NoError(t, dead.commit(t.Context()), profile.Name)
 
 		_, err = p.Push(t.Context(), &channel.Document{}, PushOptions{})

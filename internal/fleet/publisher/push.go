@@ -10,10 +10,10 @@ import (
 	"github.com/tender-edge/tender/internal/fleet/channel"
 )
 
-// PushOptions are those of `channel push`.
+// PushOptions are the options of `channel push`.
 type PushOptions struct {
 	DryRun bool
-	// Split lets each rollout that begins or changes go by itself.
+	// Split puts each rollout that begins or changes in a batch of its own.
 	Split bool
 	// Sequence, if not 0, replaces even a channel that cannot be verified.
 	Sequence uint64
@@ -26,86 +26,104 @@ type Pushed struct {
 	Values []channel.ValueChange
 }
 
-// Push makes the document of a publisher's file the channel's next state.
+// Push publishes the document of a channel file as the channel's next state.
 func (p Publisher) Push(ctx context.Context, next *channel.Document, o PushOptions) (Pushed, error) {
+	w := p.writer()
 	if !o.DryRun {
-		// Quay denies a read of a repository that does not exist, and makes it for a login that asks to push.
-		p.writable = p.Host.Writable(p.Ref.Repository)
+		// Quay denies a read of a repository that does not exist, but creates it for a login that asks to push.
+		w.reader.repository = p.Host.Writable(p.Ref.Repository)
 	}
-	last, err := p.predecessor(ctx, o.Sequence)
-	if o.DryRun && last.seen.history == nil && problem.Is(err, problem.SourceDenied) {
+	return push{publisher: p, options: o, writer: w}.run(ctx, next)
+}
+
+// push is one run of `channel push`.
+type push struct {
+	publisher Publisher
+	options   PushOptions
+	writer    writer
+}
+
+// replaces reports whether the push may replace a state that it cannot verify.
+func (p push) replaces() bool { return p.options.Sequence != 0 }
+
+func (p push) run(ctx context.Context, next *channel.Document) (Pushed, error) {
+	last, err := p.predecessor(ctx)
+	if p.options.DryRun && last.observed.history == nil && problem.Is(err, problem.SourceDenied) {
 		return Pushed{}, fmt.Errorf("%w; some registries also say so until the first push has made the repository", err)
 	}
 	if err != nil {
 		return Pushed{}, err
 	}
-	if err := p.prepare(ctx, next, last, o); err != nil {
+	if err := p.complete(ctx, next, last); err != nil {
 		return Pushed{}, err
 	}
 	pushed := Pushed{State: State{Document: next}}
 	if last.Document != nil {
 		pushed.Values = next.ValueChanges(last.Document)
 	}
-	if o.DryRun {
-		next.Sequence = cmp.Or(o.Sequence, last.seen.history.nextSequence(last.Sequence()))
+	if p.options.DryRun {
+		next.Sequence = cmp.Or(p.options.Sequence, last.nextSequence())
 		return pushed, nil
 	}
-	if err := p.keep(ctx, next); err != nil {
-		return Pushed{}, err
-	}
-	if o.Sequence != 0 {
-		pushed.State, err = p.publishAs(ctx, last, next, o.Sequence)
-	} else {
-		pushed.State, err = p.Publish(ctx, last, next)
-	}
-	if err == nil {
-		p.renewSiteKeys(ctx, o.Sequence != 0)
-	}
+	pushed.State, err = p.publish(ctx, last, next)
 	return pushed, err
 }
 
-// predecessor returns the state that a push follows. With a sequence, its document may be nil.
-func (p Publisher) predecessor(ctx context.Context, sequence uint64) (State, error) {
-	last, err := p.Current(ctx)
-	switch {
-	case err != nil && (sequence == 0 || !isReplaceable(last, err)):
+// predecessor returns the state that the push follows. Its document may be nil if the push replaces it.
+func (p push) predecessor(ctx context.Context) (State, error) {
+	last, err := p.writer.reader.current(ctx)
+	if err != nil && (!p.replaces() || !isReplaceable(last, err)) {
 		return last, err
-	case sequence == 0:
-		if err := p.checkSequence(last); err != nil {
-			return last, err
-		}
-		return last, p.checkFresh(ctx, last)
-	case sequence <= last.Sequence():
-		return last, problem.Usage(fmt.Sprintf("sites would refuse sequence %d, since the channel is at %d", sequence, last.Sequence()),
-			"leave --sequence out")
-	default:
-		return last, p.checkSequence(last)
 	}
+	if p.replaces() && p.options.Sequence <= last.Sequence() {
+		message := fmt.Sprintf("sites would refuse sequence %d, since the channel is at %d",
+			p.options.Sequence, last.Sequence())
+		return last, problem.Usage(message, "leave --sequence out")
+	}
+	err = last.checkSequence(p.publisher.IfSequence)
+	if err != nil || p.replaces() {
+		return last, err
+	}
+	staleness := p.publisher.stalenessCheck()
+	staleness.reader = p.writer.reader
+	return last, staleness.run(ctx, last)
 }
 
-// isReplaceable reports whether an error of Current is about the state, and not about reaching it.
-func isReplaceable(state State, err error) bool {
-	return state.Digest != "" && !problem.Is(err, problem.SourceUnreachable)
-}
-
-// prepare adds to next all that its file does not say, and tells what a person should know of that.
-func (p Publisher) prepare(ctx context.Context, next *channel.Document, last State, o PushOptions) error {
-	pinned, err := p.pin(ctx, next, last.Document)
+// complete adds to next what a channel file does not say: digests, the progress of rollouts, and batches.
+func (p push) complete(ctx context.Context, next *channel.Document, last State) error {
+	pinNotes, err := p.publisher.pinner().pin(ctx, next, last.Document)
 	if err != nil {
 		return err
 	}
-	succession, err := next.Succeed(last.Document)
+	successionNotes, err := next.Succeed(last.Document)
 	if err != nil {
 		return err
 	}
-	batches, err := next.FormBatches(last.Document, o.Split)
+	batchNotes, err := next.FormBatches(last.Document, p.options.Split)
 	if err != nil {
 		return err
 	}
-	notes := slices.Concat(pinned, succession, batches)
-	if last.Digest != "" && o.Sequence != 0 {
+	notes := slices.Concat(pinNotes, successionNotes, batchNotes)
+	if last.Digest != "" && p.replaces() {
 		notes = append(notes, next.HaltAll()...)
 	}
-	p.note(slices.Compact(notes)...)
+	for _, note := range slices.Compact(notes) {
+		p.publisher.Note(note)
+	}
 	return nil
+}
+
+func (p push) publish(ctx context.Context, last State, next *channel.Document) (state State, err error) {
+	if err := p.publisher.pinner().keep(ctx, next, p.publisher.Note); err != nil {
+		return State{}, err
+	}
+	if p.replaces() {
+		state, err = p.writer.publishAs(ctx, last, next, p.options.Sequence)
+	} else {
+		state, err = p.writer.publish(ctx, last, next)
+	}
+	if err == nil {
+		newSiteKeyStore(p.writer, p.publisher.Note).resign(ctx, p.replaces())
+	}
+	return state, err
 }

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/keyfile"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/base/term"
+	"github.com/tender-edge/tender/internal/fleet/publisher"
+	"github.com/tender-edge/tender/internal/site/config"
+)
+
+type acceptOptions struct {
+	channelFlags
+	siteKey, reportsAddress string
+	forget                  bool
+}
+
+func newChannelAcceptCommand(c *console) *cobra.Command {
+	var o acceptOptions
+	cmd := &cobra.Command{
+		Use:   "accept oci://REF SITE",
+		Short: "Accept the new key of a site whose box was replaced",
+		Long: `Without --site-keys, "channel advance" remembers each site's key when it first sees it, and calls
+a report under another key forged. This takes the key of the site's present report in place of
+the remembered one, and prints its fingerprint.`,
+		Example: lines(
+			"tender channel accept oci://registry.example.com/fleet/shops:stable shop-0421 --key cosign.key",
+			"tender channel accept "+exampleChannel+" shop-0007 --key cosign.key --forget",
+		),
+		Args:              argCount(2, 2),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              c.action(o.run),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.siteKey, "site-key", "", "take the public key in this `file`, from \"tender site-key\"")
+	flags.BoolVar(&o.forget, "forget", false, "drop the key of a retired site")
+	flags.StringVar(&o.reportsAddress, "reports", "", reportsUsage)
+	o.addSigningFlags(cmd)
+	return cmd
+}
+
+// accepted is the key that is on record for a site. A forgotten site has no key.
+type accepted struct {
+	Site string `json:"site"`
+	Key  string `json:"key,omitempty"`
+}
+
+func (o *acceptOptions) run(ctx context.Context, c *console, args []string) error {
+	result := accepted{Site: args[1]}
+	if !config.IsSiteName(result.Site) {
+		return problem.Usage(fmt.Sprintf("%.80q is not a site's name", result.Site), "use that in its config")
+	}
+	fingerprint, err := o.givenFingerprint()
+	if err != nil {
+		return err
+	}
+	o.reports.Wants = func(site string) bool { return site == result.Site }
+	err = o.withPublisher(ctx, c, args[0], func(p publisher.Publisher) (err error) {
+		if o.forget {
+			return p.Forget(ctx, result.Site)
+		}
+		result.Key, err = p.Accept(ctx, result.Site, fingerprint, o.reportsAddress)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return show(c, o.output, result, printAccepted)
+}
+
+// givenFingerprint returns the fingerprint of --site-key, or "" if that flag is not set.
+func (o *acceptOptions) givenFingerprint() (string, error) {
+	switch {
+	case o.siteKey == "":
+		return "", nil
+	case o.forget:
+		return "", problem.Usage("--forget cannot go with --site-key", "")
+	default:
+		return keyfile.SiteFingerprint(o.siteKey)
+	}
+}
+
+func printAccepted(p term.Printer, result accepted) {
+	if result.Key == "" {
+		p.Line("The key of ", result.Site, " is forgotten.")
+	} else {
+		p.Line("The key of ", result.Site, " is now ", result.Key, ".")
+	}
+}

@@ -1,0 +1,74 @@
+// Package diagnose gathers the findings of `tender doctor`. It runs the checks
+// of site/doctor as near to the daemon as it can, and adds those of the installation.
+package diagnose
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/install"
+	"github.com/tender-edge/tender/cmd/tender/internal/local"
+	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/site/doctor"
+	"github.com/tender-edge/tender/store"
+)
+
+// Run returns all findings for the daemon of a config.
+func Run(ctx context.Context, client local.Client, box install.Box) doctor.Report {
+	report := asDaemon(ctx, client, box)
+	daemon, err := client.Daemon()
+	if err != nil {
+		return report // The report already has the error in the config.
+	}
+	report.Add(box.Examine(ctx, daemon)...)
+	site, err := client.Status(ctx, "")
+	report.Relay(site)
+	if err != nil && report.Count(doctor.Error) == 0 {
+		report.Add(doctor.Disk.Fail(err.Error(), "check the disk that holds stateDir; "+
+			"with the folder moved away, tender starts afresh and deletes nothing"))
+	}
+	return report
+}
+
+// asDaemon runs the checks in the daemon, or else in a copy of the service's sandbox, or else in this process.
+func asDaemon(ctx context.Context, client local.Client, box install.Box) doctor.Report {
+	if report, err := inDaemon(ctx, client); err == nil {
+		return report
+	}
+	report, err := box.ExamineAsService(ctx)
+	if err == nil {
+		return report
+	}
+	report = InProcess(ctx, client.ConfigFile)
+	if !errors.Is(err, install.ErrNoService) {
+		report.Add(doctor.Service.Warn("these checks ran outside the service's sandbox: "+err.Error(),
+			"start the service, and run `tender doctor` again as root"))
+	}
+	return report
+}
+
+func inDaemon(ctx context.Context, client local.Client) (doctor.Report, error) {
+	daemon, err := client.Daemon()
+	if err != nil {
+		return doctor.Report{}, err
+	}
+	// The probe has a short timeout, so doctor does not wait for a daemon that hangs.
+	if _, err := daemon.Probe(ctx); err != nil {
+		return doctor.Report{}, err
+	}
+	return daemon.Examine(ctx)
+}
+
+// InProcess runs the checks in this process. They include the store unless a daemon has it open.
+func InProcess(ctx context.Context, configFile string) doctor.Report {
+	cfg, err := config.Load(configFile)
+	if err != nil {
+		return doctor.Examine(ctx, configFile, nil)
+	}
+	db, err := store.OpenReadOnly(cfg.StateDir)
+	if err != nil {
+		return doctor.Examine(ctx, configFile, nil)
+	}
+	defer db.Close()
+	return doctor.Examine(ctx, configFile, db)
+}

@@ -1,0 +1,133 @@
+// Package preview renders a bundle away from the site, for `tender render`, `check` and `export --images`.
+package preview
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/folder"
+	"github.com/tender-edge/tender/internal/base/kubeconfig"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/fleet/sitelist"
+	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/render/helm"
+	"github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/source"
+)
+
+// Options are the flags that stand in for a site's config.
+type Options struct {
+	// Vars are name=value pairs.
+	Vars, VarFiles []string
+	Site           string
+	// Name is the bundle's name.
+	Name       string
+	ConfigFile string
+	Target     helm.Target
+	Kubeconfig string
+	config.Overrides
+	Registry source.Registry
+	// OverrideRegistry says that Registry replaces the config's settings for the bundle's registry.
+	OverrideRegistry bool
+
+	Stdin io.Reader
+	// Note receives messages for the user.
+	Note func(text string)
+}
+
+// preview is Options with the variables read and the defaults filled in.
+type preview struct {
+	Options
+	// A site's own values override fileValues, and flagValues override both.
+	fileValues, flagValues variables.Set
+}
+
+// newPreview takes the bundle's folder, file or address, which gives the default name.
+func newPreview(o Options, src string) (*preview, error) {
+	p := &preview{Options: o}
+	if err := p.readVariables(); err != nil {
+		return nil, err
+	}
+	identityFile := os.Getenv("SOPS_AGE_KEY_FILE")
+	if identityFile != "" && p.DecryptionKeys == nil && p.ConfigFile == "" {
+		p.DecryptionKeys = []string{identityFile}
+	}
+	if p.Kubeconfig != "" {
+		p.Target.Cluster = &helm.Cluster{Kubeconfig: kubeconfig.Choice{Path: p.Kubeconfig}}
+	}
+	if p.Name == "" && p.ConfigFile == "" {
+		p.Name = defaultName(src)
+	}
+	return p, nil
+}
+
+func (p *preview) readVariables() error {
+	p.flagValues = variables.Set{}
+	for _, pair := range p.Vars {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || variables.CheckName(name, 0) != nil {
+			return problem.Usage("a --var is not name=value",
+				"a name has letters, digits, _ and -, and no site. before it")
+		}
+		p.flagValues[name] = value
+	}
+	for _, file := range p.VarFiles {
+		values, err := sitelist.ReadVariables(file)
+		if err != nil {
+			return err
+		}
+		p.fileValues = p.fileValues.With(values)
+	}
+	return nil
+}
+
+func defaultName(src string) string {
+	if ref, err := source.ParseAddress(src); err == nil {
+		return bundleName(ref.Repository)
+	}
+	absolute, _ := filepath.Abs(src) // An empty path gives the fallback name.
+	return bundleName(absolute)
+}
+
+var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+
+// bundleName turns the last element of a path into a DNS label.
+func bundleName(from string) string {
+	name := notInLabel.ReplaceAllString(strings.ToLower(path.Base(from)), "-")
+	name = strings.Trim(fmt.Sprintf("%.63s", name), "-")
+	return cmp.Or(name, "bundle")
+}
+
+// settings returns the config of one site. Its values may be nil. fallbackName applies if nothing else names the site.
+func (p *preview) settings(siteValues variables.Set, fallbackName string) (*config.Config, *config.Bundle, error) {
+	values := p.fileValues.With(siteValues, p.flagValues)
+	standIn := &config.StandIn{
+		Name:       cmp.Or(p.Site, values[variables.SiteName], fallbackName),
+		Values:     values,
+		KeepsFiles: siteValues == nil && p.VarFiles == nil,
+	}
+	return config.Preview(p.ConfigFile, p.Name, standIn, p.Overrides)
+}
+
+// job reads the bundle's files. It uses only settings that are the same for all sites.
+func (p *preview) job(ctx context.Context, src string, cfg *config.Config, b *config.Bundle) (render.Job, error) {
+	identities, err := b.Identities()
+	if err != nil {
+		return render.Job{}, err
+	}
+	job := render.Job{Target: p.Target, Limits: b.RenderLimits, Identities: identities}
+	if strings.Contains(src, "://") {
+		job.Files, err = p.pull(ctx, src, cfg, b)
+	} else {
+		job.Files, err = folder.Read(src, p.Stdin)
+	}
+	return job, err
+}

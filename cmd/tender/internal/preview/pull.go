@@ -1,0 +1,77 @@
+package preview
+
+import (
+	"context"
+	"time"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/remote"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/base/version"
+	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/source"
+)
+
+// pull downloads and verifies a bundle as a site with the given settings would, and returns its files.
+func (p *preview) pull(ctx context.Context, src string, cfg *config.Config, b *config.Bundle) (files, error) {
+	ref, semver, err := parseAddress(src, b.Semver)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := p.policy(b)
+	if err != nil {
+		return nil, err
+	}
+	if p.OverrideRegistry {
+		cfg.Registries[ref.Host] = p.Registry
+	}
+	client := source.NewClient(source.Options{
+		Registries:   cfg.Registries,
+		UserAgent:    version.UserAgent(),
+		StallTimeout: 15 * time.Second,
+	})
+	if ref, err = client.Resolve(ctx, ref, semver); err != nil {
+		return nil, err
+	}
+	var content files
+	err = remote.WithTempBlobs(ctx, func(blobs source.Blobs) error {
+		artifact, err := client.Fetch(ctx, ref, policy, blobs, nil)
+		if err == nil {
+			content, err = artifact.Files()
+		}
+		return err
+	})
+	return content, err
+}
+
+// files is the content of a bundle, by path.
+type files = map[string][]byte
+
+// parseAddress also returns the version range to resolve. A tag or digest in the address overrides the range.
+func parseAddress(src, semver string) (source.Ref, string, error) {
+	ref, err := source.ParseAddress(src)
+	switch {
+	case err != nil:
+		return ref, "", problem.AsUsage(err)
+	case ref.Tag != "" || ref.Digest != "":
+		return ref, "", nil
+	case semver == "":
+		return ref, "", problem.Usage(src+" has no tag", "add :TAG or @DIGEST, or #REF for Git")
+	default:
+		return ref, semver, nil
+	}
+}
+
+func (p *preview) policy(b *config.Bundle) (source.Policy, error) {
+	policy, err := b.Policy()
+	if err != nil {
+		return policy, err
+	}
+	// Without a config, the name that the signature should carry is not known.
+	if p.ConfigFile == "" {
+		policy.Name = ""
+	}
+	if policy.InsecureSkipVerify {
+		p.Note("The signature is not checked; --key does that.")
+	}
+	return policy, nil
+}

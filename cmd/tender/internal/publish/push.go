@@ -1,0 +1,202 @@
+// Package publish sends artifacts on their way to the sites: it pushes bundles
+// and key lists to a registry, and exports them to a file. Channels are in fleet/publisher.
+package publish
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/folder"
+	"github.com/tender-edge/tender/cmd/tender/internal/keyfile"
+	"github.com/tender-edge/tender/cmd/tender/internal/pin"
+	"github.com/tender-edge/tender/cmd/tender/internal/remote"
+	"github.com/tender-edge/tender/internal/artifact/images"
+	"github.com/tender-edge/tender/internal/artifact/semver"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/trust/keys"
+	"github.com/tender-edge/tender/source"
+)
+
+// PushOptions are the options of `tender push`.
+type PushOptions struct {
+	// Keys are the locations of the signing keys.
+	Keys     []string
+	Unsigned bool
+	// Annotations are key=value pairs to sign.
+	Annotations []string
+	// Paths are the folders to check. By default, each kustomization and chart in the bundle is checked.
+	Paths     []string
+	PinImages bool
+	Metadata  source.Metadata
+	Registry  source.Registry
+
+	Stdin       io.Reader
+	AskPassword keyfile.PasswordPrompt
+	// Note receives messages for the user. Progress receives what is being done at present, or "".
+	Note, Progress func(text string)
+}
+
+// Pushed is what `tender push` prints.
+type Pushed struct {
+	Reference string `json:"reference"`
+	Digest    string `json:"digest"`
+	Tag       string `json:"tag,omitempty"`
+	Objects   int    `json:"objects"`
+}
+
+// Push checks, signs and uploads the bundle at src, which is a folder, a file or "-".
+func Push(ctx context.Context, o PushOptions, src, url string) (Pushed, error) {
+	to, err := remote.Parse(url, o.Registry)
+	if err != nil {
+		return Pushed{}, err
+	}
+	bundle, err := o.assemble(ctx, src, to.Ref)
+	if err != nil {
+		return Pushed{}, err
+	}
+	objects, err := o.vet(ctx, bundle.Files)
+	if err != nil {
+		return Pushed{}, err
+	}
+	if o.PinImages {
+		if err := o.pinImages(ctx, to, bundle.Files); err != nil {
+			return Pushed{}, err
+		}
+	}
+	o.Progress("pushing to " + to.Ref.Host)
+	defer o.Progress("")
+	ref, err := remote.NewClient(to.Registries(), o.Note).Push(ctx, to.Ref, bundle)
+	if err != nil {
+		return Pushed{}, err
+	}
+	reference := ref.Host + "/" + ref.Repository + "@" + ref.Digest
+	return Pushed{Reference: reference, Digest: ref.Digest, Tag: ref.Tag, Objects: objects}, nil
+}
+
+func (o PushOptions) validate(to source.Ref) error {
+	switch {
+	case len(o.Keys) == 0 && !o.Unsigned:
+		return problem.Usage("a bundle needs a signature",
+			"pass --key cosign.key (`tender keygen` makes one), or --unsigned to sign it with cosign afterwards")
+	case o.Unsigned && len(o.Keys)+len(o.Annotations) > 0:
+		return problem.Usage("--unsigned cannot go with --key or --annotation", "")
+	case to.Digest != "":
+		return problem.Usage("cannot push to a digest, since the content decides it", "give a tag")
+	default:
+		return nil
+	}
+}
+
+func (o PushOptions) assemble(ctx context.Context, src string, to source.Ref) (bundle source.Bundle, err error) {
+	if err := o.validate(to); err != nil {
+		return bundle, err
+	}
+	if bundle.SignedAnnotations, err = parseAnnotations(o.Annotations); err != nil {
+		return bundle, err
+	}
+	if bundle.Metadata, err = withDefaults(o.Metadata, folder.CommitOf(ctx, src), to); err != nil {
+		return bundle, err
+	}
+	if bundle.Files, err = folder.Read(src, o.Stdin); err != nil {
+		return bundle, err
+	}
+	private, err := keyfile.LoadPrivate(ctx, o.Keys, o.AskPassword)
+	if err != nil {
+		return bundle, err
+	}
+	bundle.Keys = private.Signers
+	o.dropPrivateKeys(bundle.Files, private)
+	return bundle, nil
+}
+
+func parseAnnotations(pairs []string) (map[string]string, error) {
+	annotations := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, problem.Usage(fmt.Sprintf("the annotation %q is not key=value", pair), "")
+		}
+		annotations[key] = value
+	}
+	return annotations, nil
+}
+
+// withDefaults fills in the metadata that the flags leave out.
+func withDefaults(m source.Metadata, commit folder.Commit, to source.Ref) (source.Metadata, error) {
+	m.Name = cmp.Or(m.Name, path.Base(to.Repository))
+	m.Source = cmp.Or(folder.WithoutCredentials(m.Source), commit.Remote)
+	m.Revision = cmp.Or(m.Revision, commit.ID)
+	if m.Version == "" && semver.Parse(to.Tag) != nil {
+		// A tag cannot contain "+", so "_" stands for it.
+		m.Version = strings.Replace(to.Tag, "_", "+", 1)
+	}
+	m.Created = cmp.Or(commit.Time, time.Now())
+	if epoch := os.Getenv("SOURCE_DATE_EPOCH"); epoch != "" {
+		seconds, err := strconv.ParseUint(epoch, 10, 36)
+		if err != nil {
+			return m, problem.Usage(fmt.Sprintf("SOURCE_DATE_EPOCH is %q", epoch),
+				"it must be whole seconds since 1970")
+		}
+		m.Created = time.Unix(int64(seconds), 0)
+	}
+	return m, nil
+}
+
+var ageIdentity = regexp.MustCompile(`\A(\s*#.*\n)*\s*AGE-SECRET-KEY-`)
+
+// dropPrivateKeys makes sure that no signing key and no age identity is published.
+func (o PushOptions) dropPrivateKeys(files map[string][]byte, private keyfile.Private) {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		content := bytes.TrimSpace(files[name])
+		if keys.IsSigningKey(content) || ageIdentity.Match(content) || private.IsKeyFile(content) {
+			delete(files, name)
+			o.Note("Left out the private key " + name + ".")
+		}
+	}
+}
+
+// roots returns the paths at which the bundle is rendered.
+func (o PushOptions) roots(files map[string][]byte) []string {
+	if o.Paths == nil {
+		return render.Roots(files)
+	}
+	var roots []string
+	for _, root := range o.Paths {
+		roots = append(roots, path.Clean("./"+root))
+	}
+	return roots
+}
+
+func (o PushOptions) pinImages(ctx context.Context, to remote.Endpoint, files map[string][]byte) error {
+	host := remote.Hosts(to.Registries(), o.Registry.CAFile)
+	resolve := func(ctx context.Context, name images.Name) (string, error) {
+		return host(name.Host).Repository(name.Repository, "").Resolve(ctx, name.Reference())
+	}
+	pinned, err := pin.Bundle(ctx, files, o.roots(files), resolve)
+	if err != nil {
+		return err
+	}
+	for _, image := range slices.Sorted(maps.Keys(pinned.Digests)) {
+		o.Note("Pinned " + image + " to " + pinned.Digests[image])
+	}
+	notes, err := pinned.Keep(ctx, host)
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		o.Note(note)
+	}
+	return nil
+}

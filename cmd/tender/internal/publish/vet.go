@@ -1,0 +1,56 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/render"
+)
+
+const (
+	// maxVettedRoots limits the time for a bundle that has an overlay for each site.
+	maxVettedRoots = 50
+	// maxSkippedNames is how many skipped files a note names.
+	maxSkippedNames = 20
+)
+
+// vet refuses a bundle that every site would refuse, and counts the objects that render without a site's values.
+// Each path of --path must pass. Without --path, one root is enough, because a kustomize base need not render alone.
+func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects int, _ error) {
+	roots := o.roots(files)
+	if o.Paths == nil && len(roots) > maxVettedRoots {
+		o.Note(fmt.Sprintf("Checking %d of %d kustomizations and charts; `tender check` takes every site.",
+			maxVettedRoots, len(roots)))
+		roots = roots[:maxVettedRoots]
+	}
+	var refusals []error
+	err := render.Vet(ctx, render.Job{Files: files}, roots, func(i int, out render.Output, err error) {
+		objects += out.Objects
+		if err != nil {
+			refusals = append(refusals, err)
+		} else {
+			o.noteUnchecked(roots[i], out)
+		}
+	})
+	if len(refusals) > 0 && (err != nil || o.Paths != nil || len(refusals) == len(roots)) {
+		return 0, refusals[0]
+	}
+	if err != nil {
+		return 0, err
+	}
+	for _, refusal := range refusals {
+		o.Note("A site with this path would refuse it: " + refusal.Error())
+	}
+	return objects, nil
+}
+
+func (o PushOptions) noteUnchecked(root string, out render.Output) {
+	switch {
+	case out.Objects == 0:
+		o.Note(fmt.Sprintf("The path %q takes a site's values or keys, so only `tender check` can check it.", root))
+	case len(out.Skipped) > 0:
+		names := strings.Join(out.Skipped[:min(len(out.Skipped), maxSkippedNames)], ", ")
+		o.Note(fmt.Sprintf("Packed, but not read as manifests (%d): ", len(out.Skipped)) + names)
+	}
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/base/term"
+	"github.com/tender-edge/tender/internal/fleet/overview"
+)
+
+// maxSitesListed is how many sites `tender fleet` lists without --all.
+const maxSitesListed = 50
+
+// fleetPrinter prints the text form of `tender fleet`.
+type fleetPrinter struct {
+	term.Printer
+	// verified says that the reports were checked against known site keys.
+	verified bool
+	// listHealthy also lists the sites that need no attention, and unlimited lifts maxSitesListed.
+	listHealthy, unlimited bool
+}
+
+func (p fleetPrinter) print(view overview.View) {
+	if len(view.Sites) == 0 {
+		p.Line("No site has reported there, or none matches.")
+		return
+	}
+	p.printConditions(view)
+	p.printSummary(view.Summary)
+	for _, rollout := range view.Rollouts {
+		p.printRollout(rollout)
+	}
+	p.Line()
+	p.printSites(view)
+}
+
+func (p fleetPrinter) printConditions(view overview.View) {
+	var counts []string
+	for _, condition := range slices.Backward(overview.Conditions) {
+		if n := view.Conditions[condition]; n > 0 {
+			counts = append(counts, p.Paint(styles[string(condition)], fmt.Sprint(n, " ", condition)))
+		}
+	}
+	p.Line(term.Plural(len(view.Sites), "site"), ": ", strings.Join(counts, ", "))
+	if !p.verified {
+		p.Line(p.Paint(term.Dim, "The reports are not verified; --channel or --site-keys does that."))
+	}
+}
+
+func (p fleetPrinter) printSummary(groups []overview.Group) {
+	// One site's overlong text must not widen a column for all.
+	clip := func(text string) string { return fmt.Sprintf("%.64s", text) }
+	var rows [][]term.Cell
+	for _, g := range groups {
+		rows = append(rows, []term.Cell{
+			plain(clip(g.Bundle)), orDash(clip(g.Version)), styled(clip(g.State)), styled(clip(g.Health)),
+			plain(strconv.Itoa(g.Sites)),
+		})
+	}
+	if len(rows) > 0 {
+		p.Line()
+		p.Table([]string{"BUNDLE", "VERSION", "STATE", "HEALTH", "SITES"}, rows)
+	}
+}
+
+func (p fleetPrinter) printRollout(r overview.Rollout) {
+	const format = "Rollout of %s %s at %g%%: %d healthy, %d pending, %d failed, %d silent, %d not included"
+	revision := cmp.Or(r.Version, shortDigest(r.Digest))
+	line := fmt.Sprintf(format, r.Bundle, revision, r.Percent, r.Healthy, r.Pending, r.Failed, r.Silent, r.Outside)
+	line = term.Safe(line)
+	if r.Halted != "" {
+		line += "; " + p.Paint(term.Red, "halted: "+r.Halted)
+	}
+	p.Line("\n", line)
+}
+
+// printSites lists the worst sites first.
+func (p fleetPrinter) printSites(view overview.View) {
+	sites := slices.DeleteFunc(slices.Clone(view.Sites), func(s *overview.Site) bool {
+		return !p.listHealthy && !s.Condition.NeedsAttention()
+	})
+	if len(sites) == 0 {
+		p.Line("No site needs a person.")
+		return
+	}
+	slices.SortStableFunc(sites, func(a, b *overview.Site) int {
+		return slices.Index(overview.Conditions, a.Condition) - slices.Index(overview.Conditions, b.Condition)
+	})
+	var rows [][]term.Cell
+	for _, s := range sites {
+		if !p.unlimited && len(rows) == maxSitesListed {
+			break
+		}
+		reported := "-"
+		if !s.ReportedAt.IsZero() {
+			reported = term.Ago(s.ReportedAt, view.At)
+		}
+		rows = append(rows, []term.Cell{plain(s.Name()), styled(s.Condition), plain(reported), plain(s.Reason)})
+	}
+	p.Table([]string{"SITE", "CONDITION", "REPORTED", "WHY"}, rows)
+	if more := len(sites) - len(rows); more > 0 {
+		p.Line(fmt.Sprintf("And %d more; --all lists them.", more))
+	}
+}

@@ -1,0 +1,143 @@
+package overview
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/status"
+)
+
+// Condition summarizes a site in one word.
+type Condition string
+
+// The conditions.
+const (
+	Forged     Condition = "forged"
+	Replayed   Condition = "replayed"
+	Failing    Condition = "failing"
+	Silent     Condition = "silent"
+	NeverSeen  Condition = "never-seen"
+	Unreadable Condition = "unreadable"
+	Unenrolled Condition = "unenrolled"
+	Warning    Condition = "warning"
+	Busy       Condition = "busy"
+	OK         Condition = "ok"
+)
+
+// Conditions lists all conditions, the worst first.
+var Conditions = []Condition{Forged, Replayed, Failing, Silent, NeverSeen, Unreadable, Unenrolled, Busy, Warning, OK}
+
+// NeedsAttention is false for a site that is healthy, or is still rolling out.
+func (c Condition) NeedsAttention() bool { return c != OK && c != Busy }
+
+// mayHideFailure is true when a site's own report was overwritten, altered or deleted.
+func (c Condition) mayHideFailure() bool { return c == Forged || c == Replayed || c == Unreadable }
+
+// Passes reports whether a site passes `fleet --check`. As in `status --check`, warnings do not count.
+func (c Condition) Passes() bool { return c == OK || c == Warning }
+
+// maxBusyTime is how long a site may stay Busy before it counts as Failing. It is well above the default timeouts.
+const maxBusyTime = time.Hour
+
+// harmlessCodes are the warnings that need no action.
+var harmlessCodes = []string{problem.Autoscaled, problem.PrunePending, problem.Overridden}
+
+func conditionOf(site status.Site, age time.Duration) (worst Condition, reason string) {
+	worst = OK
+	worsen := func(c Condition, why string) {
+		if slices.Index(Conditions, c) < slices.Index(Conditions, worst) {
+			worst = c
+			reason = why
+		}
+	}
+	for _, p := range site.Problems {
+		neverFetched := slices.ContainsFunc(site.Channels, func(c status.Channel) bool {
+			return c.URL == p.Object && c.Sequence == 0
+		})
+		if p.Verdict() == status.OutOfSync || neverFetched {
+			worsen(Failing, describeProblem(p))
+		} else if !slices.Contains(harmlessCodes, p.Code) {
+			worsen(Warning, describeProblem(p))
+		}
+	}
+	for _, b := range site.Bundles {
+		worsen(conditionOfBundle(b))
+	}
+	if slices.ContainsFunc(site.Channels, func(c status.Channel) bool { return c.Sequence == 0 }) {
+		worsen(Busy, "its channel has yet to arrive")
+	}
+	if worst == Busy && age > maxBusyTime {
+		return Failing, "for over an hour, " + reason
+	}
+	return worst, reason
+}
+
+func conditionOfBundle(b status.Bundle) (Condition, string) {
+	problems := slices.DeleteFunc(slices.Clone(b.Problems), func(p status.Problem) bool {
+		// KeyWithdrawn is about a stored revision. If it were about the running one, that would be refused too.
+		return slices.Contains(harmlessCodes, p.Code) || (p.Code == problem.KeyWithdrawn && b.State != status.Waiting)
+	})
+	why := describeBundle(b, problems)
+	onceSynced := b
+	onceSynced.State = status.Synced
+	inProgress := b.State == status.Pending || b.State == status.Syncing ||
+		(b.State == status.Synced && b.Health == apply.Progressing)
+	switch {
+	case slices.ContainsFunc(problems, isHaltedFailure):
+		return Failing, why
+	case inProgress && onceSynced.Verdict() == status.InSync:
+		return Busy, why
+	case b.Verdict() == status.OutOfSync:
+		return Failing, why
+	case b.Running == nil && b.State != status.Orphaned:
+		return conditionOfMissing(b), why + "; nothing of it runs"
+	case len(problems) > 0, b.State == status.Synced && b.Health != apply.Healthy:
+		return Warning, why
+	default:
+		return OK, ""
+	}
+}
+
+func describeBundle(b status.Bundle, problems []status.Problem) string {
+	text := fmt.Sprintf("%s is %s", b.Name, b.State)
+	if b.State == status.Synced && b.Health != apply.Healthy {
+		text = fmt.Sprintf("the health of %s is %s", b.Name, b.Health)
+	} else if b.State == status.Synced || b.State == status.Orphaned {
+		text = b.Name
+	}
+	switch {
+	case len(problems) > 0:
+		return text + ": " + describeProblem(problems[0])
+	case b.Waiting != nil:
+		return text + ": " + b.Waiting.Message
+	default:
+		return text
+	}
+}
+
+// conditionOfMissing returns the condition for a bundle that has no running revision and no fault. It is never OK.
+func conditionOfMissing(b status.Bundle) Condition {
+	switch {
+	case b.State == status.DryRun:
+		return Warning
+	case b.Waiting != nil && slices.Contains(installWaits, b.Waiting.For):
+		return Busy
+	default:
+		return Failing
+	}
+}
+
+// installWaits are the waits that any first install may go through.
+var installWaits = []status.Cause{status.ForDependency, status.ForImages, status.ForDownload}
+
+func isHaltedFailure(p status.Problem) bool { return p.Code == problem.RolloutHalted }
+
+func describeProblem(p status.Problem) string {
+	if p.Object != "" {
+		return p.Code + ": " + p.Object + ": " + p.Message
+	}
+	return p.Code + ": " + p.Message
+}

@@ -1,0 +1,176 @@
+package overview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tender-edge/tender/internal/base/term"
+	"github.com/tender-edge/tender/internal/fleet/channel"
+)
+
+// Rules say when a rollout takes its next step.
+type Rules struct {
+	// Steps are rising percents.
+	Steps []float64
+	// Healthy is the percent of a step's sites that must be healthy. Silent sites are not counted.
+	Healthy float64
+	// MinSites is how many sites must be healthy over all steps, unless the rollout has fewer.
+	MinSites int
+	// MaxFailed is how many sites may fail without halting the rollout.
+	MaxFailed int
+	// Soak is the shortest time that a step lasts.
+	Soak time.Duration
+	// SyncTimeout is the time after which a site that has not fetched the step counts as silent.
+	SyncTimeout time.Duration
+}
+
+// Outcome is what `channel advance` does with a rollout.
+type Outcome string
+
+// The outcomes.
+const (
+	Advanced Outcome = "advanced"
+	Waiting  Outcome = "waiting"
+	Done     Outcome = "done"
+	Halted   Outcome = "halted"
+)
+
+// Decision is the outcome for one rollout, with its reason.
+type Decision struct {
+	Bundle  string  `json:"bundle"`
+	Version string  `json:"version,omitempty"`
+	Outcome Outcome `json:"outcome"`
+	// Percent is the rollout's percent after the decision.
+	Percent float64 `json:"percent"`
+	Reason  string  `json:"reason"`
+	// Step counts the sites that the current step has added, and All the sites of every step.
+	Step Counts `json:"step"`
+	All  Counts `json:"all"`
+}
+
+// maxNamedSites is how many sites a reason names.
+const maxNamedSites = 3
+
+// rolloutStats sums up the reports of a rollout's sites.
+type rolloutStats struct {
+	step, all Counts
+	// names has the sites that a reason may name, by outcome.
+	names map[outcomeAtSite][]string
+	// untrusted are the sites whose report may hide a failure.
+	untrusted []*Site
+	// stalled are the sites where the revision has stalled.
+	stalled []string
+	// stepReported says that at least one site has reported the current step.
+	stepReported bool
+}
+
+func statsOf(url string, entry channel.Entry, sites []*Site, timedOut bool) rolloutStats {
+	rollout := entry.Rollout
+	stats := rolloutStats{names: map[outcomeAtSite][]string{}}
+	for _, s := range sites {
+		if sequence, _ := s.sequence(url); sequence >= rollout.Publisher.Step.Sequence && !s.Silent {
+			stats.stepReported = true
+		}
+		outcome, applies := rolloutOutcome(s, url, entry, timedOut)
+		if !applies {
+			continue
+		}
+		if s.Condition.mayHideFailure() && !s.isUnknown {
+			stats.untrusted = append(stats.untrusted, s)
+		}
+		if b := s.bundle(url, entry.Name); b != nil && outcome == pending && b.HasStalled(rollout.Digest()) {
+			stats.stalled = append(stats.stalled, s.Name())
+		}
+		stats.all.add(outcome)
+		if rollout.Adds(s.Name()) {
+			stats.step.add(outcome)
+		}
+		if outcome == failed || rollout.Adds(s.Name()) {
+			stats.names[outcome] = append(stats.names[outcome], s.Name())
+		}
+	}
+	return stats
+}
+
+// Decide evaluates the rollout of an entry of the channel at url. It changes nothing.
+func (rules Rules) Decide(url string, entry channel.Entry, sites []*Site, now time.Time) Decision {
+	rollout := entry.Rollout
+	age := now.Sub(rollout.Publisher.Step.At)
+	stats := statsOf(url, entry, sites, age >= rules.SyncTimeout)
+	d := Decision{
+		Bundle: entry.Name, Version: rollout.Version, Outcome: Waiting, Percent: rollout.Percent,
+		Step: stats.step, All: stats.all,
+	}
+	active := d.Step.Healthy + d.Step.Pending + d.Step.Failed
+	notFailed := d.All.Healthy + d.All.Pending + d.All.Silent
+	next := slices.IndexFunc(rules.Steps, func(step float64) bool { return step > rollout.Percent })
+	isNearEnd := next < 0 || next == len(rules.Steps)-1
+	share := fmt.Sprintf("%d of %s of this step healthy", d.Step.Healthy, term.Plural(active, "site"))
+	switch {
+	case rollout.Halted != "":
+		d.Outcome = Halted
+		d.Reason = rollout.Halted
+	case d.All.Failed > rules.MaxFailed:
+		d.Outcome = Halted
+		d.Reason = "it failed at " + listNames(stats.names[failed])
+	case d.All.Failed+len(stats.untrusted) > rules.MaxFailed:
+		d.Reason = describeUntrusted(stats.untrusted)
+	case d.All.Failed+len(stats.stalled) > rules.MaxFailed:
+		// A site cannot always tell a mistyped image from an outage, so the revision may still be at fault.
+		d.Reason = "it has stalled at " + listNames(stats.stalled) + ", and is tried again there"
+	case !stats.stepReported:
+		d.Reason = "no site has reported this step yet"
+	case float64(d.Step.Healthy)*100 < rules.Healthy*float64(active):
+		notYet := listNames(slices.Concat(stats.names[pending], stats.names[failed]))
+		d.Reason = fmt.Sprintf("%s, and %g%% are needed; not yet: %s", share, rules.Healthy, notYet)
+	case d.All.Healthy < min(rules.MinSites, notFailed), isNearEnd && d.All.Healthy == 0:
+		d.Reason = fmt.Sprintf("%s healthy so far, and %d silent; to have it tried, "+
+			"name more under the rollout's sites", term.Plural(d.All.Healthy, "site"), d.All.Silent)
+	case age < rules.Soak && active > 0:
+		d.Reason = fmt.Sprintf("%s; it soaks for another %s", share, (rules.Soak - age).Round(time.Second))
+	case next < 0:
+		d.Outcome = Done
+		d.Reason = share
+	default:
+		d.Outcome = Advanced
+		d.Reason = share
+		d.Percent = rules.Steps[next]
+	}
+	return d
+}
+
+// describeUntrusted says why a rollout waits for sites whose reports cannot be trusted. sites must not be empty.
+func describeUntrusted(sites []*Site) string {
+	var names []string
+	for _, s := range sites {
+		names = append(names, s.Name())
+	}
+	first := sites[0]
+	return fmt.Sprintf("it may have failed at %s; %s is %s: %s",
+		listNames(names), first.Name(), first.Condition, first.Reason)
+}
+
+func listNames(names []string) string {
+	if more := len(names) - maxNamedSites; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamedSites], ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Ahead finds a site that is ahead of the given state of the channel at url: the site has a different state, with the
+// same or a higher sequence, signed by one of signers. Such a site shows that the registry has lost a state.
+// Ahead returns the site with the highest sequence, or "".
+func Ahead(sites []*Site, url string, sequence uint64, digest string, signers []string) (site string, highest uint64) {
+	for _, s := range sites {
+		for _, c := range s.Channels {
+			isAhead := c.URL == url && c.Sequence >= sequence && c.Digest != digest
+			if isAhead && c.Sequence > highest && slices.Contains(signers, c.Signer) {
+				site = s.Name()
+				highest = c.Sequence
+			}
+		}
+	}
+	return site, highest
+}

@@ -1,0 +1,89 @@
+package overview
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/status"
+)
+
+// Filter selects sites and their bundles. An empty field selects all.
+type Filter struct {
+	// Sites are patterns for path.Match.
+	Sites                  []string
+	Bundle, Version, State string
+	Conditions             []Condition
+}
+
+// Validate returns a usage error for a condition, pattern or state that can never match.
+func (f Filter) Validate() error {
+	for _, condition := range f.Conditions {
+		if !slices.Contains(Conditions, condition) {
+			return problem.Usage(fmt.Sprintf("%q is not a condition", condition),
+				fmt.Sprintf("use one of %v", Conditions))
+		}
+	}
+	for _, pattern := range f.Sites {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return problem.Usage(fmt.Sprintf("--site cannot be %q", pattern), "use a name, with * and ? for any text")
+		}
+	}
+	states := append(slices.Clone(status.States), silentState)
+	for _, health := range []apply.Health{apply.Healthy, apply.Progressing, apply.Degraded, apply.Unknown} {
+		states = append(states, status.State(health))
+	}
+	matches := func(state status.State) bool { return strings.EqualFold(string(state), f.State) }
+	if f.State != "" && !slices.ContainsFunc(states, matches) {
+		return problem.Usage(fmt.Sprintf("%q is not a state", f.State), fmt.Sprintf("use one of %v", states))
+	}
+	return nil
+}
+
+// MatchesName reports whether a site's name matches one of Sites. It is for Collector.Wants,
+// so that the reports of other sites are not even read. An invalid pattern matches nothing.
+func (f Filter) MatchesName(site string) bool {
+	return len(f.Sites) == 0 || slices.ContainsFunc(f.Sites, func(pattern string) bool {
+		matches, err := path.Match(pattern, site)
+		return matches && err == nil
+	})
+}
+
+// Apply drops the sites and bundles that do not match. It changes the sites in place.
+func (f Filter) Apply(sites []*Site) []*Site {
+	return slices.DeleteFunc(sites, func(s *Site) bool {
+		s.Bundles = slices.DeleteFunc(s.Bundles, func(b status.Bundle) bool { return !f.matchesBundle(s, b) })
+		if f.Bundle != "" && !s.Silent {
+			s.Condition, s.Reason = conditionOf(s.Site, s.age)
+		}
+		return !f.keeps(s)
+	})
+}
+
+func (f Filter) matchesBundle(s *Site, b status.Bundle) bool {
+	state, health := s.DisplayState(b)
+	return (f.Bundle == "" || f.Bundle == b.Name) &&
+		(f.Version == "" || f.Version == Version(b.Running)) &&
+		(f.State == "" || strings.EqualFold(f.State, state) || strings.EqualFold(f.State, health))
+}
+
+// keeps decides on a site whose bundles have already been filtered.
+func (f Filter) keeps(s *Site) bool {
+	switch {
+	case len(f.Conditions) > 0 && !slices.Contains(f.Conditions, s.Condition):
+		return false
+	case len(s.Bundles) > 0:
+		return true
+	case f.Version != "" || f.State != "":
+		return false
+	case f.Bundle == "":
+		return true
+	default:
+		// A site that is silent, or cannot read its channel, may be meant to have the bundle.
+		withoutBundles := status.Site{Problems: s.Problems, Channels: s.Channels}
+		return s.Silent || withoutBundles.Verdict() != status.InSync
+	}
+}

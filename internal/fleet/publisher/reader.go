@@ -1,0 +1,140 @@
+package publisher
+
+import (
+	"context"
+	"crypto"
+	"fmt"
+
+	"github.com/tender-edge/tender/internal/artifact/registry"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/source"
+)
+
+// reader finds and verifies the states of one channel.
+type reader struct {
+	client     *source.Client
+	repository *registry.Repository
+	ref        source.Ref
+	blobs      source.Blobs
+	// A state is trusted if minSignatures of the keys have signed it.
+	keys          []crypto.PublicKey
+	minSignatures int
+}
+
+// current returns the state that the next state builds on. That is the newest state, even if the tag points to
+// an older one. If the newest state is found but cannot be used, its digest is returned with the error.
+func (r reader) current(ctx context.Context) (State, error) {
+	observed, err := r.observe(ctx)
+	for try := 1; err == nil; try++ {
+		state, loadErr := r.newest(ctx, observed)
+		state.observed = observed
+		if loadErr == nil || try == maxTries {
+			return state, loadErr
+		}
+		// Another publisher may have withdrawn the state during the read. The tags have changed if so.
+		observed, err = r.observe(ctx)
+		if err == nil && observed.equal(state.observed) {
+			return state, loadErr
+		}
+	}
+	return State{}, err
+}
+
+// served returns the state under the channel's tag.
+func (r reader) served(ctx context.Context) (State, error) {
+	digest, err := r.servedDigest(ctx)
+	if err != nil {
+		return State{}, err
+	}
+	state, err := r.load(ctx, digest)
+	if err != nil {
+		return state, err
+	}
+	return state, state.checkReadable(r.ref)
+}
+
+func (r reader) servedDigest(ctx context.Context) (string, error) {
+	digest, err := r.repository.Resolve(ctx, r.ref.Tag)
+	if problem.Is(err, problem.SourceNotFound) {
+		return "", nil
+	}
+	return digest, err
+}
+
+// observe reads the channel's tag before the marks, so that the history includes the attempt that set the tag.
+func (r reader) observe(ctx context.Context) (observation, error) {
+	served, err := r.servedDigest(ctx)
+	if err != nil {
+		return observation{}, err
+	}
+	tags, err := r.repository.ManyTags(ctx)
+	if served == "" && problem.Is(err, problem.SourceNotFound) {
+		err = nil // The first push creates the repository.
+	}
+	return observation{served, parseHistory(r.ref.Tag, tags)}, err
+}
+
+func (r reader) newest(ctx context.Context, observed observation) (State, error) {
+	head := observed.history.head()
+	_, isMarked := observed.history.find(observed.served)
+	// A state without marks was published by another tool. Only the sequence inside it says how new it is.
+	if !isMarked || head.digest == "" {
+		state, err := r.load(ctx, observed.served)
+		if err != nil || state.Sequence() >= head.sequence {
+			return state, err
+		}
+	}
+	state, err := r.load(ctx, head.digest)
+	if err == nil && state.Sequence() != head.sequence {
+		tag := mark{head, committed}.tag(r.ref.Tag)
+		message := fmt.Sprintf("the tag %s names another sequence than its state has", tag)
+		return State{Digest: head.digest}, problem.New(problem.InvalidChannel, message).
+			WithHint("see who has written it, and replace the channel with `tender channel push --sequence`")
+	}
+	return state, err
+}
+
+// load fetches and verifies a state. The caller signs the result again, so without the
+// verification anyone who can write to the registry could get a document signed.
+func (r reader) load(ctx context.Context, digest string) (State, error) {
+	state := State{Digest: digest}
+	if digest == "" {
+		return state, nil
+	}
+	ref := r.ref
+	ref.Digest = digest
+	policy := source.Policy{Keys: r.keys, MinSignatures: r.minSignatures, Admit: channel.Admit}
+	artifact, err := r.client.Fetch(ctx, ref, policy, r.blobs, nil)
+	switch {
+	case problem.Is(err, problem.Untrusted), problem.Is(err, problem.Unsigned):
+		return state, r.untrustedError()
+	case problem.Is(err, problem.InvalidChannel):
+		return state, problem.New(problem.InvalidChannel, r.ref.String()+" holds something else than a channel").
+			WithHint("check the address")
+	case err != nil:
+		return state, err
+	}
+	document, err := channel.Of(artifact, r.ref.String())
+	if err != nil {
+		return state, fmt.Errorf("%s: %w", r.ref, err)
+	}
+	state.Document = document
+	return state, nil
+}
+
+func (r reader) untrustedError() error {
+	message := r.ref.String() + " was not signed by any key that was given"
+	if r.minSignatures > 1 {
+		message = fmt.Sprintf("%s was not signed by %d of the keys that were given, as --min-signatures asks",
+			r.ref, r.minSignatures)
+	}
+	return problem.New(problem.Untrusted, message).
+		WithHint("name its signer's public key with --trusted; " +
+			"to replace it unread, use `tender channel push --sequence`")
+}
+
+// isReplaceable reports whether an error of reader.current is about the state itself, and not about the network.
+func isReplaceable(state State, err error) bool {
+	return state.Digest != "" && !problem.Is(err, problem.SourceUnreachable)
+}
