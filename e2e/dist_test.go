@@ -139,7 +139,7 @@ func TestTheImageAndTheSBOM(t *testing.T) {
 	require.Regexp(t, `pkg:golang/stdlib@1\..*pkg:golang/go.etcd.io/bbolt@v`, fmt.Sprint(sbom.Components))
 }
 
-// RealNode includes the programs that this test runs: rpm, groff, fish and zsh.
+// RealNode includes the programs that this test runs: rpm, groff, bash-completion, fish and zsh.
 func TestThePackagesManualsAndCompletion(t *testing.T) {
 	testenv.Need(t, testenv.RealNode)
 	t.Parallel()
@@ -159,18 +159,33 @@ func TestThePackagesManualsAndCompletion(t *testing.T) {
 	require.Regexp(t, `--static-pod FOLDER\s+run as a static pod`,
 		shell(t, b.dir, `zcat usr/share/man/man1/tender-install.1.gz | groff -man -Tascii -P-cbou`))
 
+	requireCompletion(t, b)
+}
+
+// completionDrivers have a shell complete the command line in $1, with the package that is unpacked in $PWD.
+var completionDrivers = map[string]string{
+	"bash": `bash -c '. /usr/share/bash-completion/bash_completion; . usr/share/bash-completion/completions/tender
+		COMP_LINE=$1 COMP_POINT=${#1} COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+		__start_tender 2>/dev/null; echo "${COMPREPLY[@]}"' bash "$1"`,
+	"fish": `fish -c 'source usr/share/fish/vendor_completions.d/tender.fish; complete -C $argv[1]' "$1"`,
+	// zsh completes only on a terminal.
+	"zsh": `timeout 60 zsh -c 'zmodload zsh/zpty; zpty z zsh -f
+		zpty -w z "fpath=($PWD/usr/share/zsh/vendor-completions \$fpath); autoload compinit; compinit -u"
+		zpty -w z "$1"$'"'\t\001'"'"echo got:\$((6*7)) "; zpty -r z out "*got:42*"$'"'\n'"'
+		print -r -- "${out##*got:42}"' zsh "$1"`,
+}
+
+func requireCompletion(t *testing.T, b *box) {
 	const setUp = `export PATH=$PWD/usr/bin:$PATH HOME=$PWD TENDER_CONFIG=config.yaml; `
 	for line, want := range map[string]string{
 		"tender doc": "doctor", "tender sync --no": "--now", "tender status bo": b.name, "tender diff -o js": "json",
+		"tender channel adv": "advance", "tender import config.y": "config.yaml",
 	} {
-		require.Contains(t, shell(t, b.dir, setUp+`. usr/share/bash-completion/completions/tender
-			COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _tender; echo "${COMPREPLY[@]}"`, line), want)
-		require.Contains(t, shell(t, b.dir,
-			setUp+`fish -c 'source usr/share/fish/vendor_completions.d/tender.fish; complete -C $argv[1]' "$1"`, line),
-			want)
-		// zsh completes only on a terminal.
-		require.Contains(t, shell(t, b.dir, setUp+`timeout 60 zsh -c 'zmodload zsh/zpty; zpty z zsh -f
-			zpty -w z "fpath=($PWD/usr/share/zsh/vendor-completions \$fpath); autoload compinit; compinit -u"
-			zpty -w z "$1"$'"'\t\001'"'"echo got:\$((6*7)) "; zpty -r z out "*got:42*"$'"'\n'"'; print -r -- "${out##*got:42}"' zsh "$1"`, line), want)
+		for name, driver := range completionDrivers {
+			// bash leaves file names to readline, which does not run here.
+			if name != "bash" || want != "config.yaml" {
+				require.Contains(t, shell(t, b.dir, setUp+driver, line), want, "%s: %s", name, line)
+			}
+		}
 	}
 }

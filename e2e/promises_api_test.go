@@ -42,6 +42,10 @@ func compile(t *testing.T) *compiled {
 	c.Importer = importer.ForCompiler(c.files, "gc", func(path string) (io.ReadCloser, error) {
 		return os.Open(exports[path])
 	})
+	// A package that is reached only through another one would be read without its constants.
+	for _, path := range c.paths {
+		must(c.Import(path))
+	}
 	return c
 }
 

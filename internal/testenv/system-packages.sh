@@ -7,14 +7,15 @@ PATH=$PATH:/usr/sbin:/sbin
 
 # Each entry is PROGRAM:PACKAGE. The node's list includes the programs that test the release's packages.
 node=(containerd:containerd runc:runc socat:socat ip:iproute2 /usr/lib/cni/bridge:containernetworking-plugins
-  systemd-nspawn:systemd-container debootstrap:debootstrap zsh:zsh fish:fish groff:groff-base rpm:rpm)
+  systemd-nspawn:systemd-container debootstrap:debootstrap zsh:zsh fish:fish groff:groff-base rpm:rpm
+  /usr/share/bash-completion/bash_completion:bash-completion)
 browser=(chromedriver:chromium chromedriver:chromium-driver chromedriver:fonts-dejavu-core)
 
 missing() {
   local -n entries=$1
   local entry
   for entry in "${entries[@]}"; do
-    command -v "${entry%:*}" >/dev/null || echo "${entry#*:}"
+    [[ $entry == /* && -f ${entry%:*} ]] || command -v "${entry%:*}" >/dev/null || echo "${entry#*:}"
   done
   # The pods' image holds only this file, so it must be static.
   if [[ $1 == node ]] && { [[ ! -x /bin/busybox ]] || ldd /bin/busybox >/dev/null 2>&1; }; then
