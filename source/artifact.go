@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -38,9 +37,9 @@ type Metadata struct {
 	Source   string
 	Revision string
 	Created  time.Time
-	// AllowMassPrune lets it delete more than a site's maxPrune.
+	// AllowMassPrune lets the release delete more than a site's maxPrune.
 	AllowMassPrune bool
-	// ForwardOnly marks a release, such as a schema migration, that must not be left backwards.
+	// ForwardOnly marks a release, such as a schema migration, that must not be rolled back.
 	ForwardOnly bool
 
 	// Publications come from its signatures. Push ignores them.
@@ -88,7 +87,7 @@ type Artifact struct {
 	// publications are set with signers.
 	publications []Publication
 	blobs        Blobs
-	// commit is set for one from Git.
+	// commit is set for an artifact from Git.
 	commit *commit
 }
 
@@ -129,15 +128,18 @@ func (a *Artifact) verify(policy Policy) error {
 
 func checkLayers(manifest registry.Manifest) error {
 	if len(manifest.Manifests) > 0 {
-		return problem.New(problem.InvalidArtifact, "it is an index of images, not a bundle").WithHint("point the url at a bundle of manifests")
+		return problem.New(problem.InvalidArtifact, "it is an index of images, not a bundle").
+			WithHint("point the url at a bundle of manifests")
 	}
-	room := int64(unpack.MaxBytes)
+	remaining := int64(unpack.MaxBytes)
 	for i, layer := range manifest.Layers {
 		if !ociname.IsDigest(layer.Digest) || layer.Size < 0 {
 			return problem.New(problem.InvalidArtifact, fmt.Sprintf("layer %d has no SHA-256 digest or no size", i+1))
 		}
-		if room -= layer.Size; room < 0 {
-			return problem.New(problem.InvalidArtifact, fmt.Sprintf("its layers are larger than %d MiB", unpack.MaxBytes>>20)).
+		remaining -= layer.Size
+		if remaining < 0 {
+			message := fmt.Sprintf("its layers are larger than %d MiB", unpack.MaxBytes>>20)
+			return problem.New(problem.InvalidArtifact, message).
 				WithHint("check that the url is a bundle and not an image, or split the bundle")
 		}
 	}
@@ -169,17 +171,18 @@ func (a *Artifact) Blobs() []string {
 	return digests
 }
 
-// Metadata returns what the publisher said of it.
+// Metadata returns what the publisher says about the artifact.
 func (a *Artifact) Metadata() Metadata {
 	if a.commit != nil {
 		return a.commit.metadata
 	}
 	all := a.manifest.Annotations
 	flux := oci.MetadataFromAnnotations(all)
-	created, _ := time.Parse(time.RFC3339, flux.Created) // an unreadable time is no time
+	created, _ := time.Parse(time.RFC3339, flux.Created) // an unreadable time stays zero
 	return Metadata{
 		Name: all[nameAnnotation], Version: all[versionAnnotation], Source: flux.Source, Revision: flux.Revision,
-		Created: created.UTC(), AllowMassPrune: all[massPruneAnnotation] == "true", ForwardOnly: all[forwardAnnotation] == "true",
+		Created:        created.UTC(),
+		AllowMassPrune: all[massPruneAnnotation] == "true", ForwardOnly: all[forwardAnnotation] == "true",
 		Publications: slices.Clone(a.publications),
 	}
 }
@@ -222,7 +225,7 @@ func readBlob(blobs Blobs, digest string) ([]byte, error) {
 func checkBlob(blobs Blobs, digest string, out io.Writer) error {
 	file, err := blobs.Open(digest)
 	if errors.Is(err, fs.ErrNotExist) {
-		return lostBlob(fmt.Sprintf("the stored blob %.19s is missing, or was damaged", digest))
+		return missingBlobError(fmt.Sprintf("the stored blob %.19s is missing, or was damaged", digest))
 	} else if err != nil {
 		return err
 	}
@@ -237,12 +240,15 @@ func checkBlob(blobs Blobs, digest string, out io.Writer) error {
 	if err == nil && fmt.Sprintf("sha256:%x", hash.Sum(nil)) == digest {
 		return nil
 	}
-	_ = blobs.SetAside(digest) // on a read-only disk it stays, and fails again
-	return cmp.Or[error](err, lostBlob(fmt.Sprintf("the stored blob %.19s does not match its digest", digest)))
+	_ = blobs.SetAside(digest) // on a read-only disk the blob stays, and fails this check again
+	if err != nil {
+		return err
+	}
+	return missingBlobError(fmt.Sprintf("the stored blob %.19s does not match its digest", digest))
 }
 
-// lostBlob is fs.ErrNotExist to errors.Is.
-type lostBlob string
+// missingBlobError says that a blob must be fetched again. It matches fs.ErrNotExist.
+type missingBlobError string
 
-func (e lostBlob) Error() string { return string(e) + ", and must be fetched again" }
-func (lostBlob) Unwrap() error   { return fs.ErrNotExist }
+func (e missingBlobError) Error() string { return string(e) + ", and must be fetched again" }
+func (missingBlobError) Unwrap() error   { return fs.ErrNotExist }

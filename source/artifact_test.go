@@ -13,7 +13,7 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-func TestR13ArtifactsOfOtherTools(t *testing.T) {
+func TestArtifactsOfOtherTools(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, distribution.Host)
 	want := map[string][]byte{"a.yaml": []byte("a"), "sub/b.yaml": []byte("b")}
@@ -21,7 +21,9 @@ func TestR13ArtifactsOfOtherTools(t *testing.T) {
 		s.write(name, content)
 		s.write("deploy/app/"+name, content)
 	}
-	require.NoError(t, exec.Command("tar", "-C", filepath.Join(s.dir, "deploy/app"), "-czf", filepath.Join(s.dir, "app.tar.gz"), ".").Run())
+	require.NoError(t,
+		exec.Command("tar", "-C", filepath.Join(s.dir, "deploy/app"), "-czf", filepath.Join(s.dir, "app.tar.gz"),
+			".").Run())
 	ref := s.repository() + ":stable"
 	for name, publish := range map[string]func(){
 		"oras folder":  func() { s.run("oras", "push", "--plain-http", ref, "deploy/app") },
@@ -44,7 +46,8 @@ func TestR13ArtifactsOfOtherTools(t *testing.T) {
 
 func TestPushIsRepeatableAndFluxCanPullIt(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	bundle := s.bundle("1", key)
 	bundle.Metadata.Version = "1.2.3"
 	bundle.Metadata.Source = "https://git.example.com/pos"
@@ -66,7 +69,8 @@ func TestPushIsRepeatableAndFluxCanPullIt(t *testing.T) {
 
 func TestResolve(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	digests := map[string]string{}
 	for _, s.ref.Tag = range []string{"1.9.0", "1.10.0", "2.0.0"} {
 		digests[s.ref.Tag] = s.push(s.bundle(s.ref.Tag, key))
@@ -86,7 +90,8 @@ func TestResolve(t *testing.T) {
 
 func TestParseRefRoundTrips(t *testing.T) {
 	for _, url := range []string{
-		"oci://registry/app", "oci://r.example:5000/a/b-c:v1.2_3", "oci://[::1]:5000/a:1", "oci://r.example/a:1@sha256:" + strings.Repeat("a", 64),
+		"oci://registry/app", "oci://r.example:5000/a/b-c:v1.2_3", "oci://[::1]:5000/a:1",
+		"oci://r.example/a:1@sha256:" + strings.Repeat("a", 64),
 	} {
 		ref, err := source.ParseRef(url)
 		require.NoError(t, err)

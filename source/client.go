@@ -26,7 +26,7 @@ type Options struct {
 	// Registries holds settings by host, with the port if the address has one.
 	// Other hosts get their credentials from Docker's config and its helpers.
 	Registries map[string]Registry
-	// StallTimeout is how long a request may go on with no progress. Default: 1 minute.
+	// StallTimeout is how long a request may run with no progress. Default: 1 minute.
 	StallTimeout time.Duration
 	// UserAgent defaults to "tender".
 	UserAgent string
@@ -34,11 +34,11 @@ type Options struct {
 	RateLimit int64
 	// NoPostQuantum leaves the post-quantum key share out of each TLS handshake, which saves 2.3 kB.
 	NoPostQuantum bool
-	// OnTraffic, if set, hears of the bytes on the wire for each registry. Calls may overlap.
+	// OnTraffic, if set, is called with the bytes sent and received for each registry. Calls may overlap.
 	OnTraffic func(host string, sent, received int)
 	// Scratch is the folder in which git works. Default: the system's for temporary files.
 	Scratch string
-	// OnWarning, if set, hears what a person should know about a push or a signing that has succeeded.
+	// OnWarning, if set, is called with warnings about a push or a signing that has succeeded.
 	OnWarning func(text string)
 }
 
@@ -67,7 +67,7 @@ type Blobs interface {
 	Draft(digest string) (*os.File, error)
 	// Commit makes the draft the blob.
 	Commit(digest string) error
-	// SetAside takes a blob out of use that does not match its digest.
+	// SetAside quarantines a blob that does not match its digest.
 	SetAside(digest string) error
 }
 
@@ -77,14 +77,15 @@ type Client struct {
 	link       registry.Link
 	scratch    string
 	onWarning  func(text string)
-	commits    commitMemory
+	commits    commitCache
 
-	mu      sync.Mutex
-	hosts   map[string]*registry.Host
-	failed  map[*registry.Host]time.Time // when each was last unreachable
-	writing map[string]chan struct{}     // digests being downloaded
-	// proofs are the signatures of artifacts that were verified, and have not arrived.
-	proofs map[string][]cosign.Signature
+	mu              sync.Mutex
+	hosts           map[string]*registry.Host
+	lastUnreachable map[*registry.Host]time.Time
+	// writing has a channel for each digest that is being downloaded, which is closed when the download ends.
+	writing map[string]chan struct{}
+	// verified has the signatures of artifacts whose download has not finished, so that a retry need not fetch them.
+	verified map[string][]cosign.Signature
 }
 
 // NewClient returns a Client. It makes no request.
@@ -95,8 +96,8 @@ func NewClient(options Options) *Client {
 			UserAgent: cmp.Or(options.UserAgent, "tender"), StallTimeout: cmp.Or(options.StallTimeout, time.Minute),
 			Limit: registry.NewLimit(options.RateLimit), Count: options.OnTraffic, NoPostQuantum: options.NoPostQuantum,
 		},
-		hosts: map[string]*registry.Host{}, failed: map[*registry.Host]time.Time{},
-		writing: map[string]chan struct{}{}, proofs: map[string][]cosign.Signature{},
+		hosts: map[string]*registry.Host{}, lastUnreachable: map[*registry.Host]time.Time{},
+		writing: map[string]chan struct{}{}, verified: map[string][]cosign.Signature{},
 	}
 }
 
@@ -134,21 +135,21 @@ func (c *Client) host(name string) *registry.Host {
 	return c.hosts[key]
 }
 
-// Clock returns the time now by the last answer of ref's registry or a mirror of
-// it, or the zero time if there was none. It makes no request.
+// Clock returns the current time according to the last answer of ref's registry or a
+// mirror, or the zero time if there was none. It makes no request.
 func (c *Client) Clock(ref Ref) (now time.Time) {
-	for _, repository := range c.places(ref) {
+	for _, repository := range c.repositories(ref) {
 		now = cmp.Or(repository.Host().Clock(), now)
 	}
 	return now
 }
 
-// Pause returns how long ref's registry and its mirrors have all asked to be left
-// alone, by Retry-After: an hour at most. Waiting is up to the caller.
+// Pause returns how long ref's registry and its mirrors have all asked the client to
+// wait, by Retry-After: an hour at most. Waiting is up to the caller.
 func (c *Client) Pause(ref Ref) time.Duration {
 	var pauses []time.Duration
-	for _, repository := range c.places(ref) {
-		if host := repository.Host(); host.Pause() > 0 || !c.isDown(host) {
+	for _, repository := range c.repositories(ref) {
+		if host := repository.Host(); host.Pause() > 0 || !c.wasUnreachable(host) {
 			pauses = append(pauses, host.Pause())
 		}
 	}

@@ -15,26 +15,28 @@ import (
 	"github.com/tender-edge/tender/internal/trust/keys"
 )
 
-// The manifest of a Git revision names the commit or tag and nothing else, so a list of refs gives its digest.
+// The manifest of a Git revision holds only the id of the commit or tag, so its digest is known from a list of refs.
 const (
 	gitManifestStart = `{"mediaType":"application/vnd.tender.git.v1+json","id":"`
 	gitManifestEnd   = `"}`
 )
 
-// maxSigned bounds a commit or a tag, which is kept in the revision's record.
-const maxSigned = 64 << 10
+// maxSignedObjectBytes bounds a commit or a tag, which is kept in the revision's record.
+const maxSignedObjectBytes = 64 << 10
 
 func gitManifest(id string) []byte { return []byte(gitManifestStart + id + gitManifestEnd) }
 
-// gitIDIn returns "" for the manifest of a bundle.
+// gitIDIn returns the id in the manifest of a Git revision, or "" for any other manifest.
 func gitIDIn(manifest []byte) string {
-	if id, ok := strings.CutPrefix(strings.TrimSuffix(string(manifest), gitManifestEnd), gitManifestStart); ok && git.IsID(id) {
+	id, ok := strings.CutPrefix(strings.TrimSuffix(string(manifest), gitManifestEnd), gitManifestStart)
+	if ok && git.IsID(id) {
 		return id
 	}
 	return ""
 }
 
-// commitProof is what a Git revision has for signatures. The id vouches for Objects, and they for the files in Pack.
+// commitProof is stored with a Git revision in place of signatures. ID is the hash of one of Objects, and the
+// commit's tree hash covers the files in Pack.
 type commitProof struct {
 	ID  string `json:"-"`
 	URL string `json:"url"`
@@ -44,7 +46,7 @@ type commitProof struct {
 	Pack string `json:"pack"`
 }
 
-func proveCommit(url, id string, pack []byte) (commitProof, error) {
+func newCommitProof(url, id string, pack []byte) (commitProof, error) {
 	all, err := git.ReadPack(pack)
 	if err != nil {
 		return commitProof{}, err
@@ -52,9 +54,11 @@ func proveCommit(url, id string, pack []byte) (commitProof, error) {
 	tip, err := git.Index(id, all).Tip(id)
 	proof := commitProof{ID: id, URL: url, Pack: digestOf(pack)}
 	for _, o := range []git.Object{tip.Tag.Object, tip.Commit.Object} {
-		if len(o.Content) > maxSigned {
-			return proof, problem.New(problem.InvalidArtifact, fmt.Sprintf("its message is longer than %d KiB", maxSigned>>10)).WithHint("commit again with a shorter one")
-		} else if o.Kind != "" {
+		if len(o.Content) > maxSignedObjectBytes {
+			message := fmt.Sprintf("its message is longer than %d KiB", maxSignedObjectBytes>>10)
+			return proof, problem.New(problem.InvalidArtifact, message).WithHint("commit again with a shorter one")
+		}
+		if o.Kind != "" {
 			proof.Objects = append(proof.Objects, git.Object{Kind: o.Kind, Content: slices.Clone(o.Content)})
 		}
 	}
@@ -71,20 +75,21 @@ type commit struct {
 func loadGit(blobs Blobs, id string, encoded []byte, policy Policy) (*Artifact, error) {
 	var proof commitProof
 	if json.Unmarshal(encoded, &proof) != nil || !ociname.IsDigest(proof.Pack) {
-		return nil, lostBlob("the record of the commit " + id + " is missing")
+		return nil, missingBlobError("the record of the commit " + id + " is missing")
 	}
 	tip, err := git.Index(id, proof.Objects).Tip(id)
 	if err != nil {
 		return nil, err
 	}
-	a := &Artifact{digest: digestOf(gitManifest(id)), blobs: blobs, manifest: registry.Manifest{Layers: []registry.Descriptor{{Digest: proof.Pack}}}}
+	manifest := registry.Manifest{Layers: []registry.Descriptor{{Digest: proof.Pack}}}
+	a := &Artifact{digest: digestOf(gitManifest(id)), blobs: blobs, manifest: manifest}
 	a.commit = &commit{Tip: tip, proof: encoded, metadata: Metadata{
 		Source: proof.URL, Revision: tip.CommitID, Created: tip.Time(), Parents: tip.Parents(),
-		AllowMassPrune: tip.Says("Tender-Allow-Mass-Prune"), ForwardOnly: tip.Says("Tender-Forward-Only"),
+		AllowMassPrune: tip.HasTrailer("Tender-Allow-Mass-Prune"), ForwardOnly: tip.HasTrailer("Tender-Forward-Only"),
 	}}
 	byTag := policy.gitSigners(tip.Tag)
 	byCommit := policy.gitSigners(tip.Commit)
-	// Anyone who can push could name an old commit v9.
+	// Only a signed tag gives a version, since anyone who can push could tag an old commit v9.
 	if len(byTag) > 0 && git.IsRef(tip.TagName()) {
 		a.commit.metadata.Version = tip.TagName()
 	}
@@ -93,16 +98,28 @@ func loadGit(blobs Blobs, id string, encoded []byte, policy Policy) (*Artifact, 
 		a.commit.metadata.Publications = []Publication{{Key: byTag[0], ID: id, At: tip.TagTime()}}
 	}
 	a.signers = slices.Compact(slices.Concat(byTag, byCommit))
-	switch what := fmt.Sprintf("the commit %.12s", tip.CommitID); {
-	case policy.InsecureSkipVerify:
-	case policy.MinSignatures > 1 || len(policy.SignedAnnotations) > 0:
-		return nil, untrusted("a Git signature is by one key, and has no annotations", "set neither minSignatures nor signedAnnotations for a Git source")
-	case len(tip.Tag.Signature)+len(tip.Commit.Signature) == 0:
-		return nil, problem.New(problem.Unsigned, what+" is not signed").WithHint("sign with `git commit -S` or `git tag -s`")
-	case len(a.signers) == 0:
-		return nil, untrusted(what+" is signed, but not by a trusted key", "add the signer's SSH or OpenPGP public key under keys; a merge on a forge's site is signed with the forge's key")
+	if err := policy.checkGitSigners(tip, a.signers); err != nil {
+		return nil, err
 	}
 	return a, nil
+}
+
+func (p Policy) checkGitSigners(tip git.Tip, signers []string) error {
+	what := fmt.Sprintf("the commit %.12s", tip.CommitID)
+	switch {
+	case p.InsecureSkipVerify:
+	case p.MinSignatures > 1 || len(p.SignedAnnotations) > 0:
+		return untrusted("a Git signature is by one key, and has no annotations",
+			"set neither minSignatures nor signedAnnotations for a Git source")
+	case len(tip.Tag.Signature)+len(tip.Commit.Signature) == 0:
+		return problem.New(problem.Unsigned, what+" is not signed").
+			WithHint("sign with `git commit -S` or `git tag -s`")
+	case len(signers) == 0:
+		return untrusted(what+" is signed, but not by a trusted key",
+			"add the signer's SSH or OpenPGP public key under keys; "+
+				"a merge on a forge's site is signed with the forge's key")
+	}
+	return nil
 }
 
 func (p Policy) gitSigners(signed git.Signed) []string {
@@ -122,40 +139,42 @@ func (c *commit) files(pack []byte) (map[string][]byte, error) {
 	return git.Index(c.CommitID, all).Files(c.Tip)
 }
 
-// commitMemory has the ids of what was resolved by their digests, and the proof of what was last fetched by its ref.
-type commitMemory struct {
-	mu     sync.Mutex
-	ids    map[string]string
+// commitCache remembers what a Client has learned about Git revisions.
+type commitCache struct {
+	mu sync.Mutex
+	// ids are the resolved commits and tags, by the digest of their manifest.
+	ids map[string]string
+	// proofs has the last fetched revision of each ref, so that a refused revision is not downloaded again.
 	proofs map[string]commitProof
 }
 
 // maxIDs is far above the number of bundles, so that none is dropped between a poll and its fetch.
 const maxIDs = 1024
 
-func (m *commitMemory) name(digest, id string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.ids == nil || len(m.ids) >= maxIDs {
-		m.ids = map[string]string{}
+func (c *commitCache) putID(digest, id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ids == nil || len(c.ids) >= maxIDs {
+		c.ids = map[string]string{}
 	}
-	m.ids[digest] = id
+	c.ids[digest] = id
 }
 
-func (m *commitMemory) keep(ref Ref, proof commitProof) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.proofs == nil || len(m.proofs) >= maxProofs {
-		m.proofs = map[string]commitProof{}
+func (c *commitCache) putProof(ref Ref, proof commitProof) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.proofs == nil || len(c.proofs) >= maxCachedProofs {
+		c.proofs = map[string]commitProof{}
 	}
-	m.proofs[ref.String()] = proof
+	c.proofs[ref.String()] = proof
 }
 
-// recall returns as much of the proof as is known.
-func (m *commitMemory) recall(ref Ref) commitProof {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if proof := m.proofs[ref.String()]; digestOf(gitManifest(proof.ID)) == ref.Digest {
+// lookup returns the proof for ref's digest. It has only an ID if the revision was resolved and not fetched.
+func (c *commitCache) lookup(ref Ref) commitProof {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if proof := c.proofs[ref.String()]; digestOf(gitManifest(proof.ID)) == ref.Digest {
 		return proof
 	}
-	return commitProof{ID: m.ids[ref.Digest]}
+	return commitProof{ID: c.ids[ref.Digest]}
 }

@@ -15,64 +15,74 @@ import (
 	"github.com/tender-edge/tender/internal/trust/cosign"
 )
 
-// Progress is told how many bytes of a transfer are done. The total of one from Git is not known, and 0.
+// Progress is told how many bytes of a transfer are done. For Git the total is not known, and is 0.
 type Progress func(done, total int64)
 
 const (
-	// longestFetch, in units of patience, is the outer limit: six hours by default.
-	longestFetch = 360
-	// spareRoom is left on the disk for the commit that takes a revision in.
-	spareRoom = 64 << 10
-	maxProofs = 64
+	// maxFetchStallTimeouts limits a whole fetch, as a multiple of the stall timeout: six hours by default.
+	maxFetchStallTimeouts = 360
+	// reservedBytes is left on the disk for the store's transaction that records the revision.
+	reservedBytes   = 64 << 10
+	maxCachedProofs = 64
 )
 
 // Fetch verifies the artifact at ref's digest, and only then downloads what
 // blobs lacks of it. What has arrived is kept when it fails, and the next call
-// goes on from there. progress may be nil.
+// resumes from there. progress may be nil.
 func (c *Client) Fetch(ctx context.Context, ref Ref, policy Policy, blobs Blobs, progress Progress) (*Artifact, error) {
 	if !ociname.IsDigest(ref.Digest) {
 		return nil, fmt.Errorf("%s has no digest; resolve it first", ref)
 	}
-	limit := longestFetch * c.link.StallTimeout
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, problem.New(problem.SourceUnreachable, fmt.Sprintf("the download has not ended within %s", limit)).
-		WithHint("it goes on from where it is, unless a newer revision has come"))
+	limit := maxFetchStallTimeouts * c.link.StallTimeout
+	timedOut := problem.New(problem.SourceUnreachable, fmt.Sprintf("the download has not ended within %s", limit)).
+		WithHint("it goes on from where it is, unless a newer revision has come")
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, timedOut)
 	defer cancel()
 	if ref.Git != "" {
 		return c.fetchGit(ctx, ref, policy, blobs, progress)
 	}
+	return c.fetchOCI(ctx, ref, policy, blobs, progress)
+}
+
+func (c *Client) fetchOCI(
+	ctx context.Context, ref Ref, policy Policy, blobs Blobs, progress Progress,
+) (*Artifact, error) {
 	a := &Artifact{digest: ref.Digest, blobs: blobs}
 	var raw []byte
-	err := c.anywhere(ctx, ref, func(repository *registry.Repository) (err error) {
-		raw, err = c.prove(ctx, repository, a, policy)
+	err := c.tryMirrors(ctx, ref, func(repository *registry.Repository) (err error) {
+		raw, err = c.fetchAndVerify(ctx, repository, a, policy)
 		return err
 	})
-	if err == nil && policy.Admit != nil {
-		err = policy.Admit(a.Metadata())
-		if err != nil {
-			c.forgetProof(a.digest) // a signature that is added later may change the answer
-		}
-	}
 	if err != nil {
 		return nil, err
 	}
-	if err = c.putBlob(ctx, blobs, raw); err == nil {
-		err = c.anywhere(ctx, ref, func(repository *registry.Repository) error { return c.fetchLayers(ctx, repository, a, progress) })
+	if err := policy.admit(a); err != nil {
+		c.forgetSignatures(a.digest) // a signature that is added later may change the answer
+		return nil, err
 	}
+	if err := c.putBlob(ctx, blobs, raw); err != nil {
+		return nil, err
+	}
+	err = c.tryMirrors(ctx, ref, func(repository *registry.Repository) error {
+		return c.fetchLayers(ctx, repository, a, progress)
+	})
 	if err != nil {
 		return nil, err
 	}
-	c.forgetProof(a.digest)
+	c.forgetSignatures(a.digest)
 	return a, nil
 }
 
-func (c *Client) forgetProof(digest string) {
+func (c *Client) forgetSignatures(digest string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.proofs, digest)
+	delete(c.verified, digest)
 }
 
-// prove gives a its manifest and signatures, and verifies them.
-func (c *Client) prove(ctx context.Context, repository *registry.Repository, a *Artifact, policy Policy) ([]byte, error) {
+// fetchAndVerify sets the artifact's manifest and signatures, verifies them, and returns the manifest's bytes.
+func (c *Client) fetchAndVerify(
+	ctx context.Context, repository *registry.Repository, a *Artifact, policy Policy,
+) ([]byte, error) {
 	raw, err := readBlob(a.blobs, a.digest)
 	if err == nil {
 		a.manifest, _ = registry.ParseManifest(raw)
@@ -80,27 +90,29 @@ func (c *Client) prove(ctx context.Context, repository *registry.Repository, a *
 		return nil, err
 	}
 	c.mu.Lock()
-	a.signatures = c.proofs[a.digest]
+	a.signatures = c.verified[a.digest]
 	c.mu.Unlock()
 	if _, err := policy.signers(a.digest, a.signatures); err == nil {
 		return raw, a.verify(policy)
 	}
-	var lookup error
-	a.signatures, lookup = cosign.Find(ctx, repository, a.digest)
+	var findErr error
+	a.signatures, findErr = cosign.Find(ctx, repository, a.digest)
 	if _, err := policy.signers(a.digest, a.signatures); err != nil {
-		// The signature that is missing may be the one that could not be asked for.
-		return nil, cmp.Or(lookup, err)
+		// If the search failed, the artifact may well have a trusted signature, so report the failure.
+		return nil, cmp.Or(findErr, err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.proofs) >= maxProofs {
-		clear(c.proofs)
+	if len(c.verified) >= maxCachedProofs {
+		clear(c.verified)
 	}
-	c.proofs[a.digest] = a.signatures
+	c.verified[a.digest] = a.signatures
 	return raw, a.verify(policy)
 }
 
-func (c *Client) fetchLayers(ctx context.Context, repository *registry.Repository, a *Artifact, progress Progress) error {
+func (c *Client) fetchLayers(
+	ctx context.Context, repository *registry.Repository, a *Artifact, progress Progress,
+) error {
 	var done, total int64
 	for _, layer := range a.manifest.Layers {
 		total += layer.Size
@@ -123,14 +135,18 @@ func (c *Client) fetchLayers(ctx context.Context, repository *registry.Repositor
 
 func (c *Client) putBlob(ctx context.Context, blobs Blobs, content []byte) error {
 	return c.ensureBlob(ctx, blobs, digestOf(content), int64(len(content)), func(file *os.File) error {
-		_, err := file.Write(content)
-		return cmp.Or(err, file.Truncate(int64(len(content))))
+		if _, err := file.Write(content); err != nil {
+			return err
+		}
+		return file.Truncate(int64(len(content)))
 	})
 }
 
 // ensureBlob has fill write a blob, unless it is there and intact.
-func (c *Client) ensureBlob(ctx context.Context, blobs Blobs, digest string, size int64, fill func(*os.File) error) error {
-	release, err := c.claim(ctx, digest)
+func (c *Client) ensureBlob(
+	ctx context.Context, blobs Blobs, digest string, size int64, fill func(*os.File) error,
+) error {
+	release, err := c.lockBlob(ctx, digest)
 	if err != nil {
 		return err
 	}
@@ -142,22 +158,23 @@ func (c *Client) ensureBlob(ctx context.Context, blobs Blobs, digest string, siz
 	if err != nil {
 		return err
 	}
-	// A download that cannot fit would cost its bytes, and the cluster its last space.
+	// A download that cannot fit would waste traffic, and fill a disk that the cluster also needs.
 	info, err := file.Stat()
 	if err == nil {
-		err = disk.Check(file.Name(), size-info.Size()+spareRoom)
+		err = disk.Check(file.Name(), size-info.Size()+reservedBytes)
 	}
 	if err == nil {
 		err = fill(file)
 	}
-	if err := cmp.Or(err, file.Close()); err != nil {
+	closeErr := file.Close()
+	if err := cmp.Or(err, closeErr); err != nil {
 		return err
 	}
 	return blobs.Commit(digest)
 }
 
-// claim makes bundles that share a blob take turns at its draft.
-func (c *Client) claim(ctx context.Context, digest string) (release func(), err error) {
+// lockBlob keeps two bundles that share a blob from writing its draft at the same time.
+func (c *Client) lockBlob(ctx context.Context, digest string) (release func(), err error) {
 	defer watchdog.Pause(ctx)()
 	for {
 		c.mu.Lock()

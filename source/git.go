@@ -21,15 +21,17 @@ func (c *Client) gitRemote(ref Ref) (git.Remote, error) {
 	url, err := git.ParseURL(ref.Git)
 	s := settingsOf(ref.Host, c.registries)
 	if err == nil && url.Scheme == "http" && !s.PlainHTTP && !registry.IsLoopback(url) {
-		err = problem.New(problem.SourceDenied, ref.Host+" would be reached with no TLS").WithHint("use git+https://, or set plainHTTP for the host under registries")
+		err = problem.New(problem.SourceDenied, ref.Host+" would be reached with no TLS").
+			WithHint("use git+https://, or set plainHTTP for the host under registries")
 	}
 	return git.Remote{
-		URL: url, CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile, Username: s.Username, PasswordFile: s.PasswordFile,
-		SSHKeyFile: s.SSHKeyFile, KnownHostsFile: s.KnownHostsFile, Patience: c.link.StallTimeout,
+		URL: url, CAFile: s.CAFile, CertFile: s.CertFile, KeyFile: s.KeyFile,
+		Username: s.Username, PasswordFile: s.PasswordFile,
+		SSHKeyFile: s.SSHKeyFile, KnownHostsFile: s.KnownHostsFile, StallTimeout: c.link.StallTimeout,
 	}, err
 }
 
-// resolveGit takes a name for that of a branch before that of a tag.
+// resolveGit prefers a branch to a tag of the same name. With a range, it looks only at tags.
 func (c *Client) resolveGit(ctx context.Context, ref Ref, within *semver.Range) (Ref, error) {
 	remote, err := c.gitRemote(ref)
 	if err != nil {
@@ -50,28 +52,27 @@ func (c *Client) resolveGit(ctx context.Context, ref Ref, within *semver.Range) 
 		}
 		if id := ids[name]; id != "" {
 			ref.Digest = digestOf(gitManifest(id))
-			c.commits.name(ref.Digest, id)
+			c.commits.putID(ref.Digest, id)
 			return ref, nil
 		}
 	}
 	if within != nil {
 		return ref, nil
 	}
-	return ref, problem.New(problem.SourceNotFound, fmt.Sprintf("%s has no branch or tag %q", ref.Git, ref.Tag)).WithHint("check the bundle's ref; a commit takes its whole id")
+	message := fmt.Sprintf("%s has no branch or tag %q", ref.Git, ref.Tag)
+	return ref, problem.New(problem.SourceNotFound, message).
+		WithHint("check the bundle's ref; a commit takes its whole id")
 }
 
 func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
 
-// fetchGit can verify only once it has the objects. It keeps none that fail, and does not ask for them again.
-func (c *Client) fetchGit(ctx context.Context, ref Ref, policy Policy, blobs Blobs, progress Progress) (*Artifact, error) {
-	proof := c.commits.recall(ref)
-	if git.IsID(ref.Tag) && digestOf(gitManifest(ref.Tag)) == ref.Digest {
-		proof.ID = ref.Tag
-	} else if proof.ID == "" {
-		raw, _ := readBlob(blobs, ref.Digest) // then it is not known
-		if proof.ID = gitIDIn(raw); proof.ID == "" {
-			return nil, problem.New(problem.SourceNotFound, fmt.Sprintf("%.19s is not known as a commit of %s", ref.Digest, ref.Git))
-		}
+// fetchGit must download before it can verify. It stores nothing that fails, and does not download that again.
+func (c *Client) fetchGit(
+	ctx context.Context, ref Ref, policy Policy, blobs Blobs, progress Progress,
+) (*Artifact, error) {
+	proof, err := c.knownProof(ref, blobs)
+	if err != nil {
+		return nil, err
 	}
 	if proof.Objects != nil {
 		if _, err := admitGit(blobs, proof, policy); err != nil {
@@ -86,34 +87,52 @@ func (c *Client) fetchGit(ctx context.Context, ref Ref, policy Policy, blobs Blo
 		progress = func(int64, int64) {}
 	}
 	progress(0, 0)
-	if ctx.Err() != nil { // the caller may want no download now
+	if ctx.Err() != nil { // progress may have cancelled ctx, to put the download off
 		return nil, context.Cause(ctx)
 	}
 	pack, err := remote.Fetch(ctx, proof.ID, cmp.Or(c.scratch, os.TempDir()), func(done int64) { progress(done, 0) })
-	if err == nil {
-		proof, err = proveCommit(ref.Git, proof.ID, pack)
-	}
 	if err != nil {
 		return nil, err
 	}
-	c.commits.keep(ref, proof)
+	proof, err = newCommitProof(ref.Git, proof.ID, pack)
+	if err != nil {
+		return nil, err
+	}
+	c.commits.putProof(ref, proof)
 	a, err := admitGit(blobs, proof, policy)
+	if err != nil {
+		return nil, err
+	}
 	for _, content := range [][]byte{gitManifest(proof.ID), pack} {
-		if err == nil {
-			err = c.putBlob(ctx, blobs, content)
+		if err := c.putBlob(ctx, blobs, content); err != nil {
+			return nil, err
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
 	return a, nil
+}
+
+// knownProof finds the id behind ref's digest with no network. The proof has objects only after an earlier fetch.
+func (c *Client) knownProof(ref Ref, blobs Blobs) (commitProof, error) {
+	proof := c.commits.lookup(ref)
+	if git.IsID(ref.Tag) && digestOf(gitManifest(ref.Tag)) == ref.Digest {
+		proof.ID = ref.Tag
+	}
+	if proof.ID == "" {
+		raw, _ := readBlob(blobs, ref.Digest) // a manifest that cannot be read gives no id
+		proof.ID = gitIDIn(raw)
+	}
+	if proof.ID == "" {
+		message := fmt.Sprintf("%.19s is not known as a commit of %s", ref.Digest, ref.Git)
+		return proof, problem.New(problem.SourceNotFound, message)
+	}
+	return proof, nil
 }
 
 func admitGit(blobs Blobs, proof commitProof, policy Policy) (*Artifact, error) {
 	encoded, _ := json.Marshal(proof) // it has only text and bytes
 	a, err := loadGit(blobs, proof.ID, encoded, policy)
-	if err == nil && policy.Admit != nil {
-		err = policy.Admit(a.Metadata())
+	if err != nil {
+		return nil, err
 	}
-	return a, err
+	return a, policy.admit(a)
 }

@@ -109,7 +109,9 @@ func TestGitRefsOverEachTransport(t *testing.T) {
 		f.Run("git tag -s -m release v1.10.0 && git tag -s -m next v2.0.0-rc.1 && git tag main")
 		last := f.Commit("a.yaml", "3", "-S", "--trailer", "Tender-Forward-Only: true")
 		for _, f.url = range []string{f.url, "git+ssh://git@" + f.SSH + "/pos", "git+file://" + f.Dir} {
-			for name, want := range map[string]string{"main": "3", "refs/heads/main": "3", "v1.0.0": "1", "refs/tags/v1.10.0": "2", first: "1"} {
+			for name, want := range map[string]string{
+				"main": "3", "refs/heads/main": "3", "v1.0.0": "1", "refs/tags/v1.10.0": "2", first: "1",
+			} {
 				require.Equal(t, map[string]string{"a.yaml": want}, f.files(name), "%s of %s", name, f.url)
 			}
 			f.refuses("refs/tags/main", problem.Unsigned, "is not signed")
@@ -121,9 +123,11 @@ func TestGitRefsOverEachTransport(t *testing.T) {
 			require.NoError(t, err)
 			m := head.Metadata()
 			require.Equal(t, source.Metadata{
-				Source: f.url[len("git+"):], Revision: last, Created: m.Created, ForwardOnly: true, Parents: []string{second},
+				Source: f.url[len("git+"):], Revision: last, Created: m.Created, ForwardOnly: true,
+				Parents: []string{second},
 			}, m)
-			require.Equal(t, f.Run("git log -1 --format=%ct"), f.Run(`date -d "$1" +%s`, m.Created.Format(time.RFC3339)))
+			require.Equal(t, f.Run("git log -1 --format=%ct"),
+				f.Run(`date -d "$1" +%s`, m.Created.Format(time.RFC3339)))
 		}
 		left, err := os.ReadDir(f.options.Scratch)
 		require.NoError(t, err)
@@ -141,7 +145,8 @@ func TestGitSignaturesOfEachKind(t *testing.T) {
 		f.refuses("main", problem.Untrusted, "not by a trusted key") // the key before
 		f.trust("key.pub")
 		require.Equal(t, kind, f.files("main")["a.yaml"])
-		f.Run(`git update-ref refs/heads/forged $(git cat-file commit main | sed 's/^change/other/' | git hash-object -w -t commit --stdin)`)
+		f.Run(`forged=$(git cat-file commit main | sed 's/^change/other/' | git hash-object -w -t commit --stdin)
+			git update-ref refs/heads/forged $forged`)
 		f.refuses("forged", problem.Untrusted, "not by a trusted key")
 		f.Commit("a.yaml", "tagged "+kind)
 		f.Run("git tag -f -s -m release v1")
@@ -161,16 +166,20 @@ func TestGitSignaturesOfEachKind(t *testing.T) {
 	t.Cleanup(func() { f.Run("gpgconf --kill all") })
 	const gpg = "gpg -q --batch --pinentry-mode loopback --passphrase '' "
 	for _, kind := range []string{"ed25519", "nistp256", "nistp384", "rsa2048"} {
-		f.Run(gpg+`--quick-generate-key "$1@example.com" $1 sign,cert && gpg --armor --export "<$1@example.com>" >../key.pub
+		f.Run(gpg+`--quick-generate-key "$1@example.com" $1 sign,cert &&
+			gpg --armor --export "<$1@example.com>" >../key.pub
 			git config gpg.format openpgp && git config user.signingKey "<$1@example.com>"`, kind)
 		check("OpenPGP " + kind)
 	}
-	id := f.Run(gpg + `--quick-generate-key sub@example.com ed25519 cert && gpg -k --with-colons sub@example.com | awk -F: '/^fpr/ {print $10}'`)
-	f.Run(gpg+`--quick-add-key $1 cv25519 encr && `+gpg+`--quick-add-key $1 ed25519 auth && `+gpg+`--quick-add-key $1 ed25519 sign
+	id := f.Run(gpg + `--quick-generate-key sub@example.com ed25519 cert &&
+		gpg -k --with-colons sub@example.com | awk -F: '/^fpr/ {print $10}'`)
+	f.Run(gpg+`--quick-add-key $1 cv25519 encr && `+gpg+`--quick-add-key $1 ed25519 auth &&
+		`+gpg+`--quick-add-key $1 ed25519 sign
 		gpg --armor --export $1 >../key.pub && git config user.signingKey $1`, id)
 	check("a subkey")
 	require.Len(t, f.policy.Keys, 1, "the others may not sign")
-	f.Run(`sed 's/^:---/---/' ~/.gnupg/openpgp-revocs.d/$1.rev | gpg -q --import && gpg --armor --export $1 >../key.pub`, id)
+	f.Run(`sed 's/^:---/---/' ~/.gnupg/openpgp-revocs.d/$1.rev | gpg -q --import &&
+		gpg --armor --export $1 >../key.pub`, id)
 	_, err := keys.LoadPublic(filepath.Join(f.root, "key.pub"))
 	require.ErrorContains(t, err, "is revoked")
 }
@@ -216,7 +225,8 @@ func TestStoredCommitsAreVerifiedAgain(t *testing.T) {
 	require.ErrorContains(t, err, "the commit is missing or damaged", "another's proof")
 
 	require.True(t, json.Valid(good.Signatures()))
-	swapped, err := source.Load(f.blobs, good.Digest(), bytes.Replace(good.Signatures(), []byte(good.Blobs()[1]), []byte(bad.Blobs()[1]), 1), trusting)
+	withOtherPack := bytes.Replace(good.Signatures(), []byte(good.Blobs()[1]), []byte(bad.Blobs()[1]), 1)
+	swapped, err := source.Load(f.blobs, good.Digest(), withOtherPack, trusting)
 	require.NoError(t, err)
 	_, err = swapped.Files()
 	require.ErrorContains(t, err, "missing or damaged", "another's files")
@@ -225,12 +235,18 @@ func TestStoredCommitsAreVerifiedAgain(t *testing.T) {
 func TestWhatACommitHolds(t *testing.T) {
 	t.Parallel()
 	f := newForge(t)
-	f.Run(`mkdir -p base app/tests docs lib && echo -n 1 >base/a.yaml && touch app/tests/b.yaml && echo -n tests/ >app/.sourceignore
-		ln -s ../base app/base && ln -s base/a.yaml app/c.yaml && ln -s /etc/passwd docs/out && ln -s ../.. docs/up && ln -s . docs/loop
+	f.Run(`mkdir -p base app/tests docs lib && echo -n 1 >base/a.yaml &&
+		touch app/tests/b.yaml && echo -n tests/ >app/.sourceignore
+		ln -s ../base app/base && ln -s base/a.yaml app/c.yaml &&
+		ln -s /etc/passwd docs/out && ln -s ../.. docs/up && ln -s . docs/loop
 		echo '* export-ignore filter=run' >.gitattributes
-		git add -A && git update-index --add --cacheinfo "160000,$(printf %040d 1),lib/module" && git commit -q -S -m files
-		for hook in post-checkout reference-transaction pre-auto-gc; do printf '#!/bin/sh\ntouch %s\n' "$PWD/ran" >.git/hooks/$hook; done
-		chmod +x .git/hooks/* && git config uploadpack.packObjectsHook "touch $PWD/ran" && git config filter.run.smudge "touch $PWD/ran"`)
+		git add -A && git update-index --add --cacheinfo "160000,$(printf %040d 1),lib/module" &&
+		git commit -q -S -m files
+		for hook in post-checkout reference-transaction pre-auto-gc; do
+			printf '#!/bin/sh\ntouch %s\n' "$PWD/ran" >.git/hooks/$hook
+		done
+		chmod +x .git/hooks/* && git config uploadpack.packObjectsHook "touch $PWD/ran" &&
+		git config filter.run.smudge "touch $PWD/ran"`)
 	f.url = "git+file://" + f.Dir
 	a, err := f.try("main", "")
 	require.NoError(t, err)
@@ -248,7 +264,9 @@ func TestWhatACommitHolds(t *testing.T) {
 	}
 
 	f.Run(`rm .git/hooks/*; tree=$(git rev-parse main:base)
-		for i in $(seq 12); do tree=$(for n in $(seq 10); do printf '040000 tree %s\t%s\n' $tree $n; done | git mktree); done
+		for i in $(seq 12); do
+			tree=$(for n in $(seq 10); do printf '040000 tree %s\t%s\n' $tree $n; done | git mktree)
+		done
 		git update-ref refs/heads/bomb $(git commit-tree -S -m bomb $tree)`)
 	a, err = f.try("bomb", "")
 	require.NoError(t, err)
@@ -300,7 +318,8 @@ func TestAGitServerThatFallsSilentIsHungUpOn(t *testing.T) {
 	require.NoError(t, err)
 	defer listener.Close()
 	f.options.StallTimeout = 2 * time.Second
-	f.url, f.client = "git+http://"+listener.Addr().String()+"/pos", source.NewClient(f.options)
+	f.url = "git+http://" + listener.Addr().String() + "/pos"
+	f.client = source.NewClient(f.options)
 	for _, name := range []string{"main", strings.Repeat("a", 40)} {
 		f.refuses(name, problem.SourceUnreachable, "has had nothing from")
 		connection, err := listener.Accept()
@@ -313,16 +332,23 @@ func TestAGitServerThatFallsSilentIsHungUpOn(t *testing.T) {
 func TestNoGitAddressCarriesAnOptionOrAPassword(t *testing.T) {
 	t.Parallel()
 	for _, url := range []string{
-		"git+ssh://-oProxyCommand=secret/x", "git+ssh://-secret@host/x", "git+ssh://host/-secret", "git+ssh://host/%2dsecret", "git+ssh://%2dsecret@host/x",
-		"git+ext::sh -c secret", "git+ext://secret/x", "git+git://host/secret", "git+file://secret/x", "git+ssh://git@host:secret/x",
-		"git+https://u:secret@host/x", "git+https://secret@host/x", "git+https://host/x?token=secret", "git+https://host/x%0asecret",
-		"git+https://host/x#--upload-pack=secret", "git+https://host/x#a:secret", "git@host:secret.git", "https://u:secret@host/x.git",
+		"git+ssh://-oProxyCommand=secret/x", "git+ssh://-secret@host/x", "git+ssh://host/-secret",
+		"git+ssh://host/%2dsecret", "git+ssh://%2dsecret@host/x",
+		"git+ext::sh -c secret", "git+ext://secret/x", "git+git://host/secret", "git+file://secret/x",
+		"git+ssh://git@host:secret/x",
+		"git+https://u:secret@host/x", "git+https://secret@host/x", "git+https://host/x?token=secret",
+		"git+https://host/x%0asecret",
+		"git+https://host/x#--upload-pack=secret", "git+https://host/x#a:secret", "git@host:secret.git",
+		"https://u:secret@host/x.git",
 	} {
 		_, err := source.ParseAddress(url)
 		require.Error(t, err, url)
 		require.NotContains(t, err.Error(), "secret")
 	}
-	for _, url := range []string{"git+https://dev.example.com/My%20Team/_git/pos#release/1.2", "git+ssh://git@[::1]:2222/~ops/pos.git", "git+file:///srv/pos.git#v1"} {
+	for _, url := range []string{
+		"git+https://dev.example.com/My%20Team/_git/pos#release/1.2", "git+ssh://git@[::1]:2222/~ops/pos.git",
+		"git+file:///srv/pos.git#v1",
+	} {
 		ref, err := source.ParseAddress(url)
 		require.NoError(t, err)
 		require.Equal(t, url, ref.String())

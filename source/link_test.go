@@ -65,7 +65,7 @@ func withNoise(bundle source.Bundle, size int) source.Bundle {
 	return bundle
 }
 
-func TestR6AnUnderscoreIsAPlus(t *testing.T) {
+func TestAnUnderscoreIsAPlus(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, distribution.Host)
 	for _, s.ref.Tag = range []string{"1.2.3_b", "1.2.2", "1.2.3_a", "2.0.0_a"} {
@@ -77,9 +77,10 @@ func TestR6AnUnderscoreIsAPlus(t *testing.T) {
 }
 
 // The real registry has no referrers API, so the signature is under the fallback tag, with cosign's wrong type.
-func TestR7S2EveryWayOfLackingTheReferrersAPI(t *testing.T) {
+func TestEveryWayOfLackingTheReferrersAPI(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	s.importKey("k", key)
 	unsigned := s.push(s.bundle("unsigned"))
 	signed := s.push(s.bundle("signed"))
@@ -87,7 +88,10 @@ func TestR7S2EveryWayOfLackingTheReferrersAPI(t *testing.T) {
 	index, err := s.try("crane", "manifest", s.repository()+":"+strings.Replace(signed, ":", "-", 1))
 	require.NoError(t, err)
 	require.NotContains(t, index, `"artifactType":"application/vnd.dev.sigstore`)
-	for code, body := range map[int]string{404: "", 406: "", 401: "", 400: "{}", 501: "", 200: "<html>Welcome</html>", 203: `{"schemaVersion": 2, "manifests": []}`} {
+	for code, body := range map[int]string{
+		404: "", 406: "", 401: "", 400: "{}", 501: "", 200: "<html>Welcome</html>",
+		203: `{"schemaVersion": 2, "manifests": []}`,
+	} {
 		s.ref.Host = newFront(t, func(w http.ResponseWriter, r *http.Request) bool {
 			if !strings.Contains(r.URL.Path, "/referrers/") {
 				return false
@@ -99,12 +103,13 @@ func TestR7S2EveryWayOfLackingTheReferrersAPI(t *testing.T) {
 		s.accepts(trusting(key))
 	}
 
-	s.ref.Host, s.ref.Digest = distribution.Host, unsigned
+	s.ref.Host = distribution.Host
+	s.ref.Digest = unsigned
 	s.run("crane", "tag", s.repository()+"@"+unsigned, strings.Replace(unsigned, ":", "-", 1))
 	s.refuses(trusting(key), problem.Unsigned, "not signed")
 }
 
-func TestS5UnsignedIsNotRememberedAndNothingIsFetchedTwice(t *testing.T) {
+func TestUnsignedIsNotRememberedAndNothingIsFetchedTwice(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, distribution.Host)
 	key := newKey(t)
@@ -118,7 +123,8 @@ func TestS5UnsignedIsNotRememberedAndNothingIsFetchedTwice(t *testing.T) {
 	publisher.push(s.bundle("1", key))
 	s.refuses(trusting(newKey(t)), problem.Untrusted, "not by a trusted key")
 
-	notNow, policy := errors.New("not now"), trusting(key)
+	notNow := errors.New("not now")
+	policy := trusting(key)
 	policy.Admit = func(source.Metadata) error { return notNow }
 	_, err := s.pull(policy)
 	require.ErrorIs(t, err, notNow)
@@ -130,21 +136,26 @@ func TestS5UnsignedIsNotRememberedAndNothingIsFetchedTwice(t *testing.T) {
 	for range 2 {
 		s.accepts(trusting(key))
 	}
-	byDigest := slices.DeleteFunc(append(all, f.requests()...), func(r string) bool { return !strings.Contains(r, "/sha256:") || strings.Contains(r, "/referrers/") })
+	byDigest := slices.DeleteFunc(append(all, f.requests()...), func(r string) bool {
+		return !strings.Contains(r, "/sha256:") || strings.Contains(r, "/referrers/")
+	})
 	slices.Sort(byDigest)
 	require.Len(t, byDigest, 3, "the manifest, the signature and the layer")
 	require.Len(t, slices.Compact(byDigest), 3)
 }
 
-func TestR9ASlowLinkIsNoStallEvenWithinOneTLSRecord(t *testing.T) {
-	server, key := certificate(t, "server"), newKey(t)
+func TestASlowLinkIsNoStallEvenWithinOneTLSRecord(t *testing.T) {
+	server := certificate(t, "server")
+	key := newKey(t)
 	s := startPrivate(t, testenv.RegistryOptions{Server: server})
 	s.use(source.Registry{CAFile: server.CertFile})
 	s.push(withNoise(s.bundle("1", key), 40_000))
 	link := newLink(t, s.ref.Host)
 	link.Set(testenv.Faults{Rate: 10_000})
 	s.ref.Host = link.Host
-	s.client = source.NewClient(source.Options{StallTimeout: time.Second, Registries: map[string]source.Registry{link.Host: {CAFile: server.CertFile}}})
+	s.client = source.NewClient(source.Options{
+		StallTimeout: time.Second, Registries: map[string]source.Registry{link.Host: {CAFile: server.CertFile}},
+	})
 	s.accepts(trusting(key))
 	require.EqualValues(t, 1, link.Usage().Connections)
 }
@@ -152,7 +163,8 @@ func TestR9ASlowLinkIsNoStallEvenWithinOneTLSRecord(t *testing.T) {
 func TestTheRateLimitHoldsOnTheWire(t *testing.T) {
 	t.Parallel()
 	const size, limit = 300_000, 200_000
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	s.push(withNoise(s.bundle("1", key), size))
 	s.client = source.NewClient(source.Options{RateLimit: limit})
 	start := time.Now()
@@ -162,7 +174,8 @@ func TestTheRateLimitHoldsOnTheWire(t *testing.T) {
 
 func TestMirrorsAreAskedInOrderAndTrustedWithNothing(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	s.push(withNoise(s.bundle("1", key), 100_000))
 	dead := newLink(t, distribution.Host)
 	dead.Set(testenv.Faults{Down: true})
@@ -182,12 +195,15 @@ func TestMirrorsAreAskedInOrderAndTrustedWithNothing(t *testing.T) {
 	origin := newFront(t, nil)
 	s.ref.Host = origin.host
 	use := func(mirrors ...string) {
-		s.client = source.NewClient(source.Options{StallTimeout: 2 * time.Second, Registries: map[string]source.Registry{origin.host: {Mirrors: mirrors}}})
+		s.client = source.NewClient(source.Options{
+			StallTimeout: 2 * time.Second, Registries: map[string]source.Registry{origin.host: {Mirrors: mirrors}},
+		})
 	}
 	use(dead.Host, lying.host, cache.host+"/cache")
 	s.accepts(trusting(key))
 	require.EqualValues(t, 5, dead.Usage().Connections, "one request's tries, and no more in that poll")
-	require.Equal(t, "HEAD /v2/"+s.ref.Repository+"/manifests/stable?ns="+url.QueryEscape(origin.host), lying.requests()[0])
+	require.Equal(t, "HEAD /v2/"+s.ref.Repository+"/manifests/stable?ns="+url.QueryEscape(origin.host),
+		lying.requests()[0])
 	require.Contains(t, cache.requests()[0], "GET /v2/cache/"+s.ref.Repository)
 	require.Empty(t, origin.requests())
 
@@ -200,8 +216,10 @@ func TestMirrorsAreAskedInOrderAndTrustedWithNothing(t *testing.T) {
 	s.refuses(trusting(key), problem.SourceUnreachable, "has no tag")
 }
 
-func TestD5ATLSErrorNamesTheClock(t *testing.T) {
-	for from, words := range map[time.Duration]string{24 * time.Hour: "is valid only from", -100 * time.Hour: "ran out at"} {
+func TestATLSErrorNamesTheClock(t *testing.T) {
+	for from, words := range map[time.Duration]string{
+		24 * time.Hour: "is valid only from", -100 * time.Hour: "ran out at",
+	} {
 		server, err := testenv.NewCertificateFrom(t.TempDir(), "server", time.Now().Add(from))
 		require.NoError(t, err)
 		s := startPrivate(t, testenv.RegistryOptions{Server: server})

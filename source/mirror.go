@@ -12,11 +12,11 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// downFor is how long a host that gave no answer is asked last, so that one poll waits for it once.
-const downFor = time.Minute
+// unreachableBackoff is how long an unreachable host is tried last, so that a poll waits for its timeout only once.
+const unreachableBackoff = time.Minute
 
-// places returns the mirrors of ref's repository in order, and then itself.
-func (c *Client) places(ref Ref) []*registry.Repository {
+// repositories returns the mirrors of ref's repository in order, and then the repository itself.
+func (c *Client) repositories(ref Ref) []*registry.Repository {
 	if ref.Git != "" {
 		return nil
 	}
@@ -32,37 +32,37 @@ func (c *Client) places(ref Ref) []*registry.Repository {
 	return append(all, c.host(ref.Host).Repository(ref.Repository, ""))
 }
 
-func (c *Client) isDown(host *registry.Host) bool {
+func (c *Client) wasUnreachable(host *registry.Host) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return time.Since(c.failed[host]) < downFor
+	return time.Since(c.lastUnreachable[host]) < unreachableBackoff
 }
 
-// anywhere tries each place until one serves. None is trusted more than another:
+// tryMirrors tries the mirrors and the registry until one succeeds. None is trusted more than another:
 // all that they send is checked against a digest and a signature.
-func (c *Client) anywhere(ctx context.Context, ref Ref, try func(*registry.Repository) error) error {
+func (c *Client) tryMirrors(ctx context.Context, ref Ref, try func(*registry.Repository) error) error {
 	if ref.Git != "" {
 		return errors.New("a Git repository is not a registry")
 	}
 	var first, last []*registry.Repository
-	for _, place := range c.places(ref) {
-		if c.isDown(place.Host()) || place.Host().Pause() > 0 {
-			last = append(last, place)
+	for _, repository := range c.repositories(ref) {
+		if c.wasUnreachable(repository.Host()) || repository.Host().Pause() > 0 {
+			last = append(last, repository)
 		} else {
-			first = append(first, place)
+			first = append(first, repository)
 		}
 	}
 	var failures []Error
-	for _, place := range slices.Concat(first, last) {
-		err := try(place)
-		failure, theirs := errors.AsType[*Error](err)
-		if !theirs || ctx.Err() != nil {
+	for _, repository := range slices.Concat(first, last) {
+		err := try(repository)
+		failure, isProblem := errors.AsType[*Error](err)
+		if !isProblem || ctx.Err() != nil {
 			return err
 		}
 		failures = append(failures, *failure)
 		if failure.Code == problem.SourceUnreachable {
 			c.mu.Lock()
-			c.failed[place.Host()] = time.Now()
+			c.lastUnreachable[repository.Host()] = time.Now()
 			c.mu.Unlock()
 		}
 	}

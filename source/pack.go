@@ -30,11 +30,12 @@ func pack(scratch string, bundle Bundle) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	// What no site could unpack is not worth publishing.
+	// Refuse here what every site would refuse to unpack.
 	if _, err := unpack.Files([]unpack.Layer{{Content: content}}); err != nil {
 		return nil, err
 	}
-	image := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), oci.CanonicalConfigMediaType)
+	image := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1),
+		oci.CanonicalConfigMediaType)
 	if image, err = mutate.AppendLayers(image, static.NewLayer(content, oci.CanonicalContentMediaType)); err != nil {
 		return nil, err
 	}

@@ -36,27 +36,33 @@ func certificate(t *testing.T, name string) testenv.Certificate {
 }
 
 func TestLogins(t *testing.T) {
-	server, key := certificate(t, "server"), newKey(t)
+	server := certificate(t, "server")
+	key := newKey(t)
 	s := startPrivate(t, testenv.RegistryOptions{Server: server, Username: "shop", Password: "hunter2"})
 	s.refuses(trusting(key), problem.SourceUnreachable, "set caFile")
 	anonymous := source.Registry{CAFile: server.CertFile}
 	s.use(anonymous)
 	s.refuses(trusting(key), problem.SourceDenied, "401")
 
-	s.use(source.Registry{CAFile: server.CertFile, Username: "shop", PasswordFile: s.write("password", []byte("wrong"))})
+	s.use(source.Registry{
+		CAFile: server.CertFile, Username: "shop", PasswordFile: s.write("password", []byte("wrong")),
+	})
 	s.refuses(trusting(key), problem.SourceDenied, "401")
 	s.write("password", []byte("hunter2\n"))
 	s.push(s.bundle("1", key))
 	s.accepts(trusting(key))
 
-	s.write("config.json", fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, s.ref.Host, base64.StdEncoding.EncodeToString([]byte("shop:hunter2"))))
+	s.write("config.json",
+		fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, s.ref.Host,
+			base64.StdEncoding.EncodeToString([]byte("shop:hunter2"))))
 	s.use(anonymous)
 	s.accepts(trusting(key))
 
 	s.write("config.json", fmt.Appendf(nil, `{"credHelpers": {%q: "rig"}}`, s.ref.Host))
 	s.use(anonymous)
 	s.refuses(trusting(key), problem.SourceDenied, "docker-credential-")
-	helper := s.write("docker-credential-rig", []byte("#!/bin/sh\necho '{\"Username\": \"shop\", \"Secret\": \"hunter2\"}'\n"))
+	helper := s.write("docker-credential-rig",
+		[]byte("#!/bin/sh\necho '{\"Username\": \"shop\", \"Secret\": \"hunter2\"}'\n"))
 	require.NoError(t, os.Chmod(helper, 0o700))
 	t.Setenv("PATH", s.dir)
 	s.accepts(trusting(key))

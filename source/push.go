@@ -30,7 +30,7 @@ type Bundle struct {
 	Keys []crypto.Signer
 	// SignedAnnotations go into each signature, as with `cosign sign -a`.
 	SignedAnnotations map[string]string
-	// BeforeTag, if set, has the last word: after signing, and just before the tag is moved.
+	// BeforeTag, if set, can stop the push: after signing, and just before the tag is moved.
 	BeforeTag func() error
 }
 
@@ -64,7 +64,7 @@ func (c *Client) Sign(ctx context.Context, ref Ref, keys []crypto.Signer, annota
 	return c.sign(ctx, ref, keys, cosign.Publication{At: time.Now()}.Annotate(annotations))
 }
 
-// Countersign is Sign with signatures that take no site back to the artifact.
+// Countersign is Sign with signatures that do not publish the artifact again, so no site goes back to it.
 func (c *Client) Countersign(ctx context.Context, ref Ref, keys []crypto.Signer, annotations map[string]string) error {
 	return c.sign(ctx, ref, keys, cosign.Publication{IsDeclined: true}.Annotate(annotations))
 }
@@ -107,10 +107,12 @@ func (c *Client) write(ctx context.Context, ref Ref, fn func(upload) error) erro
 	}
 	repository := c.host(ref.Host).Writable(ref.Repository)
 	// The repository's transport logs in and retries, so the library must not.
-	return fn(upload{repository, host.Repo(ref.Repository).Digest(ref.Digest), ref.Tag, []remote.Option{
+	options := []remote.Option{
 		remote.WithContext(ctx), remote.WithTransport(repository.Transport()),
 		remote.WithRetryBackoff(remote.Backoff{Steps: 1}), remote.WithRetryStatusCodes(),
-	}, c.warn})
+	}
+	subject := host.Repo(ref.Repository).Digest(ref.Digest)
+	return fn(upload{repository: repository, subject: subject, tag: ref.Tag, options: options, warn: c.warn})
 }
 
 // channelName is the name of a channel's states, whose publishers may have to withdraw each other's signatures.
@@ -128,7 +130,7 @@ func (u upload) isRepeat(ctx context.Context) bool {
 	if semver.Parse(u.tag) == nil {
 		return false
 	}
-	digest, _ := u.repository.Resolve(ctx, u.tag) // then it counts as new
+	digest, _ := u.repository.Resolve(ctx, u.tag) // a tag that cannot be read counts as new
 	return digest == u.subject.DigestStr()
 }
 

@@ -28,7 +28,8 @@ func ParseAddress(url string) (Ref, error) {
 	rest, isGit := strings.CutPrefix(url, git.Prefix)
 	if !isGit {
 		if strings.HasPrefix(url, "git@") || strings.HasSuffix(url, ".git") {
-			return Ref{}, errors.New("the address of a Git repository starts with git+https:// or git+ssh://, as in git+ssh://git@example.com/acme/pos.git")
+			return Ref{}, errors.New("the address of a Git repository starts with git+https:// or git+ssh://, " +
+				"as in git+ssh://git@example.com/acme/pos.git")
 		}
 		return ParseRef(url)
 	}
@@ -39,10 +40,12 @@ func ParseAddress(url string) (Ref, error) {
 	u, err := git.ParseURL(rest)
 	if err != nil {
 		return Ref{}, err
-	} else if name != "" && !git.IsRef(name) {
+	}
+	if name != "" && !git.IsRef(name) {
 		return Ref{}, errors.New("the ref is not the name of a branch or a tag, or the whole id of a commit")
 	}
-	ref := Ref{Host: cmp.Or(u.Host, "localhost"), Repository: strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git"), Tag: name, Git: rest}
+	repository := strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git")
+	ref := Ref{Host: cmp.Or(u.Host, "localhost"), Repository: repository, Tag: name, Git: rest}
 	if git.IsID(name) {
 		ref.Digest = digestOf(gitManifest(name))
 	}
@@ -53,11 +56,13 @@ func ParseAddress(url string) (Ref, error) {
 func ParseRef(url string) (Ref, error) {
 	// Checked first, so that no later message can quote a password.
 	if at := strings.Index(url, "@"); at >= 0 && !strings.HasPrefix(url[at:], "@sha") {
-		return Ref{}, errors.New("an @ in the address must start a digest, as in @sha256:…; a login belongs in Docker's config or under registries")
+		return Ref{}, errors.New("an @ in the address must start a digest, as in @sha256:…; " +
+			"a login belongs in Docker's config or under registries")
 	}
 	rest, ok := strings.CutPrefix(url, scheme)
 	if !ok {
-		return Ref{}, fmt.Errorf("the address must start with %s, as in %sregistry.example.com/apps/pos:stable", scheme, scheme)
+		return Ref{}, fmt.Errorf("the address must start with %s, as in %sregistry.example.com/apps/pos:stable",
+			scheme, scheme)
 	}
 	name, err := ociname.Parse(rest)
 	return Ref{Host: name.Host, Repository: name.Repository, Tag: name.Tag, Digest: name.Digest}, err

@@ -24,24 +24,27 @@ func (c *Client) Resolve(ctx context.Context, ref Ref, semverRange string) (Ref,
 	}
 	switch {
 	case ref.Digest != "":
-		return ref, nil // a list of Git's tags has their ids
+		return ref, nil // for Git, Highest has also found the digest
 	case ref.Tag == "":
 		return ref, fmt.Errorf("%s needs a tag, a digest or a semver range", ref)
 	case ref.Git != "":
 		return c.resolveGit(ctx, ref, nil)
 	}
-	err = c.anywhere(ctx, ref, func(repository *registry.Repository) (err error) {
-		if ref.Digest, err = repository.Resolve(ctx, ref.Tag); problem.Is(err, problem.SourceNotFound) {
-			err = problem.New(problem.SourceNotFound, fmt.Sprintf("%s has no tag %q", repository, ref.Tag)).WithHint(problem.From(err, "").Hint)
+	err = c.tryMirrors(ctx, ref, func(repository *registry.Repository) (err error) {
+		ref.Digest, err = repository.Resolve(ctx, ref.Tag)
+		if problem.Is(err, problem.SourceNotFound) {
+			message := fmt.Sprintf("%s has no tag %q", repository, ref.Tag)
+			err = problem.New(problem.SourceNotFound, message).WithHint(problem.From(err, "").Hint)
 		}
 		return err
 	})
 	return ref, err
 }
 
-// Annotations returns those of the manifest at ref's digest. No signature is asked for, so anyone may have written them.
+// Annotations returns the annotations of the manifest at ref's digest. It verifies no signature, so anyone may have
+// written them.
 func (c *Client) Annotations(ctx context.Context, ref Ref) (all map[string]string, _ error) {
-	err := c.anywhere(ctx, ref, func(repository *registry.Repository) error {
+	err := c.tryMirrors(ctx, ref, func(repository *registry.Repository) error {
 		manifest, _, err := repository.Manifest(ctx, ref.Digest)
 		all = manifest.Annotations
 		return err
@@ -55,7 +58,7 @@ func (c *Client) Highest(ctx context.Context, ref Ref, semverRange string) (Ref,
 	if err != nil {
 		return ref, err
 	}
-	found := func(where fmt.Stringer, err error) error {
+	requireTag := func(where fmt.Stringer, err error) error {
 		if err != nil || ref.Tag != "" {
 			return err
 		}
@@ -64,12 +67,12 @@ func (c *Client) Highest(ctx context.Context, ref Ref, semverRange string) (Ref,
 	}
 	if ref.Git != "" {
 		ref, err = c.resolveGit(ctx, ref, &within)
-		return ref, found(ref, err)
+		return ref, requireTag(ref, err)
 	}
-	err = c.anywhere(ctx, ref, func(repository *registry.Repository) error {
+	err = c.tryMirrors(ctx, ref, func(repository *registry.Repository) error {
 		tags, err := repository.Tags(ctx)
 		ref.Tag = within.Highest(tags)
-		return found(repository, err)
+		return requireTag(repository, err)
 	})
 	return ref, err
 }

@@ -31,7 +31,7 @@ func keyOfEachKind(t *testing.T) map[string]crypto.Signer {
 	return map[string]crypto.Signer{"p256": newKey(t), "p384": p384, "rsa": rsaKey, "ed25519": edKey}
 }
 
-func TestS1CosignAndTenderAcceptEachOther(t *testing.T) {
+func TestCosignAndTenderAcceptEachOther(t *testing.T) {
 	t.Parallel()
 	for kind, key := range keyOfEachKind(t) {
 		t.Run(kind, func(t *testing.T) {
@@ -61,7 +61,7 @@ func TestS1CosignAndTenderAcceptEachOther(t *testing.T) {
 	}
 }
 
-func TestS1ReferrersAPI(t *testing.T) {
+func TestSignaturesAreFoundThroughTheReferrersAPI(t *testing.T) {
 	t.Parallel()
 	registry := testenv.EmbeddedRegistry()
 	defer registry.Close()
@@ -70,7 +70,8 @@ func TestS1ReferrersAPI(t *testing.T) {
 	s.importKey("k", key)
 	digest := s.push(s.bundle("1"))
 	s.write("sbom.json", []byte("{}"))
-	s.run("oras", "attach", "--plain-http", "--distribution-spec", "v1.1-referrers-api", "--artifact-type", "application/spdx+json", s.repository()+"@"+digest, "sbom.json")
+	s.run("oras", "attach", "--plain-http", "--distribution-spec", "v1.1-referrers-api", "--artifact-type",
+		"application/spdx+json", s.repository()+"@"+digest, "sbom.json")
 	s.refuses(trusting(key), problem.Unsigned, "not signed")
 	s.cosign("cosign3", "sign", "k", digest)
 
@@ -99,7 +100,8 @@ func TestMinSignaturesCountsKeysAcrossLayouts(t *testing.T) {
 
 func TestSignedAnnotationsMustMatch(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	policy := trusting(key)
 	policy.SignedAnnotations = map[string]string{"env": "prod"}
 	bundle := s.bundle("1", key)
@@ -112,10 +114,12 @@ func TestSignedAnnotationsMustMatch(t *testing.T) {
 
 func TestAnAttestationIsNoSignature(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	s.importKey("k", key)
 	s.write("scan.json", []byte(`{"passed": false}`))
-	s.cosign("cosign3", "attest", "k", s.push(s.bundle("1")), "--predicate", "scan.json", "--type", "https://example.com/scan")
+	s.cosign("cosign3", "attest", "k", s.push(s.bundle("1")), "--predicate", "scan.json", "--type",
+		"https://example.com/scan")
 	s.refuses(trusting(key), problem.Untrusted, "only an attestation")
 
 	tag := s.repository() + ":" + strings.Replace(s.push(s.bundle("2")), ":", "-", 1)
@@ -124,9 +128,10 @@ func TestAnAttestationIsNoSignature(t *testing.T) {
 	s.refuses(trusting(key), problem.Unsigned, "not signed")
 }
 
-func TestAnotherArtifactsSignature(t *testing.T) {
+func TestAnotherArtifactsSignatureIsRefused(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	s.importKey("k", key)
 	tag := func(digest string) string { return s.repository() + ":" + strings.Replace(digest, ":", "-", 1) }
 	signed := s.push(s.bundle("signed", key))
@@ -137,9 +142,10 @@ func TestAnotherArtifactsSignature(t *testing.T) {
 	}
 }
 
-func TestS6NothingIsDownloadedBeforeItIsTrusted(t *testing.T) {
+func TestNothingIsDownloadedBeforeItIsTrusted(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	bundle := s.bundle("1", key)
 	bundle.Metadata.Name = "kiosk"
 	digest := s.push(bundle)
@@ -149,9 +155,10 @@ func TestS6NothingIsDownloadedBeforeItIsTrusted(t *testing.T) {
 	require.ErrorIs(t, err, os.ErrNotExist)
 }
 
-func TestSwappedContent(t *testing.T) {
+func TestSwappedContentIsRefused(t *testing.T) {
 	t.Parallel()
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	newSite(t, distribution.Host).push(s.bundle("1", key)) // its client remembers the manifest
 	for _, digest := range newSite(t, distribution.Host).accepts(trusting(key)).Blobs() {
 		file := distribution.BlobFile(digest)
@@ -171,7 +178,7 @@ func TestSwappedContent(t *testing.T) {
 	s.accepts(trusting(key))
 }
 
-func TestS5CouldNotAskIsNotUnsigned(t *testing.T) {
+func TestCouldNotAskIsNotUnsigned(t *testing.T) {
 	t.Parallel()
 	throttled := newFront(t, func(w http.ResponseWriter, r *http.Request) bool {
 		holdsSignatures := strings.Contains(r.URL.Path, "/manifests/sha256-")
@@ -180,7 +187,8 @@ func TestS5CouldNotAskIsNotUnsigned(t *testing.T) {
 		}
 		return holdsSignatures
 	})
-	s, key := newSite(t, distribution.Host), newKey(t)
+	s := newSite(t, distribution.Host)
+	key := newKey(t)
 	s.push(s.bundle("1", key))
 
 	s.ref.Host = throttled.host
@@ -196,7 +204,7 @@ func TestS5CouldNotAskIsNotUnsigned(t *testing.T) {
 	require.Equal(t, s.bundle("1").Files, files)
 }
 
-func TestS4LoadVerifiesAgainOffline(t *testing.T) {
+func TestLoadVerifiesAgainOffline(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, distribution.Host)
 	old := newKey(t)

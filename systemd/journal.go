@@ -13,21 +13,22 @@ func Journal(stderr io.Writer) io.Writer {
 	if connected, _ := journal.StderrIsJournalStream(); !connected {
 		return stderr
 	}
-	return prioritised{stderr}
+	return priorityWriter{stderr}
 }
 
-type prioritised struct{ io.Writer }
+type priorityWriter struct{ io.Writer }
 
 var (
-	// The journal has its own time, so that of a text line is dropped.
-	head       = regexp.MustCompile(`^(?:(time=\S+ )level=|\{"time":"[^"]*","level":")([A-Z]+)`)
+	// The journal has its own time, so the timestamp of a text line is dropped.
+	linePrefix = regexp.MustCompile(`^(?:(time=\S+ )level=|\{"time":"[^"]*","level":")([A-Z]+)`)
 	priorities = map[string]string{"DEBUG": "<7>", "INFO": "<6>", "WARN": "<4>"}
 )
 
-// Write takes what is not a log line for an error.
-func (p prioritised) Write(line []byte) (int, error) {
-	priority, rest := "<3>", line
-	if match := head.FindSubmatch(line); match != nil {
+// Write gives the priority of an error to anything that is not a log line, such as a panic.
+func (p priorityWriter) Write(line []byte) (int, error) {
+	priority := "<3>"
+	rest := line
+	if match := linePrefix.FindSubmatch(line); match != nil {
 		rest = line[len(match[1]):]
 		if priorities[string(match[2])] != "" {
 			priority = priorities[string(match[2])]

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestPriorities(t *testing.T) {
+func TestLogLinesGetJournalPriorities(t *testing.T) {
 	var out bytes.Buffer
-	w := prioritised{&out}
+	w := priorityWriter{&out}
 	slog.New(slog.NewTextHandler(w, nil)).Warn("level=INFO")
 	slog.New(slog.NewJSONHandler(w, nil)).Info("b")
 	slog.New(slog.NewTextHandler(w, nil)).Error("c")

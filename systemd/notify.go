@@ -20,7 +20,7 @@ var unit string
 func Unit(path string) string { return strings.ReplaceAll(unit, "/usr/bin/tender", path) }
 
 // Ready says that start-up has ended. It does not mean that the registry or the
-// API server is up: a box must boot without them.
+// API server is up: a site must start without them.
 func Ready() error { return notify(daemon.SdNotifyReady) }
 
 // Stopping says that a clean exit has begun.
@@ -40,9 +40,10 @@ func FeedWatchdog(ctx context.Context, alive func(context.Context) bool) error {
 		return err
 	}
 	// Three times a period, so that one slow answer is not fatal.
-	for tick := time.Tick(limit / 3); ; {
+	tick := time.Tick(limit / 3)
+	for {
 		if alive(ctx) {
-			_ = notify(daemon.SdNotifyWatchdog) // the next may get through
+			_ = notify(daemon.SdNotifyWatchdog) // the next message may get through
 		}
 		select {
 		case <-tick:

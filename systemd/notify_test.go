@@ -10,7 +10,7 @@ import (
 	"github.com/tender-edge/tender/systemd"
 )
 
-func TestMessages(t *testing.T) {
+func TestNotificationsReachTheSocket(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "notify")
 	manager, err := net.ListenPacket("unixgram", path)
 	require.NoError(t, err)

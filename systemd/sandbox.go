@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// lifecycle are the starts of the settings that say what a service runs and when, and where its output goes.
+// lifecycle are the prefixes of the settings that say what a service runs and when, and where its output goes.
 var lifecycle = []string{
 	"Exec", "Type", "Restart", "Watchdog", "Notify", "Timeout", "RemainAfterExit", "PIDFile", "BusName", "Sockets",
 	"SuccessExitStatus", "StartLimit", "RuntimeMaxSec", "FailureAction", "Standard", "Syslog",
@@ -29,11 +29,12 @@ func Sandbox(files string) (settings []string) {
 		if strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") {
 			continue
 		}
-		if start, goesOn := strings.CutSuffix(line, `\`); goesOn {
+		if start, isContinued := strings.CutSuffix(line, `\`); isContinued {
 			continued += start + " "
 			continue
 		}
-		line, continued = continued+line, ""
+		line = continued + line
+		continued = ""
 		key, value, isSetting := strings.Cut(line, "=")
 		key = strings.TrimSpace(key)
 		switch {

@@ -1,5 +1,5 @@
-// Oracle applies a folder with cli-utils' Applier, for tests that hold tender's
-// end state against it. It is a module of its own, so that the Applier's
+// Oracle applies a folder with cli-utils' Applier, for tests that compare tender's
+// end state with it. It is a module of its own, so that the Applier's
 // dependencies stay out of tender's.
 package main
 
@@ -47,15 +47,18 @@ func main() {
 }
 
 func run(dir string) error {
-	factory := util.NewFactory(&genericclioptions.ConfigFlags{KubeConfig: kubeconfig, WrapConfigFn: func(config *rest.Config) *rest.Config {
+	unthrottled := func(config *rest.Config) *rest.Config {
 		config.QPS = -1
 		return config
-	}})
+	}
+	factory := util.NewFactory(&genericclioptions.ConfigFlags{KubeConfig: kubeconfig, WrapConfigFn: unthrottled})
 	mapper, err := factory.ToRESTMapper()
 	if err != nil {
 		return err
 	}
-	reader := manifestreader.PathManifestReader{Path: dir, ReaderOptions: manifestreader.ReaderOptions{Mapper: mapper, Namespace: *namespace}}
+	reader := manifestreader.PathManifestReader{
+		Path: dir, ReaderOptions: manifestreader.ReaderOptions{Mapper: mapper, Namespace: *namespace},
+	}
 	objects, err := reader.Read()
 	if err != nil {
 		return err
@@ -71,9 +74,10 @@ func run(dir string) error {
 			return err
 		}
 		lenient := watcher.NewDefaultStatusWatcher(dynamic, mapper)
-		lenient.StatusReader = statusreaders.NewGenericStatusReader(mapper, func(*unstructured.Unstructured) (*status.Result, error) {
+		alwaysCurrent := func(*unstructured.Unstructured) (*status.Result, error) {
 			return &status.Result{Status: status.CurrentStatus}, nil
-		})
+		}
+		lenient.StatusReader = statusreaders.NewGenericStatusReader(mapper, alwaysCurrent)
 		builder.WithStatusWatcher(lenient)
 	}
 	applier, err := builder.Build()
@@ -100,14 +104,20 @@ func inventoryInfo() inventory.Info {
 
 func options() apply.ApplierOptions {
 	return apply.ApplierOptions{
-		ServerSideOptions: common.ServerSideOptions{ServerSideApply: true, ForceConflicts: true, FieldManager: "oracle"},
-		ReconcileTimeout:  *timeout, NoPrune: !*prune, PruneTimeout: *timeout,
+		ServerSideOptions: common.ServerSideOptions{
+			ServerSideApply: true, ForceConflicts: true, FieldManager: "oracle",
+		},
+		ReconcileTimeout: *timeout, NoPrune: !*prune, PruneTimeout: *timeout,
 		PrunePropagationPolicy: map[string]metav1.DeletionPropagation{
-			"background": metav1.DeletePropagationBackground, "foreground": metav1.DeletePropagationForeground, "orphan": metav1.DeletePropagationOrphan,
+			"background": metav1.DeletePropagationBackground, "foreground": metav1.DeletePropagationForeground,
+			"orphan": metav1.DeletePropagationOrphan,
 		}[*propagation],
 		InventoryPolicy: map[string]inventory.Policy{
-			"must_match": inventory.PolicyMustMatch, "adopt_if_no_inventory": inventory.PolicyAdoptIfNoInventory, "adopt_all": inventory.PolicyAdoptAll,
+			"must_match": inventory.PolicyMustMatch, "adopt_if_no_inventory": inventory.PolicyAdoptIfNoInventory,
+			"adopt_all": inventory.PolicyAdoptAll,
 		}[*policy],
-		DryRunStrategy: map[string]common.DryRunStrategy{"none": common.DryRunNone, "client": common.DryRunClient, "server": common.DryRunServer}[*dryRun],
+		DryRunStrategy: map[string]common.DryRunStrategy{
+			"none": common.DryRunNone, "client": common.DryRunClient, "server": common.DryRunServer,
+		}[*dryRun],
 	}
 }

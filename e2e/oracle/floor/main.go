@@ -27,21 +27,28 @@ func main() {
 	client := dynamic.NewForConfigOrDie(config)
 	file, err := os.Open(os.Args[2])
 	check(err)
-	stages := map[bool][]*unstructured.Unstructured{}
-	for decoder := yaml.NewYAMLOrJSONDecoder(file, 4096); ; {
+	var namespaces, others []*unstructured.Unstructured
+	decoder := yaml.NewYAMLOrJSONDecoder(file, 4096)
+	for {
 		object := &unstructured.Unstructured{}
-		if err := decoder.Decode(object); errors.Is(err, io.EOF) {
+		err := decoder.Decode(object)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if check(err); object.Object != nil {
-			stages[object.GetKind() == "Namespace"] = append(stages[object.GetKind() == "Namespace"], object)
+		}
+		check(err)
+		if object.GetKind() == "Namespace" {
+			namespaces = append(namespaces, object)
+		} else if object.Object != nil {
+			others = append(others, object)
 		}
 	}
-	apply(client, stages[true])
-	apply(client, stages[false])
+	apply(client, namespaces)
+	apply(client, others)
 }
 
 func apply(client dynamic.Interface, objects []*unstructured.Unstructured) {
 	queue := make(chan *unstructured.Unstructured)
+	options := metav1.ApplyOptions{FieldManager: "floor", Force: true}
 	var workers sync.WaitGroup
 	for range 16 {
 		workers.Add(1)
@@ -50,7 +57,7 @@ func apply(client dynamic.Interface, objects []*unstructured.Unstructured) {
 			for object := range queue {
 				resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 				_, err := client.Resource(resource).Namespace(object.GetNamespace()).
-					Apply(context.Background(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "floor", Force: true})
+					Apply(context.Background(), object.GetName(), object, options)
 				check(err)
 			}
 		}()

@@ -1,7 +1,8 @@
 // Package containerd puts images where the kubelet finds them.
 //
-// It speaks the few calls that this takes over containerd's socket, which is the same under
-// every distribution. Their ctr programs differ, and containerd's own client would outweigh tender.
+// It makes the few gRPC calls that this takes over containerd's socket, which is the same under every
+// distribution. Their ctr programs differ, and containerd's own client would double tender's size.
+// e2e/oracle/containerd checks each call against the generated stubs.
 package containerd
 
 import (
@@ -20,7 +21,8 @@ import (
 // namespace is the kubelet's.
 const namespace = "k8s.io"
 
-// Client is one connection. What it has written, or has found, stays until Close; after that only what a name holds.
+// Client is one connection, with a lease that protects what the client has written or found from garbage
+// collection. After Close, only the content of named images stays.
 type Client struct {
 	Storage
 
@@ -32,7 +34,7 @@ type Client struct {
 }
 
 // New takes a connection over, and makes the first call at once: containerd drops one that stays silent.
-// owner is any text that tells this daemon from others on the box. An owner has one client at a time.
+// owner is any text that tells this daemon from others on the machine. An owner has one client at a time.
 func New(ctx context.Context, conn net.Conn, owner string) (*Client, error) {
 	c, err := newClient(ctx, conn)
 	if err == nil {
@@ -60,9 +62,9 @@ func newClient(ctx context.Context, conn net.Conn) (*Client, error) {
 	return &Client{conn: conn, calls: calls}, nil
 }
 
-// Close lets go of all that has no name.
+// Close deletes the lease, which frees all content that no named image uses.
 func (c *Client) Close(ctx context.Context) {
-	_ = c.dropLease(context.WithoutCancel(ctx), c.lease) // else it expires, or the next import drops it
+	_ = c.dropLease(context.WithoutCancel(ctx), c.lease) // on failure the lease expires by itself
 	_ = c.conn.Close()
 }
 
@@ -71,7 +73,7 @@ func (c *Client) Hold(ctx context.Context, digest string) (bool, error) {
 	return c.hold(ctx, "content", digest, services+"content.v1.Content/Info", message{}.text(1, digest))
 }
 
-// Write stores the blob that fill writes. containerd holds it against the digest.
+// Write stores the blob that fill writes. containerd verifies the digest.
 func (c *Client) Write(ctx context.Context, blob registry.Descriptor, fill func(io.Writer) error) error {
 	body, sink := io.Pipe()
 	w := &chunks{out: sink, head: message{}.text(2, c.lease+"-"+blob.Digest).number(3, blob.Size).text(4, blob.Digest)}
@@ -86,9 +88,10 @@ func (c *Client) Write(ctx context.Context, blob registry.Descriptor, fill func(
 	}()
 	_, err := c.stream(ctx, services+"content.v1.Content/Write", body)
 	_ = body.Close()
-	if unread := <-filled; unread != nil && !errors.Is(unread, io.ErrClosedPipe) {
-		return unread
-	} else if errors.Is(err, errExists) {
+	if fillErr := <-filled; fillErr != nil && !errors.Is(fillErr, io.ErrClosedPipe) {
+		return fillErr
+	}
+	if errors.Is(err, errExists) {
 		return nil
 	}
 	return err
@@ -100,7 +103,7 @@ const (
 	commit = 2
 )
 
-// chunks makes a message of each write.
+// chunks sends each Write as one WriteContentRequest.
 type chunks struct {
 	out          io.Writer
 	head, buffer message
@@ -124,7 +127,7 @@ func (c *Client) Link(ctx context.Context, manifest string, children []registry.
 	return c.label(ctx, manifest, labels)
 }
 
-// label sets labels of a blob, and leaves its others.
+// label sets labels of a blob, and leaves its other labels alone.
 func (c *Client) label(ctx context.Context, digest string, labels map[string]string) error {
 	var mask message
 	for _, key := range slices.Sorted(maps.Keys(labels)) {

@@ -38,16 +38,16 @@ func TestTheSnapshotterIsKnownByItsFolder(t *testing.T) {
 	}
 }
 
-func TestADiskThatCannotBeSeenHasNoRoom(t *testing.T) {
+func TestADiskThatCannotBeSeenHasNoSpace(t *testing.T) {
 	absent := filepath.Join(t.TempDir(), "absent", "folder")
 	c := &Client{Storage: Storage{Blobs: absent, Snapshots: absent}}
-	require.True(t, problem.Is(c.CheckRoom(disk.Usage{Bytes: 1}, disk.Usage{}), problem.StoreFailed))
+	require.True(t, problem.Is(c.checkSpace(disk.Usage{Bytes: 1}, disk.Usage{}), problem.StoreFailed))
 }
 
 func TestAContainerdThatHasNoBlobYetIsSeenByItsRoot(t *testing.T) {
 	root := t.TempDir()
 	c := &Client{Storage: Storage{Blobs: BlobsUnder(root), Snapshots: t.TempDir()}}
-	blobs, _ := c.Folders()
+	blobs, _ := c.folders()
 	require.Equal(t, root, blobs)
 	require.Equal(t, []string{c.Blobs}, c.Mounts())
 }
@@ -60,7 +60,9 @@ func TestTheVariantThatContainerdRunsIsUnpacked(t *testing.T) {
 		var pieces []layout.Piece
 		index := layout.Piece{Raw: []byte("index"), Children: []registry.Descriptor{{Digest: "another platform's"}}}
 		for variant := range strings.FieldsSeq(c.offered) {
-			platform := registry.Platform{OS: "linux", Architecture: c.architecture, Variant: strings.Trim(variant, "-")}
+			platform := registry.Platform{
+				OS: "linux", Architecture: c.architecture, Variant: strings.Trim(variant, "-"),
+			}
 			child := registry.Descriptor{Digest: variant, Platform: platform}
 			pieces = append(pieces, layout.Piece{Descriptor: child, Raw: []byte(variant)})
 			index.Children = append(index.Children, child)
@@ -77,12 +79,12 @@ func TestOnlyPlainLayersWithDigestsAreUnpacked(t *testing.T) {
 		}
 		return m
 	}
-	layers, err := Layers(of(tarTypes[1]+"+encrypted"), config)
+	layers, err := layersOf(of(tarTypes[1]+"+encrypted"), config)
 	require.NoError(t, err)
 	require.Empty(t, layers)
-	_, err = Layers(of(tarTypes[0], tarTypes[1]), config)
+	_, err = layersOf(of(tarTypes[0], tarTypes[1]), config)
 	require.True(t, problem.Is(err, problem.InvalidArtifact))
-	_, err = Layers(of(tarTypes[0]), []byte(`{"rootfs": {"diff_ids": ["some-container"]}}`))
+	_, err = layersOf(of(tarTypes[0]), []byte(`{"rootfs": {"diff_ids": ["some-container"]}}`))
 	require.True(t, problem.Is(err, problem.InvalidArtifact))
 }
 
@@ -104,14 +106,14 @@ func TestALayerIsMeasuredAsItWillLieOnTheDisk(t *testing.T) {
 	require.NoError(t, zipper.Close())
 
 	for _, blob := range [][]byte{plain.Bytes(), gzipped.Bytes(), zstd.EncodeTo(nil, plain.Bytes())} {
-		usage, err := Layer{}.Measure(bytes.NewReader(blob))
+		usage, err := Layer{}.measure(bytes.NewReader(blob))
 		require.NoError(t, err)
 		require.Equal(t, disk.Usage{Bytes: 1<<20 + 3*blockSize, Files: 3}, usage)
 
 		half := blob[:len(blob)/2]
-		_, err = Layer{}.Measure(bytes.NewReader(half))
+		_, err = Layer{}.measure(bytes.NewReader(half))
 		require.True(t, problem.Is(err, problem.InvalidArtifact), err)
-		_, err = Layer{}.Measure(io.MultiReader(bytes.NewReader(half), iotest.ErrReader(syscall.EIO)))
+		_, err = Layer{}.measure(io.MultiReader(bytes.NewReader(half), iotest.ErrReader(syscall.EIO)))
 		require.ErrorIs(t, err, syscall.EIO, "a bad drive is not a bad image")
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/watchdog"
 )
 
-// The starts of the names of methods.
+// The prefixes of method names.
 const (
 	services   = "containerd.services."
 	criImages  = "runtime.v1.ImageService/"
@@ -85,18 +85,26 @@ func (m message) writeTo(out io.Writer) error {
 	return err
 }
 
-// The answers that are expected.
+// The gRPC statuses that callers handle.
 var (
 	errNotFound      = errors.New("not found")
 	errExists        = errors.New("it exists")
 	errUnimplemented = errors.New("it does not have that service")
 )
 
-// patience is how long containerd may take over one step, such as syncing a large blob.
-const patience = 4 * time.Minute
+// The values of the Grpc-Status trailer.
+const (
+	statusOK            = "0"
+	statusNotFound      = "5"
+	statusAlreadyExists = "6"
+	statusUnimplemented = "12"
+)
+
+// callTimeout is how long containerd may take over one step, such as syncing a large blob.
+const callTimeout = 4 * time.Minute
 
 func (c *Client) call(ctx context.Context, method string, request message) (message, error) {
-	return c.callWithin(ctx, patience, method, request)
+	return c.callWithin(ctx, callTimeout, method, request)
 }
 
 func (c *Client) callWithin(ctx context.Context, limit time.Duration, method string, request message) (message, error) {
@@ -108,13 +116,15 @@ func (c *Client) callWithin(ctx context.Context, limit time.Duration, method str
 }
 
 // stream sends a body of messages, and returns the last that comes back.
-func (c *Client) stream(ctx context.Context, method string, body io.Reader) (last message, _ error) {
+func (c *Client) stream(ctx context.Context, method string, body io.Reader) (message, error) {
 	defer watchdog.Heartbeat(ctx)
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://containerd/"+method, body)
 	if err != nil {
 		return nil, err
 	}
-	req.Header = http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}, "Containerd-Namespace": {namespace}}
+	req.Header = http.Header{
+		"Content-Type": {"application/grpc"}, "Te": {"trailers"}, "Containerd-Namespace": {namespace},
+	}
 	if c.lease != "" {
 		req.Header.Set("Containerd-Lease", c.lease)
 	}
@@ -123,28 +133,37 @@ func (c *Client) stream(ctx context.Context, method string, body io.Reader) (las
 		return nil, failed(cmp.Or(context.Cause(ctx), err))
 	}
 	defer resp.Body.Close()
-	var head [5]byte
-	for _, err = io.ReadFull(resp.Body, head[:]); err == nil; _, err = io.ReadFull(resp.Body, head[:]) {
-		if last, err = io.ReadAll(io.LimitReader(resp.Body, int64(binary.BigEndian.Uint32(head[1:])))); err != nil {
-			break
-		}
-	}
+	last, err := readLastMessage(resp.Body)
 	// An answer with no message has its status among the headers.
 	field := func(name string) string { return cmp.Or(resp.Trailer.Get(name), resp.Header.Get(name)) }
 	switch field("Grpc-Status") {
-	case "0":
+	case statusOK:
 		return last, nil
-	case "5":
+	case statusNotFound:
 		return nil, failed(errNotFound)
-	case "6":
+	case statusAlreadyExists:
 		return nil, failed(errExists)
-	case "12":
+	case statusUnimplemented:
 		return nil, failed(errUnimplemented)
 	case "":
 		return nil, failed(cmp.Or(context.Cause(ctx), err))
 	default:
 		text, _ := url.PathUnescape(field("Grpc-Message"))
 		return nil, failed(errors.New(text))
+	}
+}
+
+// readLastMessage reads a body to its end. It always returns the error that ended it, which is io.EOF at best.
+func readLastMessage(body io.Reader) (last message, err error) {
+	var prefix [5]byte // a compression flag, and the length
+	for {
+		if _, err = io.ReadFull(body, prefix[:]); err != nil {
+			return last, err
+		}
+		length := int64(binary.BigEndian.Uint32(prefix[1:]))
+		if last, err = io.ReadAll(io.LimitReader(body, length)); err != nil {
+			return last, err
+		}
 	}
 }
 

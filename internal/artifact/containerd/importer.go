@@ -13,10 +13,10 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// assumedRatio stands in for the size of a layer that containerd has and the file leaves out.
+// assumedRatio estimates the unpacked size of a layer whose blob containerd has, and the file leaves out.
 const assumedRatio = 4
 
-// Image is one to import.
+// Image is an image to import.
 type Image struct {
 	// Shown is Name with secrets masked, for messages.
 	Name, Shown string
@@ -29,7 +29,7 @@ type Image struct {
 }
 
 // Importer brings images from a layout into containerd. Its steps are Add for each image, then CheckRoom, Write,
-// Unpack and Name. The kubelet sees nothing before Name, and Close takes away all that has no name.
+// Unpack and Name. The kubelet sees nothing before Name, and Close frees all that no named image uses.
 type Importer struct {
 	client *Client
 	from   *layout.Layout
@@ -45,12 +45,12 @@ type pendingLayer struct {
 	size  disk.Usage
 }
 
-// NewImporter takes the client over.
+// NewImporter returns an Importer that owns the client.
 func NewImporter(client *Client, from *layout.Layout) *Importer {
 	return &Importer{client: client, from: from}
 }
 
-// Close ends the client.
+// Close closes the client.
 func (im *Importer) Close(ctx context.Context) { im.client.Close(ctx) }
 
 // Has reports whether an image of that name has been added.
@@ -74,7 +74,7 @@ func (im *Importer) Add(ctx context.Context, image Image) (isNew bool, err error
 	if err != nil {
 		return false, inImage(image.Shown, err)
 	}
-	if image.layers, err = Layers(manifest, config); err != nil {
+	if image.layers, err = layersOf(manifest, config); err != nil {
 		return false, inImage(image.Shown, err)
 	}
 	unpacked, err := im.client.HoldLayers(ctx, image.layers)
@@ -144,7 +144,7 @@ func (im *Importer) CheckRoom(ctx context.Context, progress layout.Progress) err
 	_, bytes := im.Size()
 	blobs := disk.Usage{Bytes: bytes, Files: int64(len(im.blobs))}
 	// Measuring is slow, so do not begin it on a disk that is too full already.
-	if err := im.client.CheckRoom(blobs, disk.Usage{}); err != nil {
+	if err := im.client.checkSpace(blobs, disk.Usage{}); err != nil {
 		return err
 	}
 	meter := im.layerMeter(progress)
@@ -155,7 +155,7 @@ func (im *Importer) CheckRoom(ctx context.Context, progress layout.Progress) err
 			return inImage(layer.image, err)
 		}
 	}
-	return im.client.CheckRoom(blobs, sizeOf(im.layers))
+	return im.client.checkSpace(blobs, sizeOf(im.layers))
 }
 
 func (im *Importer) measure(ctx context.Context, layer Layer, meter io.Writer) (disk.Usage, error) {
@@ -168,7 +168,7 @@ func (im *Importer) measure(ctx context.Context, layer Layer, meter io.Writer) (
 		defer close(copied)
 		sink.CloseWithError(im.from.Copy(ctx, io.MultiWriter(sink, meter), layer.Blob.Digest))
 	}()
-	size, err := layer.Measure(blob)
+	size, err := layer.measure(blob)
 	_ = blob.Close()
 	<-copied
 	return size, err
@@ -213,14 +213,14 @@ func (im *Importer) Unpack(ctx context.Context, progress layout.Progress) error 
 		}
 		meter.Done += layer.Blob.Size
 		// Others write to the disk too, and the native snapshotter copies each layer's parent.
-		if err := im.client.CheckRoom(disk.Usage{}, sizeOf(im.layers[i+1:])); err != nil {
+		if err := im.client.checkSpace(disk.Usage{}, sizeOf(im.layers[i+1:])); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Name has each image hold its blobs and snapshots, and then shows it to the kubelet.
+// Name links each image to its blobs and snapshots, and then makes it visible to the kubelet.
 func (im *Importer) Name(ctx context.Context) error {
 	for _, image := range im.images {
 		if err := im.link(ctx, image); err != nil {

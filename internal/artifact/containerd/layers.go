@@ -37,9 +37,9 @@ var tarTypes = []string{
 	"application/vnd.docker.image.rootfs.diff.tar.gzip",
 }
 
-// Layers returns those of a manifest, the lowest first. It returns none if any is not a plain tar:
+// layersOf returns the layers of a manifest, the lowest first. It returns none if any is not a plain tar:
 // such an image is left for containerd to unpack when a container needs it.
-func Layers(manifest registry.Manifest, config []byte) ([]Layer, error) {
+func layersOf(manifest registry.Manifest, config []byte) ([]Layer, error) {
 	for _, blob := range manifest.Layers {
 		if !slices.Contains(tarTypes, blob.MediaType) {
 			return nil, nil
@@ -76,13 +76,13 @@ func brokenImage(message string) error {
 const (
 	// blockSize is what a folder or a small file takes on most disks.
 	blockSize = 4096
-	// mostZstdWindow is the limit of the zstd program, and bounds the memory.
-	mostZstdWindow = 128 << 20
+	// maxZstdWindow is the limit of the zstd program, and bounds the memory.
+	maxZstdWindow = 128 << 20
 )
 
-// Measure reads a layer's blob, and returns what its files will take on the disk. Nothing else
+// measure reads a layer's blob, and returns what its files will take on the disk. Nothing else
 // tells: an image does not record that size, and gzip records it only modulo 4 GiB.
-func (l Layer) Measure(blob io.Reader) (disk.Usage, error) {
+func (l Layer) measure(blob io.Reader) (disk.Usage, error) {
 	source := &watchedReader{Reader: blob}
 	usage, err := measureTar(source)
 	switch {
@@ -115,7 +115,7 @@ func measureTar(blob io.Reader) (usage disk.Usage, _ error) {
 	}
 }
 
-// decompress goes by the first bytes, as containerd does.
+// decompress detects the format by the first bytes, as containerd does.
 func decompress(blob *bufio.Reader) (io.ReadCloser, error) {
 	start, _ := blob.Peek(4) // the next read fails in the same way
 	isSkippableFrame := len(start) == 4 && start[0]&0xf0 == 0x50 && bytes.HasSuffix(start, []byte{0x2a, 0x4d, 0x18})
@@ -123,7 +123,7 @@ func decompress(blob *bufio.Reader) (io.ReadCloser, error) {
 	case bytes.HasPrefix(start, []byte{0x1f, 0x8b, 0x08}):
 		return gzip.NewReader(blob)
 	case bytes.Equal(start, []byte{0x28, 0xb5, 0x2f, 0xfd}), isSkippableFrame:
-		decoder, err := zstd.NewReader(blob, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(mostZstdWindow))
+		decoder, err := zstd.NewReader(blob, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ var otherRuntimes = []string{"/run/crio/crio.sock", "/run/cri-dockerd.sock", "/r
 const otherRuntimeHint = "set containerdSocket to the kubelet's containerd; " +
 	"with CRI-O or Docker, export without --images and load the images with that runtime's tools"
 
-// Find returns the socket that was set, or else the first that there is, or "".
+// Find returns the configured socket, or else the first well-known socket that exists, or "".
 func Find(socket string) string {
 	for i := 0; socket == "" && i < len(sockets); i++ {
 		if _, err := os.Stat(sockets[i]); !errors.Is(err, fs.ErrNotExist) {

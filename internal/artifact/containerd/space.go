@@ -7,36 +7,38 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// CheckRoom returns an error unless more blobs and snapshots fit, and leave the kubelet its share of the disk.
-func (c *Client) CheckRoom(blobs, snapshots disk.Usage) error {
-	blobFolder, snapshotFolder := c.Folders()
+// checkSpace returns an error unless more blobs and snapshots fit, and leave the kubelet its share of the disk.
+func (c *Client) checkSpace(blobs, snapshots disk.Usage) error {
+	blobFolder, snapshotFolder := c.folders()
 	blobDisk, err := disk.SpaceAt(blobFolder)
 	if err != nil {
-		return unknownRoom(c.Blobs, err)
+		return unknownSpace(c.Blobs, err)
 	}
 	snapshotDisk, err := disk.SpaceAt(snapshotFolder)
 	if err != nil {
-		return unknownRoom(c.Snapshots, err)
+		return unknownSpace(c.Snapshots, err)
 	}
 	if blobDisk.Device == snapshotDisk.Device {
-		return noRoom(c.Blobs, blobDisk.FitsBesideKubelet(blobs.Plus(snapshots)))
+		return noSpace(c.Blobs, blobDisk.FitsBesideKubelet(blobs.Plus(snapshots)))
 	}
 	if err := blobDisk.FitsBesideKubelet(blobs); err != nil {
-		return noRoom(c.Blobs, err)
+		return noSpace(c.Blobs, err)
 	}
-	return noRoom(c.Snapshots, snapshotDisk.FitsBesideKubelet(snapshots))
+	return noSpace(c.Snapshots, snapshotDisk.FitsBesideKubelet(snapshots))
 }
 
-func noRoom(folder string, err error) error {
+func noSpace(folder string, err error) error {
 	if err == nil {
 		return nil
 	}
-	message := fmt.Sprintf("its images do not fit in %s: %v, or the kubelet deletes images and evicts pods", folder, err)
+	message := fmt.Sprintf("its images do not fit in %s: %v, or the kubelet deletes images and evicts pods",
+		folder, err)
 	return disk.Full(message)
 }
 
-func unknownRoom(folder string, err error) error {
+func unknownSpace(folder string, err error) error {
 	message := fmt.Sprintf("cannot tell whether its images fit, since tender cannot see %s: %v", folder, err)
 	return problem.New(problem.StoreFailed, message).
-		WithHint("for a static pod, run `tender install`, which mounts that folder; else import with the daemon stopped")
+		WithHint("for a static pod, run `tender install`, which mounts that folder; " +
+			"else import with the daemon stopped")
 }

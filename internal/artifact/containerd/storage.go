@@ -84,11 +84,12 @@ func storageOf(snapshots string, plugins []message) (Storage, error) {
 	return s, nil
 }
 
-// Folders returns paths by which this process reaches the disks of the blobs and of the snapshots.
+// folders returns paths by which this process reaches the disks of the blobs and of the snapshots.
 // It prefers containerd's own view, since containerd may run in another mount namespace.
-func (c *Client) Folders() (blobs, snapshots string) {
-	theirs := fmt.Sprintf("/proc/%d/root", peer(c.conn))
-	if blobs, snapshots = c.foldersUnder(theirs); exists(blobs) {
+func (c *Client) folders() (blobs, snapshots string) {
+	containerdRoot := fmt.Sprintf("/proc/%d/root", peer(c.conn))
+	blobs, snapshots = c.foldersUnder(containerdRoot)
+	if exists(blobs) {
 		return blobs, snapshots
 	}
 	return c.foldersUnder("")
@@ -136,7 +137,7 @@ func peer(conn net.Conn) (pid int) {
 		return 0
 	}
 	if raw, err := local.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { pid = peerOf(int(fd)) }) // then it stays 0
+		_ = raw.Control(func(fd uintptr) { pid = peerOf(int(fd)) }) // on failure pid stays 0
 	}
 	return pid
 }

@@ -14,8 +14,8 @@ import (
 const (
 	snapshots = services + "snapshots.v1.Snapshots/"
 	// These are far below what a worn SD card does. They only end a wait for a containerd that hangs.
-	leastBytesPerSecond = 200_000
-	leastFilesPerSecond = 10
+	minBytesPerSecond = 200_000
+	minFilesPerSecond = 10
 )
 
 // HoldLayers returns how many of an image's layers are unpacked, from the lowest up, and keeps those until Close.
@@ -32,11 +32,11 @@ func (c *Client) HoldLayers(ctx context.Context, layers []Layer) (int, error) {
 
 // Unpack makes the snapshot of a layer, whose blob and parent containerd must have. The layer's size sets the time
 // limit. The snapshot gets its name only once it is verified and on the disk, so a kill or a power cut leaves either
-// all of it or a draft that only the lease holds.
+// all of it or an active snapshot that only the lease holds.
 func (c *Client) Unpack(ctx context.Context, layer Layer, size disk.Usage) error {
 	defer watchdog.Pause(ctx)()
-	draft := "tender-unpack-" + rand.Text()
-	prepared, err := c.call(ctx, snapshots+"Prepare", c.snapshot(draft).text(3, layer.Parent))
+	key := "tender-unpack-" + rand.Text()
+	prepared, err := c.call(ctx, snapshots+"Prepare", c.snapshot(key).text(3, layer.Parent))
 	if err != nil {
 		return err
 	}
@@ -44,11 +44,11 @@ func (c *Client) Unpack(ctx context.Context, layer Layer, size disk.Usage) error
 		return err
 	}
 	// containerd before 1.7 ignores the request to sync. It would trust a snapshot that a power cut has emptied.
-	_, folder := c.Folders()
+	_, folder := c.folders()
 	if err := disk.SyncAll(folder); err != nil {
 		return failed(err)
 	}
-	_, err = c.call(ctx, snapshots+"Commit", c.snapshot(layer.ChainID).text(3, draft))
+	_, err = c.call(ctx, snapshots+"Commit", c.snapshot(layer.ChainID).text(3, key))
 	if !errors.Is(err, errExists) {
 		return err
 	}
@@ -56,7 +56,7 @@ func (c *Client) Unpack(ctx context.Context, layer Layer, size disk.Usage) error
 	if _, err := c.HoldLayers(ctx, []Layer{layer}); err != nil {
 		return err
 	}
-	_, err = c.call(ctx, snapshots+"Remove", c.snapshot(draft))
+	_, err = c.call(ctx, snapshots+"Remove", c.snapshot(key))
 	return err
 }
 
@@ -66,7 +66,7 @@ func (c *Client) extract(ctx context.Context, layer Layer, mounts []message, siz
 	for _, mount := range mounts {
 		request = request.bytes(2, mount)
 	}
-	limit := patience + time.Duration(size.Bytes/leastBytesPerSecond+size.Files/leastFilesPerSecond)*time.Second
+	limit := callTimeout + time.Duration(size.Bytes/minBytesPerSecond+size.Files/minFilesPerSecond)*time.Second
 	applied, err := c.callWithin(ctx, limit, services+"diff.v1.Diff/Apply", request)
 	if err != nil {
 		return err
@@ -88,5 +88,5 @@ func (c *Client) LinkLayers(ctx context.Context, config string, layers []Layer) 
 	return c.label(ctx, config, map[string]string{"containerd.io/gc.ref.snapshot." + c.Snapshotter: top})
 }
 
-// snapshot begins a request about one.
+// snapshot returns the first two fields of a request about a snapshot: the snapshotter, and the key or name.
 func (c *Client) snapshot(key string) message { return message{}.text(1, c.Snapshotter).text(2, key) }

@@ -17,6 +17,8 @@ import (
 // Prefix starts the address of a repository.
 const Prefix = "git+"
 
+var schemes = []string{"https", "ssh", "file", "http"}
+
 var (
 	// No part starts with a dash, so neither git nor ssh can take one for an option.
 	hostPattern = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9._-]*|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?$`)
@@ -33,8 +35,9 @@ var ErrLogin = errors.New("a Git address holds no login but an SSH user's name; 
 // ParseURL checks an address that has no Prefix. Its errors quote nothing, since it may hold a password.
 func ParseURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
-	if err != nil || !slices.Contains([]string{"https", "ssh", "file", "http"}, u.Scheme) || !strings.HasPrefix(address, u.Scheme+"://") {
-		return nil, errors.New("a Git address looks like git+https://example.com/acme/pos.git or git+ssh://git@example.com/acme/pos.git, with a slash after the host")
+	if err != nil || !slices.Contains(schemes, u.Scheme) || !strings.HasPrefix(address, u.Scheme+"://") {
+		return nil, errors.New("a Git address looks like git+https://example.com/acme/pos.git or " +
+			"git+ssh://git@example.com/acme/pos.git, with a slash after the host")
 	}
 	_, hasPassword := u.User.Password()
 	switch {
@@ -46,7 +49,8 @@ func ParseURL(address string) (*url.URL, error) {
 	case u.Scheme != "file" && !hostPattern.MatchString(u.Host):
 		return nil, errors.New("the host of the Git address is not a name or an IP address, with or without a port")
 	case strings.ContainsAny(address, "?# ") || !pathPattern.MatchString(u.EscapedPath()):
-		return nil, errors.New("the path of a Git address has only letters, digits, %20 and . _ ~ + @ - /, and no part that starts with a dash")
+		return nil, errors.New("the path of a Git address has only letters, digits, %20 and . _ ~ + @ - /, " +
+			"and no part that starts with a dash")
 	}
 	return u, nil
 }

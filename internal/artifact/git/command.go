@@ -30,34 +30,44 @@ type Remote struct {
 	CAFile, CertFile, KeyFile  string
 	Username, PasswordFile     string
 	SSHKeyFile, KnownHostsFile string
-	// Patience is how long a transfer may go on with no progress.
-	Patience time.Duration
+	// StallTimeout is how long a transfer may go on with no progress.
+	StallTimeout time.Duration
 }
 
-// inherited is all that git sees of the environment. A GIT_ variable could make it run anything.
-var inherited = []string{"PATH", "TMPDIR", "HTTPS_PROXY", "https_proxy", "http_proxy", "NO_PROXY", "no_proxy"}
+// inheritedVariables is all that git sees of the environment. A GIT_ variable could make it run anything.
+var inheritedVariables = []string{"PATH", "TMPDIR", "HTTPS_PROXY", "https_proxy", "http_proxy", "NO_PROXY", "no_proxy"}
 
-// settings are git's, in pairs. They go by the environment, where other users cannot see a token.
+// settings returns git's config as keys and values in turn. It is passed in the environment, because other users
+// could see a token on the command line.
 func (r Remote) settings() ([]string, error) {
 	all := []string{
-		"core.hooksPath", os.DevNull, "core.fsync", "none", "core.bigFileThreshold", "8m", "gc.auto", "0", "maintenance.auto", "false",
-		"fetch.unpackLimit", "1", "pack.threads", "1", "protocol.version", "2",
-		// A header would follow a redirect to any host.
-		"http.followRedirects", "false", "http.sslVersion", "tlsv1.2",
+		"core.hooksPath", os.DevNull,
+		"core.fsync", "none",
+		"core.bigFileThreshold", "8m",
+		"gc.auto", "0",
+		"maintenance.auto", "false",
+		"fetch.unpackLimit", "1",
+		"pack.threads", "1",
+		"protocol.version", "2",
+		// git would send the Authorization header to whichever host a redirect names.
+		"http.followRedirects", "false",
+		"http.sslVersion", "tlsv1.2",
 	}
 	if r.CAFile != "" {
 		all = append(all, "http.sslCAInfo", r.CAFile)
 	}
 	if r.CertFile != "" {
 		if _, err := tls.LoadX509KeyPair(r.CertFile, r.KeyFile); err != nil { // git would ask for a password
-			return nil, problem.New(problem.SourceDenied, "cannot use certFile and keyFile: "+err.Error()).WithHint("name PEM files with no password")
+			return nil, problem.New(problem.SourceDenied, "cannot use certFile and keyFile: "+err.Error()).
+				WithHint("name PEM files with no password")
 		}
 		all = append(all, "http.sslCert", r.CertFile, "http.sslKey", r.KeyFile)
 	}
 	if r.Username != "" {
 		password, err := secretfile.Read(r.PasswordFile)
 		if err != nil {
-			return nil, problem.New(problem.SourceDenied, "cannot read the passwordFile of "+r.URL.Host).WithHint("put the file there, or correct its path")
+			return nil, problem.New(problem.SourceDenied, "cannot read the passwordFile of "+r.URL.Host).
+				WithHint("put the file there, or correct its path")
 		}
 		login := base64.StdEncoding.EncodeToString(append([]byte(r.Username+":"), password...))
 		all = append(all, "http.extraHeader", "Authorization: Basic "+login)
@@ -66,8 +76,9 @@ func (r Remote) settings() ([]string, error) {
 }
 
 // sshCommand is run by a shell, which takes the paths from variables and so never parses them.
-const sshCommand = `ssh -F /dev/null -o BatchMode=yes -o StrictHostKeyChecking=yes -o UpdateHostKeys=no -o GlobalKnownHostsFile=/dev/null ` +
-	`-o IdentitiesOnly=yes -o IdentityAgent=none -o "$TENDER_SSH_KEY" -o "$TENDER_SSH_HOSTS"`
+const sshCommand = `ssh -F /dev/null -o BatchMode=yes -o StrictHostKeyChecking=yes -o UpdateHostKeys=no ` +
+	`-o GlobalKnownHostsFile=/dev/null -o IdentitiesOnly=yes -o IdentityAgent=none ` +
+	`-o "$TENDER_SSH_KEY" -o "$TENDER_SSH_HOSTS"`
 
 var sshQuoting = strings.NewReplacer(`%`, `%%`, `"`, `\"`, `\`, `\\`)
 
@@ -77,16 +88,19 @@ func (r Remote) environment(repository string) ([]string, error) {
 		return nil, err
 	}
 	env := []string{
-		"GIT_DIR=" + repository, "HOME=" + os.DevNull, "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1",
-		"GIT_ALLOW_PROTOCOL=" + r.URL.Scheme, "GIT_ALLOC_LIMIT=128m", "GIT_SSH_VARIANT=ssh", "GIT_SSH_COMMAND=" + sshCommand,
+		"GIT_DIR=" + repository, "HOME=" + os.DevNull, "LC_ALL=C",
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1",
+		"GIT_ALLOW_PROTOCOL=" + r.URL.Scheme, "GIT_ALLOC_LIMIT=128m",
+		"GIT_SSH_VARIANT=ssh", "GIT_SSH_COMMAND=" + sshCommand,
 		`TENDER_SSH_KEY=IdentityFile="` + sshQuoting.Replace(r.SSHKeyFile) + `"`,
 		`TENDER_SSH_HOSTS=UserKnownHostsFile="` + sshQuoting.Replace(r.KnownHostsFile) + `"`,
 		fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)/2),
 	}
 	for i := range len(settings) / 2 {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, settings[2*i]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, settings[2*i+1]))
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, settings[2*i]))
+		env = append(env, fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, settings[2*i+1]))
 	}
-	for _, name := range inherited {
+	for _, name := range inheritedVariables {
 		value, isSet := os.LookupEnv(name)
 		if !isSet {
 			continue
@@ -101,7 +115,7 @@ func (r Remote) environment(repository string) ([]string, error) {
 	return env, nil
 }
 
-// run runs git in a repository, or with os.DevNull in none, and ends its helpers with it.
+// run runs git in a repository, or in none if that is os.DevNull. Cancelling also kills git's helpers.
 func (r Remote) run(ctx context.Context, repository string, out io.Writer, args ...string) error {
 	if r.URL.Scheme == "ssh" && (r.SSHKeyFile == "" || r.KnownHostsFile == "") {
 		return problem.New(problem.SourceDenied, r.URL.Host+" is reached by SSH, and has no key or no pinned host key").
@@ -112,69 +126,111 @@ func (r Remote) run(ctx context.Context, repository string, out io.Writer, args 
 		return err
 	}
 	defer watchdog.Pause(ctx)()
-	var said tail
+	var stderr tailBuffer
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Env = env
 	cmd.Dir = "/"
 	cmd.Stdout = out
-	cmd.Stderr = &said
+	cmd.Stderr = &stderr
 	cmd.SysProcAttr = subprocess.Dependent()
 	cmd.WaitDelay = time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err = cmd.Run()
-	switch _, exited := errors.AsType[*exec.ExitError](err); {
+	_, exited := errors.AsType[*exec.ExitError](err)
+	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case errors.Is(err, exec.ErrNotFound):
 		return problem.New(problem.SourceUnreachable, "a Git source needs the git program, and it is not on the PATH").
-			WithHint("install git 2.31 or later, and mount it into a static pod; or publish the folder with `tender push`")
+			WithHint("install git 2.31 or later, and mount it into a static pod; " +
+				"or publish the folder with `tender push`")
 	case exited:
-		return r.explain(string(said))
+		return r.explain(string(stderr))
 	default:
 		return err
 	}
 }
 
-// tail keeps the end of what is written.
-type tail []byte
+// tailBuffer keeps the end of what is written.
+type tailBuffer []byte
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *tailBuffer) Write(p []byte) (int, error) {
 	*t = append(*t, p...)
 	*t = (*t)[max(0, len(*t)-4096):]
 	return len(p), nil
 }
 
-// verdicts tell by git's words what has gone wrong. The first that fits counts.
-var verdicts = []struct {
-	signs      []string
+// knownFailures classify what git prints, since its exit code is the same for all. The first match counts.
+var knownFailures = []struct {
+	phrases    []string
 	code, hint string
 }{
-	{[]string{"Host key verification failed"}, problem.SourceDenied, "if the server's key has changed for a good reason, put the new one in knownHostsFile"},
-	{[]string{"Permission denied (", "UNPROTECTED PRIVATE KEY"}, problem.SourceDenied, "check that the server knows sshKeyFile, and that the file has no password and the mode 0600"},
-	{[]string{"could not read Username", "Authentication failed", "error: 401", "error: 403"}, problem.SourceDenied, "check username and passwordFile for the host under registries"},
-	{[]string{"dubious ownership"}, problem.SourceDenied, "give the repository to the user that tender runs as"},
-	{[]string{"error: 30"}, problem.SourceUnreachable, "redirects are not followed; write the final address, which often ends in .git"},
-	{[]string{"dumb http"}, problem.SourceUnreachable, "the server must run git, as with git-http-backend"},
-	{[]string{"certificate"}, problem.SourceUnreachable, "check the clock, and set caFile for the host under registries if it has a private CA"},
-	{[]string{"' not found", "epository not found", "not appear to be a git repository", "not our ref", "unadvertised object"}, problem.SourceNotFound, "check the bundle's url and ref"},
+	{
+		[]string{"Host key verification failed"},
+		problem.SourceDenied,
+		"if the server's key has changed for a good reason, put the new one in knownHostsFile",
+	},
+	{
+		[]string{"Permission denied (", "UNPROTECTED PRIVATE KEY"},
+		problem.SourceDenied,
+		"check that the server knows sshKeyFile, and that the file has no password and the mode 0600",
+	},
+	{
+		[]string{"could not read Username", "Authentication failed", "error: 401", "error: 403"},
+		problem.SourceDenied,
+		"check username and passwordFile for the host under registries",
+	},
+	{
+		[]string{"dubious ownership"},
+		problem.SourceDenied,
+		"give the repository to the user that tender runs as",
+	},
+	{
+		[]string{"error: 30"},
+		problem.SourceUnreachable,
+		"redirects are not followed; write the final address, which often ends in .git",
+	},
+	{
+		[]string{"dumb http"},
+		problem.SourceUnreachable,
+		"the server must run git, as with git-http-backend",
+	},
+	{
+		[]string{"certificate"},
+		problem.SourceUnreachable,
+		"check the clock, and set caFile for the host under registries if it has a private CA",
+	},
+	{
+		[]string{
+			"' not found", "epository not found", "not appear to be a git repository", "not our ref",
+			"unadvertised object",
+		},
+		problem.SourceNotFound,
+		"check the bundle's url and ref",
+	},
 }
 
-func (r Remote) explain(said string) error {
-	if strings.Contains(said, "No space left on device") {
+// isOmittedLine is true for the server's own text, which may quote the request with its token, and for boilerplate.
+func isOmittedLine(line string) bool {
+	prefixes := []string{"remote:", "@", "Please make sure", "and the repository exists"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(line, prefix) })
+}
+
+func (r Remote) explain(stderr string) error {
+	if strings.Contains(stderr, "No space left on device") {
 		return fmt.Errorf("git: %w", syscall.ENOSPC)
 	}
-	// What the server says may quote the request, with its token.
-	lines := slices.DeleteFunc(strings.FieldsFunc(said, func(c rune) bool { return c == '\n' || c == '\r' }), func(line string) bool {
-		return slices.ContainsFunc([]string{"remote:", "@", "Please make sure", "and the repository exists"}, func(start string) bool { return strings.HasPrefix(line, start) })
-	})
+	lines := strings.FieldsFunc(stderr, func(c rune) bool { return c == '\n' || c == '\r' })
+	lines = slices.DeleteFunc(lines, isOmittedLine)
 	last := mask.Logins(strings.Join(lines[max(0, len(lines)-3):], " "), mask.Hidden)
 	message := fmt.Sprintf("git, at %s: %.400s", cmp.Or(r.URL.Host, r.URL.Path), last)
-	for _, v := range verdicts {
-		if slices.ContainsFunc(v.signs, func(sign string) bool { return strings.Contains(said, sign) }) {
-			return problem.New(v.code, message).WithHint(v.hint)
+	for _, known := range knownFailures {
+		if slices.ContainsFunc(known.phrases, func(phrase string) bool { return strings.Contains(stderr, phrase) }) {
+			return problem.New(known.code, message).WithHint(known.hint)
 		}
 	}
-	return problem.New(problem.SourceUnreachable, message).WithHint("check the server and the link; what is stored keeps running")
+	return problem.New(problem.SourceUnreachable, message).
+		WithHint("check the server and the link; what is stored keeps running")
 }

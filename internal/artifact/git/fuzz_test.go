@@ -25,7 +25,8 @@ func FuzzTree(f *testing.F) {
 			return append([]byte(head+"\x00"), id...)
 		}
 		dir := append(entry("100644 a", "blob", []byte("file")), entry("120000 link", "blob", []byte(inner))...)
-		root := Object{"tree", append(append(entry("40000 dir", "tree", dir), entry("120000 link", "blob", []byte(outer))...), more...)}
+		top := slices.Concat(entry("40000 dir", "tree", dir), entry("120000 link", "blob", []byte(outer)), more)
+		root := Object{"tree", top}
 		commit := Object{"commit", []byte("tree " + idOf(root) + "\n\nmessage\n")}
 		objects := Index("", append(all, root, commit))
 		tip, err := objects.Tip(idOf(commit))
@@ -49,7 +50,7 @@ func FuzzPack(f *testing.F) {
 		for id := range objects {
 			if tip, err := objects.Tip(id); err == nil {
 				require.LessOrEqual(t, len(tip.Commit.Payload)+len(tip.Commit.Signature), len(tip.Commit.Content))
-				_, _, _ = tip.Time(), tip.TagName(), tip.Says("a")
+				_, _, _ = tip.Time(), tip.TagName(), tip.HasTrailer("a")
 			}
 		}
 	})

@@ -37,11 +37,11 @@ type Object struct {
 // Objects are found by their ids.
 type Objects map[string]Object
 
-// Index hashes objects in the way of the repository that like is an id of.
-func Index(like string, all []Object) Objects {
+// Index hashes objects to find their ids. The length of sampleID, any id of the repository, selects the hash.
+func Index(sampleID string, all []Object) Objects {
 	objects := make(Objects, len(all))
 	for _, o := range all {
-		sum := formatOf(like).hash()
+		sum := formatOf(sampleID).hash()
 		fmt.Fprintf(sum, "%s %d\x00", o.Kind, len(o.Content))
 		sum.Write(o.Content)
 		objects[hex.EncodeToString(sum.Sum(nil))] = o
@@ -54,10 +54,11 @@ func invalid(message, hint string) error {
 }
 
 func damaged(what string) error {
-	return invalid(what+" is missing or damaged", "point ref at a commit, or at a tag of one, and check the repository with `git fsck`")
+	return invalid(what+" is missing or damaged",
+		"point ref at a commit, or at a tag of one, and check the repository with `git fsck`")
 }
 
-// ReadPack reads what `git cat-file --batch` writes. The ids that it gives are not believed.
+// ReadPack reads what `git cat-file --batch` writes. It ignores the ids in there, which Index computes itself.
 func ReadPack(pack []byte) (all []Object, _ error) {
 	for len(pack) > 0 {
 		line, rest, _ := bytes.Cut(pack, []byte("\n"))
@@ -75,7 +76,8 @@ func ReadPack(pack []byte) (all []Object, _ error) {
 	return all, nil
 }
 
-// Signed is an object, parted into its signature and what that covers. Nothing is read from elsewhere.
+// Signed is an object, split into its signature and the payload that the signature covers. All metadata is read
+// from the payload.
 type Signed struct {
 	Object
 	Payload, Signature []byte
@@ -107,7 +109,9 @@ func (objects Objects) Tip(id string) (Tip, error) {
 	for line := range bytes.Lines(commit.Content) {
 		inHeaders = inHeaders && len(line) > 1
 		key, value, _ := bytes.Cut(line, []byte(" "))
-		if inSignature = inHeaders && (bytes.Equal(key, header) || (inSignature && len(key) == 0)); inSignature {
+		isContinuation := len(key) == 0
+		inSignature = inHeaders && (bytes.Equal(key, header) || (inSignature && isContinuation))
+		if inSignature {
 			tip.Commit.Signature = append(tip.Commit.Signature, value...)
 		} else {
 			tip.Commit.Payload = append(tip.Commit.Payload, line...)
@@ -119,7 +123,8 @@ func (objects Objects) Tip(id string) (Tip, error) {
 	return tip, nil
 }
 
-// first returns the value of the first line if it has that key. So other text that a key has signed cannot pass for an object.
+// first returns the value of a header only if it is on the first line. Otherwise any signed text that has such a
+// line could pass for a Git object.
 func (s Signed) first(key string) string {
 	if !bytes.HasPrefix(s.Payload, []byte(key+" ")) {
 		return ""
@@ -145,7 +150,7 @@ func (t Tip) Parents() []string { return t.Commit.headers("parent") }
 // TagName returns the name that the tag was made under, or "".
 func (t Tip) TagName() string { return t.Tag.header("tag") }
 
-// Time returns when it was committed, or the zero time.
+// Time returns when the commit was made, or the zero time.
 func (t Tip) Time() time.Time { return timeIn(t.Commit.header("committer")) }
 
 // TagTime returns when the annotated tag was made, or zero.
@@ -160,8 +165,8 @@ func timeIn(person string) time.Time {
 	return time.Time{}
 }
 
-// Says reports whether the last paragraph of the commit's message has the line "trailer: true".
-func (t Tip) Says(trailer string) bool {
+// HasTrailer reports whether the last paragraph of the commit's message has the line "trailer: true".
+func (t Tip) HasTrailer(trailer string) bool {
 	text := strings.TrimSpace(string(t.Commit.Payload))
 	for line := range strings.SplitSeq(text[strings.LastIndex(text, "\n\n")+1:], "\n") {
 		if strings.EqualFold(line, trailer+": true") {

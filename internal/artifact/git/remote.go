@@ -13,9 +13,9 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Limits on one commit. They are those of a bundle.
+// Limits on one commit, the same as on a bundle.
 const (
-	MaxBytes = 100 << 20
+	maxBytes = 100 << 20
 	maxFiles = 50_000
 )
 
@@ -26,23 +26,24 @@ const (
 )
 
 func tooLarge() error {
-	return problem.New(problem.InvalidArtifact, fmt.Sprintf("the commit has more than %d MiB or %d files", MaxBytes>>20, maxFiles)).
+	message := fmt.Sprintf("the commit has more than %d MiB or %d files", maxBytes>>20, maxFiles)
+	return problem.New(problem.InvalidArtifact, message).
 		WithHint("keep the manifests in a repository of their own, or publish them with `tender push`")
 }
 
-func (r Remote) silent(long time.Duration) error {
-	return problem.New(problem.SourceUnreachable, fmt.Sprintf("git has had nothing from %s for %s", r.URL.Host, long)).
+func (r Remote) stallError(after time.Duration) error {
+	return problem.New(problem.SourceUnreachable, fmt.Sprintf("git has had nothing from %s for %s", r.URL.Host, after)).
 		WithHint("check the server and the link; what is stored keeps running")
 }
 
-// bounded stops the program that writes more than MaxBytes.
-type bounded struct {
+// limitedBuffer stops the program that writes more than maxBytes.
+type limitedBuffer struct {
 	content bytes.Buffer
 	stop    context.CancelCauseFunc
 }
 
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.content.Len()+len(p) > MaxBytes {
+func (b *limitedBuffer) Write(p []byte) (int, error) {
+	if b.content.Len()+len(p) > maxBytes {
 		b.stop(tooLarge())
 		return 0, tooLarge()
 	}
@@ -52,15 +53,16 @@ func (b *bounded) Write(p []byte) (int, error) {
 // List returns the ids of the branches or of the tags, by name. It writes nothing to the disk.
 func (r Remote) List(ctx context.Context, kind string) (map[string]string, error) {
 	// git shows no progress until it has the whole list.
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*r.Patience, r.silent(2*r.Patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*r.StallTimeout, r.stallError(2*r.StallTimeout))
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	out := &bounded{stop: stop}
+	out := &limitedBuffer{stop: stop}
 	err := r.run(ctx, os.DevNull, out, "ls-remote", "--refs", "--"+kind, "--", r.URL.String())
 	ids := map[string]string{}
 	for line := range strings.Lines(out.content.String()) {
-		if id, name, _ := strings.Cut(strings.TrimSpace(line), "\trefs/"+kind+"/"); IsID(id) && IsRef(name) {
+		id, name, _ := strings.Cut(strings.TrimSpace(line), "\trefs/"+kind+"/")
+		if IsID(id) && IsRef(name) {
 			ids[name] = id
 		}
 	}
@@ -68,7 +70,7 @@ func (r Remote) List(ctx context.Context, kind string) (map[string]string, error
 }
 
 // Fetch returns a commit or a tag with all its files and no history, in the form that ReadPack takes.
-// It works in a folder of its own below scratch, and tells progress of the bytes that have come.
+// It works in a folder of its own below scratch, and reports the bytes received to progress.
 func (r Remote) Fetch(ctx context.Context, id, scratch string, progress func(int64)) ([]byte, error) {
 	if err := os.MkdirAll(scratch, 0o700); err != nil {
 		return nil, err
@@ -80,38 +82,46 @@ func (r Remote) Fetch(ctx context.Context, id, scratch string, progress func(int
 	defer os.RemoveAll(repository)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if err := r.run(ctx, repository, nil, "init", "--quiet", "--bare", "--template=", "--object-format="+formatOf(id).name); err != nil {
+	objectFormat := "--object-format=" + formatOf(id).name
+	if err := r.run(ctx, repository, nil, "init", "--quiet", "--bare", "--template=", objectFormat); err != nil {
 		return nil, err
 	}
 	fetched := make(chan error, 1)
 	go func() {
-		fetched <- r.run(ctx, repository, nil, "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", r.URL.String(), id)
+		fetched <- r.run(ctx, repository, nil,
+			"fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", r.URL.String(), id)
 	}()
 	if err := r.watch(repository, fetched, stop, progress); err != nil {
 		return nil, err
 	}
-	out := &bounded{stop: stop}
+	out := &limitedBuffer{stop: stop}
 	err = r.run(ctx, repository, out, "cat-file", "--batch", "--batch-all-objects")
 	return out.content.Bytes(), err
 }
 
 // watch waits for a transfer, and stops one that stalls or grows too large.
-func (r Remote) watch(repository string, fetched <-chan error, stop context.CancelCauseFunc, progress func(int64)) error {
+func (r Remote) watch(
+	repository string, fetched <-chan error, stop context.CancelCauseFunc, progress func(int64),
+) error {
 	var size int64
-	for grown, look := time.Now(), time.Tick(200*time.Millisecond); ; {
+	lastGrowth := time.Now()
+	ticker := time.NewTicker(200 * time.Millisecond)
+	defer ticker.Stop()
+	for {
 		select {
 		case err := <-fetched:
 			return err
-		case <-look:
+		case <-ticker.C:
 		}
-		switch now := sizeOf(repository); {
-		case now > MaxBytes:
+		switch current := sizeOf(repository); {
+		case current > maxBytes:
 			stop(tooLarge())
-		case now != size:
-			size, grown = now, time.Now()
+		case current != size:
+			size = current
+			lastGrowth = time.Now()
 			progress(size)
-		case time.Since(grown) > r.Patience:
-			stop(r.silent(r.Patience))
+		case time.Since(lastGrowth) > r.StallTimeout:
+			stop(r.stallError(r.StallTimeout))
 		}
 	}
 }

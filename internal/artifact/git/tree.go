@@ -17,12 +17,17 @@ import (
 )
 
 const (
-	// gapFile stands, with the reason, in a folder whose content the commit does not hold.
+	// gapFile marks a folder whose content the commit does not hold. The file's text is the reason.
 	gapFile = ".tender-gap"
 
-	folderMode, linkMode, submoduleMode = "40000", "120000", "160000"
+	folderMode    = "40000"
+	linkMode      = "120000"
+	submoduleMode = "160000"
 
-	maxDepth, maxLinks, maxName = 100, 40, 255
+	maxDepth      = 100
+	maxLinks      = 40
+	maxName       = 255
+	maxLinkTarget = 4096
 )
 
 type entry struct{ mode, id string }
@@ -33,30 +38,36 @@ type walker struct {
 	root    entry
 	trees   map[string]map[string]entry
 	files   map[string][]byte
-	// count and size are of all that was looked at: a few objects can stand for endless files.
+	// count and size include every entry visited, since a few nested trees can expand to billions of files.
 	count, size int
 }
 
 // Files returns the files of a commit by their paths, less those that .sourceignore lists.
-// Links within it are followed. What else it lacks is marked, for CheckWhole.
+// Links within the commit are followed. Submodules and other links get a gapFile, which CheckWhole finds.
 func (objects Objects) Files(tip Tip) (map[string][]byte, error) {
-	w := &walker{objects: objects, root: entry{folderMode, tip.Commit.first("tree")}, trees: map[string]map[string]entry{}, files: map[string][]byte{}}
-	return w.files, w.walk(nil, nil, nil, nil)
+	w := &walker{
+		objects: objects, root: entry{folderMode, tip.Commit.first("tree")},
+		trees: map[string]map[string]entry{}, files: map[string][]byte{},
+	}
+	err := w.walk(nil, nil, nil, nil)
+	return w.files, err
 }
 
-// CheckWhole refuses files of which some at a path are missing. To go on without them would prune their objects.
+// CheckWhole returns an error if content is missing below root. Applying the rest would prune the missing objects.
 func CheckWhole(files map[string][]byte, root string) error {
 	var first string
 	for name := range files {
 		gap, isGap := strings.CutSuffix(name, "/"+gapFile)
-		if isGap && (root == "." || strings.HasPrefix(gap+"/", root+"/") || strings.HasPrefix(root, gap+"/")) && (first == "" || gap < first) {
+		overlaps := root == "." || strings.HasPrefix(gap+"/", root+"/") || strings.HasPrefix(root, gap+"/")
+		if isGap && overlaps && (first == "" || gap < first) {
 			first = gap
 		}
 	}
 	if first == "" {
 		return nil
 	}
-	return invalid(fmt.Sprintf("%s is %.80s", first, files[path.Join(first, gapFile)]), "commit its content in its place, or list it in .sourceignore")
+	message := fmt.Sprintf("%s is %.80s", first, files[path.Join(first, gapFile)])
+	return invalid(message, "commit its content in its place, or list it in .sourceignore")
 }
 
 func (w *walker) tree(id string) (map[string]entry, error) {
@@ -70,7 +81,8 @@ func (w *walker) tree(id string) (map[string]entry, error) {
 		var head []byte
 		head, rest, _ = bytes.Cut(rest, []byte{0})
 		mode, name, _ := strings.Cut(string(head), " ")
-		if _, twice := entries[name]; twice || len(rest) < size || len(name) > maxName || name == "." || name == ".." || name == "" || strings.Contains(name, "/") {
+		_, isDuplicate := entries[name]
+		if isDuplicate || len(rest) < size || !isEntryName(name) {
 			return nil, damaged("a folder of the commit")
 		}
 		entries[name] = entry{strings.TrimPrefix(mode, "0"), hex.EncodeToString(rest[:size])}
@@ -82,37 +94,49 @@ func (w *walker) tree(id string) (map[string]entry, error) {
 	return entries, nil
 }
 
-// resolve follows the links in a path. It returns the zero entry for one that leads nowhere in the commit.
+func isEntryName(name string) bool {
+	return name != "" && name != "." && name != ".." && len(name) <= maxName && !strings.Contains(name, "/")
+}
+
+// resolve follows the links in a path. It returns the zero entry for a path that is not in the commit.
 func (w *walker) resolve(todo []string) (actual []string, _ entry, _ error) {
 	stack := []entry{w.root}
 	for links := 0; len(todo) > 0; {
-		name, here := todo[0], stack[len(stack)-1]
+		name := todo[0]
+		here := stack[len(stack)-1]
 		todo = todo[1:]
 		switch {
 		case here.mode != folderMode, name == ".." && len(actual) == 0:
 			return nil, entry{}, nil
 		case name == "..":
-			actual, stack = actual[:len(actual)-1], stack[:len(stack)-1]
+			actual = actual[:len(actual)-1]
+			stack = stack[:len(stack)-1]
 		case name != "." && name != "":
 			entries, err := w.tree(here.id)
 			if err != nil {
 				return nil, entry{}, err
 			}
-			if next := entries[name]; next.mode != linkMode {
-				actual, stack = append(actual, name), append(stack, next)
-			} else if target := w.objects[next.id].Content; links == maxLinks || len(target) == 0 || len(target) > 4096 || target[0] == '/' {
-				return nil, entry{}, nil
-			} else {
-				links, todo = links+1, append(strings.Split(string(target), "/"), todo...)
+			next := entries[name]
+			if next.mode != linkMode {
+				actual = append(actual, name)
+				stack = append(stack, next)
+				continue
 			}
+			target := w.objects[next.id].Content
+			if links == maxLinks || len(target) == 0 || len(target) > maxLinkTarget || target[0] == '/' {
+				return nil, entry{}, nil
+			}
+			links++
+			todo = append(strings.Split(string(target), "/"), todo...)
 		}
 	}
 	return actual, stack[len(stack)-1], nil
 }
 
-// walk reads the folder that is at actual in the commit and at shown in the bundle, inside the folders above.
+// walk reads one folder. Its path is actual in the commit and shown in the bundle; links make the two differ.
+// above has the ids of the folders that lead to it, to detect a loop.
 func (w *walker) walk(actual, shown []string, ignored []gitignore.Pattern, above []string) error {
-	_, folder, _ := w.resolve(actual) // the caller has come this way
+	_, folder, _ := w.resolve(actual) // the caller has already resolved this path
 	if slices.Contains(above, folder.id) || len(above) > maxDepth {
 		w.files[path.Join(path.Join(shown...), gapFile)] = []byte("a link to a folder above it, or too deep")
 		return nil
@@ -159,7 +183,8 @@ func (w *walker) add(name string, found entry) error {
 	default:
 		w.files[name] = blob.Content
 	}
-	if w.size += len(name) + len(blob.Content); w.size > MaxBytes || len(w.files) > maxFiles {
+	w.size += len(name) + len(blob.Content)
+	if w.size > maxBytes || len(w.files) > maxFiles {
 		return tooLarge()
 	}
 	return nil
@@ -175,7 +200,8 @@ func (w *walker) withIgnoreFile(ignored []gitignore.Pattern, actual, shown []str
 	content, bad := text.Decode(blob.Content)
 	if bad != nil {
 		return nil, invalid(bad.In(name), bad.Hint)
-	} else if blob.Kind != "blob" {
+	}
+	if blob.Kind != "blob" {
 		return nil, damaged("the file " + name)
 	}
 	return slices.Concat(ignored, sourceignore.ReadPatterns(bytes.NewReader(content), shown)), nil

@@ -15,8 +15,8 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Annotation lists an object's own paths, with commas between.
-const Annotation = "tender/images"
+// pathsAnnotation lists more paths to an object's images, separated by commas.
+const pathsAnnotation = "tender/images"
 
 // Rule declares paths that lead to an image's name, a pod's spec or a pod template.
 type Rule struct {
@@ -30,26 +30,29 @@ type Use struct {
 	Image string
 	// Policy is the pull policy as it is written, or "".
 	Policy string
-	// Pod is the spec that it stands in, or nil.
+	// Pod is the pod spec that names the image, or nil.
 	Pod map[string]any
-	// Set puts another name in its place.
+	// Set replaces the name in the object.
 	Set func(image string)
 }
 
 // AlwaysPulls reports whether a pod needs the registry even when the node has the image.
 func (u Use) AlwaysPulls() bool {
 	name, _ := Parse(u.Image)
-	return u.Policy == "Always" || (u.Policy == "" && u.Pod != nil && (name.Tag == latest || name.Tag+name.Digest == ""))
+	isLatest := name.Tag == latest || name.Tag+name.Digest == ""
+	return u.Policy == "Always" || (u.Policy == "" && u.Pod != nil && isLatest)
 }
 
 // podPaths has the kinds that run pods. In any other, a list of containers may be a pattern or a patch.
 var podPaths = map[string]string{
 	"/Pod": "spec", "/PodTemplate": "template", "/ReplicationController": "spec.template",
-	"apps/Deployment": "spec.template", "apps/StatefulSet": "spec.template", "apps/DaemonSet": "spec.template", "apps/ReplicaSet": "spec.template",
+	"apps/Deployment": "spec.template", "apps/StatefulSet": "spec.template",
+	"apps/DaemonSet": "spec.template", "apps/ReplicaSet": "spec.template",
 	"batch/Job": "spec.template", "batch/CronJob": "spec.jobTemplate.spec.template",
 }
 
-// Find returns a manifest's uses, and the object that their Set changes. namespace is for one that names none.
+// Find returns a manifest's uses, and the object that their Set changes. namespace is the default
+// for an object that has none.
 func Find(manifest []byte, namespace string, rules []Rule) (object map[string]any, uses []Use, _ error) {
 	if len(rules) == 0 && !bytes.Contains(manifest, []byte("image")) {
 		return nil, nil, nil
@@ -63,33 +66,37 @@ func Find(manifest []byte, namespace string, rules []Rule) (object map[string]an
 
 // In is Find for an object that has been decoded.
 func In(object map[string]any, namespace string, rules []Rule) (uses []Use, _ error) {
-	if text(object, "metadata", "annotations", "config.kubernetes.io/local-config") == "true" {
+	if nestedString(object, "metadata", "annotations", "config.kubernetes.io/local-config") == "true" {
 		return nil, nil
 	}
 	for _, written := range pathsOf(object, namespace, rules) {
 		path, err := fieldpath.Parse(written)
 		if err != nil {
-			return nil, problem.New(problem.InvalidManifest, fmt.Sprintf("the annotation %s cannot have %.80q: %v", Annotation, written, err)).
+			message := fmt.Sprintf("the annotation %s cannot have %.80q: %v", pathsAnnotation, written, err)
+			return nil, problem.New(problem.InvalidManifest, message).
 				WithHint("write it as spec.image, spec.sidecars[*].image")
 		}
-		follow(object, path, func(value any, set func(string)) { uses = append(uses, usesAt(value, set)...) })
+		visitPath(object, path, func(value any, set func(string)) { uses = append(uses, usesAt(value, set)...) })
 	}
 	return uses, nil
 }
 
 func pathsOf(object map[string]any, namespace string, rules []Rule) (paths []string) {
-	group, _, versioned := strings.Cut(text(object, "apiVersion"), "/")
+	group, _, versioned := strings.Cut(nestedString(object, "apiVersion"), "/")
 	if !versioned {
 		group = ""
 	}
-	if own := text(object, "metadata", "namespace"); own != "" {
+	if own := nestedString(object, "metadata", "namespace"); own != "" {
 		namespace = own
 	}
-	kind := text(object, "kind")
-	paths = strings.Split(podPaths[group+"/"+kind]+","+text(object, "metadata", "annotations", Annotation), ",")
-	fits := func(wanted, found string) bool { return wanted == "" || wanted == found }
+	kind := nestedString(object, "kind")
+	name := nestedString(object, "metadata", "name")
+	annotated := nestedString(object, "metadata", "annotations", pathsAnnotation)
+	paths = append([]string{podPaths[group+"/"+kind]}, strings.Split(annotated, ",")...)
+	matches := func(wanted, found string) bool { return wanted == "" || wanted == found }
 	for _, r := range rules {
-		if fits(r.Group, group) && fits(r.Kind, kind) && fits(r.Namespace, namespace) && fits(r.Name, text(object, "metadata", "name")) {
+		if matches(r.Group, group) && matches(r.Kind, kind) && matches(r.Namespace, namespace) &&
+			matches(r.Name, name) {
 			paths = append(paths, r.Paths...)
 		}
 	}
@@ -99,14 +106,14 @@ func pathsOf(object map[string]any, namespace string, rules []Rule) (paths []str
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }
 
-// follow calls visit with each value that path leads to.
-func follow(value any, path fieldpath.Path, visit func(value any, set func(string))) {
+// visitPath calls visit with each value that path leads to.
+func visitPath(value any, path fieldpath.Path, visit func(value any, set func(string))) {
 	step := path[0]
 	descend := func(inner any, set func(string)) {
 		if len(path) == 1 {
 			visit(inner, set)
 		} else {
-			follow(inner, path[1:], visit)
+			visitPath(inner, path[1:], visit)
 		}
 	}
 	switch value := value.(type) {
@@ -118,8 +125,8 @@ func follow(value any, path fieldpath.Path, visit func(value any, set func(strin
 		}
 	case []any:
 		for i, item := range value {
-			byPlace := step.Field == "" && (step.Key == fieldpath.Any || step.Key == strconv.Itoa(i))
-			if byPlace || (step.Field != "" && text(item, step.Field) == step.Key) {
+			byIndex := step.Field == "" && (step.Key == fieldpath.Any || step.Key == strconv.Itoa(i))
+			if byIndex || (step.Field != "" && nestedString(item, step.Field) == step.Key) {
 				descend(item, func(image string) { value[i] = image })
 			}
 		}
@@ -147,11 +154,16 @@ func usesAt(value any, set func(string)) (uses []Use) {
 
 func usesOfPod(pod map[string]any) (uses []Use) {
 	add := func(holder any, key, policy string) {
-		if fields, _ := holder.(map[string]any); text(fields, key) != "" {
-			uses = append(uses, Use{text(fields, key), text(fields, policy), pod, func(image string) { fields[key] = image }})
+		fields, _ := holder.(map[string]any)
+		if image := nestedString(fields, key); image != "" {
+			set := func(image string) { fields[key] = image }
+			uses = append(uses, Use{Image: image, Policy: nestedString(fields, policy), Pod: pod, Set: set})
 		}
 	}
-	items := func(key string) []any { list, _ := pod[key].([]any); return list }
+	items := func(key string) []any {
+		list, _ := pod[key].([]any)
+		return list
+	}
 	for _, container := range slices.Concat(items("initContainers"), items("containers")) {
 		add(container, "image", "imagePullPolicy")
 	}
@@ -162,8 +174,8 @@ func usesOfPod(pod map[string]any) (uses []Use) {
 	return uses
 }
 
-// text returns the string below the keys, or "".
-func text(value any, keys ...string) string {
+// nestedString returns the string below the keys, or "".
+func nestedString(value any, keys ...string) string {
 	for _, key := range keys {
 		fields, _ := value.(map[string]any)
 		value = fields[key]

@@ -9,19 +9,26 @@ import (
 )
 
 func TestFind(t *testing.T) {
-	const pod = "{initContainers: [{image: init}], containers: [{image: main}], volumes: [{image: {reference: data}}, {emptyDir: {}}]}"
-	rules := []Rule{{Kind: "Kafka", Paths: []string{"spec.brokers[*].ref"}}, {Kind: "Kafka", Namespace: "other", Paths: []string{"spec.tool"}}}
-	for manifest, want := range map[string]string{
-		"{apiVersion: v1, kind: Pod, spec: " + pod + "}":                                                                       "init main data",
-		"{apiVersion: batch/v1, kind: CronJob, spec: {jobTemplate: {spec: {template: {spec: " + pod + "}}}}}":                  "init main data",
-		"{apiVersion: x.io/v1, kind: Deployment, spec: {template: {spec: " + pod + "}}}":                                       "",
-		"{apiVersion: v1, kind: Pod, metadata: {annotations: {config.kubernetes.io/local-config: 'true'}}, spec: " + pod + "}": "",
-		"{apiVersion: v1, kind: Pod, spec: {containers: [7, {image: 7}, {name: none}]}}":                                       "",
-		"{apiVersion: x.io/v1, kind: Kafka, spec: {brokers: [{ref: a}, {ref: b}], tool: c}}":                                   "a b",
-		"{kind: Rollout, metadata: {annotations: {tender/images: 'spec.template, spec.more, spec.env[name=TOOL].value'}}," +
-			" spec: {template: {spec: " + pod + "}, more: [a, b], env: [{name: TOOL, value: c}, {name: X, value: d}]}}": "init main data a b c",
+	const pod = "{initContainers: [{image: init}], containers: [{image: main}], " +
+		"volumes: [{image: {reference: data}}, {emptyDir: {}}]}"
+	const localConfig = "{annotations: {config.kubernetes.io/local-config: 'true'}}"
+	rules := []Rule{
+		{Kind: "Kafka", Paths: []string{"spec.brokers[*].ref"}},
+		{Kind: "Kafka", Namespace: "other", Paths: []string{"spec.tool"}},
+	}
+	for _, c := range []struct{ want, manifest string }{
+		{"init main data", "{apiVersion: v1, kind: Pod, spec: " + pod + "}"},
+		{"init main data", "{apiVersion: batch/v1, kind: CronJob, " +
+			"spec: {jobTemplate: {spec: {template: {spec: " + pod + "}}}}}"},
+		{"", "{apiVersion: x.io/v1, kind: Deployment, spec: {template: {spec: " + pod + "}}}"},
+		{"", "{apiVersion: v1, kind: Pod, metadata: " + localConfig + ", spec: " + pod + "}"},
+		{"", "{apiVersion: v1, kind: Pod, spec: {containers: [7, {image: 7}, {name: none}]}}"},
+		{"a b", "{apiVersion: x.io/v1, kind: Kafka, spec: {brokers: [{ref: a}, {ref: b}], tool: c}}"},
+		{"init main data a b c", "{kind: Rollout, " +
+			"metadata: {annotations: {tender/images: 'spec.template, spec.more, spec.env[name=TOOL].value'}}, " +
+			"spec: {template: {spec: " + pod + "}, more: [a, b], env: [{name: TOOL, value: c}, {name: X, value: d}]}}"},
 	} {
-		data, err := yaml.YAMLToJSON([]byte(manifest))
+		data, err := yaml.YAMLToJSON([]byte(c.manifest))
 		require.NoError(t, err)
 		object, uses, err := Find(data, "shop", rules)
 		require.NoError(t, err)
@@ -30,16 +37,16 @@ func TestFind(t *testing.T) {
 			found = append(found, use.Image)
 			use.Set("changed")
 		}
-		require.Equal(t, want, strings.Join(found, " "), manifest)
+		require.Equal(t, c.want, strings.Join(found, " "), c.manifest)
 		changed, err := yaml.Marshal(object)
 		require.NoError(t, err)
-		require.Equal(t, len(uses), strings.Count(string(changed), "changed"), manifest)
+		require.Equal(t, len(uses), strings.Count(string(changed), "changed"), c.manifest)
 	}
 	_, _, err := Find([]byte(`{"metadata": {"annotations": {"tender/images": "spec..image"}}}`), "", nil)
 	require.ErrorContains(t, err, "tender/images")
 }
 
-func TestNames(t *testing.T) {
+func TestNamesAreReadAsTheKubeletDoes(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("a", 64)
 	for written, c := range map[string]struct {
 		known  string

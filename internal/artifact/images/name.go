@@ -9,23 +9,23 @@ import (
 )
 
 const (
-	hub    = "docker.io"
-	latest = "latest"
+	dockerHub = "docker.io"
+	latest    = "latest"
 )
 
-// Name is an image's, spelled out as containerd keeps it.
+// Name is an image's name, fully qualified as containerd stores it.
 type Name struct{ ociname.Name }
 
 // Parse reads a name as the kubelet does: a first element with no dot or port is not a host.
 func Parse(image string) (Name, error) {
 	host, rest, hasHost := strings.Cut(image, "/")
 	if !hasHost || (!strings.ContainsAny(host, ".:") && host != "localhost") {
-		host, rest = hub, image
+		host, rest = dockerHub, image
 	}
-	if host == "index."+hub {
-		host = hub
+	if host == "index."+dockerHub {
+		host = dockerHub
 	}
-	if host == hub && !strings.Contains(rest, "/") {
+	if host == dockerHub && !strings.Contains(rest, "/") {
 		rest = "library/" + rest
 	}
 	name, err := ociname.Parse(host + "/" + rest)

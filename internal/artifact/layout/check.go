@@ -12,13 +12,13 @@ import (
 	"github.com/tender-edge/tender/internal/base/watchdog"
 )
 
-// mostForSignatures is above the size of a manifest with as many signatures as are read.
-const mostForSignatures = 256 << 10
+// maxSignatureManifestBytes is larger than a manifest with the most signatures that a site reads.
+const maxSignatureManifestBytes = 256 << 10
 
 // Progress is told how many bytes are done.
 type Progress func(done, total int64)
 
-// Check holds every blob against its digest and, unless the layout is Partial, finds each that an entry needs.
+// Check verifies the digest of every blob and, unless the layout is Partial, that no entry lacks a blob.
 func (l *Layout) Check(ctx context.Context, progress Progress) error {
 	names, err := l.files.blobs()
 	if err != nil {
@@ -27,21 +27,23 @@ func (l *Layout) Check(ctx context.Context, progress Progress) error {
 	var all []registry.Descriptor
 	meter := Meter{Tell: progress}
 	for _, name := range names {
-		// Others are what a file manager has left.
-		if digest := "sha256:" + name; ociname.IsDigest(digest) {
-			content, err := l.Blob(digest)
-			if err != nil {
-				return err
-			}
-			all, meter.Total = append(all, registry.Descriptor{Digest: digest, Size: content.Size()}), meter.Total+content.Size()
-			_ = content.Close()
+		digest := "sha256:" + name
+		if !ociname.IsDigest(digest) {
+			continue // a stray file, such as a file manager's .DS_Store
 		}
+		content, err := l.Blob(digest)
+		if err != nil {
+			return err
+		}
+		all = append(all, registry.Descriptor{Digest: digest, Size: content.Size()})
+		meter.Total += content.Size()
+		_ = content.Close()
 	}
 	for _, blob := range all {
 		if err := l.Copy(ctx, &meter, blob.Digest); err != nil {
 			return err
 		}
-		if blob.Size > mostForSignatures {
+		if blob.Size > maxSignatureManifestBytes {
 			continue
 		}
 		if manifest, _, err := l.Manifest(ctx, blob.Digest); err == nil && manifest.HasSignatures() {
@@ -49,31 +51,32 @@ func (l *Layout) Check(ctx context.Context, progress Progress) error {
 		}
 	}
 	for _, e := range l.Entries {
-		if err := l.checkWhole(ctx, e.Manifest, e.Title(), true); err != nil {
+		if err := l.checkComplete(ctx, e.Manifest, e.Title(), true); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkWhole lets an index lack manifests, which are those of other platforms.
-func (l *Layout) checkWhole(ctx context.Context, m registry.Manifest, title string, top bool) error {
+// checkComplete lets an index lack manifests, which are those of other platforms.
+func (l *Layout) checkComplete(ctx context.Context, m registry.Manifest, title string, top bool) error {
 	for _, child := range m.Manifests {
 		if inner, _, err := l.Manifest(ctx, child.Digest); err == nil && top {
-			if err := l.checkWhole(ctx, inner, title, false); err != nil {
+			if err := l.checkComplete(ctx, inner, title, false); err != nil {
 				return err
 			}
 		}
 	}
 	for _, blob := range m.Blobs() {
 		if !l.Has(blob.Digest) && (!l.Partial || blob.Digest == m.Config.Digest || m.HasSignatures()) {
-			return (&Layout{}).Lacks(blob.Digest, title)
+			// Not even a Partial layout leaves this blob out on purpose.
+			return missingBlob(blob.Digest, title, false)
 		}
 	}
 	return nil
 }
 
-// Copy writes a blob to out, which must not use it if there is an error.
+// Copy writes a blob to out and verifies its digest. After an error, the bytes written must not be used.
 func (l *Layout) Copy(ctx context.Context, out io.Writer, digest string) error {
 	content, err := l.Blob(digest)
 	if err != nil {
@@ -82,22 +85,25 @@ func (l *Layout) Copy(ctx context.Context, out io.Writer, digest string) error {
 	defer content.Close()
 	hash := sha256.New()
 	buffer := make([]byte, min(content.Size()+1, 256<<10))
-	if _, err = io.CopyBuffer(io.MultiWriter(hash, out), patient{ctx, content}, buffer); err == nil && fmt.Sprintf("sha256:%x", hash.Sum(nil)) != digest {
-		return Altered(digest)
+	if _, err := io.CopyBuffer(io.MultiWriter(hash, out), contextReader{ctx, content}, buffer); err != nil {
+		return err
 	}
-	return err
+	if fmt.Sprintf("sha256:%x", hash.Sum(nil)) != digest {
+		return altered(digest)
+	}
+	return nil
 }
 
-// patient is a long read, which ends with its context and shows that it is not stuck.
-type patient struct {
+// contextReader ends a long read when its context does, and sends heartbeats to the watchdog meanwhile.
+type contextReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (p patient) Read(buffer []byte) (int, error) {
-	watchdog.Heartbeat(p.ctx)
-	n, err := p.Reader.Read(buffer)
-	return n, cmp.Or(context.Cause(p.ctx), err)
+func (r contextReader) Read(buffer []byte) (int, error) {
+	watchdog.Heartbeat(r.ctx)
+	n, err := r.Reader.Read(buffer)
+	return n, cmp.Or(context.Cause(r.ctx), err)
 }
 
 // Meter counts what is written to it.

@@ -40,18 +40,19 @@ func newEntry(d registry.Descriptor, manifest registry.Manifest) Entry {
 	} else {
 		e.Name.Tag = written
 	}
-	said := Kind(d.Annotations[kindAnnotation])
-	byCosign := d.Annotations["kind"]
+	annotated := Kind(d.Annotations[kindAnnotation])
+	cosignKind := d.Annotations["kind"]
+	isCosignMetadata := strings.HasPrefix(cosignKind, "dev.cosignproject.") && !strings.Contains(cosignKind, "/image")
 	switch {
-	case strings.HasPrefix(e.Name.Tag, "sha256-"), strings.HasPrefix(byCosign, "dev.cosignproject.") && !strings.Contains(byCosign, "/image"):
+	case strings.HasPrefix(e.Name.Tag, "sha256-"), isCosignMetadata:
 		e.Kind = Signature
-	case e.Kind == Bundle && (said == Image || said == Part):
-		e.Kind = said
+	case e.Kind == Bundle && (annotated == Image || annotated == Part):
+		e.Kind = annotated
 	}
 	return e
 }
 
-// KindOf judges by a manifest alone, by which a single image looks like a bundle that crane has pushed.
+// KindOf judges by a manifest alone. It returns Bundle for a single image, which looks like a bundle from crane.
 func KindOf(m registry.Manifest) Kind {
 	switch {
 	case m.Subject.Digest != "", m.HasSignatures():
@@ -67,16 +68,19 @@ func KindOf(m registry.Manifest) Kind {
 	}
 }
 
-// MayBeImage reports whether containerd could take it.
+// MayBeImage reports whether containerd could import the entry.
 func (e Entry) MayBeImage() bool {
 	config := e.Manifest.Config.MediaType
-	return e.Kind == Image || (e.Kind == Bundle && (config == "application/vnd.oci.image.config.v1+json" || config == "application/vnd.docker.container.image.v1+json"))
+	hasImageConfig := config == "application/vnd.oci.image.config.v1+json" ||
+		config == "application/vnd.docker.container.image.v1+json"
+	return e.Kind == Image || (e.Kind == Bundle && hasImageConfig)
 }
 
-// Title is what to call it.
+// Title returns the entry's name for messages.
 func (e Entry) Title() string {
 	if e.Name.Repository != "" {
 		return e.Name.String()
 	}
-	return strings.TrimSpace(fmt.Sprintf("%.100s %.19s", cmp.Or(e.Manifest.Annotations["tender/name"], e.Name.Tag), e.Digest))
+	name := cmp.Or(e.Manifest.Annotations["tender/name"], e.Name.Tag)
+	return strings.TrimSpace(fmt.Sprintf("%.100s %.19s", name, e.Digest))
 }

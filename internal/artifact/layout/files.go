@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	markerFile = "oci-layout"
-	indexFile  = "index.json"
-	blobFolder = "blobs/sha256"
-	maxFiles   = 100_000
-	block      = 512
+	markerFile   = "oci-layout"
+	indexFile    = "index.json"
+	blobFolder   = "blobs/sha256"
+	maxFiles     = 100_000
+	tarBlockSize = 512
 )
 
 // Content is one file. It must be closed.
@@ -38,7 +38,7 @@ func (c Content) Close() error {
 	return c.file.Close()
 }
 
-// files is a tar or a folder. Only an open file is needed of either, since that is all that a confined daemon gets.
+// files is a tar or a folder. Both work from an open file, since a sandboxed daemon cannot see the path.
 type files interface {
 	open(name string) (Content, error)
 	// blobs returns the names in blobFolder.
@@ -48,7 +48,7 @@ type files interface {
 type folder struct{ *os.File }
 
 func (f folder) openAt(name string) (*os.File, error) {
-	// A pipe must not hold the open up.
+	// Without O_NONBLOCK, opening a named pipe would block.
 	fd, err := unix.Openat(int(f.Fd()), name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
@@ -99,13 +99,15 @@ func readArchive(file *os.File, size int64) (*archive, error) {
 	a := &archive{file: file, members: map[string]*io.SectionReader{}}
 	whole := io.NewSectionReader(file, 0, size)
 	var end int64
-	for reader := tar.NewReader(whole); ; {
+	reader := tar.NewReader(whole)
+	for {
 		header, err := reader.Next()
 		at, _ := whole.Seek(0, io.SeekCurrent)
-		switch _, unreadable := errors.AsType[*fs.PathError](err); {
+		_, unreadable := errors.AsType[*fs.PathError](err)
+		switch {
 		case unreadable:
 			return nil, err
-		case errors.Is(err, io.EOF) && at >= end+2*block:
+		case errors.Is(err, io.EOF) && at >= end+2*tarBlockSize:
 			return a, nil
 		case err != nil && end == 0 && !a.startsLikeTar():
 			return nil, a.notATar(size)
@@ -117,7 +119,7 @@ func readArchive(file *os.File, size int64) (*archive, error) {
 			return nil, invalid(fmt.Sprintf("it has more than %d files", maxFiles))
 		}
 		name := path.Clean(header.Name)
-		end = at + (header.Size+block-1)/block*block
+		end = at + (header.Size+tarBlockSize-1)/tarBlockSize*tarBlockSize
 		if header.Typeflag == tar.TypeReg {
 			a.members[name] = io.NewSectionReader(file, at, header.Size)
 		}
@@ -128,7 +130,7 @@ func readArchive(file *os.File, size int64) (*archive, error) {
 }
 
 func (a *archive) startsLikeTar() bool {
-	start := make([]byte, block)
+	start := make([]byte, tarBlockSize)
 	n, _ := a.file.ReadAt(start, 0)
 	return bytes.HasPrefix(start[:n], []byte(markerFile)) || bytes.HasPrefix(start[257:], []byte("ustar"))
 }

@@ -1,6 +1,6 @@
-// Package layout reads and writes OCI image layouts, which carry updates where no link does.
+// Package layout reads and writes OCI image layouts, which carry updates to sites with no network.
 //
-// Nothing in one is trusted. Its index only says where to look: blobs are held against
+// Nothing in a layout is trusted. Its index only says where to look: blobs are checked against
 // their digests, and whoever takes an artifact verifies its signatures.
 package layout
 
@@ -31,15 +31,15 @@ const (
 	format               = "1"
 )
 
-// Layout is one that is open for reading.
+// Layout is an OCI image layout that is open for reading.
 type Layout struct {
-	// Entries are those of its index.
+	// Entries are the manifests that its index lists.
 	Entries []Entry
-	// Partial says that it builds on an earlier one.
+	// Partial says that it leaves out layers that an earlier layout has brought.
 	Partial bool
 
 	files files
-	// signatures are the manifests that hold some. Check finds them, since not every tool lists them.
+	// signatures are the manifests that hold signatures. Check finds them, since not every tool lists them.
 	signatures []Entry
 }
 
@@ -62,7 +62,7 @@ func Open(ctx context.Context, file *os.File) (*Layout, error) {
 }
 
 func (l *Layout) readIndex(ctx context.Context) error {
-	raw, err := l.small(indexFile)
+	raw, err := l.readSmallFile(indexFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return invalid("it has no " + indexFile + ", so it is not an OCI layout")
 	} else if err != nil {
@@ -71,8 +71,10 @@ func (l *Layout) readIndex(ctx context.Context) error {
 	index, ok := registry.ParseManifest(raw)
 	if !ok {
 		return damaged("it is damaged: its " + indexFile + " cannot be read")
-	} else if found := index.Annotations[formatAnnotation]; found != "" && found != format {
-		return problem.New(problem.UpgradeNeeded, fmt.Sprintf("it has the format %.20q, which this release does not read", found)).WithHint("upgrade tender")
+	}
+	if found := index.Annotations[formatAnnotation]; found != "" && found != format {
+		message := fmt.Sprintf("it has the format %.20q, which this release does not read", found)
+		return problem.New(problem.UpgradeNeeded, message).WithHint("upgrade tender")
 	}
 	l.Partial = index.Annotations[sinceAnnotation] != ""
 	for _, d := range index.Manifests {
@@ -85,7 +87,7 @@ func (l *Layout) readIndex(ctx context.Context) error {
 	return nil
 }
 
-func (l *Layout) small(name string) ([]byte, error) {
+func (l *Layout) readSmallFile(name string) ([]byte, error) {
 	content, err := l.files.open(name)
 	if err != nil {
 		return nil, err
@@ -99,7 +101,7 @@ func (l *Layout) small(name string) ([]byte, error) {
 
 func blobName(digest string) string { return blobFolder + "/" + strings.TrimPrefix(digest, "sha256:") }
 
-// Blob opens one. The reader must hold it against its digest, since the file may change at any time.
+// Blob opens a blob. The reader must verify its digest, since the file may change at any time.
 func (l *Layout) Blob(digest string) (Content, error) {
 	if !ociname.IsDigest(digest) {
 		return Content{}, damaged(fmt.Sprintf("it is damaged: %.80q is not a SHA-256 digest", digest))
@@ -124,14 +126,14 @@ func (l *Layout) SmallBlob(_ context.Context, digest string) ([]byte, error) {
 		return nil, err
 	}
 	_ = content.Close()
-	data, err := l.small(blobName(digest))
+	data, err := l.readSmallFile(blobName(digest))
 	if err == nil && registry.Digest(data) != digest {
-		return nil, Altered(digest)
+		return nil, altered(digest)
 	}
 	return data, err
 }
 
-// Manifest returns one by its digest, or by the tag under which cosign keeps signatures.
+// Manifest returns a manifest by its digest, or by the tag under which cosign keeps signatures.
 func (l *Layout) Manifest(ctx context.Context, reference string) (registry.Manifest, []byte, error) {
 	if strings.HasPrefix(reference, "sha256-") {
 		return l.signaturesAt(ctx, reference), nil, nil
@@ -144,12 +146,14 @@ func (l *Layout) Manifest(ctx context.Context, reference string) (registry.Manif
 	return manifest, raw, err
 }
 
-// signaturesAt gathers those of cosign's old layout, which say by their payload alone what they are about.
+// signaturesAt gathers the signatures that a registry would have under a .sig tag. In a layout, only their payload
+// tells which manifest they sign.
 func (l *Layout) signaturesAt(ctx context.Context, tag string) (all registry.Manifest) {
 	hex, isOld := strings.CutSuffix(strings.TrimPrefix(tag, "sha256-"), ".sig")
 	for _, e := range l.signatures {
 		for _, layer := range e.Manifest.Layers {
-			if payload, _ := l.SmallBlob(ctx, layer.Digest); isOld && strings.Contains(string(payload), hex) {
+			payload, _ := l.SmallBlob(ctx, layer.Digest) // an unreadable payload matches nothing
+			if isOld && strings.Contains(string(payload), hex) {
 				all.Layers = append(all.Layers, layer)
 			}
 		}
@@ -167,7 +171,7 @@ func (l *Layout) Referrers(_ context.Context, digest string) (all []registry.Des
 	return all, nil
 }
 
-// SignedRepository returns the one that a signature of the old layout names, or "".
+// SignedRepository returns the repository that a signature of the old layout names, or "".
 func (l *Layout) SignedRepository(ctx context.Context, digest string) (repository string) {
 	for _, layer := range l.signaturesAt(ctx, strings.Replace(digest, ":", "-", 1)+".sig").Layers {
 		var payload struct {
@@ -178,7 +182,7 @@ func (l *Layout) SignedRepository(ctx context.Context, digest string) (repositor
 			}
 		}
 		raw, _ := l.SmallBlob(ctx, layer.Digest)
-		_ = json.Unmarshal(raw, &payload) // then it names none
+		_ = json.Unmarshal(raw, &payload) // an unreadable payload names no repository
 		name, _ := ociname.Parse(payload.Critical.Identity.Reference)
 		repository = cmp.Or(name.Repository, repository)
 	}
@@ -195,19 +199,24 @@ func invalid(message string) *problem.Problem {
 	return problem.New(problem.InvalidArtifact, message).WithHint("make one with `tender export`")
 }
 
-// Altered is the error for a blob with other bytes than its digest names.
-func Altered(digest string) error {
+// altered is the error for a blob with other bytes than its digest names.
+func altered(digest string) error {
 	return damaged(fmt.Sprintf("it is altered or damaged: its blob %.19s does not match its digest", digest))
 }
 
-// Lacks is the error for a blob that is needed, perhaps by something with a name, and is not there.
-func (l *Layout) Lacks(digest, by string) error {
+// Lacks returns the error for a missing blob. neededBy names what needs the blob, and may be empty.
+func (l *Layout) Lacks(digest, neededBy string) error {
+	return missingBlob(digest, neededBy, l.Partial)
+}
+
+func missingBlob(digest, neededBy string, mayBeOnPurpose bool) error {
 	message := fmt.Sprintf("it is missing the blob %.19s", digest)
-	if by != "" {
-		message += " of " + by
+	if neededBy != "" {
+		message += " of " + neededBy
 	}
-	if l.Partial {
-		return problem.New(problem.InvalidArtifact, message+", and this box does not have that either").WithHint("it was exported with --since; import the earlier file first, or export it whole")
+	if mayBeOnPurpose {
+		return problem.New(problem.InvalidArtifact, message+", and this box does not have that either").
+			WithHint("it was exported with --since; import the earlier file first, or export it whole")
 	}
 	return problem.New(problem.InvalidArtifact, message).WithHint(copyAgain)
 }

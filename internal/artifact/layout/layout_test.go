@@ -22,9 +22,12 @@ func sample(t testing.TB) []byte {
 	}
 	config := piece([]byte("{}"))
 	layer := piece([]byte(layerText))
-	manifest := piece(fmt.Appendf(nil, `{"schemaVersion": 2, "config": {"digest": %q}, "layers": [{"digest": %q}]}`, config.Digest, layer.Digest))
+	manifest := piece(fmt.Appendf(nil, `{"schemaVersion": 2, "config": {"digest": %q}, "layers": [{"digest": %q}]}`,
+		config.Digest, layer.Digest))
 	var d Draft
-	require.NoError(t, d.Add(Bundle, ociname.Name{Host: "example.com", Repository: "pos", Tag: "1"}, []Piece{config, layer, manifest}, nil))
+	require.NoError(t, d.Add(Bundle, ociname.Name{
+		Host: "example.com", Repository: "pos", Tag: "1",
+	}, []Piece{config, layer, manifest}, nil))
 	path := filepath.Join(t.TempDir(), "sample.tar")
 	_, err := d.Write(t.Context(), path, func(int64, int64) {})
 	require.NoError(t, err)

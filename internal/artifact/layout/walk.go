@@ -27,7 +27,7 @@ type Piece struct {
 	IsLayer  bool
 }
 
-// Pieces returns a manifest's config and layers, and last itself.
+// Pieces returns a manifest's config and layers, and last the manifest itself.
 func Pieces(m registry.Manifest, raw []byte) (all []Piece) {
 	for _, blob := range m.Blobs() {
 		all = append(all, Piece{Descriptor: blob, IsLayer: blob.Digest != m.Config.Digest})
@@ -36,8 +36,11 @@ func Pieces(m registry.Manifest, raw []byte) (all []Piece) {
 	return append(all, Piece{Descriptor: registry.Describe(m, raw), Raw: raw, Children: children})
 }
 
-// ImagePieces returns those of an image for each of the platforms, or else for Linux on any machine. The image's own manifest comes last.
-func ImagePieces(ctx context.Context, from Store, reference string, platforms []registry.Platform) (all []Piece, _ error) {
+// ImagePieces returns an image's pieces for each of the platforms, or with none for Linux on any machine.
+// The image's own manifest comes last.
+func ImagePieces(
+	ctx context.Context, from Store, reference string, platforms []registry.Platform,
+) (all []Piece, _ error) {
 	top, raw, err := from.Manifest(ctx, reference)
 	if err != nil {
 		return nil, err
@@ -51,12 +54,13 @@ func ImagePieces(ctx context.Context, from Store, reference string, platforms []
 			continue
 		}
 		found = append(found, child.Platform)
-		if slices.ContainsFunc(platforms, child.Platform.Serves) || (platforms == nil && child.Platform.Serves(registry.Platform{OS: "linux"})) {
+		isWantedByDefault := platforms == nil && child.Platform.Serves(registry.Platform{OS: "linux"})
+		if isWantedByDefault || slices.ContainsFunc(platforms, child.Platform.Serves) {
 			m, raw, err := from.Manifest(ctx, child.Digest)
-			all = append(all, Pieces(m, raw)...)
 			if err != nil {
 				return nil, err
 			}
+			all = append(all, Pieces(m, raw)...)
 		}
 	}
 	return append(all, Pieces(top, raw)...), checkPlatforms(found, platforms)
@@ -64,9 +68,12 @@ func ImagePieces(ctx context.Context, from Store, reference string, platforms []
 
 func checkSingle(ctx context.Context, from Store, m registry.Manifest, platforms []registry.Platform) error {
 	config, err := from.SmallBlob(ctx, m.Config.Digest)
+	if err != nil {
+		return err
+	}
 	var platform registry.Platform
-	if err != nil || json.Unmarshal(config, &platform) != nil {
-		return cmp.Or[error](err, problem.New(problem.InvalidArtifact, "it is not an image"))
+	if json.Unmarshal(config, &platform) != nil {
+		return problem.New(problem.InvalidArtifact, "it is not an image")
 	}
 	return checkPlatforms([]registry.Platform{platform}, platforms)
 }
@@ -74,13 +81,15 @@ func checkSingle(ctx context.Context, from Store, m registry.Manifest, platforms
 func checkPlatforms(found, wanted []registry.Platform) error {
 	var names []string
 	for _, p := range found {
-		if p.OS != "unknown" { // that is an attestation
+		if p.OS != "unknown" { // BuildKit lists attestations under the OS "unknown"
 			names = append(names, p.String())
 		}
 	}
 	for _, want := range wanted {
 		if !slices.ContainsFunc(found, func(p registry.Platform) bool { return p.Serves(want) }) {
-			return problem.New(problem.WrongPlatform, fmt.Sprintf("it is for another platform: %.200s, and not %s", cmp.Or(strings.Join(names, ", "), "none"), want)).
+			message := fmt.Sprintf("it is for another platform: %.200s, and not %s",
+				cmp.Or(strings.Join(names, ", "), "none"), want)
+			return problem.New(problem.WrongPlatform, message).
 				WithHint("it must be built for " + want.String() + ", and exported with that --platform")
 		}
 	}

@@ -21,9 +21,9 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Draft is a layout that is yet to be written. It holds manifests, and only where the other blobs are.
+// Draft is a layout that has not been written yet. It holds the manifests, and the repository of each other blob.
 type Draft struct {
-	// Carried are the layers that are left out, if it builds on an earlier layout.
+	// Carried are the layers that are left out, because an earlier layout has brought them.
 	Carried map[string]bool
 	// Spared counts their bytes.
 	Spared int64
@@ -38,7 +38,7 @@ type remoteBlob struct {
 	from *registry.Repository
 }
 
-// Add puts in an entry, whose manifest is the last of its pieces.
+// Add adds an entry, whose manifest is the last of its pieces.
 func (d *Draft) Add(kind Kind, name ociname.Name, pieces []Piece, from *registry.Repository) error {
 	entry := pieces[len(pieces)-1].Descriptor
 	entry.Annotations = map[string]string{kindAnnotation: string(kind)}
@@ -52,7 +52,8 @@ func (d *Draft) Add(kind Kind, name ociname.Name, pieces []Piece, from *registry
 		d.has = map[string]bool{}
 	}
 	if key := fmt.Sprint(entry); !d.has[key] {
-		d.has[key], d.entries = true, append(d.entries, entry)
+		d.has[key] = true
+		d.entries = append(d.entries, entry)
 	}
 	for _, piece := range pieces {
 		switch {
@@ -69,13 +70,13 @@ func (d *Draft) Add(kind Kind, name ociname.Name, pieces []Piece, from *registry
 	return nil
 }
 
-// Carried returns the blobs that a layout has brought, or has taken to be there.
+// Carried returns the blobs that a layout has, or that it has left out as already imported.
 func (l *Layout) Carried(ctx context.Context) map[string]bool {
 	all := map[string]bool{}
 	for _, e := range l.Entries {
 		blobs := e.Manifest.Blobs()
 		for _, child := range e.Manifest.Manifests {
-			inner, _, _ := l.Manifest(ctx, child.Digest) // that of another platform is not there
+			inner, _, _ := l.Manifest(ctx, child.Digest) // the manifests of other platforms are absent
 			blobs = slices.Concat(blobs, inner.Blobs())
 		}
 		for _, blob := range blobs {
@@ -99,7 +100,7 @@ func (d *Draft) index() []byte {
 	return data
 }
 
-// member is one file of the tar, with its place.
+// member is one file of the tar, with its offset.
 type member struct {
 	remoteBlob
 	header []byte
@@ -109,10 +110,12 @@ type member struct {
 func (d *Draft) members() (all []member, size int64) {
 	add := func(name string, blob remoteBlob) {
 		var header bytes.Buffer
-		// Only the header is taken, and these always fit in one.
-		_ = tar.NewWriter(&header).WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: blob.Size, ModTime: time.Unix(0, 0)})
+		// Writing to a buffer cannot fail, and these fields always fit in a header.
+		_ = tar.NewWriter(&header).WriteHeader(&tar.Header{
+			Name: name, Mode: 0o644, Size: blob.Size, ModTime: time.Unix(0, 0),
+		})
 		all = append(all, member{blob, header.Bytes(), size})
-		size += int64(header.Len()) + (blob.Size+block-1)/block*block
+		size += int64(header.Len()) + (blob.Size+tarBlockSize-1)/tarBlockSize*tarBlockSize
 	}
 	inline := func(raw []byte) remoteBlob {
 		return remoteBlob{Piece: Piece{Descriptor: registry.Descriptor{Size: int64(len(raw))}, Raw: raw}}
@@ -122,36 +125,50 @@ func (d *Draft) members() (all []member, size int64) {
 	for _, blob := range d.blobs {
 		add(blobName(blob.Digest), blob)
 	}
-	return all, size + 2*block
+	return all, size + 2*tarBlockSize
 }
 
-// Write makes the tar, whole or not at all, and returns its size. Each blob goes from its registry straight to its place.
+// Write makes the tar, whole or not at all, and returns its size. Each blob goes from its registry straight to
+// its offset in the tar.
 func (d *Draft) Write(ctx context.Context, path string, progress Progress) (size int64, err error) {
 	members, size := d.members()
 	if err := disk.Check(filepath.Dir(path), size); err != nil {
 		return 0, problem.WithHint(fmt.Errorf("cannot write %s: %w", path, err),
 			"free some space, or make it smaller with --platform or --since")
 	}
-	// A hidden name keeps it from a daemon that watches the folder.
+	// A daemon that watches the folder ignores a hidden file.
 	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".part")
 	file, err := os.Create(draft)
 	if err != nil {
 		return 0, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
 	defer os.Remove(draft)
-	for i := 0; i < len(members) && err == nil; i++ {
-		err = members[i].write(ctx, file, func(at int64) { progress(at, size) })
-	}
-	if err == nil {
-		err = cmp.Or(file.Truncate(size), file.Sync())
-	}
-	if err = cmp.Or(err, file.Close()); errors.Is(err, syscall.EFBIG) {
+	err = writeMembers(ctx, file, members, size, progress)
+	closeErr := file.Close()
+	err = cmp.Or(err, closeErr)
+	if errors.Is(err, syscall.EFBIG) {
 		return 0, problem.WithHint(fmt.Errorf("cannot write %s: its file system takes no file of that size", path),
 			"FAT32 ends at 4 GiB, so use exFAT or ext4")
 	} else if err != nil {
 		return 0, err
 	}
-	return size, cmp.Or(os.Rename(draft, path), disk.Sync(filepath.Dir(path)))
+	if err := os.Rename(draft, path); err != nil {
+		return 0, err
+	}
+	return size, disk.Sync(filepath.Dir(path))
+}
+
+func writeMembers(ctx context.Context, file *os.File, members []member, size int64, progress Progress) error {
+	for _, m := range members {
+		if err := m.write(ctx, file, func(at int64) { progress(at, size) }); err != nil {
+			return err
+		}
+	}
+	// Extending the file writes the zero blocks that end a tar.
+	if err := file.Truncate(size); err != nil {
+		return err
+	}
+	return file.Sync()
 }
 
 func (m member) write(ctx context.Context, file *os.File, progress func(int64)) error {
@@ -159,15 +176,16 @@ func (m member) write(ctx context.Context, file *os.File, progress func(int64)) 
 		return err
 	}
 	start := m.at + int64(len(m.header))
-	return m.from.Download(ctx, m.Descriptor, place{io.NewSectionReader(file, start, m.Size), io.NewOffsetWriter(file, start)}, func(have int64) { progress(start + have) })
+	section := tarSection{io.NewSectionReader(file, start, m.Size), io.NewOffsetWriter(file, start)}
+	return m.from.Download(ctx, m.Descriptor, section, func(have int64) { progress(start + have) })
 }
 
-// place is the part of the tar that one blob goes to. It starts empty, and is synced with the whole.
-type place struct {
+// tarSection is the part of the tar that one blob goes to. It starts empty, and is synced with the whole tar.
+type tarSection struct {
 	io.ReaderAt
 	io.WriterAt
 }
 
-func (place) Seek(int64, int) (int64, error) { return 0, nil }
-func (place) Truncate(int64) error           { return nil }
-func (place) Sync() error                    { return nil }
+func (tarSection) Seek(int64, int) (int64, error) { return 0, nil }
+func (tarSection) Truncate(int64) error           { return nil }
+func (tarSection) Sync() error                    { return nil }

@@ -48,9 +48,11 @@ func Parse(text string) (Name, error) {
 	case n.Repository == "":
 		return Name{}, fmt.Errorf("the address needs a repository after the host, as in oci://%s/apps/pos", n.Host)
 	case !repositoryPattern.MatchString(n.Repository):
-		return Name{}, fmt.Errorf("%q is not a repository: use lower-case letters and digits, joined by . _ - or /", n.Repository)
+		return Name{}, fmt.Errorf("%q is not a repository: use lower-case letters and digits, joined by . _ - or /",
+			n.Repository)
 	case tagged && (!tagPattern.MatchString(n.Tag) || len(n.Tag) > maxTagLength):
-		return Name{}, fmt.Errorf("%q is not a tag: use up to %d letters, digits and . _ -, and write a version's + as _", n.Tag, maxTagLength)
+		return Name{}, fmt.Errorf("%q is not a tag: use up to %d letters, digits and . _ -, "+
+			"and write a version's + as _", n.Tag, maxTagLength)
 	}
 	return n, nil
 }

@@ -16,13 +16,13 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// bulkSize is that from which a layer is worth a connection of its own.
+// bulkSize is the size above which a layer gets a connection of its own.
 const bulkSize = 64 << 10
 
-// longestPage is above what a captive portal sends.
-const longestPage = 256 << 10
+// maxPortalPageBytes is larger than the page of any captive portal.
+const maxPortalPageBytes = 256 << 10
 
-// These bound what a power cut takes from a download.
+// These limit how much of a download is lost in a power cut.
 const (
 	syncTime  = 5 * time.Second
 	syncBytes = 1 << 20
@@ -30,15 +30,15 @@ const (
 
 // SmallBlob fetches a blob into memory and checks its digest.
 func (r *Repository) SmallBlob(ctx context.Context, digest string) ([]byte, error) {
-	if data := r.host.memo.get(digest); data != nil {
+	if data := r.host.cache.get(digest); data != nil {
 		return data, nil
 	}
-	data, header, err := r.document(ctx, r.url("blobs", digest), nil)
+	data, header, err := r.getDocument(ctx, r.url("blobs", digest), nil)
 	switch {
 	case err != nil:
 		return nil, err
 	case Digest(data) == digest:
-		r.host.memo.put(digest, data)
+		r.host.cache.put(digest, data)
 		return data, nil
 	case isWebPage(header):
 		return nil, r.notARegistry("a blob")
@@ -56,26 +56,27 @@ type File interface {
 	Sync() error
 }
 
-// Download fills file with a blob, going on from what the file already holds,
-// and checks all of it against the digest. progress gets the place in the blob, which
+// Download fills file with a blob, resuming after what the file already holds,
+// and checks all of it against the digest. progress gets the offset in the blob, which
 // goes back if the registry sends it from the start.
 func (r *Repository) Download(ctx context.Context, blob Descriptor, file File, progress func(int64)) error {
 	d := &download{repository: r, blob: blob, file: file, progress: progress, synced: time.Now()}
 	var err error
-	if d.have, err = file.Seek(0, io.SeekEnd); err != nil {
+	if d.size, err = file.Seek(0, io.SeekEnd); err != nil {
 		return err
 	}
 	if blob.Size > bulkSize {
 		ctx = context.WithValue(ctx, bulkKey{}, true)
 	}
-	leftovers := d.have > 0
-	progress(d.have)
-	if err = d.run(ctx); leftovers && d.have == 0 && problem.Is(err, problem.DigestMismatch) {
-		// The bytes from before may have been the damaged ones; they are gone now.
+	isResumed := d.size > 0
+	progress(d.size)
+	err = d.run(ctx)
+	if isResumed && d.size == 0 && problem.Is(err, problem.DigestMismatch) {
+		// The damage may have been in the bytes of the earlier download, which verify has discarded.
 		err = d.run(ctx)
 	}
 	if err != nil {
-		_ = file.Sync() // to spare a download, and no more
+		_ = file.Sync() // a failure only means that the next attempt downloads more
 	}
 	return err
 }
@@ -85,10 +86,12 @@ type download struct {
 	blob       Descriptor
 	file       File
 	progress   func(int64)
-	// have is how much the file holds, and at where the answer at hand goes on.
-	have, at int64
-	// refusals counts the answers in a row that say no to a range.
-	refusals int
+	// size is how much the file holds.
+	size int64
+	// offset is where the next bytes of the current response belong.
+	offset int64
+	// rangeRefusals counts the responses in a row that refuse a range.
+	rangeRefusals int
 	// rangeFailed has the next request go with no range. Only the next one does, since
 	// the cause may have been an outage, and a bad link needs ranges to finish at all.
 	rangeFailed bool
@@ -97,94 +100,99 @@ type download struct {
 	synced      time.Time
 }
 
-// run asks again at once for as long as that brings it further.
+// run repeats the request with no backoff for as long as each response makes progress.
 func (d *download) run(ctx context.Context) error {
-	var advanced time.Time
-	for tries := 0; d.have < d.blob.Size; tries++ {
-		before := d.have
-		cut, err := d.more(ctx)
-		// A link that was just working gets the time to come back.
-		dropped := problem.Is(err, problem.SourceUnreachable) && statusOf(err) == 0 && time.Since(advanced) < d.repository.host.patience
+	var lastProgress time.Time
+	for tries := 0; d.size < d.blob.Size; tries++ {
+		before := d.size
+		retryable, err := d.requestRest(ctx)
+		isNetworkError := problem.Is(err, problem.SourceUnreachable) && statusOf(err) == 0
+		// A link that has just made progress gets one stall timeout to come back.
+		dropped := isNetworkError && time.Since(lastProgress) < d.repository.host.stallTimeout
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case dropped:
-			err = d.repository.pause(ctx, retries)
-		case err != nil || cut == nil:
-		case d.have-before >= leastProgress:
-			advanced, tries = time.Now(), -1
-			d.repository.host.wire.reset()
+			err = d.repository.sleep(ctx, maxRetries)
+		case err != nil || retryable == nil:
+		case d.size-before >= minProgressBytes:
+			lastProgress = time.Now()
+			tries = -1
+			d.repository.host.base.reset()
 		case d.startedOver:
-			err = problem.New(problem.SourceUnreachable, fmt.Sprintf("the link to %s drops before a layer has arrived, and it cannot resume one", d.repository)).
+			message := fmt.Sprintf("the link to %s drops before a layer has arrived, and it cannot resume one",
+				d.repository)
+			err = problem.New(problem.SourceUnreachable, message).
 				WithHint("use a registry, mirror or proxy that serves byte ranges")
 		default:
-			err = d.repository.afterCut(ctx, cut, tries)
+			err = d.repository.waitToRetry(ctx, retryable, tries)
 		}
 		if err != nil {
 			return err
 		}
-		if cut == nil && !dropped {
+		if retryable == nil && !dropped {
 			break
 		}
 	}
 	return d.verify()
 }
 
-// more makes one request. cut is set if another may bring more.
-func (d *download) more(ctx context.Context) (cut, err error) {
+// requestRest makes one request for the rest of the blob. It returns a failure as retryable if another request
+// may get further, and as err if not.
+func (d *download) requestRest(ctx context.Context) (retryable, err error) {
 	d.startedOver = false
-	// With no encoding, offsets and the digest are of the same bytes.
+	// With a content encoding, offsets would not count the bytes that the digest covers.
 	header := http.Header{"Accept-Encoding": {"identity"}}
-	ranged := d.have > 0 && d.refusals < 2 && !d.rangeFailed
+	ranged := d.size > 0 && d.rangeRefusals < 2 && !d.rangeFailed
 	d.rangeFailed = false
 	if ranged {
-		header.Set("Range", fmt.Sprintf("bytes=%d-", d.have))
+		header.Set("Range", fmt.Sprintf("bytes=%d-", d.size))
 	}
 	resp, err := d.repository.request(ctx, http.MethodGet, d.repository.url("blobs", d.blob.Digest), header)
 	if err != nil {
-		return d.afterRefusal(err, ranged)
+		return d.classifyRequestError(err, ranged)
 	}
 	defer resp.Body.Close()
-	if cut, err := d.place(resp); cut != nil || err != nil {
-		return cut, err
+	if retryable, err := d.seekToResponse(resp); retryable != nil || err != nil {
+		return retryable, err
 	}
 	// One byte more than expected is enough to fail the digest.
-	body := io.LimitReader(resp.Body, d.blob.Size-d.at+1)
-	ahead := &bytes.Buffer{}
+	body := io.LimitReader(resp.Body, d.blob.Size-d.offset+1)
+	buffered := &bytes.Buffer{}
 	if resp.StatusCode != http.StatusPartialContent && resp.ContentLength < 0 {
-		// With no length to go by, a portal's page shows by ending early.
-		if _, err = io.CopyN(ahead, body, min(d.blob.Size, longestPage)); errors.Is(err, io.EOF) {
+		// With no Content-Length, a captive portal's page can only be told from the blob by ending early.
+		if _, err = io.CopyN(buffered, body, min(d.blob.Size, maxPortalPageBytes)); errors.Is(err, io.EOF) {
 			return nil, d.repository.notARegistry("a layer")
 		}
 	}
-	d.startedOver = d.at == 0 && d.have >= bulkSize
+	d.startedOver = d.offset == 0 && d.size >= bulkSize
 	if err == nil {
-		_, err = io.Copy(d, io.MultiReader(ahead, body))
-	} else if _, failed := ahead.WriteTo(d); failed != nil {
+		_, err = io.Copy(d, io.MultiReader(buffered, body))
+	} else if _, failed := buffered.WriteTo(d); failed != nil {
 		err = failed
 	}
-	if _, disk := errors.AsType[*fs.PathError](err); disk {
+	if _, isDiskError := errors.AsType[*fs.PathError](err); isDiskError {
 		return nil, err
 	}
-	if d.have < d.blob.Size {
+	if d.size < d.blob.Size {
 		return cmp.Or(err, io.ErrUnexpectedEOF), nil
 	}
 	return nil, nil
 }
 
-// afterRefusal returns the error of a request as cut, if another request may do better.
-func (d *download) afterRefusal(refusal error, ranged bool) (cut, err error) {
-	switch status := statusOf(refusal); {
+// classifyRequestError returns the error of a request as retryable if another request may do better.
+func (d *download) classifyRequestError(cause error, ranged bool) (retryable, err error) {
+	switch status := statusOf(cause); {
 	case ranged && (status == http.StatusBadRequest || status == http.StatusRequestedRangeNotSatisfiable):
-		d.refusals++ // once is no proof: storage also says 400 to a link that has expired
-		return refusal, nil
-	case isFromStorage(refusal) && status/100 == 4:
-		return refusal, nil // the registry gives a new link
+		d.rangeRefusals++ // one refusal proves nothing: storage also answers 400 to an expired link
+		return cause, nil
+	case isFromStorage(cause) && status/100 == 4:
+		return cause, nil // the storage link may have expired, and the registry gives a new one
 	case ranged && mayBeAboutRange(status) && d.repository.host.Pause() <= 0:
 		d.rangeFailed = true
-		return refusal, nil
+		return cause, nil
 	default:
-		return nil, refusal
+		return nil, cause
 	}
 }
 
@@ -199,16 +207,17 @@ func mayBeAboutRange(status int) bool {
 	}
 }
 
-// place finds where an answer belongs. Nothing is dropped from the file for one that cannot be the blob.
-func (d *download) place(resp *http.Response) (cut, err error) {
-	d.at = 0
+// seekToResponse sets the offset at which a response belongs. A response that cannot be the blob leaves the file alone.
+func (d *download) seekToResponse(resp *http.Response) (retryable, err error) {
+	d.offset = 0
 	switch {
 	case resp.StatusCode == http.StatusPartialContent:
-		if _, err := fmt.Sscanf(resp.Header.Get("Content-Range"), "bytes %d-", &d.at); err != nil || d.at < 0 || d.at > d.have {
-			d.refusals++
+		_, err := fmt.Sscanf(resp.Header.Get("Content-Range"), "bytes %d-", &d.offset)
+		if err != nil || d.offset < 0 || d.offset > d.size {
+			d.rangeRefusals++
 			return errors.New("the registry sent another range than it was asked for"), nil
 		}
-		d.refusals = 0
+		d.rangeRefusals = 0
 	case isWebPage(resp.Header) && resp.ContentLength != d.blob.Size:
 		return nil, d.repository.notARegistry("a layer")
 	case resp.ContentLength >= 0 && resp.ContentLength != d.blob.Size:
@@ -218,26 +227,31 @@ func (d *download) place(resp *http.Response) (cut, err error) {
 }
 
 func (d *download) Write(p []byte) (int, error) {
-	n, err := d.file.WriteAt(p, d.at)
-	d.at += int64(n)
-	d.have = max(d.have, d.at)
-	if err == nil && (time.Since(d.synced) > syncTime || (d.at-int64(n))/syncBytes != d.at/syncBytes) {
-		err, d.synced = d.file.Sync(), time.Now()
+	n, err := d.file.WriteAt(p, d.offset)
+	d.offset += int64(n)
+	d.size = max(d.size, d.offset)
+	crossedBoundary := (d.offset-int64(n))/syncBytes != d.offset/syncBytes
+	if err == nil && (crossedBoundary || time.Since(d.synced) > syncTime) {
+		err = d.file.Sync()
+		d.synced = time.Now()
 	}
-	d.progress(d.at)
+	d.progress(d.offset)
 	return n, err
 }
 
 func (d *download) verify() error {
 	hash := sha256.New()
-	if _, err := io.Copy(hash, io.NewSectionReader(d.file, 0, d.have)); err != nil {
+	if _, err := io.Copy(hash, io.NewSectionReader(d.file, 0, d.size)); err != nil {
 		return err
 	}
-	if d.have == d.blob.Size && fmt.Sprintf("sha256:%x", hash.Sum(nil)) == d.blob.Digest {
+	if d.size == d.blob.Size && fmt.Sprintf("sha256:%x", hash.Sum(nil)) == d.blob.Digest {
 		return nil
 	}
-	d.have = 0
-	return cmp.Or(d.file.Truncate(0), d.repository.mismatch("layer", d.blob.Digest))
+	d.size = 0
+	if err := d.file.Truncate(0); err != nil {
+		return err
+	}
+	return d.repository.mismatch("layer", d.blob.Digest)
 }
 
 func isWebPage(header http.Header) bool {

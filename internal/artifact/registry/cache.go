@@ -2,40 +2,42 @@ package registry
 
 import "sync"
 
-// memoBytes holds the manifests and signatures of a few hundred artifacts.
-const memoBytes = 512 << 10
+// maxCacheBytes holds the manifests and signatures of a few hundred artifacts.
+const maxCacheBytes = 512 << 10
 
 // absent stands for the digest of a tag that did not exist.
 const absent = "absent"
 
-// memo keeps small content whose digest has been checked, so that an artifact
-// that is refused, or a look-up that was cut, does not fetch it again.
+// contentCache keeps small content whose digest has been checked, so that it is not fetched
+// again for an artifact that was refused, or after an interrupted look-up.
 // It also has the last digest of some tags, which is only a guess until the registry confirms it.
-type memo struct {
+type contentCache struct {
 	mu      sync.Mutex
 	content map[string][]byte
 	bytes   int
 }
 
-func (m *memo) get(key string) []byte {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.content[key]
+func (c *contentCache) get(key string) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.content[key]
 }
 
-// put starts afresh when it is full: what is still needed soon comes back.
-func (m *memo) put(key string, data []byte) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(data) > memoBytes/4 {
+// put empties the cache when it is full. Entries that are still needed are fetched again.
+func (c *contentCache) put(key string, data []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(data) > maxCacheBytes/4 {
 		return
 	}
 	size := len(key) + cap(data)
-	if old, isKnown := m.content[key]; isKnown {
-		m.bytes -= len(key) + cap(old)
+	if old, isKnown := c.content[key]; isKnown {
+		c.bytes -= len(key) + cap(old)
 	}
-	if m.bytes += size; m.content == nil || m.bytes > memoBytes {
-		m.content, m.bytes = map[string][]byte{}, size
+	c.bytes += size
+	if c.content == nil || c.bytes > maxCacheBytes {
+		c.content = map[string][]byte{}
+		c.bytes = size
 	}
-	m.content[key] = data
+	c.content[key] = data
 }

@@ -60,7 +60,7 @@ func costOfADay(t *testing.T, settings Link) int64 {
 		require.NoError(t, resp.Body.Close())
 		require.True(t, resp.TLS.DidResume || i == 0)
 		r.client.Transport.(*login).session.Load().expires = time.Now()
-		r.host.wire.reset()
+		r.host.base.reset()
 	}
 	link.Set(testenv.Faults{})
 	tokens.Link.Set(testenv.Faults{})

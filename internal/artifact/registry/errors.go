@@ -23,7 +23,7 @@ const portalHint = "a captive portal or proxy may be answering in its place"
 // statusError lets this package tell answers apart that share a problem code.
 type statusError struct {
 	status int
-	// storage is set when it came from where the registry redirected to.
+	// storage is set when the answer came from the host that the registry redirected to.
 	storage bool
 	problem *problem.Problem
 }
@@ -56,7 +56,7 @@ func (r *Repository) Explain(err error) error {
 	}
 	if answer, ok := errors.AsType[*transport.Error](err); ok {
 		detail := quote(answer.Errors, r.login.secrets(answer.Request))
-		return &statusError{answer.StatusCode, false, statusProblem(r.String(), answer.StatusCode, detail)}
+		return &statusError{status: answer.StatusCode, problem: statusProblem(r.String(), answer.StatusCode, detail)}
 	}
 	// A url.Error quotes the address, and a redirect's address holds a signature.
 	for {
@@ -66,10 +66,12 @@ func (r *Repository) Explain(err error) error {
 		}
 		err = wrapped.Err
 	}
-	if message, hint := clock.Blame(err, time.Now()); message != "" {
-		return problem.New(problem.SourceUnreachable, fmt.Sprintf("cannot reach %s: %s", r.host.name, message)).WithHint(hint)
+	if cause, hint := clock.Blame(err, time.Now()); cause != "" {
+		message := fmt.Sprintf("cannot reach %s: %s", r.host.name, cause)
+		return problem.New(problem.SourceUnreachable, message).WithHint(hint)
 	}
-	return problem.New(problem.SourceUnreachable, fmt.Sprintf("cannot reach %s: %v", r.host.name, err)).WithHint(networkHint(err))
+	message := fmt.Sprintf("cannot reach %s: %v", r.host.name, err)
+	return problem.New(problem.SourceUnreachable, message).WithHint(networkHint(err))
 }
 
 func networkHint(err error) string {
@@ -83,7 +85,8 @@ func networkHint(err error) string {
 		return portalHint
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
-		return "the registry does not speak TLS; to allow that, set plainHTTP under registries in the config, or pass --plain-http"
+		return "the registry does not speak TLS; " +
+			"to allow that, set plainHTTP under registries in the config, or pass --plain-http"
 	}
 	if isTLSAlert(err) {
 		return "if the registry wants a client certificate, set certFile and keyFile under registries in the config"
@@ -91,22 +94,34 @@ func networkHint(err error) string {
 	return "check the address, the link and any proxy settings"
 }
 
-func (r *Repository) refusal(resp *http.Response) error {
+func (r *Repository) responseError(resp *http.Response) error {
 	diagnostics := diagnosticsOf(resp)
-	if at := resp.Request.URL; !r.host.wire.isRegistry(at) && (resp.StatusCode != http.StatusNotFound || !strings.HasPrefix(at.Path, "/v2/")) {
-		// Neither the login nor the tag is at fault, and a portal that redirects ends here too.
-		return &statusError{resp.StatusCode, true, problem.New(problem.SourceUnreachable,
-			fmt.Sprintf("%s redirected to %s, which answered %d %s", r, at.Host, resp.StatusCode, http.StatusText(resp.StatusCode))).
-			WithHint("the link must also reach that host; if it is not the registry's storage, " + portalHint)}
+	at := resp.Request.URL
+	isNotFoundByAPI := resp.StatusCode == http.StatusNotFound && strings.HasPrefix(at.Path, "/v2/")
+	if !r.host.base.isRegistry(at) && !isNotFoundByAPI {
+		// The registry's storage or a captive portal has answered, so neither the login nor the tag is at fault.
+		message := fmt.Sprintf("%s redirected to %s, which answered %d %s",
+			r, at.Host, resp.StatusCode, http.StatusText(resp.StatusCode))
+		p := problem.New(problem.SourceUnreachable, message).
+			WithHint("the link must also reach that host; if it is not the registry's storage, " + portalHint)
+		return &statusError{status: resp.StatusCode, storage: true, problem: p}
 	}
 	if resp.StatusCode == http.StatusForbidden && r.host.config.CertFile != "" {
-		r.host.wire.forget()
+		r.host.base.resetSessions()
 	}
 	p := statusProblem(r.String(), resp.StatusCode, quote(diagnostics, r.login.secrets(resp.Request)))
 	if isWebPage(resp.Header) && resp.StatusCode/100 == 4 {
-		p.Hint = strings.TrimSuffix("it sent a web page, so "+portalHint+"; else "+p.Hint, "; else ")
+		p.Hint = joinHints("it sent a web page, so "+portalHint, p.Hint)
 	}
-	return &statusError{resp.StatusCode, false, p}
+	return &statusError{status: resp.StatusCode, problem: p}
+}
+
+// joinHints puts the likelier hint first. The other may be empty.
+func joinHints(likely, other string) string {
+	if other == "" {
+		return likely
+	}
+	return likely + "; else " + other
 }
 
 func statusProblem(who string, status int, detail string) *problem.Problem {
@@ -117,11 +132,14 @@ func statusProblem(who string, status int, detail string) *problem.Problem {
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return problem.New(problem.SourceDenied, message).
-			WithHint("check the repository's name and the login: `docker login`, or username and passwordFile under registries in the config")
+			WithHint("check the repository's name and the login: `docker login`, " +
+				"or username and passwordFile under registries in the config")
 	case http.StatusNotFound:
-		return problem.New(problem.SourceNotFound, message).WithHint("check the repository and tag, and that the push has ended")
+		return problem.New(problem.SourceNotFound, message).
+			WithHint("check the repository and tag, and that the push has ended")
 	case http.StatusTooManyRequests:
-		return problem.New(problem.SourceUnreachable, message).WithHint("it is asked again when it says; to ask less often, raise interval or add a mirror")
+		return problem.New(problem.SourceUnreachable, message).
+			WithHint("it is asked again when it says; to ask less often, raise interval or add a mirror")
 	case http.StatusNetworkAuthenticationRequired:
 		return problem.New(problem.SourceUnreachable, message).WithHint(portalHint)
 	default:
@@ -130,5 +148,6 @@ func statusProblem(who string, status int, detail string) *problem.Problem {
 }
 
 func (r *Repository) notARegistry(what string) error {
-	return problem.New(problem.SourceUnreachable, fmt.Sprintf("%s answered with something that is not %s", r, what)).WithHint(portalHint)
+	message := fmt.Sprintf("%s answered with something that is not %s", r, what)
+	return problem.New(problem.SourceUnreachable, message).WithHint(portalHint)
 }

@@ -21,7 +21,7 @@ func serveBlob(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 }
 
-func TestR2RetryAfterIsHonoured(t *testing.T) {
+func TestRetryAfterIsHonoured(t *testing.T) {
 	var asked []time.Time
 	r := repositoryAt(serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		if asked = append(asked, time.Now()); len(asked) == 1 {
@@ -36,7 +36,7 @@ func TestR2RetryAfterIsHonoured(t *testing.T) {
 	require.Zero(t, r.host.Pause())
 }
 
-func TestR3ALongRetryAfterIsCappedAndLeftToTheCaller(t *testing.T) {
+func TestALongRetryAfterIsCappedAndLeftToTheCaller(t *testing.T) {
 	for after, want := range map[string]time.Duration{
 		"600": 10 * time.Minute, "86400": time.Hour, "99999999999999999999": time.Hour,
 		"Tue, 15 Nov 1994 08:20:00 GMT": 20 * time.Minute, // by a clock that is decades from ours
@@ -55,7 +55,7 @@ func TestR3ALongRetryAfterIsCappedAndLeftToTheCaller(t *testing.T) {
 	}
 }
 
-func TestR4AnExpiredLinkSendsItBackToTheRegistry(t *testing.T) {
+func TestAnExpiredLinkSendsItBackToTheRegistry(t *testing.T) {
 	for _, expired := range []int{http.StatusForbidden, http.StatusBadRequest} {
 		var links, lasting atomic.Int32
 		var sent atomic.Int64
@@ -67,7 +67,8 @@ func TestR4AnExpiredLinkSendsItBackToTheRegistry(t *testing.T) {
 			serveBlob(cutWriter{w, &sent}, r)
 		})
 		r := repositoryAt(serve(t, func(w http.ResponseWriter, r *http.Request) {
-			http.Redirect(w, r, fmt.Sprint(storage.URL, "/blob?signature=hunter2&link=", links.Add(1)), http.StatusTemporaryRedirect)
+			http.Redirect(w, r, fmt.Sprint(storage.URL, "/blob?signature=hunter2&link=", links.Add(1)),
+				http.StatusTemporaryRedirect)
 		}), Config{}, time.Second)
 		require.NoError(t, fetch(t, r, ""))
 		require.EqualValues(t, len(content), sent.Load())
@@ -79,7 +80,7 @@ func TestR4AnExpiredLinkSendsItBackToTheRegistry(t *testing.T) {
 	}
 }
 
-func TestR4ATokenServiceCannotPassTheLoginOn(t *testing.T) {
+func TestATokenServiceCannotPassTheLoginOn(t *testing.T) {
 	var heard atomic.Value
 	elsewhere := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		heard.Store(r.Header.Get("Authorization") + fmt.Sprint(r.URL.Query()["scope"]))
@@ -92,7 +93,8 @@ func TestR4ATokenServiceCannotPassTheLoginOn(t *testing.T) {
 		case r.URL.Path == "/token":
 			http.Redirect(w, r, elsewhere.URL+"?"+r.URL.RawQuery, http.StatusFound)
 		case r.Header.Get("Authorization") == "":
-			w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+r.Host+`/token",scope="repository:cache/app:pull repository:other:pull,push"`)
+			const scope = "repository:cache/app:pull repository:other:pull,push"
+			w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+r.Host+`/token",scope="`+scope+`"`)
 			w.WriteHeader(http.StatusUnauthorized)
 		default:
 			serveBlob(w, r)
@@ -102,7 +104,7 @@ func TestR4ATokenServiceCannotPassTheLoginOn(t *testing.T) {
 	require.Equal(t, "[repository:app:pull repository:cache/app:pull]", heard.Load())
 }
 
-func TestR5LinksInEveryFormAndWithNoEnd(t *testing.T) {
+func TestLinksInEveryFormAndWithNoEnd(t *testing.T) {
 	for _, links := range [][]string{
 		{`</v2/app/tags/list?last=a>; rel=next`}, {`<?last=a>; type="application/json"; REL="last next"`},
 		{`</first>; rel="prev"`, `<?last=a>; rel="next"`}, {`</first>; rel="next-door", <?last=a>; rel="next"`},
@@ -116,7 +118,9 @@ func TestR5LinksInEveryFormAndWithNoEnd(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []string{"a", "aa"}, tags, links)
 	}
-	for tags, want := range map[string]int32{"": int32(ofSite.pages), strings.Repeat(`"a",`, 60_000): 2, `"` + strings.Repeat("a", 3<<20) + `",`: 3} {
+	manyTags := strings.Repeat(`"a",`, 60_000)
+	hugeTag := `"` + strings.Repeat("a", 3<<20) + `",`
+	for tags, want := range map[string]int32{"": int32(siteLimits.pages), manyTags: 2, hugeTag: 3} {
 		var pages atomic.Int32
 		_, err := repositoryAt(serve(t, func(w http.ResponseWriter, _ *http.Request) {
 			pages.Add(1)
@@ -128,7 +132,7 @@ func TestR5LinksInEveryFormAndWithNoEnd(t *testing.T) {
 	}
 }
 
-func TestR8APortalTakesNothingFromADownload(t *testing.T) {
+func TestAPortalTakesNothingFromADownload(t *testing.T) {
 	for _, portal := range []http.HandlerFunc{
 		func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Accept the terms</html>") },
 		func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNetworkAuthenticationRequired) },
@@ -146,14 +150,15 @@ func TestR8APortalTakesNothingFromADownload(t *testing.T) {
 		defer file.Close()
 		_, err = file.Write(content[:5000])
 		require.NoError(t, err)
-		require.ErrorContains(t, repositoryAt(serve(t, portal), Config{}, time.Minute).Download(t.Context(), blob, file, func(int64) {}), "captive portal")
+		r := repositoryAt(serve(t, portal), Config{}, time.Minute)
+		require.ErrorContains(t, r.Download(t.Context(), blob, file, func(int64) {}), "captive portal")
 		held, err := os.ReadFile(file.Name())
 		require.NoError(t, err)
 		require.Equal(t, content[:5000], held)
 	}
 }
 
-func TestR9AStallOrATrickleEndsARequest(t *testing.T) {
+func TestAStallOrATrickleEndsARequest(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
 		"no header": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 		"no body": func(w http.ResponseWriter, r *http.Request) {
@@ -169,11 +174,12 @@ func TestR9AStallOrATrickleEndsARequest(t *testing.T) {
 			}
 		},
 	} {
-		require.ErrorContains(t, fetch(t, repositoryAt(serve(t, handler), Config{}, 400*time.Millisecond), ""), "no progress for 400ms", name)
+		r := repositoryAt(serve(t, handler), Config{}, 400*time.Millisecond)
+		require.ErrorContains(t, fetch(t, r, ""), "no progress for 400ms", name)
 	}
 }
 
-func TestR9AStallAfterProgressIsResumed(t *testing.T) {
+func TestAStallAfterProgressIsResumed(t *testing.T) {
 	require.NoError(t, fetch(t, repositoryAt(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Range") != "" {
 			serveBlob(w, r)
@@ -185,7 +191,7 @@ func TestR9AStallAfterProgressIsResumed(t *testing.T) {
 	}), Config{}, time.Second), ""))
 }
 
-func TestR11ARangeThatIsIgnoredRefusedOrMisplaced(t *testing.T) {
+func TestARangeThatIsIgnoredRefusedOrMisplaced(t *testing.T) {
 	partial := func(from, to int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", from, to-1, len(content)))
@@ -194,9 +200,11 @@ func TestR11ARangeThatIsIgnoredRefusedOrMisplaced(t *testing.T) {
 		}
 	}
 	for name, answer := range map[string]http.HandlerFunc{
-		"200":     func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content) },
-		"400":     func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) },
-		"416":     func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusRequestedRangeNotSatisfiable) },
+		"200": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content) },
+		"400": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) },
+		"416": func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusRequestedRangeNotSatisfiable)
+		},
 		"403":     func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) },
 		"500":     func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) },
 		"501":     func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotImplemented) },
@@ -227,14 +235,14 @@ func TestAnOutageTakesNothingFromADownload(t *testing.T) {
 	require.NoError(t, err)
 	var requests atomic.Int32
 	r := repositoryAt(serve(t, func(w http.ResponseWriter, req *http.Request) {
-		if requests.Add(1) <= 2*(1+retries) {
+		if requests.Add(1) <= 2*(1+maxRetries) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		} else if req.Header.Get("Range") == "bytes=5000-" {
 			serveBlob(w, req)
 		}
 	}), Config{}, time.Second)
 	require.True(t, problem.Is(r.Download(t.Context(), blob, file, func(int64) {}), problem.SourceUnreachable))
-	require.EqualValues(t, 2*(1+retries), requests.Load(), "one round with a range, and one without")
+	require.EqualValues(t, 2*(1+maxRetries), requests.Load(), "one round with a range, and one without")
 	require.NoError(t, r.Download(t.Context(), blob, file, func(int64) {}))
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// deepestIndex is how far indexes may nest. Real images have one level.
-const deepestIndex = 4
+// maxIndexDepth is how far indexes may nest. Real images have one level.
+const maxIndexDepth = 4
 
 var auxiliaryTag = regexp.MustCompile(`^(tender-keep-[0-9a-f]{16}|sha256-[0-9a-f]{64}(\.[a-z]+)?)$`)
 
@@ -25,31 +25,33 @@ func KeepTag(digest string) string {
 	return fmt.Sprintf("tender-keep-%.16s", strings.TrimPrefix(digest, "sha256:"))
 }
 
-// Keeper protects the manifests of one repository. It asks for the right to push only when a tag is missing.
-type Keeper struct{ reader, writer *Repository }
+// KeepTagger protects the manifests of one repository. It asks for the right to push only when a tag is missing.
+type KeepTagger struct{ reader, writer *Repository }
 
-// Keeper returns the one of the repository at path.
-func (h *Host) Keeper(path string) Keeper { return Keeper{h.Repository(path, ""), h.Writable(path)} }
+// KeepTagger returns a KeepTagger for the repository at path.
+func (h *Host) KeepTagger(path string) KeepTagger {
+	return KeepTagger{h.Repository(path, ""), h.Writable(path)}
+}
 
 // Keep protects a manifest with all that belongs to it: the images of an index, and its referrers.
-func (k Keeper) Keep(ctx context.Context, digest string) error {
+func (k KeepTagger) Keep(ctx context.Context, digest string) error {
 	if err := k.KeepOne(ctx, digest); err != nil {
 		return err
 	}
-	// A registry with the API knows what belongs to a tagged manifest. Among those without it is
+	// A registry with the referrers API keeps what belongs to a tagged manifest. One without it may be
 	// Distribution 2, whose collector deletes the untagged manifests in a tagged index.
 	hasAPI, err := k.reader.HasReferrersAPI(ctx, digest)
 	if err != nil || hasAPI {
 		return err
 	}
-	if err := k.keepChildren(ctx, digest, deepestIndex); err != nil {
+	if err := k.keepChildren(ctx, digest, maxIndexDepth); err != nil {
 		return err
 	}
 	return k.keepChildren(ctx, ReferrersTag(digest), 1)
 }
 
 // KeepOne gives a manifest its KeepTag.
-func (k Keeper) KeepOne(ctx context.Context, digest string) error {
+func (k KeepTagger) KeepOne(ctx context.Context, digest string) error {
 	kept, err := k.reader.Resolve(ctx, KeepTag(digest))
 	if kept == digest || (err != nil && !problem.Is(err, problem.SourceNotFound)) {
 		return err
@@ -61,8 +63,8 @@ func (k Keeper) KeepOne(ctx context.Context, digest string) error {
 	return k.writer.PutManifest(ctx, KeepTag(digest), Describe(manifest, raw).MediaType, raw)
 }
 
-// keepChildren passes over what the repository lacks: a copy of an index often has only some platforms.
-func (k Keeper) keepChildren(ctx context.Context, reference string, depth int) error {
+// keepChildren skips what the repository lacks: a copy of an index often has only some platforms.
+func (k KeepTagger) keepChildren(ctx context.Context, reference string, depth int) error {
 	index, _, err := k.reader.Manifest(ctx, reference)
 	if problem.Is(err, problem.SourceNotFound) {
 		return nil

@@ -11,39 +11,39 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// maxItems are counted before they are decoded.
+// maxItems limits the items of a list or a manifest, which are counted by their commas before they are decoded.
 const maxItems = 100_000
 
-// bounds are what a registry can make its client hold of a list.
-type bounds struct{ pages, items, bytes int }
+// listLimits limit how much of a list a registry can make its client hold.
+type listLimits struct{ pages, items, bytes int }
 
 var (
-	ofSite  = bounds{200, maxItems, 8 << 20}
-	ofFleet = bounds{20_000, 1_000_000, 64 << 20}
+	siteLimits  = listLimits{200, maxItems, 8 << 20}
+	fleetLimits = listLimits{20_000, 1_000_000, 64 << 20}
 )
 
 var nextLink = regexp.MustCompile(`(?i)<([^>]*)>[^<]*;\s*rel\s*=\s*(?:next\b|"(?:[^"]* )?next[ "])`)
 
-// pager reads the pages of one list, within bounds.
+// pager reads the pages of one list, within limits.
 type pager struct {
-	repository *Repository
-	most, used bounds
+	repository   *Repository
+	limits, used listLimits
 }
 
 // read returns a page, and the address of the next if the registry links to one.
 func (p *pager) read(ctx context.Context, target *url.URL) (data []byte, next *url.URL, _ error) {
 	r := p.repository
 	p.used.pages++
-	if p.used.pages > p.most.pages {
+	if p.used.pages > p.limits.pages {
 		return nil, nil, p.tooLong()
 	}
-	data, header, err := r.document(ctx, target, nil)
+	data, header, err := r.getDocument(ctx, target, nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	p.used.bytes += len(data)
 	p.used.items += bytes.Count(data, []byte(","))
-	if p.used.bytes > p.most.bytes || p.used.items > p.most.items {
+	if p.used.bytes > p.limits.bytes || p.used.items > p.limits.items {
 		return nil, nil, p.tooLong()
 	}
 	link := nextLink.FindStringSubmatch(strings.Join(header.Values("Link"), ","))
@@ -62,6 +62,6 @@ func (p *pager) read(ctx context.Context, target *url.URL) (data []byte, next *u
 
 func (p *pager) tooLong() error {
 	message := fmt.Sprintf("a list of %s goes on for more than %d pages, %d items or %d MiB",
-		p.repository, p.most.pages, p.most.items, p.most.bytes>>20)
+		p.repository, p.limits.pages, p.limits.items, p.limits.bytes>>20)
 	return problem.New(problem.SourceUnreachable, message).WithHint("delete old tags, or follow one tag")
 }

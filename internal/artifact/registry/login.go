@@ -20,13 +20,13 @@ import (
 
 // login answers a registry's challenges. go-containerregistry has its own, but
 // that pings before each session, keeps a token that was answered with 403,
-// and refuses a token service on a private address, which is where ours are.
+// and refuses a token service on a private address, as an edge site's often is.
 type login struct {
 	host    *Host
 	path    string
 	scope   string
 	session atomic.Pointer[session]
-	// latest is the last session that there was. It stays while a new login is under way.
+	// latest is the last session, even while a new login is under way. Errors are checked for its secrets.
 	latest atomic.Pointer[session]
 }
 
@@ -45,12 +45,12 @@ type challenge struct {
 
 func (l *login) RoundTrip(req *http.Request) (*http.Response, error) {
 	// Credentials go to the registry alone, never to where it redirects.
-	if !l.host.wire.isRegistry(req.URL) {
+	if !l.host.base.isRegistry(req.URL) {
 		return l.host.retrying.RoundTrip(req)
 	}
 	current := l.session.Load()
 	if current != nil && !current.expires.IsZero() && time.Now().After(current.expires) {
-		return l.answer(req, current.challenge)
+		return l.loginAndSend(req, current.challenge)
 	}
 	resp, err := l.send(req, current)
 	if err != nil {
@@ -67,7 +67,7 @@ func (l *login) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	return l.answer(req, next)
+	return l.loginAndSend(req, next)
 }
 
 func (l *login) send(req *http.Request, s *session) (*http.Response, error) {
@@ -78,9 +78,9 @@ func (l *login) send(req *http.Request, s *session) (*http.Response, error) {
 	return l.host.retrying.RoundTrip(req)
 }
 
-// answer logs in with freshly read credentials, then sends req.
-func (l *login) answer(req *http.Request, c challenge) (*http.Response, error) {
-	// If this fails, the next request hears the challenge anew: the token service may have moved.
+// loginAndSend logs in with freshly read credentials, then sends req.
+func (l *login) loginAndSend(req *http.Request, c challenge) (*http.Response, error) {
+	// If this fails, the next request gets a new challenge: the token service may have moved.
 	l.session.Store(nil)
 	secret, err := l.credentials(req)
 	if err != nil {
@@ -126,7 +126,8 @@ func (l *login) credentials(req *http.Request) (*authn.AuthConfig, error) {
 	if config := l.host.config; config.Username != "" {
 		password, err := secretfile.Read(config.PasswordFile)
 		if err != nil {
-			return nil, problem.New(problem.InvalidConfig, fmt.Sprintf("registry %s: cannot read its passwordFile: %v", l.host.name, errors.Unwrap(err)))
+			message := fmt.Sprintf("registry %s: cannot read its passwordFile: %v", l.host.name, errors.Unwrap(err))
+			return nil, problem.New(problem.InvalidConfig, message)
 		}
 		return &authn.AuthConfig{Username: config.Username, Password: string(password)}, nil
 	}
@@ -137,8 +138,10 @@ func (l *login) credentials(req *http.Request) (*authn.AuthConfig, error) {
 	found, err := authn.Resolve(req.Context(), authn.DefaultKeychain, registry.Repo(l.path))
 	if err != nil {
 		// The cause may quote the file or the helper's output, and so a password.
-		return nil, problem.New(problem.SourceDenied, "cannot read the credentials for "+l.host.name+" from Docker's config or its credential helper").
-			WithHint("check config.json in $DOCKER_CONFIG or ~/.docker, and that the docker-credential-* program it names is on the PATH")
+		return nil, problem.New(problem.SourceDenied,
+			"cannot read the credentials for "+l.host.name+" from Docker's config or its credential helper").
+			WithHint("check config.json in $DOCKER_CONFIG or ~/.docker, " +
+				"and that the docker-credential-* program it names is on the PATH")
 	}
 	return authn.Authorization(req.Context(), found)
 }
@@ -175,8 +178,9 @@ func challengeIn(resp *http.Response, current *session) (challenge, bool) {
 func parseChallenge(header string) challenge {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(header), " ")
 	c := challenge{scheme: strings.ToLower(scheme)}
+	fields := map[string]*string{"realm": &c.realm, "service": &c.service, "scope": &c.scope}
 	for _, match := range challengeParameter.FindAllStringSubmatch(rest, -1) {
-		field := map[string]*string{"realm": &c.realm, "service": &c.service, "scope": &c.scope}[strings.ToLower(match[1])]
+		field := fields[strings.ToLower(match[1])]
 		if field != nil && *field == "" {
 			*field = match[2] + match[3]
 		}

@@ -61,7 +61,7 @@ func Describe(m Manifest, raw []byte) Descriptor {
 	return Descriptor{MediaType: cmp.Or(m.MediaType, implied), Digest: Digest(raw), Size: int64(len(raw))}
 }
 
-// Blobs returns its config and its layers.
+// Blobs returns the manifest's config and layers.
 func (m Manifest) Blobs() []Descriptor {
 	if m.Config.Digest == "" {
 		return slices.Clone(m.Layers)
@@ -75,7 +75,8 @@ func Digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(
 // ParseManifest reads a manifest or an index, and reports whether data is one.
 func ParseManifest(data []byte) (Manifest, bool) {
 	var m Manifest
-	// No real manifest of MaxManifestBytes has that many parts, and each takes many times its size.
+	// Commas are counted first to bound the memory: a decoded item takes many times the bytes of its JSON.
+	// No real manifest has that many items.
 	ok := bytes.Count(data, []byte(",")) <= 2*maxItems && json.Unmarshal(data, &m) == nil && m.SchemaVersion > 0
 	return m, ok
 }
@@ -97,7 +98,7 @@ func (r *Repository) Resolve(ctx context.Context, tag string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r.host.memo.put(Digest(raw), raw)
+	r.host.cache.put(Digest(raw), raw)
 	return Digest(raw), nil
 }
 
@@ -106,7 +107,7 @@ func (r *Repository) Manifest(ctx context.Context, reference string) (Manifest, 
 	if IsAuxiliaryTag(reference) {
 		return r.pollManifest(ctx, reference)
 	}
-	raw := r.host.memo.get(reference)
+	raw := r.host.cache.get(reference)
 	if m, ok := ParseManifest(raw); ok {
 		return m, raw, nil
 	}
@@ -118,30 +119,30 @@ func (r *Repository) Manifest(ctx context.Context, reference string) (Manifest, 
 // is asked for with HEAD. An unchanged tag then takes one request, as the first reading does.
 func (r *Repository) pollManifest(ctx context.Context, tag string) (Manifest, []byte, error) {
 	key := r.origin + "/" + r.path + ":" + tag
-	last := string(r.host.memo.get(key))
-	isKnown := last == absent || r.host.memo.get(last) != nil
+	last := string(r.host.cache.get(key))
+	isKnown := last == absent || r.host.cache.get(last) != nil
 	if isKnown && !r.host.ignoresHead.Load() {
 		digest, err := r.Resolve(ctx, tag)
 		if err != nil {
 			return Manifest{}, nil, err
 		}
-		raw := r.host.memo.get(digest)
+		raw := r.host.cache.get(digest)
 		if m, ok := ParseManifest(raw); ok {
 			return m, raw, nil
 		}
 	}
 	m, raw, err := r.getManifest(ctx, tag)
 	if err == nil {
-		r.host.memo.put(Digest(raw), raw)
-		r.host.memo.put(key, []byte(Digest(raw)))
+		r.host.cache.put(Digest(raw), raw)
+		r.host.cache.put(key, []byte(Digest(raw)))
 	} else if problem.Is(err, problem.SourceNotFound) {
-		r.host.memo.put(key, []byte(absent))
+		r.host.cache.put(key, []byte(absent))
 	}
 	return m, raw, err
 }
 
 func (r *Repository) getManifest(ctx context.Context, reference string) (Manifest, []byte, error) {
-	raw, _, err := r.document(ctx, r.url("manifests", reference), acceptManifests)
+	raw, _, err := r.getDocument(ctx, r.url("manifests", reference), acceptManifests)
 	if err != nil {
 		return Manifest{}, nil, err
 	}
@@ -153,17 +154,19 @@ func (r *Repository) getManifest(ctx context.Context, reference string) (Manifes
 		return m, nil, r.mismatch("manifest", reference)
 	}
 	if ociname.IsDigest(reference) {
-		r.host.memo.put(reference, raw)
+		r.host.cache.put(reference, raw)
 	}
 	return m, raw, nil
 }
 
-// document reads a small response whole.
-func (r *Repository) document(ctx context.Context, target *url.URL, header http.Header) ([]byte, http.Header, error) {
+// getDocument reads all of a small response.
+func (r *Repository) getDocument(
+	ctx context.Context, target *url.URL, header http.Header,
+) ([]byte, http.Header, error) {
 	for try := 0; ; try++ {
 		resp, err := r.request(ctx, http.MethodGet, target, header)
 		if isFromStorage(err) && try == 0 {
-			continue // the registry gives a new link
+			continue // the storage link may have expired, and the registry gives a new one
 		}
 		if err != nil {
 			return nil, nil, err
@@ -172,18 +175,21 @@ func (r *Repository) document(ctx context.Context, target *url.URL, header http.
 		_ = resp.Body.Close()
 		switch {
 		case len(data) > MaxManifestBytes:
-			return nil, nil, problem.New(problem.InvalidArtifact, fmt.Sprintf("%s sent a document of more than %d MiB", r, MaxManifestBytes>>20)).
+			message := fmt.Sprintf("%s sent a document of more than %d MiB", r, MaxManifestBytes>>20)
+			return nil, nil, problem.New(problem.InvalidArtifact, message).
 				WithHint("check that the url is a bundle; pack its files into one layer")
 		case err == nil:
 			return data, resp.Header, nil
 		}
-		if err := r.afterCut(ctx, err, try); err != nil {
+		if err := r.waitToRetry(ctx, err, try); err != nil {
 			return nil, nil, err
 		}
 	}
 }
 
 func (r *Repository) mismatch(what, digest string) error {
-	return problem.New(problem.DigestMismatch, fmt.Sprintf("the %s that %s sent does not match its digest %s", what, r, digest)).
-		WithHint("the registry or a cache in front of it holds altered or damaged content; repair it, or push a new revision")
+	message := fmt.Sprintf("the %s that %s sent does not match its digest %s", what, r, digest)
+	return problem.New(problem.DigestMismatch, message).
+		WithHint("the registry or a cache in front of it holds altered or damaged content; " +
+			"repair it, or push a new revision")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// NoteAnnotation holds a note: a small document that stands in a manifest, so that one request moves it.
+// NoteAnnotation holds a note: a small document inside a manifest, so that one request reads or writes it.
 const NoteAnnotation = "tender/envelope"
 
 // EnvelopeType is DSSE's own media type. It is the artifact type of a signed note,
@@ -40,11 +40,12 @@ func (h *Host) Post(ctx context.Context, target *url.URL, contentType, token str
 		header.Set("Authorization", "Bearer "+token)
 	}
 	// A redirected POST becomes a GET, whose success would say nothing.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	hook := &Repository{host: h, path: "…", client: &http.Client{Transport: h.retrying, CheckRedirect: stay}}
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	hook := &Repository{host: h, path: "…", client: &http.Client{Transport: h.retrying, CheckRedirect: noRedirect}}
 	resp, err := hook.send(ctx, http.MethodPost, target, header, body)
 	if status := statusOf(err); status != 0 {
-		return problem.New(problem.SourceUnreachable, fmt.Sprintf("the webhook at %s answered %d %s", h.name, status, http.StatusText(status))).
+		message := fmt.Sprintf("the webhook at %s answered %d %s", h.name, status, http.StatusText(status))
+		return problem.New(problem.SourceUnreachable, message).
 			WithHint("check url and tokenFile under report; a redirect is not followed")
 	} else if err != nil {
 		return err

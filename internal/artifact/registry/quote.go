@@ -17,12 +17,12 @@ import (
 )
 
 const (
-	longestErrorBody = 16 << 10
-	// longestQuote is in characters. It leaves room for the rest of a message in a report.
-	longestQuote = 280
-	// secretPiece is how much of a credential counts as the credential, since a server may cut what it quotes.
-	secretPiece = 12
-	withheld    = "its text is withheld, since it may hold a credential"
+	maxErrorBodyBytes = 16 << 10
+	// maxQuoteLength is in characters. It leaves room for the rest of a message in a report.
+	maxQuoteLength = 280
+	// secretFragmentLength is how much of a credential counts as the credential, since a server may cut what it quotes.
+	secretFragmentLength = 12
+	withheld             = "its text is withheld, since it may hold a credential"
 )
 
 // signedLink matches an address with a login or a query, and the parts of a link that storage has signed.
@@ -30,7 +30,7 @@ var signedLink = regexp.MustCompile(`(?i)://\S*[?@]|(signature|credential|token|
 
 // diagnosticsOf reads the errors in the body of a refusal. The body only adds detail, and is often absent.
 func diagnosticsOf(resp *http.Response) []transport.Diagnostic {
-	data, _ := io.ReadAll(io.LimitReader(resp.Body, longestErrorBody))
+	data, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBodyBytes))
 	var body struct {
 		Errors []transport.Diagnostic
 		// Token services and proxies use these.
@@ -95,8 +95,8 @@ func joinDistinct(parts []string) string {
 
 func oneLine(text string) string {
 	line := []rune(term.Safe(strings.Join(strings.Fields(text), " ")))
-	if len(line) > longestQuote {
-		return string(line[:longestQuote]) + "…"
+	if len(line) > maxQuoteLength {
+		return string(line[:maxQuoteLength]) + "…"
 	}
 	return string(line)
 }
@@ -107,13 +107,13 @@ func mayHoldSecret(text string, secrets []string) bool {
 		encoded := base64.RawStdEncoding.EncodeToString([]byte(secret))
 		spellings = append(spellings, secret, url.QueryEscape(secret), url.PathEscape(secret), encoded)
 	}
-	holdsPiece := func(secret string) bool {
-		for at := 0; at+secretPiece <= len(secret); at++ {
-			if strings.Contains(text, secret[at:at+secretPiece]) {
+	holdsFragment := func(secret string) bool {
+		for at := 0; at+secretFragmentLength <= len(secret); at++ {
+			if strings.Contains(text, secret[at:at+secretFragmentLength]) {
 				return true
 			}
 		}
 		return false
 	}
-	return signedLink.MatchString(text) || mask.Mentions(text, spellings) || slices.ContainsFunc(secrets, holdsPiece)
+	return signedLink.MatchString(text) || mask.Mentions(text, spellings) || slices.ContainsFunc(secrets, holdsFragment)
 }

@@ -20,7 +20,8 @@ func TestARegistrysOwnWordsAreShown(t *testing.T) {
 	const asJSON, asText = "application/json", "text/plain"
 	for name, c := range map[string]struct{ contentType, body, want string }{
 		"a detail": {
-			asJSON, `{"errors":[{"code":"MANIFEST_INVALID","message":"manifest invalid","detail":"unknown type: a/b"}]}`,
+			asJSON,
+			`{"errors":[{"code":"MANIFEST_INVALID","message":"manifest invalid","detail":"unknown type: a/b"}]}`,
 			"(manifest invalid: unknown type: a/b)",
 		},
 		"a message": {
@@ -33,7 +34,7 @@ func TestARegistrysOwnWordsAreShown(t *testing.T) {
 		"plain text":           {asText, "over\n  quota\n", "(over quota)"},
 		"control characters":   {asText, "a\x1b[2J\u202eb", `(a\x1b[2J\u202eb)`},
 		"in the code too":      {asJSON, `{"errors":[{"code":"A\u001bB"}]}`, `(a\x1bb)`},
-		"a long text":          {asText, strings.Repeat("é", 1<<20), "(" + strings.Repeat("é", longestQuote) + "…)"},
+		"a long text":          {asText, strings.Repeat("é", 1<<20), "(" + strings.Repeat("é", maxQuoteLength) + "…)"},
 		"no page":              {"text/xml", "<Error/>", "Conflict"},
 	} {
 		r := repositoryAt(serve(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -70,7 +71,7 @@ func TestARegistrysWordsNeverShowACredential(t *testing.T) {
 		{echo: "Basic " + encode([]byte("me:"+password)), byTokens: true},
 		{echo: "Bearer " + token},
 		{echo: token[20:40] + "..."},
-		{echo: strings.Repeat("x", longestQuote-30) + token},
+		{echo: strings.Repeat("x", maxQuoteLength-30) + token},
 		{echo: "GET https://bucket.example.com/blob?X-Amz-Signature=abc failed"},
 		{echo: "upstream https://me:other@proxy.example.com failed"},
 	} {

@@ -26,7 +26,7 @@ func (r *Repository) HasReferrersAPI(ctx context.Context, digest string) (bool, 
 }
 
 func (r *Repository) referrers(ctx context.Context, digest string) (all []Descriptor, hasAPI bool, err error) {
-	p := &pager{repository: r, most: ofSite}
+	p := &pager{repository: r, limits: siteLimits}
 	for next := r.url("referrers", digest); next != nil && err == nil; {
 		var data []byte
 		data, next, err = p.read(ctx, next)
@@ -34,7 +34,7 @@ func (r *Repository) referrers(ctx context.Context, digest string) (all []Descri
 		all = append(all, page.Manifests...)
 		hasAPI = hasAPI || isIndex
 	}
-	// A registry without the API says so in many ways.
+	// Registries without the API answer with many different statuses.
 	switch status := statusOf(err); {
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
 		return nil, false, err
@@ -82,7 +82,7 @@ func (r *Repository) ListReferrers(ctx context.Context, subject string, added []
 
 func (r *Repository) has(ctx context.Context, digest string) (bool, error) {
 	if !ociname.IsDigest(digest) {
-		return true, nil // it is not tender's to drop
+		return true, nil // another tool's entry that tender cannot check must stay
 	}
 	_, err := r.Resolve(ctx, digest)
 	if problem.Is(err, problem.SourceNotFound) {

@@ -34,9 +34,9 @@ func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 	return server
 }
 
-func repositoryAt(server *httptest.Server, config Config, patience time.Duration) *Repository {
+func repositoryAt(server *httptest.Server, config Config, stallTimeout time.Duration) *Repository {
 	config.PlainHTTP = true
-	return NewHost(server.Listener.Addr().String(), config, Link{StallTimeout: patience}).Repository("app", "")
+	return NewHost(server.Listener.Addr().String(), config, Link{StallTimeout: stallTimeout}).Repository("app", "")
 }
 
 func fetch(t *testing.T, r *Repository, leftovers string) error {
@@ -67,12 +67,12 @@ func TestRetriesAreOneLayerAndBounded(t *testing.T) {
 	_, _, err := r.Manifest(t.Context(), "tag")
 	require.ErrorContains(t, err, "429")
 	require.True(t, problem.Is(err, problem.SourceUnreachable))
-	require.EqualValues(t, 1+retries, requests.Load())
+	require.EqualValues(t, 1+maxRetries, requests.Load())
 	_, _, err = r.Manifest(t.Context(), "tag")
 	require.NoError(t, err)
 }
 
-func TestR2TheBackoffHasJitter(t *testing.T) {
+func TestTheBackoffHasJitter(t *testing.T) {
 	waits := map[time.Duration]bool{}
 	for range 50 {
 		wait := backoff(time.Second, 10*time.Second, 2, nil)
@@ -83,7 +83,7 @@ func TestR2TheBackoffHasJitter(t *testing.T) {
 
 }
 
-func TestR1R4ATokenIsRenewedAndNeverFollowsARedirect(t *testing.T) {
+func TestATokenIsRenewedAndNeverFollowsARedirect(t *testing.T) {
 	var issued, valid, refusal atomic.Int32
 	var leaked atomic.Bool
 	storage := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -91,7 +91,8 @@ func TestR1R4ATokenIsRenewedAndNeverFollowsARedirect(t *testing.T) {
 		_, _ = w.Write(content)
 	})
 	tokens := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user+":"+password != "me:hunter2" || r.FormValue("scope") != "repository:app:pull" {
+		user, password, _ := r.BasicAuth()
+		if user+":"+password != "me:hunter2" || r.FormValue("scope") != "repository:app:pull" {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -145,7 +146,7 @@ func (w cutWriter) Write(p []byte) (int, error) {
 	return n, nil
 }
 
-func TestR10ADownloadResumes(t *testing.T) {
+func TestADownloadResumes(t *testing.T) {
 	var sent atomic.Int64
 	r := repositoryAt(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(cutWriter{w, &sent}, r, "", time.Time{}, bytes.NewReader(content))
@@ -155,8 +156,10 @@ func TestR10ADownloadResumes(t *testing.T) {
 	require.NoError(t, fetch(t, r, "damaged leftovers"))
 }
 
-func TestR8AWebPageIsANetworkFault(t *testing.T) {
-	r := repositoryAt(serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Accept the terms</html>") }), Config{}, time.Second)
+func TestAWebPageIsANetworkFault(t *testing.T) {
+	r := repositoryAt(serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "<html>Accept the terms</html>")
+	}), Config{}, time.Second)
 	_, resolving := r.Resolve(t.Context(), "tag")
 	_, listing := r.Tags(t.Context())
 	for _, err := range []error{resolving, listing, fetch(t, r, "")} {
@@ -165,7 +168,7 @@ func TestR8AWebPageIsANetworkFault(t *testing.T) {
 	}
 }
 
-func TestR5TagsFollowPages(t *testing.T) {
+func TestTagsFollowPages(t *testing.T) {
 	tags, err := repositoryAt(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		last := r.FormValue("last")
 		if len(last) < 2 {
@@ -183,15 +186,18 @@ func TestPlainHTTPOnlyOnLoopbackOrWhenAsked(t *testing.T) {
 		"127.0.0.1:5000": true, "127.8.8.8": true, "localhost:5000": true, "[::1]:5000": true,
 		"10.0.0.5:5000": false, "192.168.1.2": false, "registry.local": false, "localhost.example.com": false,
 	} {
-		require.Equal(t, want, (&wire{host: host}).mayFallBack(), host)
+		require.Equal(t, want, (&baseTransport{host: host}).mayFallBack(), host)
 	}
-	require.False(t, (&wire{host: "127.0.0.1", config: Config{CAFile: "ca.pem"}}).mayFallBack())
+	require.False(t, (&baseTransport{host: "127.0.0.1", config: Config{CAFile: "ca.pem"}}).mayFallBack())
 
-	secure := &wire{host: "registry.example.com"}
-	for target, want := range map[string]bool{"https://cdn.example.com": true, "http://cdn.example.com": false, "http://127.0.0.1": false, "https://[fe80::1]": false} {
+	secure := &baseTransport{host: "registry.example.com"}
+	for target, want := range map[string]bool{
+		"https://cdn.example.com": true, "http://cdn.example.com": false, "http://127.0.0.1": false,
+		"https://[fe80::1]": false,
+	} {
 		address, err := url.Parse(target)
 		require.NoError(t, err)
-		require.Equal(t, want, secure.allowOther(address) == nil, target)
+		require.Equal(t, want, secure.checkOtherHost(address) == nil, target)
 	}
 }
 

@@ -31,12 +31,12 @@ type Config struct {
 
 // Host is a registry, with the connections that its repositories share.
 type Host struct {
-	name     string
-	config   Config
-	patience time.Duration
-	wire     *wire
-	retrying http.RoundTripper
-	memo     memo
+	name         string
+	config       Config
+	stallTimeout time.Duration
+	base         *baseTransport
+	retrying     http.RoundTripper
+	cache        contentCache
 	// ignoresHead is set once a HEAD request has not given a manifest's digest.
 	ignoresHead atomic.Bool
 
@@ -46,9 +46,10 @@ type Host struct {
 
 // NewHost returns the registry at name, a host with an optional port.
 func NewHost(name string, config Config, link Link) *Host {
-	w := &wire{host: name, config: config, link: link}
+	base := &baseTransport{host: name, config: config, link: link}
 	return &Host{
-		name: name, config: config, patience: link.StallTimeout, wire: w, retrying: retrier{w, link.StallTimeout},
+		name: name, config: config, stallTimeout: link.StallTimeout,
+		base: base, retrying: retrier{base, link.StallTimeout},
 		repositories: map[[2]string]*Repository{},
 	}
 }
@@ -61,7 +62,7 @@ type Repository struct {
 	origin string
 	client *http.Client
 	login  *login
-	// listStyle is what Tags has learnt.
+	// listStyle is the cheapest way to list tags that Tags has found so far.
 	listStyle atomic.Int32
 }
 
@@ -105,18 +106,22 @@ func (r *Repository) url(kind, name string) *url.URL {
 }
 
 // request returns a 2xx response, whose body fails once it stalls.
-func (r *Repository) request(ctx context.Context, method string, target *url.URL, header http.Header) (*http.Response, error) {
+func (r *Repository) request(
+	ctx context.Context, method string, target *url.URL, header http.Header,
+) (*http.Response, error) {
 	return r.send(ctx, method, target, header, nil)
 }
 
 // send is request with a body.
-func (r *Repository) send(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+func (r *Repository) send(
+	ctx context.Context, method string, target *url.URL, header http.Header, body []byte,
+) (*http.Response, error) {
 	var content io.Reader
 	if body != nil {
 		content = bytes.NewReader(body)
 	}
 	defer watchdog.Heartbeat(ctx)
-	ctx, watch := watchForStall(ctx, r.host.patience)
+	ctx, watch := watchForStall(ctx, r.host.stallTimeout)
 	req, err := http.NewRequestWithContext(ctx, method, target.String(), content)
 	if err != nil {
 		watch.stop()
@@ -130,15 +135,16 @@ func (r *Repository) send(ctx context.Context, method string, target *url.URL, h
 		watch.stop()
 		return nil, r.Explain(err)
 	}
-	watch.body, resp.Body = resp.Body, watch
+	watch.body = resp.Body
+	resp.Body = watch
 	if resp.StatusCode/100 != 2 {
 		defer resp.Body.Close()
-		return nil, r.refusal(resp)
+		return nil, r.responseError(resp)
 	}
 	return resp, nil
 }
 
-// APIHost knows the one registry whose name is not its address.
+// APIHost returns the address of a registry's API. Only Docker Hub's differs from its name.
 func APIHost(host string) string {
 	if host == "docker.io" {
 		return "index.docker.io"

@@ -16,30 +16,30 @@ import (
 )
 
 const (
-	retries   = 4
-	firstWait = 250 * time.Millisecond
-	// longestPause caps Retry-After.
-	longestPause = time.Hour
+	maxRetries     = 4
+	initialBackoff = 250 * time.Millisecond
+	// maxRetryAfter caps Retry-After.
+	maxRetryAfter = time.Hour
 )
 
 // retrier is the only layer that repeats a request. All its waits together fit
-// within patience, so that the caller hears the real cause and not "stalled".
+// within stallTimeout, so that the caller gets the real cause and not "stalled".
 type retrier struct {
-	next     http.RoundTripper
-	patience time.Duration
+	next         http.RoundTripper
+	stallTimeout time.Duration
 }
 
 func (r retrier) RoundTrip(req *http.Request) (*http.Response, error) {
-	deadline := time.Now().Add(r.patience * 4 / 5)
+	deadline := time.Now().Add(r.stallTimeout * 4 / 5)
 	return (&retryablehttp.RoundTripper{Client: &retryablehttp.Client{
 		HTTPClient: &http.Client{
 			Transport: r.next,
 			// Redirects belong above authentication, which must see the new host.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-		RetryMax:     retries,
-		RetryWaitMin: min(firstWait, r.patience/20),
-		RetryWaitMax: r.patience / (retries + 1),
+		RetryMax:     maxRetries,
+		RetryWaitMin: min(initialBackoff, r.stallTimeout/20),
+		RetryWaitMax: r.stallTimeout / (maxRetries + 1),
 		CheckRetry: func(ctx context.Context, resp *http.Response, err error) (bool, error) {
 			// A longer wait is not cut short, but left to the caller; see Host.Pause.
 			if asked := retryAfter(resp); asked > 0 && asked > time.Until(deadline) {
@@ -57,7 +57,7 @@ func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, err
 		return false, context.Cause(ctx)
 	}
 	if err != nil {
-		return !lasting(err), nil
+		return !isPermanent(err), nil
 	}
 	switch code := resp.StatusCode; code {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests:
@@ -67,11 +67,11 @@ func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, err
 	}
 }
 
-// lasting reports whether an error will still be there in a few seconds.
-func lasting(err error) bool {
-	_, ours := errors.AsType[*problem.Problem](err)
+// isPermanent reports whether an error will still be there in a few seconds.
+func isPermanent(err error) bool {
+	_, isProblem := errors.AsType[*problem.Problem](err)
 	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
-	return ours || certificate || isTLSAlert(err)
+	return isProblem || certificate || isTLSAlert(err)
 }
 
 func isTLSAlert(err error) bool {
@@ -89,14 +89,14 @@ func backoff(first, limit time.Duration, attempt int, resp *http.Response) time.
 	return wait/2 + rand.N(wait/2+1)
 }
 
-// retryAfter returns the wait that a refusal asks for, up to longestPause.
+// retryAfter returns the wait that a refusal asks for, up to maxRetryAfter.
 func retryAfter(resp *http.Response) time.Duration {
 	if resp == nil || resp.StatusCode < http.StatusBadRequest {
 		return 0
 	}
 	value := resp.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, longestPause)
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
 	at, err := http.ParseTime(value)
 	if err != nil {
@@ -107,23 +107,23 @@ func retryAfter(resp *http.Response) time.Duration {
 	if err != nil {
 		now = time.Now()
 	}
-	return min(max(at.Sub(now), 0), longestPause)
+	return min(max(at.Sub(now), 0), maxRetryAfter)
 }
 
-// afterCut waits before a broken body is asked for again, or returns why it is not.
-func (r *Repository) afterCut(ctx context.Context, cause error, try int) error {
+// waitToRetry backs off after a response's body broke off. It returns an error if the request should not be repeated.
+func (r *Repository) waitToRetry(ctx context.Context, cause error, try int) error {
 	if statusOf(cause) == 0 {
-		r.host.wire.reset()
+		r.host.base.reset()
 	}
-	if _, stalled := errors.AsType[stallError](cause); stalled || try >= retries {
+	if _, stalled := errors.AsType[stallError](cause); stalled || try >= maxRetries {
 		return r.Explain(cause)
 	}
-	return r.pause(ctx, try)
+	return r.sleep(ctx, try)
 }
 
-func (r *Repository) pause(ctx context.Context, try int) error {
+func (r *Repository) sleep(ctx context.Context, try int) error {
 	select {
-	case <-time.After(backoff(firstWait, r.host.patience/(retries+1), try, nil)):
+	case <-time.After(backoff(initialBackoff, r.host.stallTimeout/(maxRetries+1), try, nil)):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

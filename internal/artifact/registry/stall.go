@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// leastProgress is what must arrive within the time of patience. Less is a trickle.
-	leastProgress = 256
-	// crowding is how much longer a request may wait while its connection is busy with others.
-	crowding = 10
+	// minProgressBytes is what must arrive within each stall timeout. Less counts as no progress.
+	minProgressBytes = 256
+	// busyFactor is how much longer a request may wait while its connection is busy with others.
+	busyFactor = 10
 )
 
 type stallError struct{ after time.Duration }
@@ -27,53 +27,59 @@ func (e stallError) Error() string { return "no progress for " + e.after.String(
 //
 // It looks below TLS, since a slow link can take a minute over one record.
 type stallWatch struct {
-	body     io.ReadCloser
-	patience time.Duration
-	cancel   context.CancelCauseFunc
+	body    io.ReadCloser
+	timeout time.Duration
+	cancel  context.CancelCauseFunc
 
-	mu              sync.Mutex
-	conn            *countedConn
-	counted         int64 // of conn
-	wire, delivered pace
+	mu   sync.Mutex
+	conn *countedConn
+	// counted is conn's count of received bytes at the last check.
+	counted int64
+	// wire is the progress of the connection, which other requests may share. delivered is that of this body.
+	wire, delivered progressMark
 }
 
-// pace is when enough bytes last came together.
-type pace struct {
+// progressMark has the time at which another minProgressBytes had arrived, and the bytes since.
+type progressMark struct {
 	bytes int64
 	at    time.Time
 }
 
-func (p *pace) add(bytes int64) {
-	if p.bytes += bytes; p.bytes >= leastProgress {
-		*p = pace{at: time.Now()}
+func (p *progressMark) add(bytes int64) {
+	p.bytes += bytes
+	if p.bytes >= minProgressBytes {
+		*p = progressMark{at: time.Now()}
 	}
 }
 
 // watchForStall returns the context for one request. The watch must be stopped or closed.
-func watchForStall(ctx context.Context, patience time.Duration) (context.Context, *stallWatch) {
-	w := &stallWatch{patience: patience, wire: pace{at: time.Now()}, delivered: pace{at: time.Now()}}
-	ctx, w.cancel = context.WithCancelCause(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: w.follow}))
-	var look func()
-	look = func() {
+func watchForStall(ctx context.Context, timeout time.Duration) (context.Context, *stallWatch) {
+	start := progressMark{at: time.Now()}
+	w := &stallWatch{timeout: timeout, wire: start, delivered: start}
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: w.trackConn})
+	ctx, w.cancel = context.WithCancelCause(ctx)
+	var check func()
+	check = func() {
 		watchdog.Heartbeat(ctx)
 		if w.stalled() {
-			w.cancel(stallError{patience})
+			w.cancel(stallError{timeout})
 		} else if ctx.Err() == nil {
-			time.AfterFunc(min(patience/8, time.Second), look)
+			time.AfterFunc(min(timeout/8, time.Second), check)
 		}
 	}
-	look()
+	check()
 	return ctx, w
 }
 
-func (w *stallWatch) follow(got httptrace.GotConnInfo) {
+func (w *stallWatch) trackConn(got httptrace.GotConnInfo) {
 	conn := got.Conn
 	for secure, ok := conn.(*tls.Conn); ok; secure, ok = conn.(*tls.Conn) {
 		conn = secure.NetConn()
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.conn, _ = conn.(*countedConn); w.conn != nil {
+	w.conn, _ = conn.(*countedConn)
+	if w.conn != nil {
 		w.counted = w.conn.received.Load()
 	}
 }
@@ -87,7 +93,7 @@ func (w *stallWatch) stalled() bool {
 		w.counted = total
 	}
 	quiet := min(time.Since(w.wire.at), time.Since(w.delivered.at))
-	return quiet > w.patience || time.Since(w.delivered.at) > crowding*w.patience
+	return quiet > w.timeout || time.Since(w.delivered.at) > busyFactor*w.timeout
 }
 
 func (w *stallWatch) Read(p []byte) (int, error) {

@@ -21,29 +21,29 @@ const (
 type listStyle = int32
 
 const (
-	// untried asks for pages of pageSize, since most registries would send 100 tags at a time.
-	untried listStyle = iota
-	// whole names no size. Some registries then send every tag in one answer.
-	whole
-	// paged asks for pages for good, since the registry is known to send no whole list.
-	paged
+	// listUntried asks for pages of pageSize, since most registries would send 100 tags at a time.
+	listUntried listStyle = iota
+	// listWhole names no size. Some registries then send every tag in one answer.
+	listWhole
+	// listPaged always asks for pages, since the registry is known to send no whole list.
+	listPaged
 )
 
-// Tags lists the repository's tags. Sites do so at every poll, so it learns which way takes the fewest requests.
+// Tags lists the repository's tags. Sites list them at every poll, so it remembers which way takes the fewest requests.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
-	if r.listStyle.Load() == whole {
-		tags, next, err := readTags(ctx, &pager{repository: r, most: ofSite}, r.tagsURL(0, ""))
+	if r.listStyle.Load() == listWhole {
+		tags, next, err := readTags(ctx, &pager{repository: r, limits: siteLimits}, r.tagsURL(0, ""))
 		if err == nil && next == nil && len(tags) > pageSize && len(tags)%pageSize != 0 {
 			return tags, nil
 		}
 		if err != nil && statusOf(err) == 0 && !problem.Is(err, problem.InvalidArtifact) {
 			return nil, err // the link is down, which says nothing about the registry
 		}
-		r.listStyle.Store(paged)
+		r.listStyle.Store(listPaged)
 	}
-	tags, err := r.tags(ctx, ofSite, pageSize)
+	tags, err := r.tags(ctx, siteLimits, pageSize)
 	if len(tags) > pageSize {
-		r.listStyle.CompareAndSwap(untried, whole)
+		r.listStyle.CompareAndSwap(listUntried, listWhole)
 	}
 	return tags, err
 }
@@ -51,23 +51,24 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 // ManyTags is Tags for a list in which a missing tag hides a site or a rival
 // publisher. It spends a request on any last page that may have been cut short.
 func (r *Repository) ManyTags(ctx context.Context) ([]string, error) {
-	return r.tags(ctx, ofFleet, roundSize)
+	return r.tags(ctx, fleetLimits, roundSize)
 }
 
-// tags goes on after a page with no link, if the number of its tags is a multiple of fullAt.
-func (r *Repository) tags(ctx context.Context, most bounds, fullAt int) ([]string, error) {
-	p, size := &pager{repository: r, most: most}, pageSize
+// tags also asks for a next page after one with no link, if the number of its tags is a multiple of fullAt.
+func (r *Repository) tags(ctx context.Context, limits listLimits, fullAt int) ([]string, error) {
+	p := &pager{repository: r, limits: limits}
+	size := pageSize
 	all, next, err := readTags(ctx, p, r.tagsURL(size, ""))
 	if isBadQuery(err) {
 		size = 0
 		all, next, err = readTags(ctx, p, r.tagsURL(size, ""))
 	}
 	// The spec lets a registry send a full page with no link. One that has sent a link is trusted to send all.
-	for page := all; err == nil && next == nil && mayBeCut(page, fullAt); {
+	for page := all; err == nil && next == nil && mayBeTruncated(page, fullAt); {
 		last := page[len(page)-1]
 		page, next, err = readTags(ctx, p, r.tagsURL(size, last))
 		if isBadQuery(err) || statusOf(err) == http.StatusNotFound || (len(page) > 0 && page[len(page)-1] == last) {
-			return all, nil // it does not page in this way, so that was all
+			return all, nil // the registry does not support `last`, so the list is complete
 		}
 		all = append(all, page...)
 	}
@@ -82,7 +83,7 @@ func (r *Repository) tags(ctx context.Context, most bounds, fullAt int) ([]strin
 	return all, nil
 }
 
-func mayBeCut(page []string, fullAt int) bool {
+func mayBeTruncated(page []string, fullAt int) bool {
 	return len(page) > 0 && len(page) <= pageSize && len(page)%fullAt == 0
 }
 

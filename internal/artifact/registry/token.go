@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// The token protocol's default, and its minimum.
-	tokenLife = 60 * time.Second
+	// minTokenLifetime is also the token protocol's default.
+	minTokenLifetime = 60 * time.Second
 	// tokenMargin lets a request that starts on an old token still arrive in time.
 	tokenMargin   = 10 * time.Second
 	maxTokenBytes = 1 << 20
@@ -32,9 +32,10 @@ func (l *login) fetchToken(ctx context.Context, c challenge, secret *authn.AuthC
 	}
 	req, err := l.tokenRequest(ctx, c, secret)
 	if err != nil {
-		return nil, problem.New(problem.SourceUnreachable, l.host.name+" names a token service whose address is not valid")
+		return nil, problem.New(problem.SourceUnreachable,
+			l.host.name+" names a token service whose address is not valid")
 	}
-	resp, err := (&http.Client{Transport: l.host.retrying, CheckRedirect: keepSecretsHome}).Do(req)
+	resp, err := (&http.Client{Transport: l.host.retrying, CheckRedirect: checkTokenRedirect}).Do(req)
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +53,11 @@ func (l *login) fetchToken(ctx context.Context, c challenge, secret *authn.AuthC
 	err = json.NewDecoder(io.LimitReader(resp.Body, maxTokenBytes)).Decode(&answer)
 	token := cmp.Or(answer.Token, answer.AccessToken)
 	if err != nil || token == "" {
-		return nil, problem.New(problem.SourceUnreachable, fmt.Sprintf("the token service of %s sent no token", l.host.name)).WithHint(portalHint)
+		message := fmt.Sprintf("the token service of %s sent no token", l.host.name)
+		return nil, problem.New(problem.SourceUnreachable, message).WithHint(portalHint)
 	}
 	seconds, _ := answer.ExpiresIn.Float64()
-	life := max(time.Duration(min(seconds, math.MaxInt32))*time.Second, tokenLife)
+	life := max(time.Duration(min(seconds, math.MaxInt32))*time.Second, minTokenLifetime)
 	return &session{challenge: c, authorization: "Bearer " + token, expires: time.Now().Add(life - tokenMargin)}, nil
 }
 
@@ -94,9 +96,9 @@ func (l *login) tokenRequest(ctx context.Context, c challenge, secret *authn.Aut
 	return req, err
 }
 
-// keepSecretsHome is stricter than net/http, which passes a login on to another
+// checkTokenRedirect is stricter than net/http, which passes a login on to another
 // port or a subdomain, and a form to anyone.
-func keepSecretsHome(next *http.Request, via []*http.Request) error {
+func checkTokenRedirect(next *http.Request, via []*http.Request) error {
 	elsewhere := next.URL.Host != via[0].URL.Host
 	if len(via) >= 10 || (elsewhere && next.Method == http.MethodPost) {
 		return http.ErrUseLastResponse

@@ -16,7 +16,7 @@ type Link struct {
 	StallTimeout time.Duration
 	// Connections is how many are kept open to a host. Default: 4.
 	Connections int
-	// Limit, if set, paces what is received.
+	// Limit, if set, limits the rate at which bytes are received.
 	Limit *rate.Limiter
 	// NoPostQuantum leaves the post-quantum key share out of each TLS handshake, which saves 2.3 kB.
 	NoPostQuantum bool
@@ -29,31 +29,32 @@ func NewLimit(bytesPerSecond int64) *rate.Limiter {
 	if bytesPerSecond <= 0 {
 		return nil
 	}
-	return rate.NewLimiter(rate.Limit(bytesPerSecond), int(min(max(bytesPerSecond/10, leastProgress), 64<<10)))
+	return rate.NewLimiter(rate.Limit(bytesPerSecond), int(min(max(bytesPerSecond/10, minProgressBytes), 64<<10)))
 }
 
-// dial counts and paces below TLS, since that is what a metered link charges for.
-func (w *wire) dial(ctx context.Context, network, address string) (net.Conn, error) {
+// dial counts and rate-limits below TLS, since that is what a metered link charges for.
+func (t *baseTransport) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	// Keep-alive probes cost bytes too; stallWatch does their job.
 	conn, err := (&net.Dialer{Timeout: time.Minute, KeepAlive: -1}).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	if tcp, ok := conn.(*net.TCPConn); ok && w.link.Limit != nil {
-		// The kernel would take in megabytes ahead. Two seconds' worth keeps up with a satellite's delay.
-		_ = tcp.SetReadBuffer(int(min(max(w.link.Limit.Limit(), 4<<10), 4<<20))) // Linux doubles it
+	if tcp, ok := conn.(*net.TCPConn); ok && t.link.Limit != nil {
+		// The kernel would otherwise receive megabytes ahead of the limit. Two seconds' worth is enough for a
+		// satellite's latency.
+		_ = tcp.SetReadBuffer(int(min(max(t.link.Limit.Limit(), 4<<10), 4<<20))) // Linux doubles it
 	}
-	return &countedConn{Conn: conn, wire: w}, nil
+	return &countedConn{Conn: conn, base: t}, nil
 }
 
 type countedConn struct {
 	net.Conn
-	wire     *wire
+	base     *baseTransport
 	received atomic.Int64
 }
 
 func (c *countedConn) Read(p []byte) (int, error) {
-	limit := c.wire.link.Limit
+	limit := c.base.link.Limit
 	if limit != nil {
 		p = p[:min(len(p), limit.Burst())]
 	}
@@ -73,22 +74,22 @@ func (c *countedConn) Write(p []byte) (int, error) {
 }
 
 func (c *countedConn) count(sent, received int) {
-	if tell := c.wire.link.Count; tell != nil {
-		tell(c.wire.host, sent, received)
+	if count := c.base.link.Count; count != nil {
+		count(c.base.host, sent, received)
 	}
 }
 
-// Clock returns the time now by the registry's last answer, or the zero time.
+// Clock returns the current time according to the registry's last answer, or the zero time.
 func (h *Host) Clock() time.Time {
-	if ahead := h.wire.ahead.Load(); ahead != nil {
-		return time.Now().Add(*ahead)
+	if offset := h.base.clockOffset.Load(); offset != nil {
+		return time.Now().Add(*offset)
 	}
 	return time.Time{}
 }
 
 // Pause returns what is left of the wait that the registry's last answer asked for.
 func (h *Host) Pause() time.Duration {
-	if until := h.wire.quietUntil.Load(); until != nil {
+	if until := h.base.retryAt.Load(); until != nil {
 		return max(time.Until(*until), 0)
 	}
 	return 0

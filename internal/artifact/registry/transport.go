@@ -18,78 +18,82 @@ import (
 	"github.com/tender-edge/tender/internal/base/proxy"
 )
 
-// wire sends one request once, and alone decides between HTTPS and plain HTTP.
-type wire struct {
+// baseTransport sends one request once, and alone decides between HTTPS and plain HTTP.
+type baseTransport struct {
 	host   string
 	config Config
 	link   Link
 	// foundPlain is set once a loopback registry has answered TLS in plain text.
 	foundPlain atomic.Bool
-	// ahead is how far the registry's clock is ahead of ours.
-	ahead atomic.Pointer[time.Duration]
-	// quietUntil is the end of the wait that the last answer asked for.
-	quietUntil atomic.Pointer[time.Time]
+	// clockOffset is how far the registry's clock is ahead of ours.
+	clockOffset atomic.Pointer[time.Duration]
+	// retryAt is the end of the wait that the last answer asked for.
+	retryAt atomic.Pointer[time.Time]
 
 	mu sync.Mutex
-	// Sessions are filed by host name alone, and a token service often differs only by its port.
+	// TLS sessions are cached by host name alone, and a token service often differs from the registry only by
+	// its port. So each has its own pool.
 	registry, others pool
 }
 
 // pool is connections, and the TLS sessions that outlive them.
 type pool struct {
-	// bulk is for layers, and speaks HTTP/1.1. Over HTTP/2 each drop wastes several
-	// times as much, and a download holds up the polls that share its connection.
+	// bulk is for layers, and speaks HTTP/1.1. Over HTTP/2 a dropped connection wastes several
+	// times as many bytes, and a download holds up the polls that share its connection.
 	small, bulk *http.Transport
 	sessions    tls.ClientSessionCache
 }
 
 // isRegistry allows for the default port, which a redirect or a link may spell out.
-func (w *wire) isRegistry(target *url.URL) bool {
+func (t *baseTransport) isRegistry(target *url.URL) bool {
 	port := map[string]string{"http": ":80", "https": ":443"}[target.Scheme]
-	return strings.EqualFold(strings.TrimSuffix(target.Host, port), strings.TrimSuffix(w.host, port))
+	return strings.EqualFold(strings.TrimSuffix(target.Host, port), strings.TrimSuffix(t.host, port))
 }
 
-func (w *wire) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t *baseTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
-	req.Header.Set("User-Agent", w.link.UserAgent)
-	if !w.isRegistry(req.URL) {
-		if err := w.allowOther(req.URL); err != nil {
+	req.Header.Set("User-Agent", t.link.UserAgent)
+	if !t.isRegistry(req.URL) {
+		if err := t.checkOtherHost(req.URL); err != nil {
 			return nil, err
 		}
-		return w.send(req)
+		return t.send(req)
 	}
-	req.URL.Scheme, req.URL.Host = "https", w.host
-	if w.plain() {
+	req.URL.Scheme = "https"
+	req.URL.Host = t.host
+	if t.plain() {
 		req.URL.Scheme = "http"
 	}
-	resp, err := w.send(req)
-	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS && w.mayFallBack() {
-		w.foundPlain.Store(true)
+	resp, err := t.send(req)
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS && t.mayFallBack() {
+		t.foundPlain.Store(true)
 		// A request with a body cannot be replayed here; the retry layer does that.
 		if req.Body == nil {
 			req.URL.Scheme = "http"
-			return w.send(req)
+			return t.send(req)
 		}
 	}
 	return resp, err
 }
 
-func (w *wire) plain() bool { return w.config.PlainHTTP || w.foundPlain.Load() }
+func (t *baseTransport) plain() bool { return t.config.PlainHTTP || t.foundPlain.Load() }
 
-func (w *wire) mayFallBack() bool {
-	return IsLoopback(&url.URL{Host: w.host}) && w.config.CAFile == "" && w.config.CertFile == ""
+func (t *baseTransport) mayFallBack() bool {
+	return IsLoopback(&url.URL{Host: t.host}) && t.config.CAFile == "" && t.config.CertFile == ""
 }
 
-// allowOther judges the address of a token service or of redirected storage,
+// checkOtherHost checks the address of a token service or of redirected storage,
 // which the registry chose and the user did not.
-func (w *wire) allowOther(target *url.URL) error {
+func (t *baseTransport) checkOtherHost(target *url.URL) error {
 	if addr, err := netip.ParseAddr(target.Hostname()); err == nil && addr.Unmap().IsLinkLocalUnicast() {
-		return problem.New(problem.SourceUnreachable, fmt.Sprintf("%s points to the link-local address %s, which is never followed", w.host, addr))
+		message := fmt.Sprintf("%s points to the link-local address %s, which is never followed", t.host, addr)
+		return problem.New(problem.SourceUnreachable, message)
 	}
-	if target.Scheme == "https" || w.config.PlainHTTP || (w.plain() && IsLoopback(target)) {
+	if target.Scheme == "https" || t.config.PlainHTTP || (t.plain() && IsLoopback(target)) {
 		return nil
 	}
-	return problem.New(problem.SourceUnreachable, fmt.Sprintf("%s points to %s://%s, which is not HTTPS", w.host, target.Scheme, target.Host)).
+	message := fmt.Sprintf("%s points to %s://%s, which is not HTTPS", t.host, target.Scheme, target.Host)
+	return problem.New(problem.SourceUnreachable, message).
 		WithHint("a captive portal may be in the way; if the registry means it, set plainHTTP for it")
 }
 
@@ -99,33 +103,33 @@ func IsLoopback(target *url.URL) bool {
 	return target.Hostname() == "localhost" || (err == nil && addr.IsLoopback())
 }
 
-func (w *wire) send(req *http.Request) (*http.Response, error) {
-	transport, err := w.current(req)
+func (t *baseTransport) send(req *http.Request) (*http.Response, error) {
+	transport, err := t.transportFor(req)
 	if err != nil {
-		return nil, problem.New(problem.InvalidConfig, fmt.Sprintf("registry %s: %v", w.host, err))
+		return nil, problem.New(problem.InvalidConfig, fmt.Sprintf("registry %s: %v", t.host, err))
 	}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		if lasting(err) {
-			w.forget()
+		if isPermanent(err) {
+			t.resetSessions()
 		} else {
-			w.reset()
+			t.reset()
 		}
 		return nil, err
 	}
-	w.quietUntil.Store(new(time.Now().Add(retryAfter(resp))))
-	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && w.isRegistry(req.URL) {
-		w.ahead.Store(new(time.Until(date)))
+	t.retryAt.Store(new(time.Now().Add(retryAfter(resp))))
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && t.isRegistry(req.URL) {
+		t.clockOffset.Store(new(time.Until(date)))
 	}
 	return resp, nil
 }
 
 // reset drops pooled connections, which a dead link leaves looking alive, and
 // makes the next request read the certificate files again.
-func (w *wire) reset() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, p := range []*pool{&w.registry, &w.others} {
+func (t *baseTransport) reset() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range []*pool{&t.registry, &t.others} {
 		if p.small != nil {
 			p.small.CloseIdleConnections()
 			p.bulk.CloseIdleConnections()
@@ -134,26 +138,26 @@ func (w *wire) reset() {
 	}
 }
 
-// forget also drops the sessions, which stand for the certificates that began them.
-func (w *wire) forget() {
-	w.mu.Lock()
-	w.registry.sessions, w.others.sessions = nil, nil
-	w.mu.Unlock()
-	w.reset()
+// resetSessions is reset that also drops the TLS sessions. A resumed session would keep using the old certificates.
+func (t *baseTransport) resetSessions() {
+	t.mu.Lock()
+	t.registry.sessions, t.others.sessions = nil, nil
+	t.mu.Unlock()
+	t.reset()
 }
 
 // bulkKey marks the context of a layer's download.
 type bulkKey struct{}
 
-func (w *wire) current(req *http.Request) (*http.Transport, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	p := &w.others
-	if w.isRegistry(req.URL) {
-		p = &w.registry
+func (t *baseTransport) transportFor(req *http.Request) (*http.Transport, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := &t.others
+	if t.isRegistry(req.URL) {
+		p = &t.registry
 	}
 	if p.small == nil {
-		secure, err := tlsConfig(w.config, w.link)
+		secure, err := tlsConfig(t.config, t.link)
 		if err != nil {
 			return nil, err
 		}
@@ -161,8 +165,8 @@ func (w *wire) current(req *http.Request) (*http.Transport, error) {
 			p.sessions = tls.NewLRUClientSessionCache(4)
 		}
 		secure.ClientSessionCache = p.sessions
-		p.small = w.newTransport(secure.Clone(), true)
-		p.bulk = w.newTransport(secure, false)
+		p.small = t.newTransport(secure.Clone(), true)
+		p.bulk = t.newTransport(secure, false)
 	}
 	if req.Context().Value(bulkKey{}) != nil && req.URL.Scheme == "https" {
 		return p.bulk, nil
@@ -170,16 +174,16 @@ func (w *wire) current(req *http.Request) (*http.Transport, error) {
 	return p.small, nil
 }
 
-func (w *wire) newTransport(secure *tls.Config, http2 bool) *http.Transport {
+func (t *baseTransport) newTransport(secure *tls.Config, http2 bool) *http.Transport {
 	return &http.Transport{
 		Proxy:                 proxy.FromEnvironment,
-		DialContext:           w.dial,
+		DialContext:           t.dial,
 		TLSClientConfig:       secure,
 		TLSHandshakeTimeout:   time.Minute,
-		ResponseHeaderTimeout: crowding * time.Minute, // for pushes; stallWatch ends the rest sooner
-		// Routers on such links forget a connection within minutes, and say nothing.
+		ResponseHeaderTimeout: busyFactor * time.Minute, // for pushes; stallWatch ends the rest sooner
+		// Routers on cellular and satellite links drop an idle connection within minutes, and tell neither end.
 		IdleConnTimeout:     90 * time.Second,
-		MaxIdleConnsPerHost: max(w.link.Connections, 4),
+		MaxIdleConnsPerHost: max(t.link.Connections, 4),
 		ForceAttemptHTTP2:   http2,
 	}
 }

@@ -40,7 +40,7 @@ func (r *Repository) PutBlob(ctx context.Context, blob []byte) error {
 	return r.create(ctx, target, "application/octet-stream", blob)
 }
 
-// create takes nothing but 201 for success, since a portal answers 200 to anything.
+// create takes nothing but 201 for success, since a captive portal answers 200 to anything.
 func (r *Repository) create(ctx context.Context, target *url.URL, contentType string, body []byte) error {
 	resp, err := r.send(ctx, http.MethodPut, target, http.Header{"Content-Type": {contentType}}, body)
 	if err != nil {
@@ -63,10 +63,8 @@ func (r *Repository) ExplainTagging(ctx context.Context, tag string, err error) 
 	}
 	refusal := problem.From(err, "")
 	hint := fmt.Sprintf("the tag %s exists; if the repository's tags are immutable, exempt it or use another", tag)
-	if refusal.Hint != "" {
-		hint += "; else " + refusal.Hint
-	}
-	return &statusError{statusOf(err), false, problem.New(refusal.Code, refusal.Message).WithHint(hint)}
+	p := problem.New(refusal.Code, refusal.Message).WithHint(joinHints(hint, refusal.Hint))
+	return &statusError{status: statusOf(err), problem: p}
 }
 
 // IsRefusal reports whether the registry has understood a write, and will not allow it.

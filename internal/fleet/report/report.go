@@ -107,7 +107,7 @@ func (r Report) Sign(key crypto.Signer) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cosign.Seal(MediaType, payload, key)
+	return cosign.SignEnvelope(MediaType, payload, key)
 }
 
 // Signed is a report as it was found. Anyone may have written it.

@@ -9,26 +9,26 @@ import (
 )
 
 // firstChart returns the name of a bundle whose newest stored revision is a Helm chart, or "".
-func (b box) firstChart() string {
-	for _, bundle := range b.Bundles {
+func (c checker) firstChart() string {
+	for _, bundle := range c.Bundles {
 		var revision store.Revision
-		b.view(bundle.Name, func(tx *store.Tx) error {
+		c.view(bundle.Name, func(tx *store.Tx) error {
 			state, err := tx.State()
 			if err == nil {
 				revision, err = tx.Revision(state.Wanted.Digest)
 			}
 			return err
 		})
-		if revision.Digest != "" && render.IsChart(b.filesOf(revision), bundle.Path) {
+		if revision.Digest != "" && render.IsChart(c.filesOf(revision), bundle.Path) {
 			return bundle.Name
 		}
 	}
 	return ""
 }
 
-// filesOf verifies no signature, since only the names are used. The status tells of a revision that is damaged.
-func (b box) filesOf(revision store.Revision) map[string][]byte {
-	blobs := readOnlyBlobs{stored: b.store.Blobs()}
+// filesOf verifies no signature, since only the names are used. A damaged revision shows in the status.
+func (c checker) filesOf(revision store.Revision) map[string][]byte {
+	blobs := readOnlyBlobs{stored: c.store.Blobs()}
 	artifact, err := source.Load(blobs, revision.Digest, revision.Signatures, source.Policy{InsecureSkipVerify: true})
 	if err != nil {
 		return nil
@@ -37,7 +37,7 @@ func (b box) filesOf(revision store.Revision) map[string][]byte {
 	return files
 }
 
-// readOnlyBlobs does not even set a damaged blob aside.
+// readOnlyBlobs does not quarantine a damaged blob, since doctor changes nothing.
 type readOnlyBlobs struct {
 	noBlobs
 	stored *store.Blobs

@@ -9,20 +9,22 @@ import (
 )
 
 const (
-	// tolerance is the error from which tokens look expired, and windows are noticeably off.
-	tolerance = 2 * time.Minute
-	clockFix  = "set it, as with `timedatectl set-ntp true` or `date --set`; until then TLS may fail and windows open at the wrong time"
+	// maxClockSkew is the difference at which tokens look expired, and windows are noticeably off.
+	maxClockSkew = 2 * time.Minute
+	timeFormat   = "2006-01-02 15:04 MST"
+	clockFix     = "set it, as with `timedatectl set-ntp true` or `date --set`; " +
+		"until then TLS may fail and windows open at the wrong time"
 )
 
-// checkClock needs no link: the time cannot be before what the box has already seen.
-func (b box) checkClock(now time.Time) []Finding {
-	says := "the clock says " + now.Format("2006-01-02 15:04 MST")
+// checkClock needs no network: the time cannot be earlier than the last poll in the store.
+func (c checker) checkClock(now time.Time) []Finding {
+	says := "the clock says " + now.Format(timeFormat)
 	if clock.Unset(now) {
 		return []Finding{Clock.Fail(says+", before this program was written", clockFix)}
 	}
 	var latest time.Time
-	for _, name := range b.Names() {
-		b.view(name, func(tx *store.Tx) error {
+	for _, name := range c.Names() {
+		c.view(name, func(tx *store.Tx) error {
 			state, err := tx.State()
 			if state.Poll.LastContact.After(latest) {
 				latest = state.Poll.LastContact
@@ -30,8 +32,8 @@ func (b box) checkClock(now time.Time) []Finding {
 			return err
 		})
 	}
-	if latest.Sub(now) > tolerance {
-		return []Finding{Clock.Warn(says+", and has been as far as "+latest.Local().Format("2006-01-02 15:04 MST"), clockFix)}
+	if latest.Sub(now) > maxClockSkew {
+		return []Finding{Clock.Warn(says+", and has been as far as "+latest.Local().Format(timeFormat), clockFix)}
 	}
 	return []Finding{Clock.Pass(says)}
 }
@@ -40,10 +42,12 @@ func compareClocks(host string, ours, theirs time.Time) []Finding {
 	switch off := ours.Sub(theirs); {
 	case theirs.IsZero():
 		return nil
-	case off > tolerance:
-		return []Finding{Clock.Fail(fmt.Sprintf("it is %s ahead of that of %s", off.Round(time.Second), host), clockFix)}
-	case off < -tolerance:
-		return []Finding{Clock.Fail(fmt.Sprintf("it is %s behind that of %s", off.Abs().Round(time.Second), host), clockFix)}
+	case off > maxClockSkew:
+		message := fmt.Sprintf("it is %s ahead of that of %s", off.Round(time.Second), host)
+		return []Finding{Clock.Fail(message, clockFix)}
+	case off < -maxClockSkew:
+		message := fmt.Sprintf("it is %s behind that of %s", off.Abs().Round(time.Second), host)
+		return []Finding{Clock.Fail(message, clockFix)}
 	default:
 		return []Finding{Clock.Pass("it agrees with that of " + host)}
 	}

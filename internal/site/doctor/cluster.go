@@ -20,12 +20,12 @@ import (
 // expiresSoon leaves time to plan a restart of Kubernetes, which is what renews most certificates.
 const expiresSoon = 30 * 24 * time.Hour
 
-func (b box) checkClusters(ctx context.Context) []Finding {
-	clusters := b.ClustersInUse()
+func (c checker) checkClusters(ctx context.Context) []Finding {
+	clusters := c.ClustersInUse()
 	found := make([][]Finding, len(clusters))
 	var checks sync.WaitGroup
 	for i, cluster := range clusters {
-		checks.Go(func() { found[i] = b.checkCluster(ctx, cluster) })
+		checks.Go(func() { found[i] = c.checkCluster(ctx, cluster) })
 	}
 	checks.Wait()
 	for i, cluster := range clusters {
@@ -38,16 +38,16 @@ func (b box) checkClusters(ctx context.Context) []Finding {
 	return slices.Concat(found...)
 }
 
-func (b box) checkCluster(ctx context.Context, cluster config.Cluster) []Finding {
+func (c checker) checkCluster(ctx context.Context, cluster config.Cluster) []Finding {
 	fix := "start Kubernetes, or set kubeconfig in the config"
 	if os.Geteuid() != 0 {
 		fix = "run this with sudo; or " + fix
 	}
-	place, err := cluster.Find()
+	kubeconfig, err := cluster.Find()
 	if err != nil {
 		return []Finding{Cluster.Fail(err.Error(), fix)}
 	}
-	rest, err := place.Load()
+	rest, err := kubeconfig.Load()
 	if err != nil {
 		return []Finding{Cluster.Fail(err.Error(), fix)}
 	}
@@ -55,22 +55,25 @@ func (b box) checkCluster(ctx context.Context, cluster config.Cluster) []Finding
 	rest.UserAgent = version.UserAgent()
 	engine, err := apply.New(rest)
 	if err != nil {
-		return append(found, Cluster.Fail(place.String()+": "+err.Error(), fix))
+		return append(found, Cluster.Fail(kubeconfig.String()+": "+err.Error(), fix))
 	}
 	uid, err := engine.ClusterUID(ctx)
 	if err != nil {
-		return append(found, Cluster.blame(place.String()+": ", err, fix))
+		return append(found, Cluster.failWith(kubeconfig.String()+": ", err, fix))
 	}
-	if b.store != nil {
-		if known, err := b.store.Cluster(cmp.Or(cluster.Name, store.OwnCluster)); err == nil && known.Excludes(store.Cluster{Server: rest.Host, UID: uid}) {
-			return append(found, Cluster.Fail(fmt.Sprintf("%s leads to %s, and the state folder belongs to the cluster at %s", place, rest.Host, known.Server),
+	if c.store != nil {
+		known, err := c.store.Cluster(cmp.Or(cluster.Name, store.OwnCluster))
+		if err == nil && known.Excludes(store.Cluster{Server: rest.Host, UID: uid}) {
+			message := fmt.Sprintf("%s leads to %s, and the state folder belongs to the cluster at %s",
+				kubeconfig, rest.Host, known.Server)
+			return append(found, Cluster.Fail(message,
 				"set kubeconfig to the right one; to tend the other too, give it a new name under clusters"))
 		}
 	}
-	found = append(found, Cluster.Pass(fmt.Sprintf("%s is ready, by %s", rest.Host, place)))
-	for i := range b.Bundles {
-		if b.Bundles[i].Cluster == cluster {
-			found = append(found, b.checkRights(ctx, engine, &b.Bundles[i])...)
+	found = append(found, Cluster.Pass(fmt.Sprintf("%s is ready, by %s", rest.Host, kubeconfig)))
+	for i := range c.Bundles {
+		if c.Bundles[i].Cluster == cluster {
+			found = append(found, c.checkRights(ctx, engine, &c.Bundles[i])...)
 		}
 	}
 	return found
@@ -82,22 +85,25 @@ func checkCertificate(data []byte, now time.Time) []Finding {
 		return nil
 	}
 	certificate, err := x509.ParseCertificate(block.Bytes)
-	const fix = "renew it: restart k3s, RKE2 or k0s, or run `kubeadm certs renew admin.conf`; tender takes the new one by itself"
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil
+	}
+	const fix = "renew it: restart k3s, RKE2 or k0s, or run `kubeadm certs renew admin.conf`; " +
+		"tender takes the new one by itself"
+	expiry := certificate.NotAfter.Format(time.DateOnly)
+	switch {
 	case now.After(certificate.NotAfter):
-		return []Finding{Cluster.Fail("the kubeconfig's certificate expired on "+certificate.NotAfter.Format(time.DateOnly), fix)}
+		return []Finding{Cluster.Fail("the kubeconfig's certificate expired on "+expiry, fix)}
 	case now.Add(expiresSoon).After(certificate.NotAfter):
-		return []Finding{Cluster.Warn("the kubeconfig's certificate expires on "+certificate.NotAfter.Format(time.DateOnly), fix)}
+		return []Finding{Cluster.Warn("the kubeconfig's certificate expires on "+expiry, fix)}
 	default:
 		return nil
 	}
 }
 
-func (b box) checkRights(ctx context.Context, engine *apply.Engine, bundle *config.Bundle) (found []Finding) {
-	request := apply.Request{Owner: apply.Owner{Site: b.Site, Bundle: bundle.Name}, As: bundle.User()}
-	b.view(bundle.Name, func(tx *store.Tx) error {
+func (c checker) checkRights(ctx context.Context, engine *apply.Engine, bundle *config.Bundle) (found []Finding) {
+	request := apply.Request{Owner: apply.Owner{Site: c.Site, Bundle: bundle.Name}, As: bundle.User()}
+	c.view(bundle.Name, func(tx *store.Tx) error {
 		entries, err := tx.Inventory()
 		for _, entry := range entries {
 			request.Inventory = append(request.Inventory, apply.Entry(entry))
@@ -108,7 +114,7 @@ func (b box) checkRights(ctx context.Context, engine *apply.Engine, bundle *conf
 	user := cmp.Or(rights.User, request.As, "tender's user")
 	switch {
 	case err != nil:
-		return []Finding{Rights.blame(bundle.Name+": ", err, "try again")}
+		return []Finding{Rights.failWith(bundle.Name+": ", err, "try again")}
 	case rights.All && request.As != "":
 		message := fmt.Sprintf("%s: %s may do anything, so serviceAccount confines nothing", bundle.Name, user)
 		return []Finding{Rights.Warn(message,
@@ -116,7 +122,9 @@ func (b box) checkRights(ctx context.Context, engine *apply.Engine, bundle *conf
 	case rights.All:
 		return []Finding{Rights.Pass(user + " may do anything")}
 	case len(rights.Missing) == 0 && len(request.Inventory) == 0:
-		return []Finding{Rights.Warn(fmt.Sprintf("%s: %s has limited rights, and nothing is applied yet to hold them against", bundle.Name, user),
+		message := fmt.Sprintf("%s: %s has limited rights, and nothing is applied yet to hold them against",
+			bundle.Name, user)
+		return []Finding{Rights.Warn(message,
 			"run `tender diff "+bundle.Name+"`, which names what is forbidden")}
 	case len(rights.Missing) == 0:
 		return []Finding{Rights.Pass(fmt.Sprintf("%s may look after the objects of %s", user, bundle.Name))}

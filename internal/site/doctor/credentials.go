@@ -18,14 +18,14 @@ type dockerConfig struct {
 	CredHelpers map[string]string
 }
 
-// readDockerConfig reads the first of the files that a login is taken from. The registry's check tells of a bad one.
+// readDockerConfig reads the first of the files that a login is taken from. A bad file fails the registry check.
 func readDockerConfig() (config dockerConfig) {
 	home := os.Getenv("HOME")
 	for _, file := range []string{
-		under(cmp.Or(os.Getenv("DOCKER_CONFIG"), under(home, ".docker")), "config.json"),
+		joinIfSet(cmp.Or(os.Getenv("DOCKER_CONFIG"), joinIfSet(home, ".docker")), "config.json"),
 		os.Getenv("REGISTRY_AUTH_FILE"),
-		under(os.Getenv("XDG_RUNTIME_DIR"), "containers/auth.json"),
-		under(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), under(home, ".config")), "containers/auth.json"),
+		joinIfSet(os.Getenv("XDG_RUNTIME_DIR"), "containers/auth.json"),
+		joinIfSet(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), joinIfSet(home, ".config")), "containers/auth.json"),
 	} {
 		if data, err := os.ReadFile(file); err == nil {
 			_ = json.Unmarshal(data, &config)
@@ -35,8 +35,9 @@ func readDockerConfig() (config dockerConfig) {
 	return config
 }
 
-// under returns "" for a folder that is not set. A file in the working folder must not name a program for root to run.
-func under(folder, name string) string {
+// joinIfSet returns "" for a folder that is not set.
+// A file in the working folder must not name a program for root to run.
+func joinIfSet(folder, name string) string {
 	if folder == "" {
 		return ""
 	}
@@ -44,15 +45,15 @@ func under(folder, name string) string {
 }
 
 // checkHelpers asks the credential helper of each registry that has no login in tender's own config.
-func (b box) checkHelpers(ctx context.Context) (found []Finding) {
+func (c checker) checkHelpers(ctx context.Context) (found []Finding) {
 	var hosts []string
-	for _, bundle := range b.sources() {
+	for _, bundle := range c.sources() {
 		if bundle.Ref.Git != "" {
 			continue
 		}
-		for _, address := range append([]string{bundle.Ref.Host}, b.Registries[bundle.Ref.Host].Mirrors...) {
+		for _, address := range append([]string{bundle.Ref.Host}, c.Registries[bundle.Ref.Host].Mirrors...) {
 			host, _, _ := strings.Cut(address, "/")
-			if b.Registries[host].Username == "" && !slices.Contains(hosts, host) {
+			if c.Registries[host].Username == "" && !slices.Contains(hosts, host) {
 				hosts = append(hosts, host)
 			}
 		}
@@ -82,7 +83,8 @@ func checkHelper(ctx context.Context, name, host, server string) Finding {
 		cmd.Stdin = strings.NewReader(server)
 		out, err = run(ctx, cmd)
 	}
-	switch lower := strings.ToLower(out); {
+	lower := strings.ToLower(out)
+	switch {
 	case err == nil, strings.Contains(lower, "credentials not found"):
 		return Programs.Pass(subject + " runs")
 	case program{name: name}.snap() != "", strings.Contains(lower, "snap-confine"):

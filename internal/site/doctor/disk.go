@@ -14,16 +14,17 @@ import (
 )
 
 const (
-	// leastFree is what a commit of the store needs, and lowFree what a large bundle does.
-	leastFree = 1e6
-	lowFree   = 100e6
+	// minFreeBytes is what a commit of the store needs, and lowFreeBytes what a large bundle does.
+	minFreeBytes = 1e6
+	lowFreeBytes = 100e6
 	// The types of tmpfs and ramfs.
-	tmpfs, ramfs = 0x01021994, 0x858458f6
+	tmpfs = 0x01021994
+	ramfs = 0x858458f6
 )
 
-func (b box) checkDisk() []Finding {
-	// A state folder that is yet to be made is judged by where it will be.
-	dir := b.StateDir
+func (c checker) checkDisk() []Finding {
+	// If the state folder does not exist yet, check its nearest parent that does.
+	dir := c.StateDir
 	for _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(dir) {
 		dir = filepath.Dir(dir)
 	}
@@ -34,26 +35,32 @@ func (b box) checkDisk() []Finding {
 	}
 	switch {
 	case errors.Is(err, unix.EROFS):
-		return []Finding{Disk.Fail(dir+" is on a read-only disk", disk.ReadOnlyHint+"; if stateDir is new, run `tender install` again")}
+		return []Finding{Disk.Fail(dir+" is on a read-only disk",
+			disk.ReadOnlyHint+"; if stateDir is new, run `tender install` again")}
 	case err != nil:
-		return []Finding{Disk.Fail(fmt.Sprintf("cannot write in %s: %v", dir, err), "run this as the daemon's user, with sudo for root; or choose another stateDir")}
+		message := fmt.Sprintf("cannot write in %s: %v", dir, err)
+		return []Finding{Disk.Fail(message,
+			"run this as the daemon's user, with sudo for root; or choose another stateDir")}
 	}
-	found := []Finding{judgeSpace(b.StateDir, int64(stat.Bavail)*int64(stat.Bsize), stat.Files > 0 && stat.Ffree == 0)} //nolint:unconvert // Bsize has 32 bits on armv7
+	free := int64(stat.Bavail) * int64(stat.Bsize) //nolint:unconvert // Bsize has 32 bits on armv7
+	found := []Finding{checkSpace(c.StateDir, free, stat.Files > 0 && stat.Ffree == 0)}
 	if kind := uint32(stat.Type); kind == tmpfs || kind == ramfs {
-		found = append(found, Disk.Warn(b.StateDir+" is in memory, so a reboot with no link would find nothing to apply", "set stateDir to a folder on a disk"))
+		found = append(found,
+			Disk.Warn(c.StateDir+" is in memory, so a reboot with no link would find nothing to apply",
+				"set stateDir to a folder on a disk"))
 	}
-	return append(found, exposed(Disk, b.StateDir, 0o007, "enter")...)
+	return append(found, checkPermissions(Disk, c.StateDir, 0o007, "enter")...)
 }
 
-func judgeSpace(dir string, free int64, noInodes bool) Finding {
+func checkSpace(dir string, free int64, noInodes bool) Finding {
 	const fix = disk.FullHint + "; or lower keep"
 	message := fmt.Sprintf("%s has %s free", dir, term.Size(free))
 	switch {
 	case noInodes:
 		return Disk.Fail(dir+" has no free inodes", fix)
-	case free < leastFree:
+	case free < minFreeBytes:
 		return Disk.Fail(message, fix)
-	case free < lowFree:
+	case free < lowFreeBytes:
 		return Disk.Warn(message, fix)
 	default:
 		return Disk.Pass(message)

@@ -1,4 +1,4 @@
-// Package doctor checks what tender needs of a box, and gives a fix for each
+// Package doctor checks what tender needs of a machine, and gives a fix for each
 // fault. It changes nothing, and downloads no bundle.
 package doctor
 
@@ -15,8 +15,8 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-// patience is how long a registry may make no progress.
-const patience = 15 * time.Second
+// timeout is how long a registry may make no progress, and how long a program may run.
+const timeout = 15 * time.Second
 
 // Report is what `tender doctor -o json` prints.
 type Report struct {
@@ -67,11 +67,11 @@ func (c Check) Pass(message string) Finding { return Finding{c, OK, message, ""}
 // Warn returns a finding that does not stop tender today.
 func (c Check) Warn(message, fix string) Finding { return Finding{c, Warning, message, fix} }
 
-// Fail returns a finding that does.
+// Fail returns a finding that stops tender from working.
 func (c Check) Fail(message, fix string) Finding { return Finding{c, Error, message, fix} }
 
-// blame takes the fix from the error, where it has one.
-func (c Check) blame(subject string, err error, fix string) Finding {
+// failWith returns a failure for err. The error's own hint, if it has one, replaces fix.
+func (c Check) failWith(subject string, err error, fix string) Finding {
 	message := err.Error()
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		message = p.Message
@@ -87,14 +87,16 @@ func (c Check) blame(subject string, err error, fix string) Finding {
 	return c.Fail(subject+message, fix)
 }
 
-// Add puts findings in their place, and drops repeats.
+// Add adds findings in the order of the checks, and drops duplicates.
 func (r *Report) Add(findings ...Finding) {
 	for _, f := range findings {
 		if !slices.Contains(r.Findings, f) {
 			r.Findings = append(r.Findings, f)
 		}
 	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return slices.Index(order, a.Check) - slices.Index(order, b.Check) })
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return slices.Index(order, a.Check) - slices.Index(order, b.Check)
+	})
 }
 
 // Count returns the number of findings of a level.
@@ -107,8 +109,8 @@ func (r Report) Count(level Level) (n int) {
 	return n
 }
 
-// box is what the checks share.
-type box struct {
+// checker is what the checks share.
+type checker struct {
 	*config.Config
 	// store is nil where nothing has run.
 	store *store.Store
@@ -118,40 +120,43 @@ type box struct {
 // files, credentials, proxy and sandbox. db may be nil.
 func Examine(ctx context.Context, file string, db *store.Store) (report Report) {
 	if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
-		report.Add(Config.Fail("there is no config at "+file, "write one with `tender install --url … --key …`, or name another with --config"))
+		report.Add(Config.Fail("there is no config at "+file,
+			"write one with `tender install --url … --key …`, or name another with --config"))
 		return report
 	}
 	cfg, err := config.Load(file)
 	if err != nil {
-		report.Add(Config.blame("", err, "correct that line; docs/config.md describes the keys"))
+		report.Add(Config.failWith("", err, "correct that line; docs/config.md describes the keys"))
 		return report
 	}
-	if followed, err := cfg.Follow(db); err == nil { // the status tells of a store that cannot be read
+	if followed, err := cfg.Follow(db); err == nil { // an unreadable store shows in the status
 		cfg = followed
 	}
-	b := box{cfg, db}
+	c := checker{cfg, db}
 	var cluster, registries, programs []Finding
 	var slow sync.WaitGroup
-	slow.Go(func() { cluster = b.checkClusters(ctx) })
-	slow.Go(func() { registries = b.checkRegistries(ctx) })
-	slow.Go(func() { programs = b.checkPrograms(ctx) })
+	slow.Go(func() { cluster = c.checkClusters(ctx) })
+	slow.Go(func() { registries = c.checkRegistries(ctx) })
+	slow.Go(func() { programs = c.checkPrograms(ctx) })
 	slow.Wait()
 	report.Add(programs...)
-	report.Add(slices.Concat(b.checkConfig(file), b.checkKeys(), cluster, registries, b.checkClock(time.Now()), b.checkDisk())...)
+	report.Add(slices.Concat(c.checkConfig(file), c.checkKeys(), cluster, registries)...)
+	report.Add(slices.Concat(c.checkClock(time.Now()), c.checkDisk())...)
 	return report
 }
 
 // sources returns the channels and the bundles, which are reached and verified alike.
-func (b box) sources() (all []config.Bundle) {
-	for _, c := range b.Channels {
-		c.Source.Name = "the channel " + c.Source.Ref.Repository + ":" + c.Source.Ref.Tag
-		all = append(all, c.Source)
+func (c checker) sources() (all []config.Bundle) {
+	for _, channel := range c.Channels {
+		source := channel.Source
+		source.Name = "the channel " + source.Ref.Repository + ":" + source.Ref.Tag
+		all = append(all, source)
 	}
-	return append(all, b.Bundles...)
+	return append(all, c.Bundles...)
 }
 
-func (b box) view(bundle string, fn func(*store.Tx) error) {
-	if b.store != nil {
-		_ = b.store.View(bundle, fn) // the status tells of a store that cannot be read
+func (c checker) view(bundle string, fn func(*store.Tx) error) {
+	if c.store != nil {
+		_ = c.store.View(bundle, fn) // an unreadable store shows in the status
 	}
 }

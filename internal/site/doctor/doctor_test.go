@@ -11,15 +11,15 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-func TestSpace(t *testing.T) {
+func TestLowDiskSpaceWarnsAndThenFails(t *testing.T) {
 	for free, want := range map[int64]Level{0: Error, 50e6: Warning, 5e9: OK} {
-		require.Equal(t, want, judgeSpace("/state", free, false).Level)
+		require.Equal(t, want, checkSpace("/state", free, false).Level)
 	}
-	require.Equal(t, Error, judgeSpace("/state", 5e9, true).Level)
+	require.Equal(t, Error, checkSpace("/state", 5e9, true).Level)
 }
 
 func TestAClockThatStartsAt1970(t *testing.T) {
-	require.Equal(t, Error, box{Config: &config.Config{}}.checkClock(time.Unix(60, 0))[0].Level)
+	require.Equal(t, Error, checker{Config: &config.Config{}}.checkClock(time.Unix(60, 0))[0].Level)
 }
 
 func TestACertificateThatExpires(t *testing.T) {

@@ -18,13 +18,13 @@ import (
 	"github.com/tender-edge/tender/internal/base/subprocess"
 )
 
-// program is one that tender runs, with the way to ask for its version.
+// program is an external program that tender runs. args make it print its version.
 type program struct {
 	name string
 	args []string
-	// least is the oldest version that will do, or "" for any.
-	least string
-	fix   string
+	// minVersion is empty if any version will do.
+	minVersion string
+	fix        string
 }
 
 var (
@@ -43,9 +43,9 @@ const (
 )
 
 // checkPrograms runs each program that the config needs, in this process's sandbox.
-func (b box) checkPrograms(ctx context.Context) []Finding {
-	found := b.checkHelm(ctx)
-	for _, bundle := range b.sources() {
+func (c checker) checkPrograms(ctx context.Context) []Finding {
+	found := c.checkHelm(ctx)
+	for _, bundle := range c.sources() {
 		if bundle.Ref.Git == "" {
 			continue
 		}
@@ -54,16 +54,16 @@ func (b box) checkPrograms(ctx context.Context) []Finding {
 			found = append(found, ssh.check(ctx))
 		}
 	}
-	return append(found, b.checkHelpers(ctx)...)
+	return append(found, c.checkHelpers(ctx)...)
 }
 
-// checkHelm makes an error only of what stops a known chart. Whether a bundle is a chart shows after its download.
-func (b box) checkHelm(ctx context.Context) []Finding {
+// checkHelm reports an error only if a stored revision is a chart. Before its download, no bundle is known to be one.
+func (c checker) checkHelm(ctx context.Context) []Finding {
 	found := helm.check(ctx)
 	if found.Level == OK {
 		return []Finding{found}
 	}
-	if name := b.firstChart(); name != "" {
+	if name := c.firstChart(); name != "" {
 		return []Finding{Programs.Fail(name+" is a Helm chart, and "+found.Message, found.Fix)}
 	}
 	if _, err := exec.LookPath(helm.name); err != nil && helm.snap() == "" {
@@ -87,20 +87,23 @@ func (p program) check(ctx context.Context) Finding {
 		out, err = run(ctx, exec.Command(path, p.args...))
 	}
 	version := versionIn(out)
-	switch snap := p.snap(); {
+	snap := p.snap()
+	switch {
 	case err != nil && snap != "":
 		return Programs.Fail(snap+" is "+snapCause, p.fix)
 	case err != nil && strings.Contains(out, "snap-confine"):
 		return Programs.Fail(path+" starts "+snapCause, p.fix)
 	case path == "":
-		return Programs.Fail(fmt.Sprintf("there is no %s on tender's PATH, %s", p.name, os.Getenv("PATH")), p.fix+podFix)
+		message := fmt.Sprintf("there is no %s on tender's PATH, %s", p.name, os.Getenv("PATH"))
+		return Programs.Fail(message, p.fix+podFix)
 	case err != nil:
-		return Programs.Fail(fmt.Sprintf("%s does not run: %v: %.200q", path, err, strings.TrimSpace(out)), p.fix+podFix)
-	case p.least == "":
+		message := fmt.Sprintf("%s does not run: %v: %.200q", path, err, strings.TrimSpace(out))
+		return Programs.Fail(message, p.fix+podFix)
+	case p.minVersion == "":
 		return Programs.Pass(path + " runs")
 	case version == nil:
 		return Programs.Fail(path+" does not tell its version", p.fix)
-	case version.LessThan(semver.MustParse(p.least)):
+	case version.LessThan(semver.MustParse(p.minVersion)):
 		return Programs.Fail(fmt.Sprintf("%s is version %s, which is too old", path, version), p.fix)
 	default:
 		return Programs.Pass(fmt.Sprintf("%s runs, version %s", path, version))
@@ -108,7 +111,7 @@ func (p program) check(ctx context.Context) Finding {
 }
 
 func versionIn(text string) *semver.Version {
-	version, _ := semver.NewVersion(regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(text)) // then it is nil
+	version, _ := semver.NewVersion(regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(text)) // nil if text has no version
 	return version
 }
 
@@ -134,30 +137,31 @@ func (p program) snap() string {
 
 // run returns the start of what a program writes. It ends one that hangs, along with its children.
 func run(ctx context.Context, cmd *exec.Cmd) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var out head
+	var out headBuffer
 	cmd.Stdout, cmd.Stderr = &out, &out
 	cmd.SysProcAttr = subprocess.Dependent()
 	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {
 		return "", err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }) // it may have ended
+	// Kill fails only if the program has already ended.
+	stop := context.AfterFunc(ctx, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })
 	err := cmd.Wait()
 	if !stop() {
-		err = errors.New("it gave no answer within " + patience.String())
+		err = errors.New("it gave no answer within " + timeout.String())
 	} else if errors.Is(err, exec.ErrWaitDelay) {
-		err = nil // it has left an agent running
+		err = nil // the program has succeeded, and left a child such as an agent running
 	}
 	return string(out), err
 }
 
-// head keeps the first bytes that are written to it.
-type head []byte
+// headBuffer keeps the first bytes that are written to it.
+type headBuffer []byte
 
-func (h *head) Write(data []byte) (int, error) {
-	const most = 64 << 10
-	*h = append(*h, data[:min(len(data), most-len(*h))]...)
+func (h *headBuffer) Write(data []byte) (int, error) {
+	const limit = 64 << 10
+	*h = append(*h, data[:min(len(data), limit-len(*h))]...)
 	return len(data), nil
 }

@@ -21,42 +21,48 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-func (b box) checkRegistries(ctx context.Context) []Finding {
-	client := source.NewClient(source.Options{Registries: b.Registries, StallTimeout: patience, UserAgent: version.UserAgent()})
+func (c checker) checkRegistries(ctx context.Context) []Finding {
+	client := source.NewClient(source.Options{
+		Registries: c.Registries, StallTimeout: timeout, UserAgent: version.UserAgent(),
+	})
 	byHost := map[string][]config.Bundle{}
-	for _, bundle := range b.sources() {
+	for _, bundle := range c.sources() {
 		byHost[bundle.Ref.Host] = append(byHost[bundle.Ref.Host], bundle)
 	}
 	found := make([][]Finding, len(byHost))
 	var hosts sync.WaitGroup
 	for i, host := range slices.Sorted(maps.Keys(byHost)) {
-		hosts.Go(func() { found[i] = b.checkHost(ctx, client, byHost[host]) })
+		hosts.Go(func() { found[i] = c.checkHost(ctx, client, byHost[host]) })
 	}
 	hosts.Wait()
 	return slices.Concat(found...)
 }
 
-func (b box) checkHost(ctx context.Context, client *source.Client, bundles []config.Bundle) (found []Finding) {
+func (c checker) checkHost(ctx context.Context, client *source.Client, bundles []config.Bundle) (found []Finding) {
 	host := bundles[0].Ref.Host
-	route := b.route(host)
+	route := c.route(host)
 	for _, bundle := range bundles {
-		verdict, err := offered(ctx, client, bundle)
+		verdict, err := probe(ctx, client, bundle)
 		if problem.Is(err, problem.SourceUnreachable) {
-			// The others would only wait as long for the same answer.
-			return append(found, Registry.blame(host+", "+route+": ", err, "check the registry and the link; what is stored keeps running"))
+			// The host's other bundles would each wait for the same timeout.
+			const fix = "check the registry and the link; what is stored keeps running"
+			return append(found, Registry.failWith(host+", "+route+": ", err, fix))
 		}
 		if err != nil {
-			found = append(found, Registry.blame(bundle.Name+": ", err, "check the bundle's url, and the settings under registries"))
+			found = append(found,
+				Registry.failWith(bundle.Name+": ", err, "check the bundle's url, and the settings under registries"))
 		} else {
-			found = append(found, Registry.Pass(fmt.Sprintf("%s: %s, %s, offers %s", bundle.Name, host, route, verdict)))
+			message := fmt.Sprintf("%s: %s, %s, offers %s", bundle.Name, host, route, verdict)
+			found = append(found, Registry.Pass(message))
 		}
 	}
 	return append(found, compareClocks(host, time.Now(), client.Clock(bundles[0].Ref))...)
 }
 
-// route says how a host is reached. A proxy's address may hold a password, so only its host is told.
-func (b box) route(host string) string {
-	settings, scheme := b.Registries[host], "https"
+// route says how a host is reached. A proxy's address may hold a password, so only its host is shown.
+func (c checker) route(host string) string {
+	settings := c.Registries[host]
+	scheme := "https"
 	if settings.PlainHTTP {
 		scheme = "http"
 	}
@@ -76,8 +82,8 @@ func (b box) route(host string) string {
 	return route
 }
 
-// offered goes as far as a poll does before it would download.
-func offered(ctx context.Context, client *source.Client, bundle config.Bundle) (string, error) {
+// probe resolves and verifies a bundle as a poll does, and stops before the download. It describes the revision.
+func probe(ctx context.Context, client *source.Client, bundle config.Bundle) (string, error) {
 	ref, err := client.Resolve(ctx, bundle.Ref, bundle.Semver)
 	if err != nil {
 		return "", err
@@ -86,12 +92,13 @@ func offered(ctx context.Context, client *source.Client, bundle config.Bundle) (
 		return ref.Tag + ", whose signature shows only in a download", nil
 	}
 	verdict := "signed by a trusted key"
-	policy, badKeys := bundle.Policy()
-	if badKeys != nil || policy.InsecureSkipVerify {
+	policy, keysErr := bundle.Policy()
+	if keysErr != nil || policy.InsecureSkipVerify {
 		policy = source.Policy{InsecureSkipVerify: true}
 		verdict = "not verified"
 	}
-	if _, err := client.Fetch(ctx, ref, policy, noBlobs{}, nil); !errors.Is(err, errWouldDownload) && err != nil {
+	_, err = client.Fetch(ctx, ref, policy, noBlobs{}, nil)
+	if err != nil && !errors.Is(err, errWouldDownload) {
 		return "", err
 	}
 	return fmt.Sprintf("%.19s, %s", ref.Digest, verdict), nil

@@ -25,7 +25,8 @@ func (p *page) site(site status.Site) {
 	for _, c := range site.Channels {
 		p.sample(float64(c.Sequence), "channel", c.URL)
 	}
-	p.family("tender_channel_last_contact_timestamp_seconds", "gauge", "When the registry last said what the channel is.")
+	p.family("tender_channel_last_contact_timestamp_seconds", "gauge",
+		"When the registry last said what the channel is.")
 	for _, c := range site.Channels {
 		if !c.LastContact.IsZero() {
 			p.sample(float64(c.LastContact.Unix()), "channel", c.URL)
@@ -52,25 +53,33 @@ func (p *page) bundles(bundles []status.Bundle) {
 	}
 	gauge("state", "1 for the bundle's state, and 0 for the others.", func(b status.Bundle) {
 		for _, state := range status.States {
-			p.sample(flag(b.State == state), "bundle", b.Name, "state", string(state))
+			p.sample(oneIf(b.State == state), "bundle", b.Name, "state", string(state))
 		}
 	})
 	gauge("health", "1 for the bundle's health, and 0 for the others.", func(b status.Bundle) {
 		for _, health := range healths {
-			p.sample(flag(b.Health == health), "bundle", b.Name, "health", string(health))
+			p.sample(oneIf(b.Health == health), "bundle", b.Name, "health", string(health))
 		}
 	})
 	gauge("revision_info", "The running and the wanted revision.", func(b status.Bundle) {
 		p.revision(b.Name, "running", b.Running)
 		p.revision(b.Name, "wanted", b.Wanted)
 	})
-	gauge("objects", "Objects in the bundle.", func(b status.Bundle) { p.sample(float64(b.Objects), "bundle", b.Name) })
-	gauge("problems", "Problems and warnings, by code.", func(b status.Bundle) { p.problems(b.Problems, "bundle", b.Name) })
-	gauge("last_contact_timestamp_seconds", "When the registry last said what it offers.", func(b status.Bundle) { p.time(b.Name, b.LastContact) })
-	gauge("checked_timestamp_seconds", "When health was last judged.", func(b status.Bundle) { p.time(b.Name, b.CheckedAt) })
+	gauge("objects", "Objects in the bundle.", func(b status.Bundle) {
+		p.sample(float64(b.Objects), "bundle", b.Name)
+	})
+	gauge("problems", "Problems and warnings, by code.", func(b status.Bundle) {
+		p.problems(b.Problems, "bundle", b.Name)
+	})
+	gauge("last_contact_timestamp_seconds", "When the registry last said what it offers.", func(b status.Bundle) {
+		p.timestamp(b.Name, b.LastContact)
+	})
+	gauge("checked_timestamp_seconds", "When health was last judged.", func(b status.Bundle) {
+		p.timestamp(b.Name, b.CheckedAt)
+	})
 	gauge("applied_timestamp_seconds", "When the running revision went in.", func(b status.Bundle) {
 		if b.Running != nil {
-			p.time(b.Name, b.Running.AppliedAt)
+			p.timestamp(b.Name, b.Running.AppliedAt)
 		}
 	})
 }
@@ -81,30 +90,30 @@ func (p *page) revision(bundle, role string, r *status.Revision) {
 	}
 }
 
-func (p *page) time(bundle string, at time.Time) {
+func (p *page) timestamp(bundle string, at time.Time) {
 	if !at.IsZero() {
 		p.sample(float64(at.Unix()), "bundle", bundle)
 	}
 }
 
-func (p *page) work(m *Meter, bundles []status.Bundle) {
+func (p *page) counters(m *Meter, bundles []status.Bundle) {
 	p.family("tender_runs_total", "counter", "Passes over a bundle, by kind and outcome.")
 	for _, b := range bundles {
-		outcomes := m.of(b.Name).outcomes
-		for _, o := range slices.SortedFunc(maps.Keys(outcomes), func(a, b outcome) int { return cmp.Compare(a.kind+a.outcome, b.kind+b.outcome) }) {
+		outcomes := m.countsOf(b.Name).outcomes
+		for _, o := range slices.SortedFunc(maps.Keys(outcomes), compareOutcomes) {
 			p.sample(float64(outcomes[o]), "bundle", b.Name, "kind", o.kind, "outcome", o.outcome)
 		}
 	}
 	p.family("tender_run_duration_seconds", "histogram", "How long passes took, with their health gate.")
 	for _, b := range bundles {
-		times := m.of(b.Name).times
-		for _, kind := range slices.Sorted(maps.Keys(times)) {
-			p.histogram(times[kind], "bundle", b.Name, "kind", kind)
+		durations := m.countsOf(b.Name).durations
+		for _, kind := range slices.Sorted(maps.Keys(durations)) {
+			p.histogram(durations[kind], "bundle", b.Name, "kind", kind)
 		}
 	}
 	p.family("tender_drift_repairs_total", "counter", "Objects that had drifted, and were put back.")
 	for _, b := range bundles {
-		p.sample(float64(m.of(b.Name).repaired), "bundle", b.Name)
+		p.sample(float64(m.countsOf(b.Name).repaired), "bundle", b.Name)
 	}
 	p.family("tender_pulled_bytes_total", "counter", "Bytes received for a registry, TLS included.")
 	p.byRegistry(m.pulled)
@@ -112,13 +121,15 @@ func (p *page) work(m *Meter, bundles []status.Bundle) {
 	p.byRegistry(m.sent)
 }
 
+func compareOutcomes(a, b outcome) int { return cmp.Compare(a.kind+a.outcome, b.kind+b.outcome) }
+
 func (p *page) histogram(h *histogram, labels ...string) {
 	for i, limit := range buckets {
-		p.part("_bucket", float64(h.within[i]), append(labels, "le", number(limit))...)
+		p.suffixedSample("_bucket", float64(h.within[i]), append(labels, "le", number(limit))...)
 	}
-	p.part("_bucket", float64(h.count), append(labels, "le", "+Inf")...)
-	p.part("_sum", h.sum, labels...)
-	p.part("_count", float64(h.count), labels...)
+	p.suffixedSample("_bucket", float64(h.count), append(labels, "le", "+Inf")...)
+	p.suffixedSample("_sum", h.sum, labels...)
+	p.suffixedSample("_count", float64(h.count), labels...)
 }
 
 func (p *page) byRegistry(bytes map[string]int64) {

@@ -22,11 +22,11 @@ type Meter struct {
 	pulled, sent map[string]int64 // by registry
 }
 
-// counts are one bundle's.
+// counts holds the counters of one bundle.
 type counts struct {
-	outcomes map[outcome]int64
-	times    map[string]*histogram // by kind of run
-	repaired int64
+	outcomes  map[outcome]int64
+	durations map[string]*histogram // by kind of run
+	repaired  int64
 }
 
 type outcome struct{ kind, outcome string }
@@ -39,27 +39,29 @@ type histogram struct {
 
 // NewMeter returns a Meter at zero.
 func NewMeter() *Meter {
-	return &Meter{Started: time.Now(), bundles: map[string]*counts{}, pulled: map[string]int64{}, sent: map[string]int64{}}
+	return &Meter{
+		Started: time.Now(), bundles: map[string]*counts{}, pulled: map[string]int64{}, sent: map[string]int64{},
+	}
 }
 
-func (m *Meter) of(bundle string) *counts {
+func (m *Meter) countsOf(bundle string) *counts {
 	if m.bundles[bundle] == nil {
-		m.bundles[bundle] = &counts{outcomes: map[outcome]int64{}, times: map[string]*histogram{}}
+		m.bundles[bundle] = &counts{outcomes: map[outcome]int64{}, durations: map[string]*histogram{}}
 	}
 	return m.bundles[bundle]
 }
 
-// Run counts a pass over a bundle, and the objects whose drift it repaired.
+// Run counts one run of a bundle, and the objects whose drift it repaired.
 func (m *Meter) Run(bundle, kind, result string, took time.Duration, repaired int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	c := m.of(bundle)
+	c := m.countsOf(bundle)
 	c.outcomes[outcome{kind, result}]++
 	c.repaired += int64(repaired)
-	if c.times[kind] == nil {
-		c.times[kind] = &histogram{}
+	if c.durations[kind] == nil {
+		c.durations[kind] = &histogram{}
 	}
-	h := c.times[kind]
+	h := c.durations[kind]
 	h.count++
 	h.sum += took.Seconds()
 	for i, limit := range buckets {
@@ -85,6 +87,6 @@ func (m *Meter) Page(site status.Site) []byte {
 	p.process(m.Started)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	p.work(m, site.Bundles)
+	p.counters(m, site.Bundles)
 	return p.Bytes()
 }

@@ -22,11 +22,11 @@ func (p *page) family(name, kind, help string) {
 }
 
 // sample takes labels as names and values in turn.
-func (p *page) sample(value float64, labels ...string) { p.part("", value, labels...) }
+func (p *page) sample(value float64, labels ...string) { p.suffixedSample("", value, labels...) }
 
 var escape = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-func (p *page) part(suffix string, value float64, labels ...string) {
+func (p *page) suffixedSample(suffix string, value float64, labels ...string) {
 	var pairs []string
 	for pair := range slices.Chunk(labels, 2) {
 		pairs = append(pairs, pair[0]+`="`+escape.Replace(strings.ToValidUTF8(pair[1], "\uFFFD"))+`"`)
@@ -40,7 +40,7 @@ func (p *page) part(suffix string, value float64, labels ...string) {
 
 func number(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
-func flag(set bool) float64 {
+func oneIf(set bool) float64 {
 	if set {
 		return 1
 	}

@@ -27,7 +27,7 @@ var (
 
 // Parse reads "Mon-Fri 02:00-04:00 Europe/Oslo", or a cron schedule and a
 // duration as in "0 2 * * 1-5 2h Europe/Oslo". Days and zone may be left out,
-// for every day and the box's own zone.
+// for every day and the machine's own zone.
 func Parse(text string) (span Span, err error) {
 	text = strings.Join(strings.Fields(strings.NewReplacer("–", "-", "—", "-").Replace(text)), " ")
 	zone := ""
@@ -43,7 +43,8 @@ func Parse(text string) (span Span, err error) {
 	if err != nil {
 		return span, err
 	}
-	span.text, span.zone = text, time.Local
+	span.text = text
+	span.zone = time.Local
 	if zone != "" {
 		if span.zone, err = time.LoadLocation(zone); err != nil {
 			return span, fmt.Errorf("%q is not a time zone such as Europe/Oslo or UTC", zone)
@@ -60,8 +61,8 @@ func parseRange(parts []string) (Span, error) {
 	if err != nil {
 		return Span{}, err
 	}
-	start, startOK := clock(parts[2], parts[3])
-	end, endOK := clock(parts[4], parts[5])
+	start, startOK := timeOfDay(parts[2], parts[3])
+	end, endOK := timeOfDay(parts[4], parts[5])
 	switch {
 	case !startOK || !endOK || start == day:
 		return Span{}, errors.New("a time of day runs from 00:00 to 24:00")
@@ -70,11 +71,11 @@ func parseRange(parts []string) (Span, error) {
 	case end < start:
 		end += day
 	}
-	on := func(date time.Time) bool { return days[date.Weekday()] }
-	return Span{on: on, starts: []time.Duration{start}, length: end - start, byClock: true}, nil
+	startsOn := func(date time.Time) bool { return days[date.Weekday()] }
+	return Span{startsOn: startsOn, starts: []time.Duration{start}, length: end - start, endsByClock: true}, nil
 }
 
-func clock(hour, minute string) (time.Duration, bool) {
+func timeOfDay(hour, minute string) (time.Duration, bool) {
 	h, _ := strconv.Atoi(hour)
 	m, _ := strconv.Atoi(minute)
 	at := time.Duration(h)*time.Hour + time.Duration(m)*time.Minute
@@ -122,7 +123,7 @@ func parseCron(schedule, duration string) (Span, error) {
 	if err != nil || !ok {
 		return Span{}, fmt.Errorf("%q is not a cron schedule of minute, hour, day, month and weekday (0-6)", schedule)
 	}
-	span := Span{length: length, on: func(date time.Time) bool {
+	span := Span{length: length, startsOn: func(date time.Time) bool {
 		byDate := spec.Dom&(1<<date.Day()) != 0
 		byWeekday := spec.Dow&(1<<date.Weekday()) != 0
 		// With both given, cron runs on either.

@@ -8,26 +8,26 @@ package window
 import (
 	"strings"
 	"time"
-	_ "time/tzdata" // a box may have no zone files
+	_ "time/tzdata" // a machine may have no zone files
 )
 
-// horizon is past the longest gap of any schedule, that between two 29 Februaries.
-const horizon = 9 * 366
+// horizonDays is longer than the longest gap of any schedule, that between two 29 Februaries.
+const horizonDays = 9 * 366
 
 // Window is a union of spans. With none it is always open.
 type Window []Span
 
-// Span is a period that comes back.
+// Span is a recurring period.
 type Span struct {
 	text string
 	zone *time.Location
-	// on reports whether it starts on a date, given as midnight UTC.
-	on func(date time.Time) bool
+	// startsOn reports whether the span starts on a date, given as midnight UTC.
+	startsOn func(date time.Time) bool
 	// starts are times of day, rising.
 	starts []time.Duration
 	length time.Duration
-	// byClock is set when it ends at a time of day, and not after its length.
-	byClock bool
+	// endsByClock is set when the span ends at a time of day, and not after its length.
+	endsByClock bool
 }
 
 func (w Window) String() string {
@@ -38,7 +38,7 @@ func (w Window) String() string {
 	return strings.Join(texts, "; ")
 }
 
-// Open reports whether it is open at a time.
+// Open reports whether the window is open at a time.
 func (w Window) Open(now time.Time) bool { return !w.Next(now).After(now) }
 
 // Next returns now if the window is open, else when it opens.
@@ -55,9 +55,9 @@ func (w Window) Next(now time.Time) time.Time {
 // next returns the zero time for a span that never comes.
 func (s Span) next(now time.Time) time.Time {
 	year, month, day := now.Add(-s.length).In(s.zone).Date()
-	for i := -1; i < horizon; i++ {
+	for i := -1; i < horizonDays; i++ {
 		date := time.Date(year, month, day+i, 0, 0, 0, 0, time.UTC)
-		if !s.on(date) {
+		if !s.startsOn(date) {
 			continue
 		}
 		for _, start := range s.starts {
@@ -75,7 +75,8 @@ func (s Span) next(now time.Time) time.Time {
 func (s Span) bounds(wall time.Time) (opens, closes time.Time) {
 	opens = s.instant(wall)
 	// A span that the clocks jump over keeps its length, so that no day is skipped.
-	if closes = s.instant(wall.Add(s.length)); !s.byClock || !closes.After(opens) {
+	closes = s.instant(wall.Add(s.length))
+	if !s.endsByClock || !closes.After(opens) {
 		closes = opens.Add(s.length)
 	}
 	return opens, closes

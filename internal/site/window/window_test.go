@@ -19,7 +19,7 @@ func parse(t *testing.T, texts ...string) (w Window) {
 }
 
 // In Oslo the clocks go forward on 29 March 2026 at 01:00 UTC, and back on 25 October at 01:00 UTC.
-func TestD6Next(t *testing.T) {
+func TestNextFindsWhenAWindowOpens(t *testing.T) {
 	const open = "open"
 	for _, c := range [][3]string{
 		{"Mon-Fri 02:00-04:00 Europe/Oslo", "03-02 00:59", "03-02 01:00"},
@@ -63,9 +63,12 @@ func TestAListOpensWithItsFirstSpan(t *testing.T) {
 	require.Equal(t, 6*time.Hour, parse(t, "Sun 01:00-02:00 UTC", "18:00-19:00 UTC").Next(now).Sub(now))
 }
 
-func TestD6ADailyWindowOpensOnceEachDayInAnyZone(t *testing.T) {
+func TestADailyWindowOpensOnceEachDayInAnyZone(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for _, zone := range []string{"Europe/Oslo", "America/New_York", "Australia/Lord_Howe", "America/Santiago", "Asia/Kathmandu", "America/Havana"} {
+	for _, zone := range []string{
+		"Europe/Oslo", "America/New_York", "Australia/Lord_Howe", "America/Santiago", "Asia/Kathmandu",
+		"America/Havana",
+	} {
 		for range 6 {
 			start := time.Time{}.Add(time.Duration(random.IntN(16)) * 15 * time.Minute)
 			w := parse(t, start.Format("15:04")+"-"+start.Add(30*time.Minute).Format("15:04")+" "+zone)
@@ -79,11 +82,13 @@ func TestD6ADailyWindowOpensOnceEachDayInAnyZone(t *testing.T) {
 	}
 }
 
-func TestRefusals(t *testing.T) {
+func TestInvalidWindowsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"nightly": "neither", "0 2 * * *": "neither", "Mo-Fr 02:00-04:00": `"Mo-Fr" is not a day`, "02:00-25:00": "from 00:00 to 24:00",
-		"02:00-02:00": "same time", "02:00-04:00 Oslo": `"Oslo" is not a time zone`, "61 2 * * * 1h": "not a cron schedule",
-		"0 2 * * * 2": "not a duration", "0 2 30 2 * 1h": "no year has that date",
+		"nightly": "neither", "0 2 * * *": "neither", "Mo-Fr 02:00-04:00": `"Mo-Fr" is not a day`,
+		"02:00-25:00": "from 00:00 to 24:00",
+		"02:00-02:00": "same time", "02:00-04:00 Oslo": `"Oslo" is not a time zone`,
+		"61 2 * * * 1h": "not a cron schedule",
+		"0 2 * * * 2":   "not a duration", "0 2 30 2 * 1h": "no year has that date",
 	} {
 		_, err := Parse(text)
 		require.ErrorContains(t, err, want, text)
@@ -92,7 +97,10 @@ func TestRefusals(t *testing.T) {
 
 // Whatever parses opens some day, and is then open.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"Mon-Fri 02:00-04:00 Europe/Oslo", "Sat,Sun 22:00-06:00", "CRON_TZ=UTC 0 2 29 2 * for 30m", "*/5 * * * * 1m UTC", "TZ=", "@daily 1h"} {
+	for _, seed := range []string{
+		"Mon-Fri 02:00-04:00 Europe/Oslo", "Sat,Sun 22:00-06:00", "CRON_TZ=UTC 0 2 29 2 * for 30m",
+		"*/5 * * * * 1m UTC", "TZ=", "@daily 1h",
+	} {
 		f.Add(seed, uint32(1774746000))
 	}
 	f.Fuzz(func(t *testing.T, text string, seconds uint32) {

@@ -35,7 +35,8 @@ func verify(key crypto.PublicKey, message, signature []byte) bool {
 	case *rsa.PublicKey:
 		return slices.ContainsFunc(hashes, func(h crypto.Hash) bool {
 			digest := sum(h, message)
-			return rsa.VerifyPKCS1v15(key, h, digest, signature) == nil || rsa.VerifyPSS(key, h, digest, signature, nil) == nil
+			return rsa.VerifyPKCS1v15(key, h, digest, signature) == nil ||
+				rsa.VerifyPSS(key, h, digest, signature, nil) == nil
 		})
 	case ed25519.PublicKey:
 		prehashed := &ed25519.Options{Hash: crypto.SHA512}
@@ -59,7 +60,7 @@ func sum(h crypto.Hash, message []byte) []byte {
 	return hash.Sum(nil)
 }
 
-// Fingerprints is Fingerprint for keys that have been read, or that sign, and so have one.
+// Fingerprints returns the Fingerprint of each key. It cannot fail for a key that tender has parsed or signs with.
 func Fingerprints(keys ...crypto.PublicKey) (all []string) {
 	for _, key := range keys {
 		name, _ := Fingerprint(key)

@@ -21,7 +21,7 @@ const (
 // bundle is a signature in the layout of cosign 3.
 type bundle struct {
 	content []byte
-	// original is the checksum of the signature that it is a copy of, if it is one.
+	// original is the checksum of the signature under the .sig tag that the bundle copies, or empty.
 	original string
 }
 
@@ -43,7 +43,7 @@ func newBundle(claim Claim, key crypto.Signer) (bundle, error) {
 	hint := sha256.Sum256(der)
 	b := sigstoreBundle{MediaType: bundleType}
 	b.Material.PublicKey.Hint = hint[:]
-	if b.Envelope, err = Seal(inTotoType, newStatement(claim), key); err != nil {
+	if b.Envelope, err = SignEnvelope(inTotoType, newStatement(claim), key); err != nil {
 		return bundle{}, err
 	}
 	content, err := json.Marshal(b)
@@ -79,8 +79,8 @@ func (b bundle) manifest(subject registry.Descriptor) ([]byte, registry.Descript
 	}.Encode()
 }
 
-// writeBundles makes them referrers of the subject. areFirstCopies says
-// that they are copies, and that the subject has no bundle yet.
+// writeBundles uploads bundles as referrers of the subject. areFirstCopies says
+// that the bundles are copies, and that the subject has no bundle yet.
 func (s Signing) writeBundles(ctx context.Context, bundles []bundle, areFirstCopies bool) error {
 	if len(bundles) == 0 {
 		return nil
@@ -102,7 +102,7 @@ func (s Signing) writeBundles(ctx context.Context, bundles []bundle, areFirstCop
 		}
 	}
 	for i, referrer := range referrers {
-		// A collector would leave an index that names what is gone, or take the only signature of a key.
+		// Without a tag, garbage collection could delete a referrer that the index names, or a key's only signature.
 		if !hasAPI || bundles[i].original == "" {
 			if err := s.Repository.Tag(ctx, referrer.Digest, registry.KeepTag(referrer.Digest)); err != nil {
 				return err

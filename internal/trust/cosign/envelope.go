@@ -8,36 +8,38 @@ import (
 
 // Envelope is a payload with its signatures, as DSSE defines it.
 type Envelope struct {
-	PayloadType string       `json:"payloadType"`
-	Payload     eitherBase64 `json:"payload"`
-	Signatures  []seal       `json:"signatures"`
+	PayloadType string              `json:"payloadType"`
+	Payload     eitherBase64        `json:"payload"`
+	Signatures  []envelopeSignature `json:"signatures"`
 }
 
-type seal struct {
+type envelopeSignature struct {
 	Value eitherBase64 `json:"sig"`
 }
 
-// maxSeals bounds the work that an envelope can ask for.
-const maxSeals = 8
+// maxEnvelopeSignatures bounds the work that an envelope can ask for.
+const maxEnvelopeSignatures = 8
 
-// Seal returns a signed envelope as JSON.
-func Seal(payloadType string, payload []byte, key crypto.Signer) ([]byte, error) {
+// SignEnvelope returns a signed envelope as JSON.
+func SignEnvelope(payloadType string, payload []byte, key crypto.Signer) ([]byte, error) {
 	value, err := sign(key, Signature{PayloadType: payloadType, Payload: payload}.message())
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(Envelope{payloadType, payload, []seal{{value}}})
+	return json.Marshal(Envelope{payloadType, payload, []envelopeSignature{{value}}})
 }
 
 // Open reports whether data is an envelope of the type. Its payload counts only once SignedBy holds.
 func Open(data []byte, payloadType string) (e Envelope, ok bool) {
-	ok = json.Unmarshal(data, &e) == nil && e.PayloadType == payloadType && len(e.Signatures) <= maxSeals
+	ok = json.Unmarshal(data, &e) == nil && e.PayloadType == payloadType && len(e.Signatures) <= maxEnvelopeSignatures
 	return e, ok
 }
 
 // SignedBy reports whether key made one of the signatures.
 func (e Envelope) SignedBy(key crypto.PublicKey) bool {
-	return slices.ContainsFunc(e.Signatures, func(s seal) bool { return Signature{e.PayloadType, e.Payload, s.Value}.SignedBy(key) })
+	return slices.ContainsFunc(e.Signatures, func(s envelopeSignature) bool {
+		return Signature{PayloadType: e.PayloadType, Payload: e.Payload, Value: s.Value}.SignedBy(key)
+	})
 }
 
 // Signers returns the fingerprints of those keys that have signed digest. signatures is a list of Signature as JSON.
@@ -49,7 +51,8 @@ func Signers(keys []crypto.PublicKey, digest string, signatures []byte) (signers
 			claim, ok := s.Claim()
 			return ok && claim.Attestation == "" && claim.Digest == digest && s.SignedBy(key)
 		}
-		if name, err := Fingerprint(key); err == nil && !slices.Contains(signers, name) && slices.ContainsFunc(all, vouches) {
+		name, err := Fingerprint(key)
+		if err == nil && !slices.Contains(signers, name) && slices.ContainsFunc(all, vouches) {
 			signers = append(signers, name)
 		}
 	}

@@ -21,14 +21,14 @@ const (
 	maxPayloadBytes = 64 << 10
 )
 
-// Repository is one in a registry, or a file that stands for one.
+// Repository is a repository in a registry, or an OCI layout.
 type Repository interface {
 	Manifest(ctx context.Context, reference string) (registry.Manifest, []byte, error)
 	Referrers(ctx context.Context, digest string) ([]registry.Descriptor, error)
 	SmallBlob(ctx context.Context, digest string) ([]byte, error)
 }
 
-// Holder is a manifest with signatures. One of the old layout has a Tag.
+// Holder is a manifest with signatures. Tag is set if it is under the .sig tag.
 type Holder struct {
 	Tag      string
 	Manifest registry.Manifest
@@ -54,32 +54,33 @@ func Find(ctx context.Context, repository Repository, digest string) ([]Signatur
 	return f.found, f.err
 }
 
-// reach says whether a search also fetches the bundles that are copies of signatures which it has.
-type reach bool
+// searchScope says whether a search also fetches the bundles that are copies of signatures which it has.
+type searchScope bool
 
 const (
-	withCopies    reach = true
-	withoutCopies reach = false
+	withCopies    searchScope = true
+	withoutCopies searchScope = false
 )
 
-func search(ctx context.Context, repository Repository, digest string, r reach) *finder {
+func search(ctx context.Context, repository Repository, digest string, scope searchScope) *finder {
 	f := &finder{
-		repository: repository, digest: digest, reach: r, checksums: map[string]bool{}, payloads: map[string][]byte{},
+		repository: repository, digest: digest, scope: scope, checksums: map[string]bool{},
+		payloads: map[string][]byte{},
 	}
-	f.oldLayout(ctx)
-	f.newLayout(ctx)
+	f.searchTag(ctx)
+	f.searchReferrers(ctx)
 	return f
 }
 
 type finder struct {
 	repository Repository
 	digest     string
-	reach      reach
+	scope      searchScope
 	// payloads are by digest, and checksums are those of found.
 	payloads  map[string][]byte
 	checksums map[string]bool
-	// room is how many more signatures may be read in the layout at hand.
-	room int
+	// remaining is how many more signatures may be read in the current layout.
+	remaining int
 
 	found   []Signature
 	holders []Holder
@@ -95,35 +96,36 @@ func (f *finder) add(s Signature) {
 	}
 }
 
-// ok notes an error. Something that is absent is no error, but something that
-// could not be asked for must never pass for "unsigned".
-func (f *finder) ok(err error) bool {
+// record keeps the first error, and reports whether err is nil. A missing manifest is not kept as an
+// error, but a failed request must never pass for "unsigned".
+func (f *finder) record(err error) bool {
 	if !problem.Is(err, problem.SourceNotFound) {
 		f.err = cmp.Or(f.err, err)
 	}
 	return err == nil
 }
 
-func (f *finder) oldLayout(ctx context.Context) {
+func (f *finder) searchTag(ctx context.Context) {
 	manifest, raw, err := f.repository.Manifest(ctx, signatureTag(f.digest))
-	if !f.ok(err) {
+	if !f.record(err) {
 		return
 	}
 	f.holders = append(f.holders, Holder{signatureTag(f.digest), manifest, raw})
-	f.room = maxSignatures
-	f.ok(f.simpleSignatures(ctx, manifest))
+	f.remaining = maxSignatures
+	f.record(f.simpleSignatures(ctx, manifest))
 }
 
-// simpleSignatures reads the layers of the old layout. Its error says that the link is down.
+// simpleSignatures reads the layers of the old layout. It returns an error only if the registry is unreachable.
 func (f *finder) simpleSignatures(ctx context.Context, manifest registry.Manifest) error {
-	for _, layer := range manifest.Layers[max(0, len(manifest.Layers)-f.room):] {
+	for _, layer := range manifest.Layers[max(0, len(manifest.Layers)-f.remaining):] {
 		value, err := base64.StdEncoding.DecodeString(layer.Annotations[signatureAnnotation])
 		if err != nil || layer.MediaType != registry.SimpleSigningLayer {
 			continue
 		}
 		payload := f.payloads[layer.Digest]
 		if payload == nil {
-			if payload, err = f.payload(ctx, layer); f.gaveUp(err) {
+			payload, err = f.payload(ctx, layer)
+			if f.recordUnreachable(err) {
 				return err
 			}
 			f.payloads[layer.Digest] = payload
@@ -131,7 +133,7 @@ func (f *finder) simpleSignatures(ctx context.Context, manifest registry.Manifes
 		signature := Signature{Payload: payload, Value: value}
 		// cosign 2 repeats the signatures of the .sig tag in each referrer.
 		if !f.checksums[signature.checksum()] {
-			f.room--
+			f.remaining--
 		}
 		if payload != nil {
 			f.add(signature)
@@ -140,23 +142,23 @@ func (f *finder) simpleSignatures(ctx context.Context, manifest registry.Manifes
 	return nil
 }
 
-func (f *finder) newLayout(ctx context.Context) {
+func (f *finder) searchReferrers(ctx context.Context) {
 	referrers, err := f.repository.Referrers(ctx, f.digest)
-	f.ok(err)
-	// The API has no order of its own.
+	f.record(err)
+	// The referrers API promises no order.
 	slices.SortStableFunc(referrers, func(a, b registry.Descriptor) int {
 		return strings.Compare(a.Annotations[createdAnnotation], b.Annotations[createdAnnotation])
 	})
 	// Signatures made before a registry gained the API stay under the tag.
-	if index, _, err := f.repository.Manifest(ctx, registry.ReferrersTag(f.digest)); f.ok(err) {
+	if index, _, err := f.repository.Manifest(ctx, registry.ReferrersTag(f.digest)); f.record(err) {
 		referrers = append(referrers, index.Manifests...)
 	}
 	// The annotation is not signed. It can only hide a signature, as whoever wrote it could anyway.
 	referrers = slices.DeleteFunc(referrers, func(referrer registry.Descriptor) bool {
-		return f.reach == withoutCopies && f.checksums[referrer.Annotations[copyAnnotation]]
+		return f.scope == withoutCopies && f.checksums[referrer.Annotations[copyAnnotation]]
 	})
 	seen := map[string]bool{}
-	f.room = maxSignatures
+	f.remaining = maxSignatures
 	// cosign lists its bundles under a wrong artifact type, so each referrer is
 	// judged by its own manifest.
 	for _, referrer := range slices.Backward(referrers[max(0, len(referrers)-maxSignatures):]) {
@@ -164,15 +166,15 @@ func (f *finder) newLayout(ctx context.Context) {
 			continue
 		}
 		seen[referrer.Digest] = true
-		if f.room == 0 || f.gaveUp(f.referrer(ctx, referrer.Digest)) {
+		if f.remaining == 0 || f.recordUnreachable(f.referrer(ctx, referrer.Digest)) {
 			return
 		}
 	}
 }
 
-// gaveUp reports whether the link is down, so that the rest need not be tried.
-func (f *finder) gaveUp(err error) bool {
-	return !f.ok(err) && problem.Is(err, problem.SourceUnreachable)
+// recordUnreachable records err, and reports whether the registry is unreachable, which ends the search.
+func (f *finder) recordUnreachable(err error) bool {
+	return !f.record(err) && problem.Is(err, problem.SourceUnreachable)
 }
 
 // referrer reads a bundle, or the signatures of `cosign sign --registry-referrers-mode=oci-1-1`.
@@ -185,7 +187,7 @@ func (f *finder) referrer(ctx context.Context, digest string) error {
 	if len(manifest.Layers) == 1 && strings.HasPrefix(manifest.Layers[0].MediaType, registry.SigstoreBundlePrefix) {
 		var data []byte
 		data, err = f.payload(ctx, manifest.Layers[0])
-		f.room--
+		f.remaining--
 		for _, signature := range parseBundle(data) {
 			f.add(signature)
 		}
@@ -213,6 +215,7 @@ func (f *finder) payload(ctx context.Context, layer registry.Descriptor) ([]byte
 type eitherBase64 []byte
 
 func (b *eitherBase64) UnmarshalText(text []byte) (err error) {
-	*b, err = base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(string(text), "=")))
+	standard := strings.NewReplacer("-", "+", "_", "/").Replace(string(text))
+	*b, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(standard, "="))
 	return err
 }

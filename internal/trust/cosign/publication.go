@@ -22,7 +22,7 @@ const (
 
 // Publication is what a signature says about the place of an artifact among the releases.
 type Publication struct {
-	// At is when it was published. It is zero for a signature of another tool.
+	// At is when the artifact was published. It is zero for a signature of another tool.
 	At time.Time
 	// Tag is the tag that it was pushed to, if there was one.
 	Tag string
@@ -45,7 +45,7 @@ func (p Publication) Annotate(annotations map[string]string) map[string]string {
 
 // Publication reads the Publication in a Claim.
 func (c Claim) Publication() Publication {
-	at, _ := time.Parse(time.RFC3339, c.Annotations[publishedAtKey]) // an unreadable time is no time
+	at, _ := time.Parse(time.RFC3339, c.Annotations[publishedAtKey]) // an unreadable time stays zero
 	return Publication{
 		At: at.UTC(), Tag: c.Annotations[publishedToKey], IsDeclined: c.Annotations[publishedAtKey] == notPublished,
 	}
@@ -86,7 +86,7 @@ func (c Claim) without(keys ...string) Claim {
 func (s Signature) ID(key crypto.PublicKey) string {
 	// One publication is signed in both layouts. A site that has seen one must not take the other for a new request.
 	if claim, _ := s.Claim(); !claim.Publication().At.IsZero() {
-		signer, _ := Fingerprint(key) // a key that has signed has one
+		signer, _ := Fingerprint(key) // a key that has signed is of a supported type
 		return fmt.Sprintf("%.8x", sha256.Sum256([]byte(signer+claim.Publication().At.Format(time.RFC3339Nano))))
 	}
 	unique := s.Value

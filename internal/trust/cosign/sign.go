@@ -24,7 +24,7 @@ type Signing struct {
 	Annotations map[string]string
 	// IsWithdrawable keeps the signatures to the .sig tag, since Withdraw cannot take a bundle back.
 	IsWithdrawable bool
-	// IsRepeat says that a key's earlier publication will do, if the .sig tag cannot be rewritten.
+	// IsRepeat says that a key's earlier publication is enough, if the .sig tag cannot be rewritten.
 	IsRepeat bool
 	// Warn is told of a failure that does not keep any site from verifying the manifest.
 	Warn func(text string)
@@ -129,10 +129,10 @@ func (s Signing) attachAsBundles(ctx context.Context, refusal error) error {
 	}
 }
 
-// hasClaim reports whether key has made one of the signatures with a claim that fits.
-func hasClaim(signatures []Signature, key crypto.Signer, fits func(Claim) bool) bool {
+// hasClaim reports whether key has made one of the signatures with a claim that matches.
+func hasClaim(signatures []Signature, key crypto.Signer, matches func(Claim) bool) bool {
 	return slices.ContainsFunc(signatures, func(s Signature) bool {
 		claim, ok := s.Claim()
-		return ok && claim.Attestation == "" && fits(claim) && s.SignedBy(key.Public())
+		return ok && claim.Attestation == "" && matches(claim) && s.SignedBy(key.Public())
 	})
 }

@@ -109,7 +109,8 @@ func statementClaim(payload []byte) (Claim, bool) {
 			Annotations map[string]json.RawMessage `json:"annotations"`
 		} `json:"subject"`
 	}
-	if json.Unmarshal(payload, &statement) != nil || !strings.HasPrefix(statement.Type, "https://in-toto.io/Statement/") ||
+	if json.Unmarshal(payload, &statement) != nil ||
+		!strings.HasPrefix(statement.Type, "https://in-toto.io/Statement/") ||
 		len(statement.Subject) != 1 || statement.PredicateType == "" {
 		return Claim{}, false
 	}

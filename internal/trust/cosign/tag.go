@@ -24,7 +24,7 @@ import (
 
 // tagged is the outcome of writing the .sig tag.
 type tagged struct {
-	// hadTag is set also with an error.
+	// hadTag says that the .sig tag existed. It is also set when writing fails.
 	hadTag bool
 	// byKey has the signature of each key, in their order.
 	byKey []Signature
@@ -38,7 +38,7 @@ func (s Signing) writeTag() (result tagged, _ error) {
 		return result, err
 	}
 	tag := s.Subject.Context().Tag(signatureTag(s.Subject.DigestStr()))
-	image, err := existing(tag, s.Options)
+	image, err := existingSignatures(tag, s.Options)
 	if err != nil {
 		return result, err
 	}
@@ -50,7 +50,9 @@ func (s Signing) writeTag() (result tagged, _ error) {
 
 	var added []mutate.Addendum
 	for _, key := range s.Keys {
-		i := slices.IndexFunc(manifest.Layers, func(layer v1.Descriptor) bool { return signs(layer, key, payload) })
+		i := slices.IndexFunc(manifest.Layers, func(layer v1.Descriptor) bool {
+			return isSignatureBy(layer, key, payload)
+		})
 		if i >= 0 {
 			result.byKey = append(result.byKey, Signature{Payload: payload, Value: valueOf(manifest.Layers[i])})
 			continue
@@ -94,7 +96,7 @@ func withoutSuperseded(
 			return nil, err
 		}
 		oldClaim, isClaim := simpleClaim(old)
-		isOwn := slices.ContainsFunc(keys, func(key crypto.Signer) bool { return signs(descriptor, key, old) })
+		isOwn := slices.ContainsFunc(keys, func(key crypto.Signer) bool { return isSignatureBy(descriptor, key, old) })
 		if !isClaim || !isOwn || !claim.Supersedes(oldClaim) {
 			kept = append(kept, mutate.Addendum{
 				Layer: static.NewLayer(old, descriptor.MediaType), Annotations: descriptor.Annotations,
@@ -117,7 +119,7 @@ func noSignatures() v1.Image {
 	return mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 }
 
-func existing(tag name.Tag, options []remote.Option) (v1.Image, error) {
+func existingSignatures(tag name.Tag, options []remote.Option) (v1.Image, error) {
 	image, err := remote.Image(tag, options...)
 	if answer, ok := errors.AsType[*transport.Error](err); ok && answer.StatusCode == http.StatusNotFound {
 		return noSignatures(), nil
@@ -125,13 +127,14 @@ func existing(tag name.Tag, options []remote.Option) (v1.Image, error) {
 	return image, err
 }
 
-func signs(layer v1.Descriptor, key crypto.Signer, payload []byte) bool {
+func isSignatureBy(layer v1.Descriptor, key crypto.Signer, payload []byte) bool {
 	digest, _, _ := v1.SHA256(bytes.NewReader(payload))
 	return layer.Digest == digest && verify(key.Public(), payload, valueOf(layer))
 }
 
 func valueOf(layer v1.Descriptor) []byte {
-	value, _ := base64.StdEncoding.DecodeString(layer.Annotations[signatureAnnotation]) // then it does not verify
+	// A damaged value fails verification.
+	value, _ := base64.StdEncoding.DecodeString(layer.Annotations[signatureAnnotation])
 	return value
 }
 

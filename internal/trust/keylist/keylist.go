@@ -21,7 +21,7 @@ const (
 	format     = 1
 )
 
-// List is the keys that may sign from now on. It is whole, so a site needs none of the lists before it.
+// List is the keys that may sign from now on. It is complete, so a site needs none of the lists before it.
 type List struct {
 	Address string
 	Number  uint64
@@ -46,10 +46,11 @@ func (l List) Sign(root crypto.Signer) ([]byte, error) {
 		d.Keys = append(d.Keys, string(keys.EncodePublic(key)))
 	}
 	payload, _ := json.Marshal(d) // text and numbers always encode
-	return cosign.Seal(MediaType, payload, root)
+	return cosign.SignEnvelope(MediaType, payload, root)
 }
 
-var errNoList = problem.New(problem.InvalidArtifact, "it is not a list of keys").WithHint("make one with `tender keys sign`")
+var errNoList = problem.New(problem.InvalidArtifact, "it is not a list of keys").
+	WithHint("make one with `tender keys sign`")
 
 // Open returns a list that one of roots has signed.
 func Open(data []byte, roots []crypto.PublicKey) (l List, _ error) {
@@ -59,32 +60,36 @@ func Open(data []byte, roots []crypto.PublicKey) (l List, _ error) {
 	}
 	i := slices.IndexFunc(roots, envelope.SignedBy)
 	if i < 0 {
-		return l, problem.New(problem.Untrusted, "no root key has signed it").WithHint("sign it with a key that the site lists under rootKeys")
+		return l, problem.New(problem.Untrusted, "no root key has signed it").
+			WithHint("sign it with a key that the site lists under rootKeys")
 	}
 	var d document
 	unknown, err := text.Strict(envelope.Payload, &d)
 	switch {
 	case d.Format > format || unknown != "":
-		return l, problem.New(problem.UpgradeNeeded, "it is of a later format than this release reads").WithHint("upgrade tender")
+		return l, problem.New(problem.UpgradeNeeded, "it is of a later format than this release reads").
+			WithHint("upgrade tender")
 	case err != nil || d.Format != format || d.Number == 0 || len(d.Keys) == 0:
 		return l, errNoList
 	}
 	l = List{Address: d.Address, Number: d.Number, Root: roots[i]}
 	for n, key := range d.Keys {
 		found, err := keys.ParsePublic(fmt.Sprint("its key ", n+1), []byte(key))
-		l.Keys = append(l.Keys, found...)
 		if err != nil {
-			return List{}, problem.New(problem.InvalidArtifact, err.Error()).WithHint("if the key is sound, upgrade tender")
+			return List{}, problem.New(problem.InvalidArtifact, err.Error()).
+				WithHint("if the key is sound, upgrade tender")
 		}
+		l.Keys = append(l.Keys, found...)
 	}
 	return l, nil
 }
 
-// Read is Open under the root that the list itself names. It shows that the list is whole, and not whose it is.
+// Read is Open under the root that the list itself names. It proves that the list is intact,
+// but not that a trusted root has signed it.
 func Read(data []byte) (List, error) {
 	envelope, _ := cosign.Open(data, MediaType)
 	var d document
-	_ = json.Unmarshal(envelope.Payload, &d) // then there is no root
+	_ = json.Unmarshal(envelope.Payload, &d) // an unreadable list has no root, so Open refuses it
 	roots, _ := keys.ParsePublic("", []byte(d.Root))
 	return Open(data, roots)
 }

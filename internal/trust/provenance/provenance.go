@@ -1,5 +1,5 @@
 // Package provenance is the signed record of each release that a site has applied:
-// an in-toto statement in a DSSE envelope, which names the one before it.
+// an in-toto statement in a DSSE envelope, which names the previous record.
 package provenance
 
 import (
@@ -37,7 +37,7 @@ type Predicate struct {
 	Cluster   string   `json:"cluster,omitempty"`
 	Path      string   `json:"path"`
 	Namespace string   `json:"namespace"`
-	// Values is a hash under the site's key.
+	// Values is an HMAC of the site's variables, keyed with the site's key.
 	Values     string    `json:"values,omitempty"`
 	Manifests  string    `json:"manifests"`
 	StartedAt  time.Time `json:"startedAt"`
@@ -55,7 +55,7 @@ type Artifact struct {
 	Revision   string   `json:"revision,omitempty"`
 }
 
-// Channel is the one that was in force.
+// Channel is the channel that the site followed at the time.
 type Channel struct {
 	URL      string `json:"url"`
 	Sequence uint64 `json:"sequence"`
@@ -85,12 +85,13 @@ func digestOf(payload []byte) string { return fmt.Sprintf("sha256:%x", sha256.Su
 
 // Sign returns the record of a predicate.
 func Sign(p Predicate, key crypto.Signer) (Record, error) {
-	about := subject{p.Artifact.Repository, map[string]string{"sha256": strings.TrimPrefix(p.Artifact.Digest, "sha256:")}}
+	digest := map[string]string{"sha256": strings.TrimPrefix(p.Artifact.Digest, "sha256:")}
+	about := subject{Name: p.Artifact.Repository, Digest: digest}
 	payload, err := json.Marshal(statement{statementType, []subject{about}, PredicateType, p})
 	if err != nil {
 		return Record{}, err
 	}
-	envelope, err := cosign.Seal(payloadType, payload, key)
+	envelope, err := cosign.SignEnvelope(payloadType, payload, key)
 	return Record{p, digestOf(payload), envelope}, err
 }
 
@@ -111,7 +112,7 @@ func Verify(records []Record, keys []crypto.PublicKey, head string) error {
 		return errors.New("there is no record")
 	}
 	for i, r := range records {
-		envelope, _ := cosign.Open(r.Envelope, payloadType) // then nobody has signed it
+		envelope, _ := cosign.Open(r.Envelope, payloadType) // an unreadable envelope has no valid signature
 		switch {
 		case !slices.ContainsFunc(keys, envelope.SignedBy):
 			return problem.WithHint(fmt.Errorf("record %d was altered, or signed with another key", r.Number),
@@ -119,7 +120,8 @@ func Verify(records []Record, keys []crypto.PublicKey, head string) error {
 		case i > 0 && r.Number != records[i-1].Number+1:
 			return fmt.Errorf("record %d is followed by record %d", records[i-1].Number, r.Number)
 		case i > 0 && r.Previous != records[i-1].Digest:
-			return fmt.Errorf("record %d names another record than %d as the one before it", r.Number, records[i-1].Number)
+			return fmt.Errorf("record %d names another record than %d as the one before it",
+				r.Number, records[i-1].Number)
 		}
 	}
 	if last := records[len(records)-1]; head != "" && last.Digest != head {

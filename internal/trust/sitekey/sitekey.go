@@ -25,10 +25,10 @@ import (
 
 const privateName = "site.key"
 
-// PublicFile returns where a state folder has the public half.
+// PublicFile returns the path of the site's public key in a state folder.
 func PublicFile(stateDir string) string { return filepath.Join(stateDir, "site.pub") }
 
-// Key is the one of a state folder, which is made when it is first asked for.
+// Key is the site key in a state folder. It is generated on first use.
 type Key struct {
 	dir string
 
@@ -37,15 +37,15 @@ type Key struct {
 	stored  bool
 }
 
-// In reads and writes nothing yet.
+// In returns the Key of a state folder. It does not touch the disk.
 func In(stateDir string) *Key { return &Key{dir: stateDir} }
 
-// Signer always returns a key. The error says that only this process has it.
+// Signer always returns a key. An error means that the key is not on disk, and lasts only for this process.
 func (k *Key) Signer() (crypto.Signer, error) { return k.get() }
 
-// Sum is a hash that only this site can make, so that no short text can be guessed from it.
+// Sum returns an HMAC of text under the site's key. Unlike a plain hash, it does not let a short text be guessed.
 func (k *Key) Sum(text string) string {
-	private, _ := k.get()        // then the hash lasts as long as the key
+	private, _ := k.get()        // a key that is not on disk still works until the process ends
 	secret, _ := private.Bytes() // the curve is a known one
 	derived := sha256.Sum256(append([]byte("tender values\x00"), secret...))
 	mac := hmac.New(sha256.New, derived[:])
@@ -61,16 +61,18 @@ func (k *Key) get() (*ecdsa.PrivateKey, error) {
 	}
 	file := filepath.Join(k.dir, privateName)
 	found, err := read(file)
-	if k.private = cmp.Or(found, k.private); k.private == nil {
+	k.private = cmp.Or(found, k.private)
+	if k.private == nil {
 		k.private, _ = ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // randomness never fails
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		der, _ := x509.MarshalPKCS8PrivateKey(k.private) // the curve is a known one
 		err = disk.Replace(file, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), true)
 	}
-	if k.stored = err == nil; !k.stored {
+	if err != nil {
 		return k.private, fmt.Errorf("keep the site's key: %w", err)
 	}
+	k.stored = true
 	public := keys.EncodePublic(k.private.Public())
 	if old, _ := os.ReadFile(PublicFile(k.dir)); !bytes.Equal(old, public) {
 		_ = disk.Replace(PublicFile(k.dir), public, true) // only people read it, and the next start tries again
@@ -78,7 +80,8 @@ func (k *Key) get() (*ecdsa.PrivateKey, error) {
 	return k.private, nil
 }
 
-// read sets a damaged key aside. One that cannot be read just now must not be replaced.
+// read renames a damaged key and returns fs.ErrNotExist, so that a new key is stored. Any other error is returned
+// as it is: a key that cannot be read at the moment must not be replaced.
 func read(file string) (*ecdsa.PrivateKey, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
@@ -88,5 +91,8 @@ func read(file string) (*ecdsa.PrivateKey, error) {
 	if private, ok := key.(*ecdsa.PrivateKey); ok {
 		return private, nil
 	}
-	return nil, cmp.Or(os.Rename(file, file+".damaged"), fs.ErrNotExist)
+	if err := os.Rename(file, file+".damaged"); err != nil {
+		return nil, err
+	}
+	return nil, fs.ErrNotExist
 }

@@ -5,25 +5,25 @@ import (
 	"io"
 )
 
-// endWatch tells a whole archive from one that was cut between two files.
+// endChecker tells a whole archive from one that was cut between two files.
 // archive/tar ends both with io.EOF, and the missing files would be pruned.
-type endWatch struct {
+type endChecker struct {
 	stream io.Reader
-	ranDry bool
+	hitEOF bool
 }
 
-func (w *endWatch) Read(p []byte) (int, error) {
+func (w *endChecker) Read(p []byte) (int, error) {
 	n, err := w.stream.Read(p)
 	if errors.Is(err, io.EOF) && n < len(p) {
-		w.ranDry = true
+		w.hitEOF = true
 	}
 	return n, err
 }
 
 // finish is called at the archive's end. Reading the rest checks gzip's own
 // checksum, and shows whether a second archive was joined to the first.
-func (w *endWatch) finish() error {
-	if w.ranDry {
+func (w *endChecker) finish() error {
+	if w.hitEOF {
 		return errors.New("it was cut short")
 	}
 	_, err := io.Copy(onlyPadding{}, w.stream)

@@ -28,7 +28,8 @@ func bombs(t testing.TB) map[string][]byte {
 		many = append(append(many, header(fmt.Sprint(i), mebibyte)...), zeros...)
 	}
 	return map[string][]byte{
-		"one file": slices.Concat(header("zeros.yaml", 2048*mebibyte), bytes.Repeat(zeros, 2048)), "many files": many, "no file": bytes.Repeat(zeros, 2048),
+		"one file":   slices.Concat(header("zeros.yaml", 2048*mebibyte), bytes.Repeat(zeros, 2048)),
+		"many files": many, "no file": bytes.Repeat(zeros, 2048),
 	}
 }
 
@@ -44,7 +45,7 @@ func TestABombIsRefusedBeforeItIsKept(t *testing.T) {
 }
 
 func TestTooManyFiles(t *testing.T) {
-	headers := make([]tar.Header, MaxFiles+1)
+	headers := make([]tar.Header, maxFiles+1)
 	for i := range headers {
 		headers[i].Name = fmt.Sprint(i)
 	}

@@ -21,7 +21,7 @@ import (
 // Limits on one artifact, over all its layers.
 const (
 	MaxBytes = 100 << 20
-	MaxFiles = 50_000
+	maxFiles = 50_000
 )
 
 const (
@@ -40,34 +40,30 @@ type Layer struct {
 
 // Files returns the content of every file, by clean slash-separated path.
 func Files(layers []Layer) (map[string][]byte, error) {
-	// A first reading keeps nothing, so that what is past a limit costs no memory.
+	// The first pass only measures, so that a bundle over the limits costs no memory.
+	if err := new(unpacker).layers(layers); err != nil {
+		return nil, err
+	}
 	u := &unpacker{files: map[string][]byte{}}
-	for _, u := range []*unpacker{{}, u} {
-		for i, layer := range layers {
-			if err := u.layer(i, layer); err != nil {
-				if _, explained := errors.AsType[*problem.Problem](err); !explained {
-					err = invalid(fmt.Sprintf("layer %d is not a readable archive: %v", i+1, err), "pack and push the bundle again")
-				}
-				return nil, err
-			}
-		}
+	if err := u.layers(layers); err != nil {
+		return nil, err
 	}
 	if slices.ContainsFunc(layers, func(l Layer) bool { return l.MediaType == chartType }) {
 		for name := range u.files {
 			top, _, _ := strings.Cut(name, "/")
-			// It has had its effect, and would now also hit the subcharts that were packed with it.
+			// Helm applied .helmignore when it packed the chart. Applied again, it would also match in subcharts.
 			delete(u.files, top+"/.helmignore")
-			return below(u.files, top), nil
+			return stripFolder(u.files, top), nil
 		}
 	}
 	if len(layers) == 1 && layers[0].Annotations[folderAnnotation] == "true" {
-		return below(u.files, layers[0].Annotations[titleAnnotation]), nil
+		return stripFolder(u.files, layers[0].Annotations[titleAnnotation]), nil
 	}
 	return u.files, nil
 }
 
-// below removes the top folder that oras or Helm adds.
-func below(files map[string][]byte, folder string) map[string][]byte {
+// stripFolder removes the top folder that oras or Helm adds.
+func stripFolder(files map[string][]byte, folder string) map[string][]byte {
 	prefix := path.Clean(folder) + "/"
 	inner := make(map[string][]byte, len(files))
 	for name, content := range files {
@@ -83,22 +79,23 @@ func below(files map[string][]byte, folder string) map[string][]byte {
 type unpacker struct {
 	// files is nil when it only measures.
 	files map[string][]byte
-	// count and size are of files, and streamed takes in their headers and padding.
+	// count and size are of the files. streamed also counts their tar headers and padding.
 	count, size, streamed int64
 }
 
 func tooLarge() error {
-	return invalid(fmt.Sprintf("the bundle unpacks to more than %d MiB or %d files", MaxBytes>>20, MaxFiles), "split it, or leave out what sites do not need")
+	message := fmt.Sprintf("the bundle unpacks to more than %d MiB or %d files", MaxBytes>>20, maxFiles)
+	return invalid(message, "split it, or leave out what sites do not need")
 }
 
-// metered fails at the limit. To end quietly there would hide what follows.
-type metered struct {
+// limitedReader fails at the limit. io.LimitReader would report EOF, and so hide the remaining files.
+type limitedReader struct {
 	io.Reader
 	total *int64
 }
 
-func (m metered) Read(p []byte) (int, error) {
-	if *m.total > MaxBytes+4*tarBlock*MaxFiles {
+func (m limitedReader) Read(p []byte) (int, error) {
+	if *m.total > MaxBytes+4*tarBlock*maxFiles {
 		return 0, tooLarge()
 	}
 	n, err := m.Reader.Read(p)
@@ -106,7 +103,21 @@ func (m metered) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// layer goes by the content, since oras calls both raw files and gzip "tar".
+func (u *unpacker) layers(layers []Layer) error {
+	for i, layer := range layers {
+		err := u.layer(i, layer)
+		if _, isProblem := errors.AsType[*problem.Problem](err); isProblem {
+			return err
+		}
+		if err != nil {
+			message := fmt.Sprintf("layer %d is not a readable archive: %v", i+1, err)
+			return invalid(message, "pack and push the bundle again")
+		}
+	}
+	return nil
+}
+
+// layer detects the format by the content, since oras calls both raw files and gzip "tar".
 func (u *unpacker) layer(index int, layer Layer) error {
 	var stream io.Reader = bytes.NewReader(layer.Content)
 	title := layer.Annotations[titleAnnotation]
@@ -118,7 +129,7 @@ func (u *unpacker) layer(index int, layer Layer) error {
 		}
 		stream = zip
 	}
-	buffered := bufio.NewReader(metered{stream, &u.streamed})
+	buffered := bufio.NewReader(limitedReader{stream, &u.streamed})
 	head, err := buffered.Peek(tarBlock)
 	switch {
 	case problem.Is(err, problem.InvalidArtifact):
@@ -142,7 +153,8 @@ func isTar(head []byte) bool {
 		return false
 	}
 	empty := !slices.ContainsFunc(head, func(b byte) bool { return b != 0 })
-	return empty || bytes.HasPrefix(head[257:], []byte("ustar\x00")) || bytes.HasPrefix(head[257:], []byte("ustar  \x00"))
+	magic := head[257:]
+	return empty || bytes.HasPrefix(magic, []byte("ustar\x00")) || bytes.HasPrefix(magic, []byte("ustar  \x00"))
 }
 
 func isArchiveName(name string) bool {
@@ -150,12 +162,12 @@ func isArchiveName(name string) bool {
 }
 
 func (u *unpacker) archive(stream io.Reader) error {
-	counted := &endWatch{stream: stream}
-	archive := tar.NewReader(counted)
+	checked := &endChecker{stream: stream}
+	archive := tar.NewReader(checked)
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return counted.finish()
+			return checked.finish()
 		}
 		if err != nil {
 			return err
@@ -183,7 +195,7 @@ func (u *unpacker) add(rawName string, size int64, content io.Reader) error {
 		return err
 	}
 	u.count++
-	if size > MaxBytes-u.size || u.count > MaxFiles {
+	if size > MaxBytes-u.size || u.count > maxFiles {
 		return tooLarge()
 	}
 	u.size += size
@@ -204,7 +216,8 @@ func (u *unpacker) add(rawName string, size int64, content io.Reader) error {
 func cleanName(name string) (string, error) {
 	slashed := strings.ReplaceAll(name, `\`, "/")
 	if path.IsAbs(slashed) || slices.Contains(strings.Split(slashed, "/"), "..") {
-		return "", invalid(fmt.Sprintf("the entry %q leaves the bundle's folder", name), "pack from inside the folder, with relative paths")
+		message := fmt.Sprintf("the entry %q leaves the bundle's folder", name)
+		return "", invalid(message, "pack from inside the folder, with relative paths")
 	}
 	return path.Clean(slashed), nil
 }

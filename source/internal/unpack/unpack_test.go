@@ -40,35 +40,50 @@ func zipped(t testing.TB, data []byte) []byte {
 }
 
 func titled(title string, content []byte) Layer {
-	return Layer{registry.Descriptor{MediaType: "application/vnd.oci.image.layer.v1.tar", Annotations: map[string]string{titleAnnotation: title}}, content}
+	return Layer{
+		registry.Descriptor{
+			MediaType:   "application/vnd.oci.image.layer.v1.tar",
+			Annotations: map[string]string{titleAnnotation: title},
+		},
+		content,
+	}
 }
 
-func TestR13LayersAreReadByContent(t *testing.T) {
+func TestLayersAreReadByContent(t *testing.T) {
 	files, err := Files([]Layer{
-		titled("a.tar", archive(t, tar.Header{Name: "./", Typeflag: tar.TypeDir}, tar.Header{Name: "./plain.yaml", Size: 1})),
+		titled("a.tar",
+			archive(t, tar.Header{Name: "./", Typeflag: tar.TypeDir}, tar.Header{Name: "./plain.yaml", Size: 1})),
 		titled("b.tar.gz", zipped(t, archive(t, tar.Header{Name: `win\zipped.yaml`, Size: 2}))),
 		titled("sub/loose.yaml", []byte("loose")),
 		{registry.Descriptor{MediaType: "application/vnd.cncf.flux.content.v1"}, []byte("static")},
 	})
 	require.NoError(t, err)
 	require.Equal(t, map[string][]byte{
-		"plain.yaml": []byte("x"), "win/zipped.yaml": []byte("xx"), "sub/loose.yaml": []byte("loose"), "layer-4.yaml": []byte("static"),
+		"plain.yaml": []byte("x"), "win/zipped.yaml": []byte("xx"), "sub/loose.yaml": []byte("loose"),
+		"layer-4.yaml": []byte("static"),
 	}, files)
 }
 
-func TestR13Refusals(t *testing.T) {
+func TestUnsafeAndDamagedLayersAreRefused(t *testing.T) {
 	two := archive(t, tar.Header{Name: "a.yaml", Size: 1}, tar.Header{Name: "b.yaml", Size: 1})
 	for name, c := range map[string]struct {
 		layer Layer
 		want  string
 	}{
-		"parent":            {titled("", archive(t, tar.Header{Name: "a/../../evil.yaml"})), "leaves the bundle's folder"},
-		"absolute":          {titled("", archive(t, tar.Header{Name: "/etc/evil.yaml"})), "leaves the bundle's folder"},
-		"parent folder":     {titled("", archive(t, tar.Header{Name: "../x/", Typeflag: tar.TypeDir})), "leaves the bundle's folder"},
+		"parent": {titled("", archive(t, tar.Header{Name: "a/../../evil.yaml"})),
+			"leaves the bundle's folder"},
+		"absolute": {titled("", archive(t, tar.Header{Name: "/etc/evil.yaml"})), "leaves the bundle's folder"},
+		"parent folder": {titled("", archive(t, tar.Header{Name: "../x/", Typeflag: tar.TypeDir})),
+			"leaves the bundle's folder"},
 		"parent in a title": {titled("../evil.yaml", []byte("x")), "leaves the bundle's folder"},
-		"symbolic link":     {titled("", archive(t, tar.Header{Name: "a.yaml", Typeflag: tar.TypeSymlink, Linkname: "b"})), "is a link"},
-		"hard link":         {titled("", archive(t, tar.Header{Name: "a.yaml", Typeflag: tar.TypeLink, Linkname: "b"})), "is a link"},
-		"twice":             {titled("", archive(t, tar.Header{Name: "a", Size: 1}, tar.Header{Name: "./a", Size: 2})), "twice"},
+		"symbolic link": {titled("", archive(t, tar.Header{
+			Name: "a.yaml", Typeflag: tar.TypeSymlink, Linkname: "b",
+		})), "is a link"},
+		"hard link": {titled("", archive(t, tar.Header{
+			Name: "a.yaml", Typeflag: tar.TypeLink, Linkname: "b",
+		})), "is a link"},
+		"twice": {titled("", archive(t, tar.Header{Name: "a", Size: 1}, tar.Header{Name: "./a", Size: 2})),
+			"twice"},
 		"too large":         {titled("", archive(t, tar.Header{Name: "zeros", Size: 2 << 30})), "more than 100 MiB"},
 		"cut between files": {titled("", two[:2*tarBlock]), "cut short"},
 		"cut, then zipped":  {titled("", zipped(t, two[:2*tarBlock])), "cut short"},
