@@ -48,7 +48,7 @@ func TestLogins(t *testing.T) {
 		CAFile: server.CertFile, Username: "shop", PasswordFile: s.write("password", []byte("wrong")),
 	})
 	s.refuses(trusting(key), problem.SourceDenied, "401")
-	s.write("password", []byte("hunter2\n"))
+	s.write("password", []byte("\uFEFFhunter2\r\n")) // as Notepad saves it
 	s.push(s.bundle("1", key))
 	s.accepts(trusting(key))
 

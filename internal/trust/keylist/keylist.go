@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MediaType is that of the envelope's payload.
-	MediaType = "application/vnd.tender.keys+json"
+	// payloadType is the media type of the list in its DSSE envelope.
+	payloadType = "application/vnd.tender.keys+json"
 	// DefaultTag is where sites look for it, beside what they follow.
 	DefaultTag = "keys"
 	format     = 1
@@ -46,7 +46,7 @@ func (l List) Sign(root crypto.Signer) ([]byte, error) {
 		d.Keys = append(d.Keys, string(keys.EncodePublic(key)))
 	}
 	payload, _ := json.Marshal(d) // text and numbers always encode
-	return cosign.SignEnvelope(MediaType, payload, root)
+	return cosign.SignEnvelope(payloadType, payload, root)
 }
 
 var errNoList = problem.New(problem.InvalidArtifact, "it is not a list of keys").
@@ -54,7 +54,7 @@ var errNoList = problem.New(problem.InvalidArtifact, "it is not a list of keys")
 
 // Open returns a list that one of roots has signed.
 func Open(data []byte, roots []crypto.PublicKey) (l List, _ error) {
-	envelope, ok := cosign.Open(data, MediaType)
+	envelope, ok := cosign.Open(data, payloadType)
 	if !ok {
 		return l, errNoList
 	}
@@ -87,7 +87,7 @@ func Open(data []byte, roots []crypto.PublicKey) (l List, _ error) {
 // Read is Open under the root that the list itself names. It proves that the list is intact,
 // but not that a trusted root has signed it.
 func Read(data []byte) (List, error) {
-	envelope, _ := cosign.Open(data, MediaType)
+	envelope, _ := cosign.Open(data, payloadType)
 	var d document
 	_ = json.Unmarshal(envelope.Payload, &d) // an unreadable list has no root, so Open refuses it
 	roots, _ := keys.ParsePublic("", []byte(d.Root))
