@@ -16,7 +16,7 @@ func (p Pinned) Keep(ctx context.Context, host func(name string) *registry.Host)
 	for _, name := range p.Images {
 		err := unreachable[name.Host]
 		if err == nil {
-			err = host(name.Host).Keeper(name.Repository).Keep(ctx, name.Digest)
+			err = host(name.Host).KeepTagger(name.Repository).Keep(ctx, name.Digest)
 		}
 		if problem.Is(err, problem.SourceUnreachable) && !registry.IsRefusal(err) {
 			unreachable[name.Host] = err
