@@ -4,52 +4,90 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
-	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tender-edge/tender/apply"
 )
 
+// This example syncs two versions of a bundle to the cluster that KUBECONFIG names.
+// The second version drops an object, so the second sync prunes it.
 func Example() {
-	engine, err := apply.New(&rest.Config{Host: "https://127.0.0.1:6443"})
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	var inventory []apply.Entry // a real caller keeps this on disk
-	_, err = engine.Sync(context.Background(), apply.Request{
-		Owner:     apply.Owner{Site: "shop-0421", Bundle: "pos"},
-		Manifests: []apply.Manifest{{Origin: "prices.json", JSON: []byte(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "prices"}}`)}},
-		Inventory: inventory,
-		Save:      func(c apply.Checkpoint) error { inventory = c.Inventory; return nil },
-		OnEvent:   func(e apply.Event) { fmt.Println(e.Object, e.Action) },
-		Wait:      true,
-		Prune:     true,
-	})
+	engine, err := apply.New(config)
 	if err != nil {
 		log.Fatal(err)
 	}
+
+	req := apply.Request{
+		Owner:   apply.Owner{Site: "shop-0421", Bundle: "pos"},
+		Wait:    true,
+		Prune:   true,
+		OnEvent: func(e apply.Event) { fmt.Println(e.Object, e.Action) },
+	}
+	// A real program also writes these to disk before it returns, and loads them at its start.
+	req.Save = func(c apply.Checkpoint) error {
+		req.Inventory = c.Inventory
+		req.Incomplete = c.Incomplete
+		if c.Step == apply.Succeeded {
+			req.Previous = c.Receipt
+		}
+		return nil
+	}
+
+	for _, name := range []string{"prices-v1", "prices-v2"} {
+		object := fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q}}`, name)
+		req.Manifests = []apply.Manifest{{Origin: name + ".json", JSON: []byte(object)}}
+		if _, err := engine.Sync(context.Background(), req); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// ConfigMap/default/prices-v1 created
+	// ConfigMap/default/prices-v2 created
+	// ConfigMap/default/prices-v1 deleting
+	// ConfigMap/default/prices-v1 deleted
 }
 
+// This example repairs drift in an endless loop, so the tests only compile it.
 func ExampleEngine_Watch() {
 	ctx := context.Background()
-	engine, err := apply.New(&rest.Config{Host: "https://127.0.0.1:6443"})
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	var req apply.Request // as for the last Sync, with the inventory that it saved
-	stirred := make(chan apply.Notice, 1)
+	engine, err := apply.New(config)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	var req apply.Request // Use the request of the last Sync, with the inventory that it saved.
+	changed := make(chan apply.Notice, 1)
 	req.Watch = engine.Watch(func(n apply.Notice) {
 		select {
-		case stirred <- n:
+		case changed <- n:
 		default:
 		}
 	})
 	defer req.Watch.Close()
-	for ; req.Watch.Follow(ctx, req) == nil; <-stirred {
-		suspects, _ := engine.Suspects(ctx, req)
+
+	for {
+		if err := req.Watch.Follow(ctx, req); err != nil {
+			log.Print(err)
+			return
+		}
+		suspects, err := engine.Suspects(ctx, req)
+		if err != nil {
+			log.Print(err)
+		}
 		for _, suspect := range suspects {
 			result, err := engine.Repair(ctx, req, []apply.ID{suspect.Object})
 			fmt.Println(result.Objects, err)
 		}
+		<-changed
 	}
 }

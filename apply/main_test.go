@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -25,22 +26,55 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if testenv.Check(testenv.ControlPlane) != nil {
-		m.Run() // each test that needs the cluster ends in testenv.Need
-		return
-	}
-	dir, err := os.MkdirTemp("", "apply-")
-	if err == nil {
-		cluster, err = testenv.StartCluster(dir)
-	}
-	if err != nil {
+	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+}
+
+func runTests(m *testing.M) error {
+	if err := testenv.Check(testenv.ControlPlane); err != nil {
+		if err := skipExamples(); err != nil {
+			return err
+		}
+		m.Run() // Each test that needs the cluster ends in testenv.Need.
+		return nil
+	}
+	dir, err := os.MkdirTemp("", "apply-")
+	if err != nil {
+		return err
+	}
 	defer os.RemoveAll(dir)
+	cluster, err = testenv.StartCluster(dir)
+	if err != nil {
+		return err
+	}
 	defer cluster.Stop()
 	objects = cluster.Objects()
+
+	// The examples write to the cluster that KUBECONFIG names.
+	kubeconfig, err := cluster.Admin().Kubeconfig()
+	if err != nil {
+		return err
+	}
+	if err := os.Setenv("KUBECONFIG", kubeconfig); err != nil {
+		return err
+	}
 	m.Run()
+	return nil
+}
+
+// skipExamples is for a run with no test cluster, since an example cannot skip itself. It also makes KUBECONFIG name
+// no cluster, so that an example can never write to the developer's own.
+func skipExamples() error {
+	if err := os.Setenv("KUBECONFIG", os.DevNull+"/none"); err != nil {
+		return err
+	}
+	pattern := "^Example"
+	if given := flag.Lookup("test.skip").Value.String(); given != "" {
+		pattern += "|" + given
+	}
+	return flag.Set("test.skip", pattern)
 }
 
 // bench is one bundle, with a user and a Namespace of its own. In documents and
