@@ -120,8 +120,14 @@ func (b *bench) installKind(kind, group string) {
 	b.Cleanup(func() {
 		_ = objects.Delete(context.Background(), "CustomResourceDefinition/"+strings.ToLower(kind)+"s."+group)
 	})
+	// A client dry run fails until discovery lists the kind.
+	probe := b.Request
+	probe.DryRun = apply.ClientDryRun
+	probe.Manifests = b.manifests([]string{
+		fmt.Sprintf("{apiVersion: %s/v1, kind: %s, metadata: {name: probe}}", group, kind),
+	})
 	b.eventually(func() error {
-		_, err := b.engine.Namespaced(b.Context(), group, kind)
+		_, err := b.engine.Sync(b.Context(), probe)
 		return err
 	})
 }

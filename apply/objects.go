@@ -2,16 +2,12 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tender-edge/tender/apply/internal/health"
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/apply/internal/plan"
-	"github.com/tender-edge/tender/internal/base/problem"
 )
 
 // Object is an object in the cluster, as it was last seen.
@@ -148,54 +144,4 @@ func (x ownerIndex) takeDescendants(uid string, explainer explainer) []Object {
 	}
 	slices.SortFunc(children, func(a, b Object) int { return compareIDs(a.ID, b.ID) })
 	return children
-}
-
-// Namespaced reports whether the objects of a kind are in namespaces.
-// It asks the server each time, so it follows CRDs as they come and go.
-func (e *Engine) Namespaced(ctx context.Context, group, kind string) (bool, error) {
-	catalog, err := e.conn.discover(ctx)
-	if err != nil {
-		return false, err
-	}
-	groupKind := schema.GroupKind{Group: group, Kind: kind}
-	found, isServed := catalog.Kinds[groupKind]
-	if !isServed {
-		return false, unknownKindProblem(groupKind)
-	}
-	return found.Namespaced, nil
-}
-
-func unknownKindProblem(kind schema.GroupKind) *Problem {
-	return problem.New(problem.UnknownKind, "the cluster has no kind "+kind.String())
-}
-
-// DeleteObject deletes an object that Objects or Children returned, as req.As, with none of the guards of a prune.
-// It is no error if the object is gone, but it is an error if another object has taken its name.
-// If req.Inventory has the object, a repair creates it again.
-func (e *Engine) DeleteObject(ctx context.Context, req Request, object Object) error {
-	c, err := newCall(e.conn, req)
-	if err != nil {
-		return err
-	}
-	if object.UID == "" {
-		return errors.New("apply: DeleteObject needs the UID of the object that was seen")
-	}
-	catalog, err := e.conn.discover(ctx)
-	if err != nil {
-		return err
-	}
-	id := kube.ID(object.ID)
-	if _, isServed := catalog.Kinds[id.GroupKind()]; !isServed {
-		return unknownKindProblem(id.GroupKind()).About(id)
-	}
-	if c.isDryRun() {
-		return nil
-	}
-	ref := catalog.AllOf(id.GroupKind())
-	ref.ID = id
-	err = deleteByUID(ctx, c.client, ref, object.UID)
-	if kube.Classify(err) == kube.Absent {
-		return nil
-	}
-	return err
 }

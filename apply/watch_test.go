@@ -168,7 +168,7 @@ func TestTheServerIsNeverCrowdedAndIsLeftAloneWhenItAsks(t *testing.T) {
 	require.Less(t, early, 16, "only those that were on their way")
 }
 
-func TestObjectsChildrenScopeAndDeletingOne(t *testing.T) {
+func TestObjectsComeFromTheWatchAndChildrenFollowOwnerReferences(t *testing.T) {
 	b := newBench(t)
 	b.sync(widgetCRD("size: {type: integer}"), widget("w", "size: 1"))
 	b.watch()
@@ -186,18 +186,4 @@ func TestObjectsChildrenScopeAndDeletingOne(t *testing.T) {
 	require.NoError(t, err)
 	pod := objects[1].Children[0].Children[0]
 	require.Equal(t, apply.Object{ID: apply.ID{Kind: "Pod", Namespace: b.ns, Name: "p"}, UID: b.uid("Pod/$NS/p"), Health: apply.Progressing, Reason: "it is not ready"}, pod)
-
-	require.Error(t, b.engine.DeleteObject(t.Context(), b.Request, apply.Object{ID: pod.ID, UID: "another"}))
-	b.alive("Pod/$NS/p")
-	for range 2 {
-		require.NoError(t, b.engine.DeleteObject(t.Context(), b.Request, pod))
-	}
-	b.gone("Pod/$NS/p")
-
-	namespaced, err := b.engine.Namespaced(t.Context(), b.ns+".example.com", "Widget")
-	require.True(t, namespaced, err)
-	namespaced, err = b.engine.Namespaced(t.Context(), "", "Node")
-	require.True(t, !namespaced && err == nil)
-	_, err = b.engine.Namespaced(t.Context(), "", "Widget")
-	require.ErrorContains(t, err, "no kind Widget")
 }
