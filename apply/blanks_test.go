@@ -28,7 +28,8 @@ func TestABlankNeverErasesWhatWasFilledIn(t *testing.T) {
 		secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, type: kubernetes.io/tls, " +
 			"data: {tls.crt: Cg==}, stringData: {tls.key: ''}}"
 		certificate = "{data: {tls.crt: Y2VydA==, tls.key: a2V5}}"
-		peers       = "peers: {type: array, items: {type: object, properties: {name: {type: string}, ca: {type: string}}}}"
+		peers       = "peers: {type: array, " +
+			"items: {type: object, properties: {name: {type: string}, ca: {type: string}}}}"
 	)
 	for name, c := range map[string]struct{ document, id, manager, fill, path, want string }{
 		"a certificate":         {secret, "Secret/$NS/a", "rotator", certificate, "data", "Y2VydA=="},
@@ -44,7 +45,8 @@ func TestABlankNeverErasesWhatWasFilledIn(t *testing.T) {
 		},
 		"a variable": {
 			deployment("a", "", "env: [{name: A, value: ''}],"), "Deployment/$NS/a",
-			"operator", "{spec: {template: {spec: {containers: [{name: main, image: app, env: [{name: A, value: set}]}]}}}}",
+			"operator",
+			"{spec: {template: {spec: {containers: [{name: main, image: app, env: [{name: A, value: set}]}]}}}}",
 			"spec.template.spec.containers", "value:set",
 		},
 		"a blank in a whole list": {
@@ -53,7 +55,7 @@ func TestABlankNeverErasesWhatWasFilledIn(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newTestBundle(t)
 			stillFilled := func(step string) {
 				require.Contains(t, b.value(c.id, c.path), c.want, step)
 			}
@@ -66,7 +68,7 @@ func TestABlankNeverErasesWhatWasFilledIn(t *testing.T) {
 			stillFilled("a repair")
 			require.Empty(t, b.suspects())
 			if c.manager != "injector" { // a whole list gets tender as its second owner
-				b.wrote("")
+				b.requireWrites("")
 			}
 
 			b.Mode = apply.Update
@@ -84,8 +86,8 @@ func TestABlankNeverErasesWhatWasFilledIn(t *testing.T) {
 	}
 }
 
-func TestABlankStillErasesOurOwnValueAndAHandEdit(t *testing.T) {
-	b := newBench(t)
+func TestABlankStillErasesOurOwnValueAndAManualEdit(t *testing.T) {
+	b := newTestBundle(t)
 	b.sync(configMap("a", "1"))
 	b.sync(configMap("a", ""))
 	require.Empty(t, b.value("ConfigMap/$NS/a", "data.v"))
@@ -98,7 +100,7 @@ func TestABlankStillErasesOurOwnValueAndAHandEdit(t *testing.T) {
 }
 
 func TestAdoptionKeepsAFilledSecret(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: $NS}, stringData: {password: '%s'}}"
 	b.createAs("kubectl-client-side-apply", fmt.Sprintf(secret, "key"))
 	for revision := range 2 {
@@ -108,7 +110,7 @@ func TestAdoptionKeepsAFilledSecret(t *testing.T) {
 }
 
 // boundClaim installs a claim that may grow, and returns its manifest for a size.
-func (b *bench) boundClaim() func(size string) string {
+func (b *testBundle) boundClaim() func(size string) string {
 	b.create("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: $NS}, " +
 		"provisioner: example.com/a, allowVolumeExpansion: true}")
 	sized := func(size string) string {
@@ -120,12 +122,15 @@ func (b *bench) boundClaim() func(size string) string {
 }
 
 func TestAClaimThatHasGrownStaysGrown(t *testing.T) {
-	b := newBench(t)
-	const id, size = "PersistentVolumeClaim/$NS/data", "spec.resources.requests.storage"
-	sized, uid := b.boundClaim(), b.uid(id)
-	b.refuses("storage", sized("1Gi"))
+	b := newTestBundle(t)
+	const id = "PersistentVolumeClaim/$NS/data"
+	const size = "spec.resources.requests.storage"
+	sized := b.boundClaim()
+	uid := b.uid(id)
+	b.syncIsRefused("storage", sized("1Gi"))
 	b.eventually(func() error { // admission has yet to hear of the class
-		return objects.Patch(t.Context(), "kubectl-patch", b.expand(id), "{spec: {resources: {requests: {storage: 5Gi}}}}")
+		return objects.Patch(t.Context(), "kubectl-patch", b.expand(id),
+			"{spec: {resources: {requests: {storage: 5Gi}}}}")
 	})
 	for _, step := range []struct {
 		mode apply.Mode
@@ -150,7 +155,7 @@ func TestAClaimThatHasGrownStaysGrown(t *testing.T) {
 }
 
 func TestAnAutoscalersZeroStaysZero(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	documents := []string{deployment("scaled", "replicas: 1,", ""), deployment("fixed", "replicas: 1,", "")}
 	b.sync(documents...)
 	b.create(autoscaler("scaled"))
@@ -164,7 +169,7 @@ func TestAnAutoscalersZeroStaysZero(t *testing.T) {
 }
 
 func TestAFilledBlankSurvivesChangesToItsList(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	definition := widgetCRD(anyPeers)
 	withPeer := func(fields string) string { return widget("a", "peers: [{name: a, "+fields+"}]") }
 	b.sync(definition, withPeer("ca: '', port: 1"))
@@ -182,7 +187,7 @@ func TestAFilledBlankSurvivesChangesToItsList(t *testing.T) {
 
 // A default class holds for the whole cluster, so this test runs alone.
 func TestTheDefaultClassOfANullStays(t *testing.T) {
-	b := benchIn(t, "default-class", "")
+	b := newTestBundleIn(t, "default-class", "")
 	b.create(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, spec: {controller: example.com/a},
   metadata: {name: $NS, annotations: {ingressclass.kubernetes.io/is-default-class: "true"}}}`)
 	defer b.remove("IngressClass.networking.k8s.io/$NS")
@@ -203,7 +208,7 @@ func TestTheDefaultClassOfANullStays(t *testing.T) {
 const anyPeers = "peers: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}"
 
 func TestAReleaseBlanksItsOwnValueBesideAFilledOne(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	definition := widgetCRD(anyPeers)
 	b.sync(definition, widget("a", "peers: [{name: a, ca: '', allow: [everybody]}]"))
 	b.patch("injector", widgetAt+"a", "{spec: {peers: [{name: a, ca: filled, allow: [everybody]}]}}")
@@ -212,7 +217,7 @@ func TestAReleaseBlanksItsOwnValueBesideAFilledOne(t *testing.T) {
 }
 
 func TestAFilledValueStaysWithItsOwnItem(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	definition := widgetCRD(anyPeers)
 	b.sync(definition, widget("a", "peers: [{host: a, token: ''}, {host: b, token: ''}]"))
 	b.patch("injector", widgetAt+"a", "{spec: {peers: [{host: a, token: for-a}, {host: b, token: for-b}]}}")
@@ -221,7 +226,7 @@ func TestAFilledValueStaysWithItsOwnItem(t *testing.T) {
 }
 
 func TestAFilledListSurvivesALostInventory(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	documents := func(n int) []string {
 		return []string{widgetCRD(anyPeers), atRevision(widget("a", "peers: [{name: a, ca: ''}]"), n)}
 	}
@@ -229,13 +234,15 @@ func TestAFilledListSurvivesALostInventory(t *testing.T) {
 	b.patch("injector", widgetAt+"a", "{spec: {peers: [{name: a, ca: filled}]}}")
 	b.sync(widgetCRD(anyPeers), widget("a", "peers: [{name: a, ca: '', port: 2}]"))
 	require.Contains(t, b.value(widgetAt+"a", "spec.peers"), "filled")
-	b.Inventory, b.Previous, b.Mode = nil, "", apply.Install
+	b.Inventory = nil
+	b.Previous = ""
+	b.Mode = apply.Install
 	b.sync(widgetCRD(anyPeers), widget("a", "peers: [{name: a, ca: '', port: 2}]"))
 	require.Contains(t, b.value(widgetAt+"a", "spec.peers"), "filled")
 }
 
 func TestAReleaseBlanksAFieldThatWasChangedAndChangedBack(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	const document = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {blank: '', v: '1'}}"
 	b.sync(document)
 	b.Mode = apply.Repair

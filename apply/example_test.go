@@ -24,10 +24,11 @@ func Example() {
 	}
 
 	req := apply.Request{
-		Owner:   apply.Owner{Site: "shop-0421", Bundle: "pos"},
-		Wait:    true,
-		Prune:   true,
-		OnEvent: func(e apply.Event) { fmt.Println(e.Object, e.Action) },
+		Owner:     apply.Owner{Site: "shop-0421", Bundle: "pos"},
+		Inventory: []apply.Entry{}, // The first sync has no entries.
+		Wait:      true,
+		Prune:     true,
+		OnEvent:   func(e apply.Event) { fmt.Println(e.Object, e.Action) },
 	}
 	// A real program also writes these to disk before it returns, and loads them at its start.
 	req.Save = func(c apply.Checkpoint) error {

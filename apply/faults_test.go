@@ -32,9 +32,10 @@ type faults struct {
 	reads, hits int
 }
 
-// withFaults gives the bench an Engine for the user whose reads can be made to fail.
-func (b *bench) withFaults(user testenv.User) *faults {
-	f, config := &faults{}, user.Config()
+// withFaults gives the bundle an Engine for the user whose reads can be made to fail.
+func (b *testBundle) withFaults(user testenv.User) *faults {
+	f := &faults{}
+	config := user.Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		f.next = next
 		return f
@@ -51,7 +52,10 @@ func (f *faults) fail(code int, picks func(int, *http.Request) bool) (hits int) 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	hits = f.hits
-	f.code, f.picks, f.reads, f.hits = code, picks, 0, 0
+	f.code = code
+	f.picks = picks
+	f.reads = 0
+	f.hits = 0
 	return hits
 }
 
@@ -62,7 +66,8 @@ func pathEndsIn(suffix string) func(int, *http.Request) bool {
 func (f *faults) RoundTrip(r *http.Request) (*http.Response, error) {
 	isRead := r.Method == http.MethodGet || r.URL.Query().Has("dryRun") || strings.Contains(r.URL.Path, "selfsubject")
 	f.mu.Lock()
-	code, isHit := f.code, false
+	code := f.code
+	isHit := false
 	if isRead && f.picks != nil {
 		f.reads++
 		isHit = f.picks(f.reads, r)
@@ -78,7 +83,8 @@ func (f *faults) RoundTrip(r *http.Request) (*http.Response, error) {
 	case code == timeout:
 		return nil, context.DeadlineExceeded
 	default:
-		status := fmt.Sprintf(`{"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": "injected", "code": %d}`, code)
+		const format = `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": "injected", "code": %d}`
+		status := fmt.Sprintf(format, code)
 		return &http.Response{
 			StatusCode: code, Header: http.Header{"Content-Type": {"application/json"}},
 			Body: io.NopCloser(strings.NewReader(status)), Request: r,
@@ -86,9 +92,9 @@ func (f *faults) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 }
 
-func (b *bench) uids(ids ...string) map[string]string {
+func (b *testBundle) uids(ids ...string) map[string]string {
 	b.Helper()
-	b.alive(ids...)
+	b.requireExists(ids...)
 	all := map[string]string{}
 	for _, id := range ids {
 		all[id] = b.value(id, "metadata.uid")
@@ -96,7 +102,7 @@ func (b *bench) uids(ids ...string) map[string]string {
 	return all
 }
 
-func (b *bench) warningCodes(id string) (codes []string) {
+func (b *testBundle) warningCodes(id string) (codes []string) {
 	for _, warning := range b.result.Warnings {
 		if warning.Object == b.expand(id) {
 			codes = append(codes, warning.Code)
@@ -109,12 +115,14 @@ func TestNoFailedReadOfAnUpdateLeadsToAWrongDelete(t *testing.T) {
 	t.Parallel()
 	for _, code := range []int{http.StatusInternalServerError, http.StatusServiceUnavailable, timeout} {
 		t.Run(fmt.Sprint(code), func(t *testing.T) {
-			b, user := newBench(t), cluster.NewLimited()
+			b := newTestBundle(t)
+			user := cluster.NewLimited()
 			const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: $NS}, "
 			// The update drops all of these, and none of them may go.
 			dropped := []string{
 				rbac + "kind: ClusterRole, rules: [{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]}",
-				rbac + "kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: $NS}, subjects: [{kind: User, name: " + user.Name + "}]}",
+				rbac + "kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: $NS}, " +
+					"subjects: [{kind: User, name: " + user.Name + "}]}",
 				statefulSet("db", "Delete", ""), claim("own", ""),
 			}
 			before := slices.Concat(dropped, []string{stays, configMap("changed", "1"), configMap("old", "1")})
@@ -125,20 +133,21 @@ func TestNoFailedReadOfAnUpdateLeadsToAWrongDelete(t *testing.T) {
 				"ClusterRole/$NS", "ClusterRoleBinding/$NS", "StatefulSet/$NS/db", "PersistentVolumeClaim/$NS/own",
 				"PersistentVolumeClaim/$NS/data-db-0", "ConfigMap/$NS/changed", "ConfigMap/$NS/stays",
 			}
-			uids, faults := b.uids(wanted...), b.withFaults(user)
-			b.eventually(func() error { return b.try(before...) })
+			uids := b.uids(wanted...)
+			faults := b.withFaults(user)
+			b.eventually(func() error { return b.trySync(before...) })
 
 			nth := 1
 			for ; ; nth++ {
 				faults.fail(code, func(number int, _ *http.Request) bool { return number == nth })
-				_ = b.try(after...)
+				_ = b.trySync(after...)
 				if faults.fail(code, nil) == 0 {
 					break
 				}
 				require.Equal(t, uids, b.uids(wanted...), "read %d", nth)
 
 				b.sync(after...)
-				b.gone("ConfigMap/$NS/old")
+				b.requireGone("ConfigMap/$NS/old")
 				require.Equal(t, uids, b.uids(wanted...), "after read %d", nth)
 				b.sync(before...)
 			}
@@ -148,30 +157,33 @@ func TestNoFailedReadOfAnUpdateLeadsToAWrongDelete(t *testing.T) {
 }
 
 func TestARoleStaysWhileABindingOfAnotherOwnerGivesItToTender(t *testing.T) {
-	b, user := newBench(t), cluster.NewLimited()
+	b := newTestBundle(t)
+	user := cluster.NewLimited()
 	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: $NS}, "
 	b.sync(stays, rbac+"kind: ClusterRole, rules: [{apiGroups: ['*'], resources: ['*'], verbs: ['*']}]}")
-	b.create(rbac + "kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: $NS}, subjects: [{kind: User, name: " + user.Name + "}]}")
-	b.as(user)
-	b.eventually(func() error { return b.try(stays) })
-	b.did(apply.Held, "ClusterRole/$NS")
+	b.create(rbac + "kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: $NS}, " +
+		"subjects: [{kind: User, name: " + user.Name + "}]}")
+	b.useUser(user)
+	b.eventually(func() error { return b.trySync(stays) })
+	b.requireAction(apply.Held, "ClusterRole/$NS")
 }
 
 func TestAHookWaitsWhileThePodsOfTheOneBeforeCannotBeListed(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	faults := b.withFaults(cluster.NewAgent())
 	hook := func(spec string) string { return annotated(job("migrate", spec), "argocd.argoproj.io/hook: PreSync") }
 	b.Timeout = 200 * time.Millisecond
-	b.fails(apply.Failed, "migrate", stays, hook(""))
+	b.syncFails(apply.Failed, "migrate", stays, hook(""))
 	b.remove("Job/$NS/migrate")
 
 	faults.fail(http.StatusServiceUnavailable, pathEndsIn("/pods"))
-	b.fails(apply.Transient, "injected", stays, hook("backoffLimit: 1,"))
-	b.gone("Job/$NS/migrate")
+	b.syncFails(apply.Transient, "injected", stays, hook("backoffLimit: 1,"))
+	b.requireGone("Job/$NS/migrate")
 }
 
 func TestAnInventoryStaysIncompleteWhileAnyNamespaceCannotBeListed(t *testing.T) {
-	b, user := newBench(t), cluster.NewLimited()
+	b := newTestBundle(t)
+	user := cluster.NewLimited()
 	b.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-2}}")
 	for _, namespace := range []string{"$NS", "$NS-2"} {
 		const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: all, namespace: %s}, "
@@ -182,7 +194,7 @@ func TestAnInventoryStaysIncompleteWhileAnyNamespaceCannotBeListed(t *testing.T)
 	}
 	faults := b.withFaults(user)
 	documents := []string{stays, "{apiVersion: v1, kind: ConfigMap, metadata: {name: other, namespace: $NS-2}}"}
-	b.eventually(func() error { return b.try(documents...) })
+	b.eventually(func() error { return b.trySync(documents...) })
 
 	// The namespaces are listed in any order, so each of them is the first in one of several tries.
 	for _, namespace := range slices.Repeat([]string{"$NS", "$NS-2"}, 3) {
@@ -194,7 +206,7 @@ func TestAnInventoryStaysIncompleteWhileAnyNamespaceCannotBeListed(t *testing.T)
 }
 
 func TestAWorkloadIsNotHealthyWhileItsPodsCannotBeListed(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	faults := b.withFaults(cluster.NewAgent())
 	b.sync(deployment("app", "", ""))
 	b.patch("controller", "Deployment/$NS/app", "{status: {observedGeneration: 1, replicas: 1}}", "status")
@@ -215,15 +227,15 @@ func (p fixedPeers) Needs(context.Context, apply.ID) apply.Need {
 func (fixedPeers) Claim(context.Context, string, apply.ID) apply.Claim { return apply.UnknownPeer }
 
 func TestAnUpdateWaitsUnwrittenWhileWhatIsInItsWayMayBeWanted(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	const port = "type: NodePort, ports: [{port: 80, nodePort: 31988}]"
 	b.sync(configMap("a", "1"), service("old", port))
 	b.Peers = fixedPeers(apply.MaybeNeeded)
 	b.writes()
-	b.fails(apply.Transient, "Service/$NS/old", configMap("a", "2"), service("new", port))
+	b.syncFails(apply.Transient, "Service/$NS/old", configMap("a", "2"), service("new", port))
 	require.Empty(t, b.writes())
 
 	b.Peers = fixedPeers(apply.NotNeeded)
 	b.sync(configMap("a", "2"), service("new", port))
-	b.gone("Service/$NS/old")
+	b.requireGone("Service/$NS/old")
 }

@@ -24,19 +24,20 @@ func claim(name, metadata string) string {
 func statefulSet(name, whenDeleted, spec string) string {
 	return fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: %[1]s}, spec: {%[3]s
   persistentVolumeClaimRetentionPolicy: {whenDeleted: %[2]s}, volumeClaimTemplates: [{metadata: {name: data}, %[4]s}],
-  selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: db}]}}}}`,
+  selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: db}]}}}}`,
 		name, whenDeleted, spec, claimSpec)
 }
 
 // ownedBy returns the metadata that makes an object a dependent of another.
-func (b *bench) ownedBy(id string) string {
+func (b *testBundle) ownedBy(id string) string {
 	owner := b.get(id)
 	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s}],",
 		owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
 }
 
 func TestDeletingTheOwnerOfAClaimCountsAsDeletingTheClaim(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: scratch}, spec: {containers: [{name: main, image: app}]}}"
 	b.sync(stays, pod, configMap("direct", "1"), configMap("far", "1"), configMap("guarded", "1"),
 		statefulSet("deletes", "Delete", ""), statefulSet("retains", "Retain", ""), statefulSet("empty", "Delete", ""),
@@ -52,29 +53,29 @@ func TestDeletingTheOwnerOfAClaimCountsAsDeletingTheClaim(t *testing.T) {
 
 	owners := []string{"StatefulSet/$NS/deletes", "ConfigMap/$NS/direct", "ConfigMap/$NS/far"}
 	b.sync(stays)
-	b.gone("StatefulSet/$NS/retains", "StatefulSet/$NS/empty", "StatefulSet/$NS/agrees", "Pod/$NS/scratch")
-	b.alive(owners...)
+	b.requireGone("StatefulSet/$NS/retains", "StatefulSet/$NS/empty", "StatefulSet/$NS/agrees", "Pod/$NS/scratch")
+	b.requireExists(owners...)
 	require.Equal(t, []string{problem.PruneHeld}, b.warningCodes(owners[0]))
 
 	b.delete(apply.DeleteOptions{All: true})
-	b.alive(owners...)
+	b.requireExists(owners...)
 	b.delete(apply.DeleteOptions{All: true, Data: true})
-	b.gone(owners...)
-	b.alive("ConfigMap/$NS/guarded")
+	b.requireGone(owners...)
+	b.requireExists("ConfigMap/$NS/guarded")
 }
 
 func TestADeleteThatOrphansTakesNoClaim(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.sync(stays, statefulSet("db", "Delete", ""))
 	b.create(claim("data-db-0", ""))
 	b.PrunePropagation = metav1.DeletePropagationOrphan
 	b.PruneTimeout = 1
 	b.sync(stays)
-	b.did(apply.Deleting, "StatefulSet/$NS/db")
+	b.requireAction(apply.Deleting, "StatefulSet/$NS/db")
 }
 
 func TestAnObjectIsNotRecreatedAtTheCostOfItsClaims(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	forced := func(name, whenDeleted, service string) string {
 		return annotated(statefulSet(name, whenDeleted, "serviceName: "+service+","),
 			"kustomize.toolkit.fluxcd.io/force: enabled")
@@ -84,27 +85,27 @@ func TestAnObjectIsNotRecreatedAtTheCostOfItsClaims(t *testing.T) {
 	b.create(claim("data-retains-0", ""))
 
 	b.sync(forced("deletes", "Delete", "a"), forced("retains", "Retain", "b"))
-	b.did(apply.Recreated, "StatefulSet/$NS/retains")
-	b.refuses("StatefulSet/$NS/deletes", forced("deletes", "Delete", "b"), forced("retains", "Retain", "b"))
+	b.requireAction(apply.Recreated, "StatefulSet/$NS/retains")
+	b.syncIsRefused("StatefulSet/$NS/deletes", forced("deletes", "Delete", "b"), forced("retains", "Retain", "b"))
 }
 
 func TestAnOwnerStaysWithAWantedDependent(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.sync(stays, configMap("owner", "1"))
 	b.patch("operator", "ConfigMap/$NS/stays", "{metadata: {"+b.ownedBy("ConfigMap/$NS/owner")+"}}")
 	b.sync(stays)
-	b.did(apply.Held, "ConfigMap/$NS/owner")
+	b.requireAction(apply.Held, "ConfigMap/$NS/owner")
 }
 
-// fickle wants every StatefulSet, until it is polled.
-type fickle struct {
+// peersUntilPolled want every StatefulSet, until they are polled.
+type peersUntilPolled struct {
 	fixedPeers
 	isPolled atomic.Bool
 }
 
-func (p *fickle) Poll(context.Context) { p.isPolled.Store(true) }
+func (p *peersUntilPolled) Poll(context.Context) { p.isPolled.Store(true) }
 
-func (p *fickle) Needs(_ context.Context, id apply.ID) apply.Need {
+func (p *peersUntilPolled) Needs(_ context.Context, id apply.ID) apply.Need {
 	if id.Kind == "StatefulSet" && !p.isPolled.Load() {
 		return apply.Need{Kind: apply.Needed}
 	}
@@ -112,24 +113,24 @@ func (p *fickle) Needs(_ context.Context, id apply.ID) apply.Need {
 }
 
 func TestAnObjectThatAPollFreesIsSearchedForClaimsToo(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.sync(stays, configMap("dropped", "1"), statefulSet("db", "Delete", ""))
 	b.create(claim("data-db-0", ""))
-	b.Peers = &fickle{}
+	b.Peers = &peersUntilPolled{}
 	b.sync(stays)
-	b.gone("ConfigMap/$NS/dropped")
+	b.requireGone("ConfigMap/$NS/dropped")
 	require.Equal(t, []string{problem.PruneHeld}, b.warningCodes("StatefulSet/$NS/db"))
 }
 
 func TestAnObjectOfAnyKindThatOwnsAClaimIsNotRecreated(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	forced := func(secretType string) string {
 		return annotated("{apiVersion: v1, kind: Secret, metadata: {name: owner}, type: "+secretType+"}",
 			"kustomize.toolkit.fluxcd.io/force: enabled")
 	}
 	b.sync(forced("x/a"))
 	b.create(claim("data", b.ownedBy("Secret/$NS/owner")))
-	b.refuses("Secret/$NS/owner", forced("x/b"))
-	problems := b.fails(apply.Invalid, "immutable", forced("x/b"))
+	b.syncIsRefused("Secret/$NS/owner", forced("x/b"))
+	problems := b.syncFails(apply.Invalid, "immutable", forced("x/b"))
 	require.Contains(t, problems[0].Hint, "kubectl delete --cascade=orphan")
 }

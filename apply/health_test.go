@@ -30,9 +30,10 @@ func TestAnImageThatTheRuntimeDoesNotFind(t *testing.T) {
 		"the registry has it":          {true, nil, 300 * time.Millisecond, apply.Stalled, problem.ImageUnavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newTestBundle(t)
 			var asked []string
-			b.Wait, b.Timeout = true, c.timeout
+			b.Wait = true
+			b.Timeout = c.timeout
 			b.HasImage = func(_ context.Context, image string) (bool, error) {
 				asked = append(asked, image)
 				return c.exists, c.err
@@ -41,18 +42,20 @@ func TestAnImageThatTheRuntimeDoesNotFind(t *testing.T) {
 				b.startApp(pastDeadline)
 				b.addPod("a", appSetAt, "up", notFound)
 			})
-			b.ends(c.class, c.code, deployment("app", "", ""))
+			b.syncFailsWithCode(c.class, c.code, deployment("app", "", ""))
 			require.Equal(t, []string{"app"}, asked)
 
-			b.HasImage, b.Timeout = nil, time.Hour
-			b.ends(apply.Stalled, problem.ImageUnavailable, deployment("app", "", ""))
+			b.HasImage = nil
+			b.Timeout = time.Hour
+			b.syncFailsWithCode(apply.Stalled, problem.ImageUnavailable, deployment("app", "", ""))
 		})
 	}
 }
 
 func TestAnOnDeleteDaemonSetIsHealthyWithItsOldPods(t *testing.T) {
-	b := newBench(t)
-	b.Wait, b.Timeout = true, 5*time.Second
+	b := newTestBundle(t)
+	b.Wait = true
+	b.Timeout = 5 * time.Second
 	for updated, args := range []string{"", "args: [new],"} {
 		b.afterWrite(daemonsAt, func() { b.reportDaemons(2-2*updated, 2) })
 		b.sync(daemonSet("updateStrategy: {type: OnDelete},", args))
@@ -61,22 +64,24 @@ func TestAnOnDeleteDaemonSetIsHealthyWithItsOldPods(t *testing.T) {
 }
 
 func TestADeploymentThatItsManifestPausesPassesWithAWarning(t *testing.T) {
-	b := newBench(t)
-	b.Wait, b.Timeout = true, 300*time.Millisecond
+	b := newTestBundle(t)
+	b.Wait = true
+	b.Timeout = 300 * time.Millisecond
 	b.onWrite(appAt, "{status: {observedGeneration: 1}}")
-	b.ends(apply.Transient, problem.RolloutPaused, deployment("app", "paused: true,", ""))
+	b.syncFailsWithCode(apply.Transient, problem.RolloutPaused, deployment("app", "paused: true,", ""))
 	b.onWrite(appAt, "{status: {observedGeneration: 1, replicas: 1, readyReplicas: 1, availableReplicas: 1}}")
 	b.sync(deployment("app", "paused: true,", ""))
 	require.Equal(t, []string{problem.RolloutPaused}, codesOf(b.result.Warnings))
 }
 
 func TestObservedGenerationAsText(t *testing.T) {
-	b := newBench(t)
-	b.Wait, b.Timeout = true, 300*time.Millisecond
+	b := newTestBundle(t)
+	b.Wait = true
+	b.Timeout = 300 * time.Millisecond
 	definition := widgetCRD("size: {type: integer}")
 	b.sync(definition, widget("w", "size: 1"))
 	b.patch("controller", widgetAt+"w", `{status: {observedGeneration: "1", phase: Healthy}}`, "status")
-	b.ends(apply.Failed, problem.Unhealthy, definition, widget("w", "size: 2"))
+	b.syncFailsWithCode(apply.Failed, problem.Unhealthy, definition, widget("w", "size: 2"))
 	b.patch("controller", widgetAt+"w", `{status: {observedGeneration: "2"}}`, "status")
 	b.sync(definition, widget("w", "size: 2"))
 	require.Equal(t, apply.Healthy, b.result.Health)
@@ -88,21 +93,24 @@ func TestAStatusThatTheServerWillNotGiveFailsNoRelease(t *testing.T) {
 		http.StatusForbidden:          apply.Stalled,
 	} {
 		t.Run(fmt.Sprint(code), func(t *testing.T) {
-			b := newBench(t)
-			b.Wait, b.Timeout = true, 300*time.Millisecond
+			b := newTestBundle(t)
+			b.Wait = true
+			b.Timeout = 300 * time.Millisecond
 			f := b.withFaults(b.user)
 			b.afterWrite(appAt, func() {
 				f.fail(code, func(_ int, r *http.Request) bool { return strings.Contains(r.URL.Path, "/deployments") })
 			})
-			problems := b.fails(class, "", deployment("app", "", ""))
+			problems := b.syncFails(class, "", deployment("app", "", ""))
 			require.Equal(t, class == apply.Stalled, problem.IsStall(problems[0].Code))
 		})
 	}
 }
 
 func TestALoadBalancerWithNoAddressHoldsNothingUp(t *testing.T) {
-	b := newBench(t)
-	b.Wait, b.Timeout, b.HealthyFor = true, time.Hour, time.Hour
+	b := newTestBundle(t)
+	b.Wait = true
+	b.Timeout = time.Hour
+	b.HealthyFor = time.Hour
 	b.sync(service("web", "type: LoadBalancer, ports: [{port: 80}]"), inWave("1", configMap("a", "1")))
 	require.Equal(t, apply.Healthy, b.result.Health)
 	require.Equal(t, []string{problem.NoAddress}, codesOf(b.result.Warnings))
@@ -111,7 +119,7 @@ func TestALoadBalancerWithNoAddressHoldsNothingUp(t *testing.T) {
 }
 
 // installKind defines a kind of another project, with any spec and status.
-func (b *bench) installKind(kind, group string) {
+func (b *testBundle) installKind(kind, group string) {
 	b.create(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
   metadata: {name: %[1]ss.%[3]s}, spec: {group: %[3]s, scope: Namespaced, names: {kind: %[2]s, plural: %[1]ss},
   versions: [{name: v1, served: true, storage: true, subresources: {status: {}},
@@ -133,16 +141,17 @@ func (b *bench) installKind(kind, group string) {
 }
 
 func TestAnArgoRollout(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.installKind("Rollout", "argoproj.io")
 	const (
 		rollout = "{apiVersion: argoproj.io/v1, kind: Rollout, metadata: {name: app}}"
 		at      = "Rollout.argoproj.io/$NS/app"
 	)
 	// Its controller reports only once the wait has begun.
-	b.Wait, b.Timeout = true, time.Hour
+	b.Wait = true
+	b.Timeout = time.Hour
 	done := make(chan error)
-	go func() { done <- b.try(rollout) }()
+	go func() { done <- b.trySync(rollout) }()
 	b.awaitWatches(1)
 	b.patch("controller", at, `{status: {observedGeneration: "1", phase: Degraded,
   conditions: [{type: Progressing, status: "False", reason: RolloutAborted}]}}`, "status")
@@ -150,15 +159,16 @@ func TestAnArgoRollout(t *testing.T) {
 
 	b.Timeout = 300 * time.Millisecond
 	b.patch("controller", at, "{status: {phase: Paused, conditions: null}}", "status")
-	b.ends(apply.Transient, problem.RolloutPaused, rollout)
+	b.syncFailsWithCode(apply.Transient, problem.RolloutPaused, rollout)
 	b.patch("controller", at, "{status: {phase: Healthy}}", "status")
 	b.sync(rollout)
 }
 
 func TestAHelmChartIsJudgedByItsJob(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.installKind("HelmChart", "helm.cattle.io")
-	const at, jobAt = "HelmChart.helm.cattle.io/$NS/app", "Job/$NS/helm-install-app"
+	const at = "HelmChart.helm.cattle.io/$NS/app"
+	const jobAt = "Job/$NS/helm-install-app"
 	chart := func(values string) string {
 		return "{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {name: app}, " +
 			"spec: {valuesContent: " + values + "}}"
@@ -177,7 +187,8 @@ func TestAHelmChartIsJudgedByItsJob(t *testing.T) {
 			return nil
 		})
 	}
-	b.Wait, b.Timeout = true, 300*time.Millisecond
+	b.Wait = true
+	b.Timeout = 300 * time.Millisecond
 	b.sync(chart("a"))
 	require.Equal(t, apply.Unknown, b.result.Health)
 	b.patch("controller", at, "{status: {jobName: helm-install-app}}", "status")
@@ -188,21 +199,22 @@ func TestAHelmChartIsJudgedByItsJob(t *testing.T) {
 	b.sync(labelled)
 	require.Equal(t, apply.Healthy, b.result.Health, "the controller makes no Job for a change of metadata")
 
-	b.ends(apply.Stalled, problem.HealthUnknown, chart("b"))
+	b.syncFailsWithCode(apply.Stalled, problem.HealthUnknown, chart("b"))
 	replaceJob("suspend: true,", "{status: {}}")
-	b.ends(apply.Stalled, problem.HealthUnknown, chart("b"))
+	b.syncFailsWithCode(apply.Stalled, problem.HealthUnknown, chart("b"))
 	b.patch("controller", jobAt, "{spec: {suspend: false}}")
-	b.ends(apply.Failed, problem.Unhealthy, chart("b"))
+	b.syncFailsWithCode(apply.Failed, problem.Unhealthy, chart("b"))
 
 	b.Timeout = time.Hour
 	b.patch("controller", jobAt, jobFailed, "status")
 	b.patch("controller", at, `{status: {conditions: [{type: Failed, status: "True"}]}}`, "status")
-	b.ends(apply.Failed, problem.Unhealthy, chart("b"))
+	b.syncFailsWithCode(apply.Failed, problem.Unhealthy, chart("b"))
 
 	// The failure of the last spec must not end the wait for the next.
-	done, written := make(chan error), make(chan struct{})
+	done := make(chan error)
+	written := make(chan struct{})
 	b.afterWrite("HelmChart/$NS/app", func() { close(written) })
-	go func() { done <- b.try(chart("c")) }()
+	go func() { done <- b.trySync(chart("c")) }()
 	<-written
 	b.awaitRequests(b.requests() + 4)
 	b.patch("controller", at, `{status: {conditions: [{type: Failed, status: "False"}]}}`, "status")
@@ -234,7 +246,7 @@ func TestAHelmChartIsJudgedByItsJob(t *testing.T) {
 }
 
 func TestWhatOldPodsMayUseIsNotPruned(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Wait = true
 	revision := func(settings string) []string {
 		uses := "envFrom: [{configMapRef: {name: " + settings + "}}],"
@@ -244,21 +256,22 @@ func TestWhatOldPodsMayUseIsNotPruned(t *testing.T) {
 	b.sync(append(revision("old"), service("dropped", "clusterIP: None"))...)
 	b.afterWrite(daemonsAt, func() { b.reportDaemons(0, 2) })
 	b.sync(revision("new")...)
-	b.did(apply.Held, "ConfigMap/$NS/old")
-	b.did(apply.Deleted, "Service/$NS/dropped")
+	b.requireAction(apply.Held, "ConfigMap/$NS/old")
+	b.requireAction(apply.Deleted, "Service/$NS/dropped")
 
 	b.reportDaemons(2, 2)
 	b.Mode = apply.Repair
 	b.sync(revision("new")...)
-	b.did(apply.Deleted, "ConfigMap/$NS/old")
+	b.requireAction(apply.Deleted, "ConfigMap/$NS/old")
 }
 
 func TestAWorkloadIsNotPrunedForASuccessorOnWhichNobodyReports(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.installKind("Canary", "flagger.app")
 	const successor = "{apiVersion: flagger.app/v1, kind: Canary, metadata: {name: app}}"
 	b.sync(deployment("app", "", ""), configMap("settings", "1"))
-	b.Wait, b.Timeout = true, 200*time.Millisecond
+	b.Wait = true
+	b.Timeout = 200 * time.Millisecond
 	b.sync(successor)
-	b.did(apply.Held, appAt, "ConfigMap/$NS/settings")
+	b.requireAction(apply.Held, appAt, "ConfigMap/$NS/settings")
 }

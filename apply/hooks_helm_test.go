@@ -17,40 +17,41 @@ func helmHook(document, events, more string) string {
 }
 
 func TestALostInventoryRunsNoInstallHookAgain(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.runJobs("")
 	documents := []string{
 		stays, helmHook(job("create", ""), "pre-install", ""), helmHook(job("migrate", ""), "pre-upgrade", ""),
 	}
 	b.Mode = apply.Install
 	b.sync(documents...)
-	b.wrote("patch create, patch stays")
+	b.requireWrites("patch create, patch stays")
 
-	b.Inventory, b.Previous = nil, ""
+	b.Inventory = nil
+	b.Previous = ""
 	b.runJobs("migrate")
-	b.fails(apply.Failed, "PreSync hook", documents...)
-	b.wrote("patch migrate")
+	b.syncFails(apply.Failed, "PreSync", documents...)
+	b.requireWrites("patch migrate")
 	b.runJobs("")
 	b.sync(documents...)
-	b.wrote("delete migrate, patch migrate, patch stays")
+	b.requireWrites("delete migrate, patch migrate, patch stays")
 }
 
 func TestHooksAloneDoNotShowAnInstall(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	documents := []string{stays, helmHook(job("create", ""), "pre-install", "")}
 	b.Mode = apply.Install
 	b.runJobs("create")
-	b.fails(apply.Failed, "PreSync hook", documents...)
+	b.syncFails(apply.Failed, "PreSync", documents...)
 	b.writes()
 
 	b.Inventory = nil
 	b.runJobs("")
 	b.sync(documents...)
-	b.wrote("delete create, patch create, patch stays")
+	b.requireWrites("delete create, patch create, patch stays")
 }
 
 func TestEachRollbackRunsItsHooksAndUndoesAMigration(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.runJobs("check")
 	down := helmHook(job("down", ""), "pre-rollback", "")
 	v1 := []string{configMap("a", "1"), down}
@@ -62,7 +63,7 @@ func TestEachRollbackRunsItsHooksAndUndoesAMigration(t *testing.T) {
 	b.writes()
 	for range 2 {
 		b.Mode = apply.Update
-		b.fails(apply.Failed, "PostSync hook", v2...)
+		b.syncFails(apply.Failed, "PostSync", v2...)
 		require.Contains(t, b.writes(), "patch up")
 		b.Mode = apply.Rollback
 		b.sync(v1...)
@@ -71,12 +72,12 @@ func TestEachRollbackRunsItsHooksAndUndoesAMigration(t *testing.T) {
 }
 
 func TestAFailedRollbackHookHoldsTheRollback(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.runJobs("down")
 	down := helmHook(job("down", ""), "pre-rollback", "")
 	b.sync(configMap("a", "2"))
 	b.Mode = apply.Rollback
-	require.Equal(t, problem.HookFailed, b.fails(apply.Failed, "hook", configMap("a", "1"), down)[0].Code)
+	b.syncFailsWithCode(apply.Failed, problem.HookFailed, configMap("a", "1"), down)
 	require.Equal(t, "2", b.value("ConfigMap/$NS/a", "data.v"))
 
 	b.runJobs("")
@@ -85,13 +86,13 @@ func TestAFailedRollbackHookHoldsTheRollback(t *testing.T) {
 }
 
 func TestARollbackUndoesATwinAndNeverDeletesItsObject(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	twin := helmHook(configMap("a", "early"), "pre-upgrade,post-upgrade", "helm.sh/hook-delete-policy: hook-succeeded")
 	b.sync(configMap("a", "1"))
 	uid := b.uid("ConfigMap/$NS/a")
 
 	b.runJobs("migrate")
-	b.fails(apply.Failed, "PreSync hook", configMap("a", "1"), twin, helmHook(job("migrate", ""), "pre-upgrade", ""))
+	b.syncFails(apply.Failed, "PreSync", configMap("a", "1"), twin, helmHook(job("migrate", ""), "pre-upgrade", ""))
 	require.Equal(t, "early", b.value("ConfigMap/$NS/a", "data.v"))
 	b.Mode = apply.Rollback
 	b.sync(configMap("a", "1"))
@@ -101,11 +102,12 @@ func TestARollbackUndoesATwinAndNeverDeletesItsObject(t *testing.T) {
 	b.sync(configMap("a", "3"), twin)
 	require.Equal(t, "3", b.value("ConfigMap/$NS/a", "data.v"))
 	require.Equal(t, uid, b.uid("ConfigMap/$NS/a"))
-	b.refuses("defined twice", configMap("a", "1"), annotated(configMap("a", "1"), "argocd.argoproj.io/hook: PreSync"))
+	b.syncIsRefusedWithCode(problem.DuplicateObject, configMap("a", "1"),
+		annotated(configMap("a", "1"), "argocd.argoproj.io/hook: PreSync"))
 }
 
 func TestARestartRepeatsNoTwinAndDeletesNoRunningHook(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Timeout = time.Hour
 	documents := []string{
 		configMap("a", "real"), helmHook(configMap("a", "early"), "pre-upgrade", ""),
@@ -117,7 +119,8 @@ func TestARestartRepeatsNoTwinAndDeletesNoRunningHook(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(b.Context())
 	defer cancel()
-	done, requests := make(chan error), b.requests()
+	done := make(chan error)
+	requests := b.requests()
 	go func() {
 		_, err := b.engine.Sync(ctx, b.Request)
 		done <- err
@@ -125,11 +128,11 @@ func TestARestartRepeatsNoTwinAndDeletesNoRunningHook(t *testing.T) {
 	b.awaitRequests(requests + 5)
 	b.patch("controller", "Job/$NS/check", jobComplete, "status")
 	require.NoError(t, <-done)
-	b.wrote("delete check")
+	b.requireWrites("delete check")
 }
 
 func TestAMisspeltKeepHoldsTheDelete(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	with := func(name, policy string) string {
 		return annotated(configMap(name, "1"), "helm.sh/resource-policy: '"+policy+"'")
 	}
@@ -137,13 +140,13 @@ func TestAMisspeltKeepHoldsTheDelete(t *testing.T) {
 	require.Len(t, b.outcome("ConfigMap/$NS/slip").Warnings, 1)
 	require.Empty(t, b.outcome("ConfigMap/$NS/blank").Warnings)
 	b.sync(stays)
-	b.did(apply.Released, "ConfigMap/$NS/spaced")
-	b.did(apply.Held, "ConfigMap/$NS/slip")
-	b.did(apply.Deleted, "ConfigMap/$NS/blank")
+	b.requireAction(apply.Released, "ConfigMap/$NS/spaced")
+	b.requireAction(apply.Held, "ConfigMap/$NS/slip")
+	b.requireAction(apply.Deleted, "ConfigMap/$NS/blank")
 }
 
 // interruptAt runs a sync, and cancels it when the named object has been written.
-func (b *bench) interruptAt(name string, documents ...string) {
+func (b *testBundle) interruptAt(name string, documents ...string) {
 	ctx, cancel := context.WithCancel(b.Context())
 	defer cancel()
 	before := b.OnEvent
@@ -161,8 +164,9 @@ func (b *bench) interruptAt(name string, documents ...string) {
 }
 
 // endJobs ends each Job that is written, and counts them by kind and name.
-func (b *bench) endJobs(failing string) map[string]int {
-	runs, seen := map[string]int{}, map[string]bool{}
+func (b *testBundle) endJobs(failing string) map[string]int {
+	runs := map[string]int{}
+	seen := map[string]bool{}
 	b.OnEvent = func(e apply.Event) {
 		if e.Object.Kind != "Job" || b.get(e.Object.String()) == nil {
 			return
@@ -189,7 +193,7 @@ func (b *bench) endJobs(failing string) map[string]int {
 const weight5 = "helm.sh/hook-weight: '5'"
 
 func TestATwinLeavesTheObjectItsGuards(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: key}}"
 	kept := annotated(secret, "helm.sh/resource-policy: keep")
 	b.sync(stays, kept)
@@ -202,7 +206,7 @@ func TestATwinLeavesTheObjectItsGuards(t *testing.T) {
 }
 
 func TestATwinLeavesIgnoredFields(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.IgnoreFields = []apply.FieldRule{{Kind: "Secret", Paths: []string{"data.password"}}}
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {password: Y2hhbmdlbWU=}}"
 	twin := helmHook(secret, "pre-install,pre-upgrade", "")
@@ -213,7 +217,7 @@ func TestATwinLeavesIgnoredFields(t *testing.T) {
 }
 
 func TestATwinJobRunsOnceAcrossARestart(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Timeout = 5 * time.Second
 	runs := b.endJobs("")
 	documents := []string{
@@ -227,7 +231,7 @@ func TestATwinJobRunsOnceAcrossARestart(t *testing.T) {
 }
 
 func TestASecondRollbackRunsAHookThatTheUpgradeNeverReached(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Timeout = 5 * time.Second
 	runs := b.endJobs("up")
 	restore := helmHook(job("restore", ""), "post-upgrade,pre-rollback", "")
@@ -236,7 +240,8 @@ func TestASecondRollbackRunsAHookThatTheUpgradeNeverReached(t *testing.T) {
 	b.sync(v1...)
 	for _, version := range []string{"2", "3"} {
 		b.Mode = apply.Update
-		b.fails(apply.Failed, "PreSync hook", configMap("a", version), restore, helmHook(job("up", ""), "pre-upgrade", ""))
+		b.syncFails(apply.Failed, "PreSync", configMap("a", version), restore,
+			helmHook(job("up", ""), "pre-upgrade", ""))
 		b.Mode = apply.Rollback
 		b.sync(v1...)
 	}
@@ -244,7 +249,7 @@ func TestASecondRollbackRunsAHookThatTheUpgradeNeverReached(t *testing.T) {
 }
 
 func TestANewerRevisionLetsARunningTwinEnd(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Timeout = time.Hour
 	revision := func(image string) []string {
 		task := strings.Replace(job("migrate", ""), "image: task", "image: "+image, 1)
@@ -253,15 +258,17 @@ func TestANewerRevisionLetsARunningTwinEnd(t *testing.T) {
 	b.interruptAt("migrate", revision("task:2")...)
 	b.writes()
 	b.endJobs("")
-	done, reads := make(chan error), b.requests()
-	go func() { done <- b.try(revision("task:3")...) }()
+	done := make(chan error)
+	reads := b.requests()
+	go func() { done <- b.trySync(revision("task:3")...) }()
 	b.awaitRequests(reads + 20)
-	b.wrote("")
+	b.requireWrites("")
 	b.patch("controller", "Job/$NS/migrate", jobComplete, "status")
 	require.NoError(t, <-done)
 }
 
 func TestAnInvalidTwinIsRefusedBeforeAnyWrite(t *testing.T) {
-	b := newBench(t)
-	b.refuses("Service/$NS/a", service("a", "clusterIP: None"), helmHook(service("a", "type: Wrong"), "pre-upgrade", ""))
+	b := newTestBundle(t)
+	b.syncIsRefused("Service/$NS/a", service("a", "clusterIP: None"),
+		helmHook(service("a", "type: Wrong"), "pre-upgrade", ""))
 }

@@ -26,7 +26,7 @@ func inWave(wave, document string) string {
 
 // runJobs plays the Job controller: each Job ends as soon as it is made, and
 // those whose name starts with failing fail.
-func (b *bench) runJobs(failing string) {
+func (b *testBundle) runJobs(failing string) {
 	b.OnEvent = func(e apply.Event) {
 		if e.Object.Kind != "Job" || e.Action != apply.Created || b.DryRun != apply.NoDryRun {
 			return
@@ -39,53 +39,57 @@ func (b *bench) runJobs(failing string) {
 	}
 }
 
-// wrote asserts the writes since the last call, in order.
-func (b *bench) wrote(want string) {
+// requireWrites asserts the writes since the last call, in order.
+func (b *testBundle) requireWrites(want string) {
 	b.Helper()
 	require.Equal(b, b.expand(want), strings.Join(slices.Compact(b.writes()), ", "))
 }
 
 func TestPhasesWavesAndDependencies(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.sync(configMap("old", "1"))
 	b.writes()
 	b.runJobs("")
-	b.sync(hook("after", "PostSync", ""), hook("never", "SyncFail", ""), hook("skip", "Skip", ""), webhook("Ignore", ""), inWave("5", configMap("late", "1")),
-		annotated(configMap("second", "1"), "config.kubernetes.io/depends-on: /namespaces/$NS/Service/first"), service("first", "clusterIP: None"),
+	b.sync(hook("after", "PostSync", ""), hook("never", "SyncFail", ""), hook("skip", "Skip", ""),
+		webhook("Ignore", ""), inWave("5", configMap("late", "1")),
+		annotated(configMap("second", "1"), "config.kubernetes.io/depends-on: /namespaces/$NS/Service/first"),
+		service("first", "clusterIP: None"),
 		inWave("-1", configMap("early", "1")), hook("before", "PreSync", "argocd.argoproj.io/sync-wave: '9'"),
 		annotated(widget("w", ""), "argocd.argoproj.io/hook: PreSync"), inWave("3", widgetCRD("")))
-	b.wrote("patch widgets.$NS.example.com, patch w, patch before, patch early, patch first, patch second, patch late, patch $NS, patch after, delete old")
+	b.requireWrites("patch widgets.$NS.example.com, patch w, patch before, patch early, patch first, patch second, " +
+		"patch late, patch $NS, patch after, delete old")
 
 	b.sync(widgetCRD(""), stays)
-	b.wrote("patch widgets.$NS.example.com, patch stays, delete $NS, delete late, delete second, delete first, delete early")
-	b.alive("Job/$NS/before", "Job/$NS/after")
+	b.requireWrites("patch widgets.$NS.example.com, patch stays, delete $NS, delete late, delete second, " +
+		"delete first, delete early")
+	b.requireExists("Job/$NS/before", "Job/$NS/after")
 }
 
 func TestAWaveWaitsForTheOneBefore(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Timeout = 300 * time.Millisecond
 	documents := []string{deployment("db", "", ""), inWave("1", configMap("app", "1"))}
-	b.fails(apply.Failed, "Deployment/$NS/db: not healthy after", documents...)
-	b.did(apply.Skipped, "ConfigMap/$NS/app")
-	b.gone("ConfigMap/$NS/app")
+	b.syncFails(apply.Failed, "Deployment/$NS/db: not healthy after", documents...)
+	b.requireAction(apply.Skipped, "ConfigMap/$NS/app")
+	b.requireGone("ConfigMap/$NS/app")
 	b.patch("controller", "Deployment/$NS/db", available, "status")
 	b.sync(documents...)
 }
 
 func TestAKindThatAnEarlierWaveBrings(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.OnEvent = func(e apply.Event) {
 		if e.Object.Name == "operator" {
 			b.create(widgetCRD(""))
 		}
 	}
-	b.refuses("has no kind Widget", configMap("operator", "1"), widget("w", ""))
+	b.syncIsRefusedWithCode(problem.UnknownKind, configMap("operator", "1"), widget("w", ""))
 	b.sync(configMap("operator", "1"), inWave("1", widget("w", "")))
-	require.True(t, b.recorded("Widget/$NS/w"))
+	require.True(t, b.isRecorded("Widget/$NS/w"))
 }
 
 func TestMalformedOptionsAreRefused(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	const dependsOn = "config.kubernetes.io/depends-on: "
 	for pairs, want := range map[string]string{
 		"argocd.argoproj.io/hook: presync":                                        `hook has "presync"`,
@@ -100,16 +104,16 @@ func TestMalformedOptionsAreRefused(t *testing.T) {
 		dependsOn + "/namespaces/$NS/ConfigMap/a":                                 "leads back to itself",
 		dependsOn + "/namespaces/$NS/ConfigMap/later":                             "in a later wave",
 	} {
-		b.refuses(want, annotated(configMap("a", "1"), pairs), inWave("1", configMap("later", "1")))
+		b.syncIsRefused(want, annotated(configMap("a", "1"), pairs), inWave("1", configMap("later", "1")))
 	}
 	b.sync(stays)
-	b.refuses("only hooks are left", hook("a", "PreSync", ""))
+	b.syncIsRefusedWithCode(problem.EmptyBundle, hook("a", "PreSync", ""))
 	b.create(strings.Replace(job("theirs", ""), "name: theirs", "name: theirs, namespace: $NS", 1))
-	b.refuses("a hook needs this name", stays, hook("theirs", "PreSync", ""))
+	b.syncIsRefusedWithCode(problem.OwnershipConflict, stays, hook("theirs", "PreSync", ""))
 }
 
 func TestHooksRunOnceForEachRevisionThatChangesSomething(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.runJobs("")
 	generated := strings.Replace(hook("x", "PostSync", ""), "name: x", "generateName: smoke-", 1)
 	revision := func(value string) []string {
@@ -123,13 +127,13 @@ func TestHooksRunOnceForEachRevisionThatChangesSomething(t *testing.T) {
 	b.sync(revision("1")...)
 	require.Subset(t, b.writes(), []string{"patch migrate", "delete migrate"}, "once for each phase")
 	b.sync(revision("1")...)
-	b.wrote("")
+	b.requireWrites("")
 
 	b.remove("ConfigMap/$NS/a")
 	for _, b.Mode = range []apply.Mode{apply.Repair, apply.Rollback} {
 		b.sync(revision("1")...)
 	}
-	b.wrote("patch a")
+	b.requireWrites("patch a")
 
 	b.Mode = apply.Update
 	b.sync(revision("2")...)
@@ -138,7 +142,7 @@ func TestHooksRunOnceForEachRevisionThatChangesSomething(t *testing.T) {
 }
 
 func TestHelmHooks(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.runJobs("")
 	revision := func(value string) []string {
 		all := []string{configMap("a", value)}
@@ -149,30 +153,32 @@ func TestHelmHooks(t *testing.T) {
 	}
 	b.Mode = apply.Install
 	b.sync(revision("1")...)
-	b.wrote("patch pre-install, patch a")
+	b.requireWrites("patch pre-install, patch a")
 	b.Mode = apply.Update
 	b.sync(revision("2")...)
-	b.wrote("patch a, patch post-upgrade")
+	b.requireWrites("patch a, patch post-upgrade")
 }
 
 func TestAFailedHookStopsTheSyncAndAloneRunsAgain(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	const policy = "argocd.argoproj.io/hook-delete-policy: "
 	documents := []string{
-		configMap("a", "1"), hook("backup", "PreSync", policy+"HookSucceeded"), hook("migrate", "PreSync", "argocd.argoproj.io/sync-wave: '1'"),
+		configMap("a", "1"), hook("backup", "PreSync", policy+"HookSucceeded"),
+		hook("migrate", "PreSync", "argocd.argoproj.io/sync-wave: '1'"),
 		hook("alert", "SyncFail", policy+"HookFailed"),
 	}
 	b.runJobs("migrate")
-	require.Equal(t, problem.HookFailed, b.fails(apply.Failed, "PreSync hook: the Job failed", documents...)[0].Code)
-	b.wrote("patch backup, patch migrate, patch alert, delete alert")
+	problems := b.syncFailsWithCode(apply.Failed, problem.HookFailed, documents...)
+	require.Equal(t, b.expand("Job/$NS/migrate"), problems[0].Object)
+	b.requireWrites("patch backup, patch migrate, patch alert, delete alert")
 
 	b.runJobs("")
 	b.sync(documents...)
-	b.wrote("delete migrate, patch migrate, patch a, delete backup")
+	b.requireWrites("delete migrate, patch migrate, patch a, delete backup")
 }
 
 // startHook syncs until a hook has been made, and stops there as a restart would.
-func (b *bench) startHook(documents ...string) {
+func (b *testBundle) startHook(documents ...string) {
 	ctx, cancel := context.WithCancel(b.Context())
 	defer cancel()
 	b.OnEvent = func(e apply.Event) {
@@ -187,10 +193,12 @@ func (b *bench) startHook(documents ...string) {
 }
 
 func TestARestartResumesAHook(t *testing.T) {
-	b := newBench(t)
-	documents := []string{configMap("a", "1"), annotated(job("migrate", "ttlSecondsAfterFinished: 0,"), "argocd.argoproj.io/hook: PreSync")}
+	b := newTestBundle(t)
+	documents := []string{configMap("a", "1"),
+		annotated(job("migrate", "ttlSecondsAfterFinished: 0,"), "argocd.argoproj.io/hook: PreSync")}
 	b.startHook(documents...)
-	require.Equal(t, "<nil>", b.value("Job/$NS/migrate", "spec.ttlSecondsAfterFinished"), "it must not vanish before its result is read")
+	require.Equal(t, "<nil>", b.value("Job/$NS/migrate", "spec.ttlSecondsAfterFinished"),
+		"it must not vanish before its result is read")
 	uid := b.value("Job/$NS/migrate", "metadata.uid")
 	b.patch("controller", "Job/$NS/migrate", jobComplete, "status")
 	b.sync(documents...)
@@ -199,29 +207,30 @@ func TestARestartResumesAHook(t *testing.T) {
 }
 
 func TestANewerRevisionLetsARunningHookEnd(t *testing.T) {
-	b := newBench(t)
-	b.Timeout = 200 * time.Millisecond // to have timed out does not stop a migration
-	b.fails(apply.Failed, "PreSync hook: not healthy after", configMap("a", "1"), hook("migrate", "PreSync", ""))
+	b := newTestBundle(t)
+	b.Timeout = 200 * time.Millisecond // A timeout does not stop a migration.
+	b.syncFailsWithCode(apply.Failed, problem.HookFailed, configMap("a", "1"), hook("migrate", "PreSync", ""))
 	b.Timeout = time.Hour
 	b.writes()
 	b.runJobs("")
 	reads := b.requests()
 	done := make(chan error)
-	go func() { done <- b.try(configMap("a", "2"), hook("migrate", "PreSync", "")) }()
+	go func() { done <- b.trySync(configMap("a", "2"), hook("migrate", "PreSync", "")) }()
 	b.awaitRequests(reads + 15)
-	b.wrote("")
+	b.requireWrites("")
 	b.patch("controller", "Job/$NS/migrate", jobComplete, "status")
 	require.NoError(t, <-done)
-	b.wrote("delete migrate, patch migrate, patch a")
+	b.requireWrites("delete migrate, patch migrate, patch a")
 }
 
 func TestAHookDeletesNothingThatIsKeptOrForeign(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	const asHook = "helm.sh/hook: pre-upgrade"
 	b.sync(stays, configMap("plain", "1"), annotated(configMap("kept", "1"), "tender/prune: disabled"))
 	b.create(annotated(configMap("foreign", "1"), asHook))
-	b.refuses("a hook needs this name", stays, annotated(configMap("foreign", "2"), asHook))
-	kept := annotated(configMap("kept", "2"), "tender/prune: disabled, helm.sh/hook-delete-policy: hook-succeeded, "+asHook)
+	b.syncIsRefusedWithCode(problem.OwnershipConflict, stays, annotated(configMap("foreign", "2"), asHook))
+	kept := annotated(configMap("kept", "2"),
+		"tender/prune: disabled, helm.sh/hook-delete-policy: hook-succeeded, "+asHook)
 	b.sync(stays, annotated(configMap("plain", "2"), asHook), kept)
 	b.sync(configMap("stays", "2"), kept)
 	require.NotRegexp(t, "delete", b.writes())
@@ -232,15 +241,16 @@ func TestAHookDeletesNothingThatIsKeptOrForeign(t *testing.T) {
 }
 
 func TestAHookWaitsForThePodOfTheOneThatItReplaces(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Timeout = 200 * time.Millisecond
 	migrate := hook("migrate", "PreSync", "")
-	b.fails(apply.Failed, "PreSync hook", configMap("a", "1"), migrate)
-	b.create("{apiVersion: v1, kind: Pod, metadata: {name: slow, namespace: $NS, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: migrate, controller: true, uid: " +
+	b.syncFails(apply.Failed, "PreSync", configMap("a", "1"), migrate)
+	b.create("{apiVersion: v1, kind: Pod, metadata: {name: slow, namespace: $NS, " +
+		"ownerReferences: [{apiVersion: batch/v1, kind: Job, name: migrate, controller: true, uid: " +
 		b.uid("Job/$NS/migrate") + "}]}, spec: {containers: [{name: main, image: task}]}}")
 	b.runJobs("")
 	for range 2 {
-		b.fails(apply.Transient, "the pod slow of the hook before it has not ended", configMap("a", "2"), migrate)
+		b.syncFails(apply.Transient, "pod slow", configMap("a", "2"), migrate)
 	}
 	b.remove("Pod/$NS/slow")
 	b.sync(configMap("a", "2"), migrate)

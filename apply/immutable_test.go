@@ -33,11 +33,11 @@ func TestWhatTheServerWillNotUpdateIsNamedOrRecreated(t *testing.T) {
 		"spec.size":        {widget("a", "size: %s"), "2", "1"},
 	} {
 		t.Run(field, func(t *testing.T) {
-			b := newBench(t)
+			b := newTestBundle(t)
 			definition := widgetCRD("size: {type: integer, x-kubernetes-validations: [{rule: self >= oldSelf}]}")
 			b.sync(definition, fmt.Sprintf(c.document, c.old))
 			changed := fmt.Sprintf(c.document, c.new)
-			b.refuses(": "+field+" is immutable", definition, changed)
+			b.syncIsRefused(": "+field+" is immutable", definition, changed)
 			require.Equal(t, 1, strings.Count(b.result.Objects[1].Message, "immutable"))
 			require.NotContains(t, b.result.Objects[1].Message, "hunter")
 			b.sync(definition, annotated(changed, force))
@@ -47,7 +47,7 @@ func TestWhatTheServerWillNotUpdateIsNamedOrRecreated(t *testing.T) {
 }
 
 func TestAServiceIsNotRecreatedForAPortThatItCannotHave(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	withPort := func(name string, port int) string {
 		return annotated(service(name, fmt.Sprintf("type: NodePort, ports: [{port: 80, nodePort: %d}]", port)), force)
 	}
@@ -55,59 +55,60 @@ func TestAServiceIsNotRecreatedForAPortThatItCannotHave(t *testing.T) {
 	b.sync(withPort("web", 30125))
 	uid := b.uid("Service/$NS/web")
 	for _, port := range []int{30126, 80} {
-		require.Error(t, b.try(withPort("web", port)))
+		require.Error(t, b.trySync(withPort("web", port)))
 		require.Equal(t, uid, b.uid("Service/$NS/web"))
 	}
 }
 
 func TestAMergeThatFailsIsNoCauseToRecreate(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	with := func(volumes string) string {
 		return annotated(strings.Replace(deployment("a", "", ""), "containers:", volumes+" containers:", 1), force)
 	}
 	b.sync(with("volumes: [{name: v, emptyDir: {medium: Memory}}],"))
 	b.patch("injector", "Deployment/$NS/a",
-		"{spec: {template: {spec: {containers: [{name: main, image: app, volumeMounts: [{name: v, mountPath: /v}]}]}}}}")
-	b.refuses("volumeMounts", with(""))
+		"{spec: {template: {spec: {containers: [{name: main, image: app, "+
+			"volumeMounts: [{name: v, mountPath: /v}]}]}}}}")
+	b.syncIsRefused("volumeMounts", with(""))
 	require.NotContains(t, b.outcome("Deployment/$NS/a").Message, "immutable")
 }
 
 func TestACustomResourceIsRecreatedOnlyForAChangeThatARevisionMakes(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	definition := widgetCRD("size: {type: integer, x-kubernetes-validations: [{rule: self >= oldSelf}]}, " +
 		"class: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}")
 	db := func(spec string) string { return annotated(widget("db", spec), force) }
 	b.sync(definition, db("size: 1, class: a"))
 	b.sync(definition, db("size: 1, class: b"))
-	b.did(apply.Recreated, "Widget/$NS/db")
+	b.requireAction(apply.Recreated, "Widget/$NS/db")
 	b.Mode = apply.Rollback
 	b.sync(definition, db("size: 1, class: a"))
-	b.did(apply.Recreated, "Widget/$NS/db")
+	b.requireAction(apply.Recreated, "Widget/$NS/db")
 
 	uid := b.uid(widgetAt + "db")
 	b.Mode = apply.Update
 	b.sync(definition, db("size: 2, class: a"))
 	b.Mode = apply.Rollback
-	b.fails(apply.Failed, "spec.size", definition, db("size: 1, class: a"))
+	b.syncFails(apply.Failed, "spec.size", definition, db("size: 1, class: a"))
 
 	b.patch("resizer", widgetAt+"db", "{spec: {size: 9}}")
 	b.Mode = apply.Update
-	b.refuses("spec.size", definition, db("size: 3, class: a"))
+	b.syncIsRefused("spec.size", definition, db("size: 3, class: a"))
 	require.Equal(t, uid, b.uid(widgetAt+"db"))
 }
 
 func TestATwinIsNoCauseToRecreateACustomResource(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	definition := widgetCRD("size: {type: integer, x-kubernetes-validations: [{rule: self >= oldSelf}]}")
 	b.sync(definition, widget("db", "size: 2"))
 	uid := b.uid(widgetAt + "db")
 	twin := helmHook(widget("db", "size: 1"), "pre-upgrade", "")
-	b.fails(apply.Failed, "spec.size", definition, widget("db", "size: 2"), twin)
+	b.syncFails(apply.Failed, "spec.size", definition, widget("db", "size: 2"), twin)
 	require.Equal(t, uid, b.uid(widgetAt+"db"))
 }
 
 func TestAFieldThatIsStuckAlreadyHoldsNoRollback(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.sync(service("db", "clusterIP: None, ports: [{port: 3}]"))
 	b.Mode = apply.Rollback
 	b.sync(service("db", "ports: [{port: 1}]"))

@@ -20,9 +20,9 @@ import (
 )
 
 var (
-	cluster *testenv.Cluster
-	objects testenv.Objects
-	benches atomic.Int32
+	cluster        *testenv.Cluster
+	objects        testenv.Objects
+	namespaceCount atomic.Int32
 )
 
 func TestMain(m *testing.M) {
@@ -77,9 +77,9 @@ func skipExamples() error {
 	return flag.Set("test.skip", pattern)
 }
 
-// bench is one bundle, with a user and a Namespace of its own. In documents and
+// testBundle is one bundle under test, with a user and a Namespace of its own. In documents and
 // object names, $NS stands for that Namespace.
-type bench struct {
+type testBundle struct {
 	*testing.T
 	apply.Request
 	ns     string
@@ -90,24 +90,25 @@ type bench struct {
 	seen int
 }
 
-func newBench(t *testing.T) *bench {
+func newTestBundle(t *testing.T) *testBundle {
 	t.Helper()
 	t.Parallel()
-	return benchIn(t, fmt.Sprint("t", benches.Add(1)), "")
+	return newTestBundleIn(t, fmt.Sprint("t", namespaceCount.Add(1)), "")
 }
 
 // sibling returns another bundle in the same Namespace.
-func (b *bench) sibling(suffix string) *bench { return benchIn(b.T, b.ns, suffix) }
+func (b *testBundle) sibling(suffix string) *testBundle { return newTestBundleIn(b.T, b.ns, suffix) }
 
-func benchIn(t *testing.T, ns, suffix string) *bench {
+func newTestBundleIn(t *testing.T, ns, suffix string) *testBundle {
 	t.Helper()
 	testenv.Need(t, testenv.ControlPlane)
-	b := &bench{T: t, ns: ns}
-	b.as(cluster.NewAgent())
+	b := &testBundle{T: t, ns: ns}
+	b.useUser(cluster.NewAgent())
 	b.Request = apply.Request{
 		Owner: apply.Owner{Site: "site", Bundle: ns + suffix}, Namespace: ns, Prune: true, PruneTimeout: time.Second,
 		Save: func(c apply.Checkpoint) error {
-			b.Inventory, b.Incomplete = c.Inventory, c.Incomplete
+			b.Inventory = c.Inventory
+			b.Incomplete = c.Incomplete
 			if c.Step == apply.Succeeded {
 				b.Previous = c.Receipt
 			}
@@ -120,16 +121,17 @@ func benchIn(t *testing.T, ns, suffix string) *bench {
 	return b
 }
 
-func (b *bench) as(user testenv.User) {
+func (b *testBundle) useUser(user testenv.User) {
 	var err error
-	b.user, b.seen = user, 0
+	b.user = user
+	b.seen = 0
 	b.engine, err = apply.New(user.Config())
 	require.NoError(b, err)
 }
 
-func (b *bench) expand(text string) string { return strings.ReplaceAll(text, "$NS", b.ns) }
+func (b *testBundle) expand(text string) string { return strings.ReplaceAll(text, "$NS", b.ns) }
 
-func (b *bench) manifests(documents []string) []apply.Manifest {
+func (b *testBundle) manifests(documents []string) []apply.Manifest {
 	var all []apply.Manifest
 	for i, document := range documents {
 		data, err := yaml.YAMLToJSON([]byte(b.expand(document)))
@@ -139,21 +141,22 @@ func (b *bench) manifests(documents []string) []apply.Manifest {
 	return all
 }
 
-func (b *bench) try(documents ...string) (err error) {
+func (b *testBundle) trySync(documents ...string) (err error) {
 	b.Manifests = b.manifests(documents)
 	b.result, err = b.engine.Sync(b.Context(), b.Request)
 	return err
 }
 
-func (b *bench) sync(documents ...string) {
+func (b *testBundle) sync(documents ...string) {
 	b.Helper()
-	require.NoError(b, b.try(documents...))
+	require.NoError(b, b.trySync(documents...))
 }
 
-// fails asserts the class and words of a sync's error, and returns its problems.
-func (b *bench) fails(class apply.Class, words string, documents ...string) []*apply.Problem {
+// syncFails asserts the class of a sync's error and that it contains words, such as the name of an object or
+// a field. It returns the error's problems.
+func (b *testBundle) syncFails(class apply.Class, words string, documents ...string) []*apply.Problem {
 	b.Helper()
-	err := b.try(documents...)
+	err := b.trySync(documents...)
 	require.ErrorContains(b, err, b.expand(words))
 	failure, ok := errors.AsType[*apply.Error](err)
 	require.True(b, ok, err)
@@ -161,18 +164,34 @@ func (b *bench) fails(class apply.Class, words string, documents ...string) []*a
 	return failure.Problems
 }
 
-// refuses asserts that a sync is Invalid, and wrote nothing.
-func (b *bench) refuses(words string, documents ...string) {
+// syncFailsWithCode asserts the class of a sync's error, and the code of its first problem.
+func (b *testBundle) syncFailsWithCode(class apply.Class, code string, documents ...string) []*apply.Problem {
+	b.Helper()
+	problems := b.syncFails(class, "", documents...)
+	require.Equal(b, code, problems[0].Code, problems[0].Message)
+	return problems
+}
+
+// syncIsRefusedWithCode is syncIsRefused for the code of the first problem.
+func (b *testBundle) syncIsRefusedWithCode(code string, documents ...string) {
+	b.Helper()
+	problems := b.syncIsRefused("", documents...)
+	require.Equal(b, code, problems[0].Code, problems[0].Message)
+}
+
+// syncIsRefused asserts that a sync is Invalid, and wrote nothing.
+func (b *testBundle) syncIsRefused(words string, documents ...string) []*apply.Problem {
 	b.Helper()
 	b.writes()
 	before := b.Inventory
-	b.fails(apply.Invalid, words, documents...)
+	problems := b.syncFails(apply.Invalid, words, documents...)
 	require.Empty(b, b.writes())
 	require.Equal(b, before, b.Inventory)
+	return problems
 }
 
 // writes returns the writes since the last call, as "verb name".
-func (b *bench) writes() []string {
+func (b *testBundle) writes() []string {
 	all, err := b.user.Writes()
 	require.NoError(b, err)
 	var fresh []string
@@ -184,7 +203,7 @@ func (b *bench) writes() []string {
 	return fresh
 }
 
-func (b *bench) suspects() (names []string) {
+func (b *testBundle) suspects() (names []string) {
 	b.Helper()
 	suspects, err := b.engine.Suspects(b.Context(), b.Request)
 	require.NoError(b, err)
@@ -194,7 +213,7 @@ func (b *bench) suspects() (names []string) {
 	return names
 }
 
-func (b *bench) outcome(id string) apply.Outcome {
+func (b *testBundle) outcome(id string) apply.Outcome {
 	for _, o := range b.result.Objects {
 		if o.Object.String() == b.expand(id) {
 			return o
@@ -203,14 +222,14 @@ func (b *bench) outcome(id string) apply.Outcome {
 	return apply.Outcome{}
 }
 
-func (b *bench) did(action apply.Action, ids ...string) {
+func (b *testBundle) requireAction(action apply.Action, ids ...string) {
 	b.Helper()
 	for _, id := range ids {
 		require.Equal(b, action, b.outcome(id).Action, "%s: %s", id, b.outcome(id).Message)
 	}
 }
 
-func (b *bench) recorded(id string) bool {
+func (b *testBundle) isRecorded(id string) bool {
 	for _, entry := range b.Inventory {
 		if entry.ID().String() == b.expand(id) {
 			return true
@@ -219,7 +238,7 @@ func (b *bench) recorded(id string) bool {
 	return false
 }
 
-func (b *bench) get(id string) *unstructured.Unstructured {
+func (b *testBundle) get(id string) *unstructured.Unstructured {
 	b.Helper()
 	object, err := objects.Get(b.Context(), b.expand(id))
 	require.NoError(b, err)
@@ -227,7 +246,7 @@ func (b *bench) get(id string) *unstructured.Unstructured {
 }
 
 // value returns a field, given by its dotted path, as text.
-func (b *bench) value(id, path string) string {
+func (b *testBundle) value(id, path string) string {
 	b.Helper()
 	object := b.get(id)
 	require.NotNil(b, object, id)
@@ -235,26 +254,26 @@ func (b *bench) value(id, path string) string {
 	return fmt.Sprint(value)
 }
 
-func (b *bench) alive(ids ...string) {
+func (b *testBundle) requireExists(ids ...string) {
 	b.Helper()
 	for _, id := range ids {
 		require.Equal(b, "<nil>", b.value(id, "metadata.deletionTimestamp"), id)
 	}
 }
 
-func (b *bench) gone(ids ...string) {
+func (b *testBundle) requireGone(ids ...string) {
 	b.Helper()
 	for _, id := range ids {
 		require.Nil(b, b.get(id), id)
 	}
 }
 
-func (b *bench) create(document string) {
+func (b *testBundle) create(document string) {
 	b.Helper()
 	require.NoError(b, objects.Create(b.Context(), "somebody", b.expand(document)))
 }
 
-func (b *bench) patch(manager, id, patch string, subresource ...string) {
+func (b *testBundle) patch(manager, id, patch string, subresource ...string) {
 	b.Helper()
 	if testenv.KubernetesMinor() == "30" { // later ones demand this condition of a Job, and that one refuses it
 		patch = strings.Replace(patch, `{type: SuccessCriteriaMet, status: "True"}, `, "", 1)
@@ -262,18 +281,19 @@ func (b *bench) patch(manager, id, patch string, subresource ...string) {
 	require.NoError(b, objects.Patch(b.Context(), manager, b.expand(id), b.expand(patch), subresource...))
 }
 
-func (b *bench) remove(id string) {
+func (b *testBundle) remove(id string) {
 	b.Helper()
 	require.NoError(b, objects.Delete(b.Context(), b.expand(id)))
 }
 
-func (b *bench) eventually(try func() error) {
+func (b *testBundle) eventually(try func() error) {
 	b.Helper()
 	require.NoError(b, testenv.Until(b.Context(), time.Minute, try))
 }
 
 func configMap(name, value string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: $NS}, data: {v: %q}}", name, value)
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: $NS}, data: {v: %q}}",
+		name, value)
 }
 
 func configMaps(prefix string, count int) []string {
@@ -291,7 +311,8 @@ func annotated(document, pairs string) string {
 
 func deployment(name, spec, container string) string {
 	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {%[2]s
-  selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{%[3]s name: main, image: app}]}}}}`, name, spec, container)
+  selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}},
+  spec: {containers: [{%[3]s name: main, image: app}]}}}}`, name, spec, container)
 }
 
 func job(name, spec string) string {
@@ -303,16 +324,20 @@ func service(name, spec string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {%s}}", name, spec)
 }
 
-// widgetCRD defines the kind Widget in a group of the bench's own.
+// widgetCRD defines the kind Widget in a group of the bundle's own.
 func widgetCRD(properties string) string {
-	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$NS.example.com}, spec: {
-  group: $NS.example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
+	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: widgets.$NS.example.com}, spec: {
+  group: $NS.example.com, scope: Namespaced, names: {kind: Widget, plural: widgets},
+  versions: [{name: v1, served: true, storage: true,
   subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, properties: {
-  status: {type: object, x-kubernetes-preserve-unknown-fields: true}, spec: {type: object, properties: {` + properties + `}}}}}}]}}`
+  status: {type: object, x-kubernetes-preserve-unknown-fields: true},
+  spec: {type: object, properties: {` + properties + `}}}}}}]}}`
 }
 
 func widget(name, spec string) string {
-	return fmt.Sprintf("{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: %s, namespace: $NS}, spec: {%s}}", name, spec)
+	return fmt.Sprintf("{apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: %s, namespace: $NS}, "+
+		"spec: {%s}}", name, spec)
 }
 
 const (
@@ -322,29 +347,32 @@ const (
 
 // webhook guards the Namespace's ConfigMaps with a Service that does not exist, so nothing is dialled.
 func webhook(policy, clientConfig string) string {
-	return `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{
+	return `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
+  metadata: {name: $NS}, webhooks: [{
   name: check.example.com, admissionReviewVersions: [v1], sideEffects: None, failurePolicy: ` + policy + `,
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}, clientConfig: {` + clientConfig + ` service: {namespace: $NS, name: absent}},
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
+  clientConfig: {` + clientConfig + ` service: {namespace: $NS, name: absent}},
   rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [configmaps]}]}]}`
 }
 
 // awaitWebhook waits until the server calls the webhook.
-func (b *bench) awaitWebhook() {
+func (b *testBundle) awaitWebhook() {
 	b.eventually(func() error {
-		if objects.Create(b.Context(), "probe", b.expand("{apiVersion: v1, kind: ConfigMap, metadata: {generateName: probe, namespace: $NS}}")) == nil {
+		probe := b.expand("{apiVersion: v1, kind: ConfigMap, metadata: {generateName: probe, namespace: $NS}}")
+		if objects.Create(b.Context(), "probe", probe) == nil {
 			return errors.New("the webhook is not called yet")
 		}
 		return nil
 	})
 }
 
-func (b *bench) requests() int {
+func (b *testBundle) requests() int {
 	all, err := b.user.Requests()
 	require.NoError(b, err)
 	return len(all)
 }
 
-func (b *bench) awaitRequests(count int) {
+func (b *testBundle) awaitRequests(count int) {
 	b.Helper()
 	b.eventually(func() error {
 		if b.requests() < count {
@@ -355,7 +383,7 @@ func (b *bench) awaitRequests(count int) {
 }
 
 // awaitWatches waits until the bundle's user has begun so many watches.
-func (b *bench) awaitWatches(count int) {
+func (b *testBundle) awaitWatches(count int) {
 	b.Helper()
 	b.eventually(func() error {
 		all, err := b.user.Requests()

@@ -14,12 +14,13 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// newNodeBench has the node "up", and the node "off", which is switched off. All tests
-// would see those, so it does not run in parallel, and deletes them at its end.
-func newNodeBench(t *testing.T) *bench {
+// newBundleWithNodes has the node "up", and the node "off", which is switched off. All tests
+// would see those nodes, so its test does not run in parallel, and deletes them at its end.
+func newBundleWithNodes(t *testing.T) *testBundle {
 	t.Helper()
-	b := benchIn(t, fmt.Sprint("t", benches.Add(1)), "")
-	b.Wait, b.Timeout = true, 300*time.Millisecond
+	b := newTestBundleIn(t, fmt.Sprint("t", namespaceCount.Add(1)), "")
+	b.Wait = true
+	b.Timeout = 300 * time.Millisecond
 	for name, ready := range map[string]string{"up": "True", "off": "Unknown"} {
 		b.create(fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %[1]q, labels: {box: %[1]q}}}", name))
 		t.Cleanup(func() { require.NoError(t, objects.Delete(context.Background(), "Node/"+name)) })
@@ -28,36 +29,30 @@ func newNodeBench(t *testing.T) *bench {
 	return b
 }
 
-func (b *bench) setNode(name, ready string) {
-	b.patch("kubelet", "Node/"+name, fmt.Sprintf("{status: {conditions: [{type: Ready, status: %q}]}}", ready), "status")
+func (b *testBundle) setNode(name, ready string) {
+	status := fmt.Sprintf("{status: {conditions: [{type: Ready, status: %q}]}}", ready)
+	b.patch("kubelet", "Node/"+name, status, "status")
 }
 
-// ends asserts the class of a sync's error, and the code of its first problem.
-func (b *bench) ends(class apply.Class, code string, documents ...string) []*apply.Problem {
-	b.Helper()
-	problems := b.fails(class, "", documents...)
-	require.Equal(b, code, problems[0].Code, problems[0].Message)
-	return problems
-}
-
-// afterWrite plays the controller of an object, once, when that has been written.
-func (b *bench) afterWrite(id string, play func()) {
+// afterWrite plays the controller of an object, once, when the object has been written.
+func (b *testBundle) afterWrite(id string, play func()) {
 	b.OnEvent = func(e apply.Event) {
-		if e.Object.String() == b.expand(id) && (e.Action == apply.Created || e.Action == apply.Updated) && play != nil {
+		isWrite := e.Action == apply.Created || e.Action == apply.Updated
+		if e.Object.String() == b.expand(id) && isWrite && play != nil {
 			play()
 			play = nil
 		}
 	}
 }
 
-func (b *bench) controlledBy(id string) string {
+func (b *testBundle) controlledBy(id string) string {
 	owner := b.get(id)
 	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %q, controller: true}]",
 		owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())
 }
 
 // addPod makes a pod of a workload's first revision. With no node, it is not scheduled.
-func (b *bench) addPod(name, owner, node, status string) {
+func (b *testBundle) addPod(name, owner, node, status string) {
 	b.create(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: $NS, %s,
   labels: {pod-template-generation: "1"}}, spec: {nodeName: %q, containers: [{name: main, image: app}]}}`,
 		name, b.controlledBy(owner), node))
@@ -81,14 +76,14 @@ func daemonSet(spec, container string) string {
 }
 
 // reportDaemons writes the status of a DaemonSet that wants two pods.
-func (b *bench) reportDaemons(updated, available int) {
+func (b *testBundle) reportDaemons(updated, available int) {
 	b.patch("controller", daemonsAt, fmt.Sprintf(`{status: {observedGeneration: %s, desiredNumberScheduled: 2,
   currentNumberScheduled: 2, updatedNumberScheduled: %d, numberReady: %[3]d, numberAvailable: %[3]d}}`,
 		b.value(daemonsAt, "metadata.generation"), updated, available), "status")
 }
 
 // startApp gives the Deployment "app" a ReplicaSet, and a status with no pod available.
-func (b *bench) startApp(conditions string) {
+func (b *testBundle) startApp(conditions string) {
 	set := strings.Replace(deployment("app-1", "", ""), "Deployment", "ReplicaSet", 1)
 	b.create(strings.Replace(set, "metadata: {", "metadata: {namespace: $NS, "+b.controlledBy(appAt)+", ", 1))
 	b.patch("controller", appAt, fmt.Sprintf("{status: {observedGeneration: %s, conditions: [%s]}}",
@@ -107,7 +102,7 @@ func codesOf(problems []*apply.Problem) (codes []string) {
 	return codes
 }
 
-func (b *bench) inspect() apply.Inspection {
+func (b *testBundle) inspect() apply.Inspection {
 	b.Helper()
 	found, err := b.engine.Inspect(b.Context(), b.Request)
 	require.NoError(b, err)
@@ -115,24 +110,24 @@ func (b *bench) inspect() apply.Inspection {
 }
 
 func TestADaemonSetWaitsForANodeThatIsOff(t *testing.T) {
-	b := newNodeBench(t)
+	b := newBundleWithNodes(t)
 	b.sync(configMap("old", "1"))
 	b.afterWrite(daemonsAt, func() { b.reportDaemons(2, 1) })
-	problems := b.ends(apply.Transient, problem.NodeUnavailable, daemonSet("", ""))
+	problems := b.syncFailsWithCode(apply.Transient, problem.NodeUnavailable, daemonSet("", ""))
 	require.Contains(t, problems[0].Message, "off")
-	b.alive("ConfigMap/$NS/old")
+	b.requireExists("ConfigMap/$NS/old")
 
 	b.reportDaemons(2, 0)
-	b.ends(apply.Failed, problem.Unhealthy, daemonSet("", ""))
+	b.syncFailsWithCode(apply.Failed, problem.Unhealthy, daemonSet("", ""))
 
 	b.setNode("off", "True")
 	b.reportDaemons(2, 2)
 	b.sync(daemonSet("", ""))
-	b.gone("ConfigMap/$NS/old")
+	b.requireGone("ConfigMap/$NS/old")
 }
 
 func TestADaemonSetThatIsNewOnEveryLiveNodePassesWithAWarning(t *testing.T) {
-	b := newNodeBench(t)
+	b := newBundleWithNodes(t)
 	b.afterWrite(daemonsAt, func() {
 		b.addPod("a", daemonsAt, "up", podReady)
 		b.addPod("b", daemonsAt, "off", podUnready)
@@ -145,11 +140,11 @@ func TestADaemonSetThatIsNewOnEveryLiveNodePassesWithAWarning(t *testing.T) {
 
 	// The dead node uses up maxUnavailable, so the live one keeps its old pod.
 	b.afterWrite(daemonsAt, func() { b.reportDaemons(0, 1) })
-	b.ends(apply.Transient, problem.NodeUnavailable, daemonSet("", "args: [new],"))
+	b.syncFailsWithCode(apply.Transient, problem.NodeUnavailable, daemonSet("", "args: [new],"))
 }
 
 func TestACrashLoopOnALiveNodeFailsWhileAnotherIsOff(t *testing.T) {
-	b := newNodeBench(t)
+	b := newBundleWithNodes(t)
 	b.Timeout = time.Hour
 	b.OnEvent = func(e apply.Event) {
 		switch {
@@ -162,7 +157,7 @@ func TestACrashLoopOnALiveNodeFailsWhileAnotherIsOff(t *testing.T) {
 			b.addPod("b", appSetAt, "up", podCrashes)
 		}
 	}
-	problems := b.fails(apply.Failed, "pod b", daemonSet("", ""), deployment("app", "", ""))
+	problems := b.syncFails(apply.Failed, "pod b", daemonSet("", ""), deployment("app", "", ""))
 	require.Equal(t, []string{problem.Unhealthy}, codesOf(problems))
 }
 
@@ -181,39 +176,39 @@ func TestADeploymentThatNeedsANode(t *testing.T) {
 		"it needs another one": {"up", "", "", apply.Failed, problem.Unhealthy},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newNodeBench(t)
+			b := newBundleWithNodes(t)
 			b.afterWrite(appAt, func() {
 				b.startApp(pastDeadline)
 				if c.pod != "" {
 					b.addPod("a", appSetAt, c.podOn, c.pod)
 				}
 			})
-			b.ends(c.class, c.code, appOn(c.selects))
+			b.syncFailsWithCode(c.class, c.code, appOn(c.selects))
 			require.Equal(t, []string{c.code}, codesOf(b.inspect().Unhealthy))
 		})
 	}
 }
 
 func TestAStatefulSetWhosePodCannotLeaveADeadNodeWaits(t *testing.T) {
-	b := newNodeBench(t)
+	b := newBundleWithNodes(t)
 	const at = "StatefulSet/$NS/db"
 	b.afterWrite(at, func() {
 		b.patch("controller", at, "{status: {observedGeneration: 1, replicas: 1, updateRevision: new}}", "status")
 		b.addPod("db-0", at, "off", podUnready)
 		b.remove("Pod/$NS/db-0") // with no kubelet, it stays
 	})
-	b.ends(apply.Transient, problem.NodeUnavailable,
+	b.syncFailsWithCode(apply.Transient, problem.NodeUnavailable,
 		strings.Replace(deployment("db", "", ""), "Deployment", "StatefulSet", 1))
 }
 
 func TestTimeLostToACordonIsGivenBack(t *testing.T) {
-	b := newNodeBench(t)
+	b := newBundleWithNodes(t)
 	b.patch("admin", "Node/up", "{spec: {unschedulable: true}}")
 	b.afterWrite(appAt, func() {
 		b.startApp(pastDeadline)
 		b.addPod("a", appSetAt, "", podPending)
 	})
-	// Only a look that has found a closed node reads the Deployment by name after the nodes.
+	// Only a diagnosis that has found an unschedulable node reads the Deployment by name after the nodes.
 	hasListed := false
 	b.withFaults(b.user).fail(http.StatusOK, func(_ int, r *http.Request) bool {
 		hasListed = hasListed || strings.HasSuffix(r.URL.Path, "/nodes")
@@ -223,24 +218,24 @@ func TestTimeLostToACordonIsGivenBack(t *testing.T) {
 		return false
 	})
 	b.Timeout = time.Second
-	b.ends(apply.Transient, problem.NodeUnavailable, appOn("up"))
+	b.syncFailsWithCode(apply.Transient, problem.NodeUnavailable, appOn("up"))
 	require.Equal(t, "<nil>", b.value("Node/up", "spec.unschedulable"))
-	b.ends(apply.Failed, problem.Unhealthy, appOn("up"))
+	b.syncFailsWithCode(apply.Failed, problem.Unhealthy, appOn("up"))
 }
 
 func TestAHookOnADeadNode(t *testing.T) {
-	b := newNodeBench(t)
+	b := newBundleWithNodes(t)
 	const at = "Job/$NS/migrate"
 	revision := []string{annotated(job("migrate", ""), "argocd.argoproj.io/hook: PreSync"), configMap("a", "1")}
 	b.afterWrite(at, func() { b.addPod("a", at, "off", podReady) })
-	b.ends(apply.Transient, problem.NodeUnavailable, revision...)
-	b.gone("ConfigMap/$NS/a")
+	b.syncFailsWithCode(apply.Transient, problem.NodeUnavailable, revision...)
+	b.requireGone("ConfigMap/$NS/a")
 
 	first := b.get(at).GetUID()
 	b.patch("kubelet", "Pod/$NS/a", `{status: {phase: Failed, conditions: [{type: DisruptionTarget, status: "True"}]}}`,
 		"status")
 	b.patch("controller", at, jobFailed, "status")
-	b.ends(apply.Stalled, problem.NodeUnavailable, revision...)
+	b.syncFailsWithCode(apply.Stalled, problem.NodeUnavailable, revision...)
 
 	b.onWrite(at, jobComplete)
 	b.Timeout = time.Hour
@@ -249,28 +244,28 @@ func TestAHookOnADeadNode(t *testing.T) {
 }
 
 func TestAnOperatorMayBeOnTheNodeThatIsOff(t *testing.T) {
-	b := newNodeBench(t)
+	b := newBundleWithNodes(t)
 	b.Wait = false
 	b.sync(widgetCRD("size: {type: integer}"), widget("w", ""))
 	b.patch("controller", widgetAt+"w", "{status: {observedGeneration: 1}}", "status")
 	b.Wait = true
 	revision := []string{widgetCRD("size: {type: integer}"), widget("w", "size: 2")}
-	b.ends(apply.Stalled, problem.NodeUnavailable, revision...)
+	b.syncFailsWithCode(apply.Stalled, problem.NodeUnavailable, revision...)
 	b.setNode("off", "True")
-	b.ends(apply.Failed, problem.Unhealthy, revision...)
+	b.syncFailsWithCode(apply.Failed, problem.Unhealthy, revision...)
 }
 
 func TestANewJobThatItsNodeTookDownRunsAgain(t *testing.T) {
-	b := newNodeBench(t)
+	b := newBundleWithNodes(t)
 	b.setNode("off", "True")
 	const at = "Job/$NS/seed"
 	b.afterWrite(at, func() {
 		b.addPod("a", at, "off", `phase: Failed, conditions: [{type: DisruptionTarget, status: "True"}]`)
 		b.patch("controller", at, jobFailed, "status")
 	})
-	b.ends(apply.Stalled, problem.NodeUnavailable, job("seed", "backoffLimit: 0,"))
+	b.syncFailsWithCode(apply.Stalled, problem.NodeUnavailable, job("seed", "backoffLimit: 0,"))
 	b.onWrite(at, jobComplete)
 	b.Timeout = time.Hour
 	b.sync(job("seed", "backoffLimit: 0,"))
-	b.did(apply.Created, at)
+	b.requireAction(apply.Created, at)
 }

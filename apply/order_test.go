@@ -22,22 +22,23 @@ func policy(rule, isAllowed string) []string {
 }
 
 func TestAWebhookWithNoWaveComesBeforeALaterWave(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.create("{apiVersion: v1, kind: Service, metadata: {name: absent, namespace: $NS}, " +
 		"spec: {selector: {app: backend}, ports: [{port: 443}]}}")
 	// It matches no resource, so that the API server never dials the Service's name.
 	idle := strings.Replace(webhook("Fail", ""), "resources: [configmaps]", "resources: [nothings]", 1)
 	b.sync(stays, idle, inWave("1", configMap("app", "1")))
-	b.wrote("patch stays, patch $NS, patch app")
+	b.requireWrites("patch stays, patch $NS, patch app")
 
 	b.Log("unless its backend is in a later wave")
 	b.sync(stays, atRevision(idle, 2), inWave("1", configMap("app", "2")), inWave("2", deployment("backend", "", "")))
-	b.wrote("patch app, patch backend, patch $NS")
+	b.requireWrites("patch app, patch backend, patch $NS")
 }
 
-// slowDefinitions keeps the server from establishing the bench's CRDs, as load does, until release is called.
-func (b *bench) slowDefinitions() (release func()) {
-	const rule = "apiGroups: [apiextensions.k8s.io], operations: [UPDATE], resources: [customresourcedefinitions/status]"
+// slowDefinitions keeps the server from establishing the bundle's CRDs, as load does, until release is called.
+func (b *testBundle) slowDefinitions() (release func()) {
+	const rule = "apiGroups: [apiextensions.k8s.io], operations: [UPDATE], " +
+		"resources: [customresourcedefinitions/status]"
 	for _, document := range policy(rule, "!request.name.endsWith('.$NS.example.com')") {
 		b.create(document)
 	}
@@ -53,23 +54,23 @@ func (b *bench) slowDefinitions() (release func()) {
 }
 
 func TestASlowCRDIsWaitedFor(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	release := b.slowDefinitions()
 	b.Timeout = time.Hour
 	done := make(chan error)
-	go func() { done <- b.try(widgetCRD(""), widget("w", "")) }()
+	go func() { done <- b.trySync(widgetCRD(""), widget("w", "")) }()
 	b.awaitRequests(12)
-	b.wrote("patch widgets.$NS.example.com")
+	b.requireWrites("patch widgets.$NS.example.com")
 	release()
 	require.NoError(t, <-done)
-	b.wrote("patch w")
+	b.requireWrites("patch w")
 }
 
 func TestASlowCRDIsNotTheReleasesFault(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.slowDefinitions()
 	b.Timeout = 200 * time.Millisecond
-	b.fails(apply.Transient, "Widget/$NS/w", widgetCRD(""), widget("w", ""))
+	b.syncFails(apply.Transient, "Widget/$NS/w", widgetCRD(""), widget("w", ""))
 	b.Wait = true
-	b.fails(apply.Stalled, "CustomResourceDefinition", widgetCRD(""))
+	b.syncFails(apply.Stalled, "CustomResourceDefinition", widgetCRD(""))
 }

@@ -13,30 +13,30 @@ import (
 	"github.com/tender-edge/tender/apply"
 )
 
-// handover has an old keeper that holds the image "base" on the node "up". The test plays the controllers.
+// handover has an old prefetch DaemonSet that holds the image "base" on the node "up". The test plays the controllers.
 type handover struct {
-	*bench
+	*testBundle
 	faults  *faults
-	keeping apply.PrefetchRequest
-	// old and next are the names of keepers.
+	request apply.PrefetchRequest
+	// old and next are the names of DaemonSets.
 	old, next string
 }
 
 const holdsImage = `imageID: "sha256:1", state: {running: {}}`
 
-// newHandover starts with a keeper of "base" and "old", and then asks for a pod with those fields instead.
+// newHandover starts with a DaemonSet for "base" and "old", and then asks for a pod with those fields instead.
 func newHandover(t *testing.T, fields string) *handover {
-	h := &handover{bench: newNodeBench(t)}
+	h := &handover{testBundle: newBundleWithNodes(t)}
 	h.faults = h.withFaults(h.user)
 	for _, node := range []string{"up", "off"} {
 		h.patch("kubelet", "Node/"+node, "{status: {nodeInfo: {architecture: amd64}}}", "status")
 	}
-	h.keeping = apply.PrefetchRequest{MayPull: true, Save: func(keepers []string) error {
-		h.keeping.DaemonSets = keepers
+	h.request = apply.PrefetchRequest{MayPull: true, Save: func(daemonSets []string) error {
+		h.request.DaemonSets = daemonSets
 		return nil
 	}}
 	h.old = h.want("containers: [{name: a, image: base}, {name: b, image: old}]")
-	h.addKeeperPod(h.old, "up", holdsImage)
+	h.addPrefetchPod(h.old, "up", holdsImage)
 	h.next = h.want(fields)
 	require.True(t, h.oldStays(), "its successor has only just been made")
 	return h
@@ -47,40 +47,40 @@ const (
 	withSameImages   = "containers: [{name: a, image: base}, {name: b, image: old}], imagePullSecrets: [{name: pull}]"
 )
 
-// want makes the keeper of a pod, and returns its name.
+// want makes the prefetch DaemonSet for a pod, and returns its name.
 func (h *handover) want(fields string) string {
 	h.Manifests = h.manifests([]string{"{apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {" + fields + "}}"})
 	var err error
-	h.keeping.Next, err = apply.FindImages(h.Request, nil)
+	h.request.Next, err = apply.FindImages(h.Request, nil)
 	require.NoError(h, err)
-	_, err = h.engine.PrefetchImages(h.Context(), h.Request, h.keeping)
+	_, err = h.engine.PrefetchImages(h.Context(), h.Request, h.request)
 	require.NoError(h, err)
-	i := slices.IndexFunc(h.keeping.DaemonSets, func(id string) bool { return id != h.ns+"/"+h.old })
-	return strings.TrimPrefix(h.keeping.DaemonSets[i], h.ns+"/")
+	i := slices.IndexFunc(h.request.DaemonSets, func(id string) bool { return id != h.ns+"/"+h.old })
+	return strings.TrimPrefix(h.request.DaemonSets[i], h.ns+"/")
 }
 
 func (h *handover) oldStays() bool {
-	_, err := h.engine.PrefetchImages(h.Context(), h.Request, h.keeping)
+	_, err := h.engine.PrefetchImages(h.Context(), h.Request, h.request)
 	require.NoError(h, err)
 	return h.get("ConfigMap/$NS/"+h.old) != nil
 }
 
-func (h *handover) reportDesired(keeper string, pods int) {
-	id := "DaemonSet/$NS/" + keeper
+func (h *handover) reportDesired(name string, pods int) {
+	id := "DaemonSet/$NS/" + name
 	h.patch("controller", id, fmt.Sprintf("{status: {observedGeneration: %s, desiredNumberScheduled: %d}}",
 		h.value(id, "metadata.generation"), pods), "status")
 }
 
-// addKeeperPod makes a keeper's only pod. status is that of the container of "base".
-func (h *handover) addKeeperPod(keeper, node, status string) {
+// addPrefetchPod makes a DaemonSet's only pod. status is that of the container of "base".
+func (h *handover) addPrefetchPod(name, node, status string) {
 	h.create(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, namespace: $NS,
-  labels: {tender/keeper: %[1]s}}, spec: {nodeName: %q, containers: [{name: image-0, image: base}]}}`, keeper, node))
-	h.reportContainer(keeper, status)
-	h.reportDesired(keeper, 1)
+  labels: {tender/keeper: %[1]s}}, spec: {nodeName: %q, containers: [{name: image-0, image: base}]}}`, name, node))
+	h.reportContainer(name, status)
+	h.reportDesired(name, 1)
 }
 
-func (h *handover) reportContainer(keeper, status string) {
-	h.patch("kubelet", "Pod/$NS/"+keeper,
+func (h *handover) reportContainer(name, status string) {
+	h.patch("kubelet", "Pod/$NS/"+name,
 		"{status: {containerStatuses: [{name: image-0, image: base, "+status+"}]}}", "status")
 }
 
@@ -91,17 +91,17 @@ func (h *handover) refusePod(message string) {
 	h.reportDesired(h.next, 1)
 }
 
-func TestAnOldKeeperStaysWhileItsSuccessorCannotBeRead(t *testing.T) {
+func TestAnOldPrefetchDaemonSetStaysWhileItsSuccessorCannotBeRead(t *testing.T) {
 	h := newHandover(t, withAnotherImage)
 	h.faults.fail(http.StatusInternalServerError, pathEndsIn("/daemonsets/"+h.next))
 	require.True(t, h.oldStays())
 	require.NotZero(t, h.faults.fail(0, nil))
 
-	h.addKeeperPod(h.next, "up", holdsImage)
+	h.addPrefetchPod(h.next, "up", holdsImage)
 	require.False(t, h.oldStays())
 }
 
-func TestAnOldKeeperMakesWayOnlyInAQuota(t *testing.T) {
+func TestAnOldPrefetchDaemonSetMakesWayOnlyInAQuota(t *testing.T) {
 	for message, stays := range map[string]bool{
 		`pods "a" is forbidden: exceeded quota: pods`:     false,
 		`Internal error occurred: failed calling webhook`: true,
@@ -115,7 +115,7 @@ func TestAnOldKeeperMakesWayOnlyInAQuota(t *testing.T) {
 }
 
 // A node that has just started has the taint not-ready, which keeps new pods of DaemonSets off it.
-func TestAnOldKeeperStaysWhileNoNodeTakesItsSuccessor(t *testing.T) {
+func TestAnOldPrefetchDaemonSetStaysWhileNoNodeTakesItsSuccessor(t *testing.T) {
 	for _, ready := range []string{"True", "False"} {
 		t.Run("Ready is "+ready, func(t *testing.T) {
 			h := newHandover(t, withAnotherImage)
@@ -126,27 +126,27 @@ func TestAnOldKeeperStaysWhileNoNodeTakesItsSuccessor(t *testing.T) {
 	}
 }
 
-func TestAnOldKeeperOnANodeThatItsSuccessorLeavesOut(t *testing.T) {
+func TestAnOldPrefetchDaemonSetOnANodeThatItsSuccessorLeavesOut(t *testing.T) {
 	for fields, stays := range map[string]bool{withSameImages: true, withAnotherImage: false} {
 		t.Run(fmt.Sprint("stays is ", stays), func(t *testing.T) {
 			h := newHandover(t, fields)
 			h.setNode("off", "True")
-			h.addKeeperPod(h.next, "off", holdsImage)
+			h.addPrefetchPod(h.next, "off", holdsImage)
 			require.Equal(t, stays, h.oldStays())
 		})
 	}
 }
 
-func TestAnOldKeeperStaysUntilItsSuccessorHasAContainer(t *testing.T) {
+func TestAnOldPrefetchDaemonSetStaysUntilItsSuccessorHasAContainer(t *testing.T) {
 	h := newHandover(t, withAnotherImage)
-	h.addKeeperPod(h.next, "up", `imageID: "", state: {waiting: {reason: CreateContainerConfigError}}`)
+	h.addPrefetchPod(h.next, "up", `imageID: "", state: {waiting: {reason: CreateContainerConfigError}}`)
 	require.True(t, h.oldStays())
 
 	h.reportContainer(h.next, holdsImage)
 	require.False(t, h.oldStays())
 }
 
-func TestAKeeperHasThePullSecretsOfAnAccountThatTheBundleMayNotRead(t *testing.T) {
+func TestAPrefetchDaemonSetHasThePullSecretsOfAnAccountThatTheBundleMayNotRead(t *testing.T) {
 	h := newHandover(t, withAnotherImage)
 	h.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: app, namespace: $NS}, " +
 		"imagePullSecrets: [{name: site}]}")
@@ -154,11 +154,12 @@ func TestAKeeperHasThePullSecretsOfAnAccountThatTheBundleMayNotRead(t *testing.T
   rules: [{apiGroups: ["", apps], resources: [configmaps, daemonsets, pods], verbs: ["*"]}]}`)
 	h.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: keep, namespace: $NS},
   roleRef: {kind: Role, name: keep}, subjects: [{kind: User, name: deployer}]}`)
-	h.As, h.keeping.DaemonSets = "deployer", nil
+	h.As = "deployer"
+	h.request.DaemonSets = nil
 	h.eventually(func() error { // the API server may not know of the binding yet
 		id := "DaemonSet/$NS/" + h.want("containers: [{name: a, image: private}], serviceAccountName: app")
 		if h.get(id) == nil {
-			return errors.New("there is no keeper yet")
+			return errors.New("there is no prefetch DaemonSet yet")
 		}
 		require.Equal(t, "[map[name:site]]", h.value(id, "spec.template.spec.imagePullSecrets"))
 		return nil

@@ -12,14 +12,14 @@ import (
 )
 
 // The API server keeps running, so its watches stay open and tell nothing.
-func TestAProbeFindsADatastoreThatHasGoneBackInTime(t *testing.T) {
+func TestAProbeFindsARestoredDatastore(t *testing.T) {
 	testenv.Need(t, testenv.ControlPlane)
 	t.Parallel()
 	own, err := testenv.StartCluster(t.TempDir())
 	require.NoError(t, err)
 	defer own.Stop()
-	b := benchIn(t, "default", "-restored")
-	b.as(own.NewAgent())
+	b := newTestBundleIn(t, "default", "-restored")
+	b.useUser(own.NewAgent())
 	var gaps atomic.Int32
 	b.Watch = b.engine.Watch(func(notice apply.Notice) {
 		if notice.Object == (apply.ID{}) {
@@ -32,12 +32,13 @@ func TestAProbeFindsADatastoreThatHasGoneBackInTime(t *testing.T) {
 		"a change": {configMap("a", "2"), configMap("b", "1")},
 		"a prune":  {configMap("a", "1")},
 	} {
-		b.eventually(func() error { return b.try(configMap("a", "1"), configMap("b", "1")) })
+		b.eventually(func() error { return b.trySync(configMap("a", "1"), configMap("b", "1")) })
 		require.NoError(t, own.BackUp())
 		b.eventually(func() error { return errors.Join(b.Watch.Follow(t.Context(), b.Request), isInSync(b.engine)) })
 		b.sync(later...)
 
-		before, requests := gaps.Load(), b.requests()
+		before := gaps.Load()
+		requests := b.requests()
 		require.NoError(t, b.engine.Probe(t.Context()))
 		require.Equal(t, before, gaps.Load(), name)
 		b.awaitRequests(requests + 1)

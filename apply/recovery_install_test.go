@@ -14,13 +14,15 @@ import (
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
-func (b *bench) loseState() {
-	b.Inventory, b.Previous, b.Mode = nil, "", apply.Install
+func (b *testBundle) loseState() {
+	b.Inventory = nil
+	b.Previous = ""
+	b.Mode = apply.Install
 	b.writes()
 }
 
-// hasRead fails until so many of the requests after the first few are for a path.
-func (b *bench) hasRead(path string, after, count int) error {
+// hasRead fails until the user has made count requests for a path. It skips as many requests as after says.
+func (b *testBundle) hasRead(path string, after, count int) error {
 	all, err := b.user.Requests()
 	if err != nil {
 		return err
@@ -37,57 +39,59 @@ func withInstallHook(name string) []string {
 }
 
 func TestAFailedInstallHookRunsAgainAfterALostInventory(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Mode = apply.Install
 	b.runJobs("init")
-	b.fails(apply.Failed, "PostSync hook", withInstallHook("init")...)
+	b.syncFails(apply.Failed, "PostSync", withInstallHook("init")...)
 
 	b.loseState()
-	b.fails(apply.Failed, "PostSync hook", withInstallHook("init")...)
-	b.wrote("patch stays, delete init, patch init")
+	b.syncFails(apply.Failed, "PostSync", withInstallHook("init")...)
+	b.requireWrites("patch stays, delete init, patch init")
 
 	b.Log("from now on the inventory shows it, also with no hook left")
 	b.remove("Job/$NS/init")
 	b.runJobs("")
 	b.sync(withInstallHook("init")...)
-	b.wrote("patch init")
+	b.requireWrites("patch init")
 
 	b.loseState()
 	b.sync(withInstallHook("init")...)
-	b.wrote("patch stays, patch up")
+	b.requireWrites("patch stays, patch up")
 }
 
 func TestARunningInstallHookMayEndAfterALostInventory(t *testing.T) {
-	b := newBench(t)
-	b.Mode, b.Timeout = apply.Install, time.Hour
+	b := newTestBundle(t)
+	b.Mode = apply.Install
+	b.Timeout = time.Hour
 	b.interruptAt("init", withInstallHook("init")...)
 
 	b.loseState()
 	b.runJobs("")
-	done, reads := make(chan error), b.requests()
-	go func() { done <- b.try(withInstallHook("init")...) }()
+	done := make(chan error)
+	reads := b.requests()
+	go func() { done <- b.trySync(withInstallHook("init")...) }()
 	b.eventually(func() error { return b.hasRead("/jobs/init", reads, 5) })
-	b.wrote("")
+	b.requireWrites("")
 	b.patch("controller", "Job/$NS/init", jobFailed, "status")
 	require.NoError(t, <-done)
-	b.wrote("patch stays, delete init, patch init")
+	b.requireWrites("patch stays, delete init, patch init")
 }
 
 func TestAFailedHookShowsNothingOnceAReleaseWasInPlace(t *testing.T) {
 	t.Parallel()
 	t.Run("a later install has succeeded", func(t *testing.T) {
-		b := newBench(t)
+		b := newTestBundle(t)
 		b.Mode = apply.Install
 		b.runJobs("init-1")
-		b.fails(apply.Failed, "PostSync hook", withInstallHook("init-1")...)
+		b.syncFails(apply.Failed, "PostSync", withInstallHook("init-1")...)
 		b.sync(withInstallHook("init-2")...)
 
 		b.loseState()
 		b.sync(withInstallHook("init-1")...)
-		b.wrote("patch stays, patch up")
+		b.requireWrites("patch stays, patch up")
 	})
 	t.Run("the hook has failed in an upgrade", func(t *testing.T) {
-		b := newBench(t)
+		b := newTestBundle(t)
 		both := helmHook(job("both", ""), "pre-install,pre-upgrade", "")
 		b.Mode = apply.Install
 		b.runJobs("")
@@ -95,7 +99,7 @@ func TestAFailedHookShowsNothingOnceAReleaseWasInPlace(t *testing.T) {
 		next := append(withInstallHook("init"), both, configMap("more", "1"))
 		b.Mode = apply.Update
 		b.runJobs("both")
-		b.fails(apply.Failed, "PreSync hook", next...)
+		b.syncFails(apply.Failed, "PreSync", next...)
 
 		b.loseState()
 		b.runJobs("")
@@ -111,16 +115,16 @@ func (yieldingPeers) Claim(context.Context, string, apply.ID) apply.Claim { retu
 
 func TestARenameReachesObjectsThatAreNotApplied(t *testing.T) {
 	t.Parallel()
-	for name, rename := range map[string]func(*bench){
-		"site": func(b *bench) { b.Owner.Site = "renamed" },
-		"bundle": func(b *bench) {
+	for name, rename := range map[string]func(*testBundle){
+		"site": func(b *testBundle) { b.Owner.Site = "renamed" },
+		"bundle": func(b *testBundle) {
 			b.Owner.Bundle = b.ns + "-renamed"
 			b.Inventory = nil
 			b.Peers = yieldingPeers{}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newTestBundle(t)
 			b.runJobs("")
 			b.sync(withInstallHook("init")...)
 			uid := b.uid("Job/$NS/up")
@@ -132,18 +136,18 @@ func TestARenameReachesObjectsThatAreNotApplied(t *testing.T) {
 			require.Equal(t, b.Owner.Bundle, b.get("Job/$NS/up").GetLabels()["tender/bundle"])
 			b.writes()
 			b.sync(withInstallHook("init")...)
-			b.wrote("")
+			b.requireWrites("")
 
 			b.loseState()
 			b.Peers = nil
 			b.sync(withInstallHook("init")...)
-			b.did(apply.Ran, "Job/$NS/up")
+			b.requireAction(apply.Ran, "Job/$NS/up")
 		})
 	}
 }
 
 func TestARenamedSiteMarksHeldAndCreateOnlyObjects(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	once := annotated(configMap("once", "1"), "kustomize.toolkit.fluxcd.io/ssa: IfNotPresent")
 	b.sync(stays, once, claim("held", ""))
 	b.sync(stays, once)
@@ -152,5 +156,5 @@ func TestARenamedSiteMarksHeldAndCreateOnlyObjects(t *testing.T) {
 	for _, id := range []string{"ConfigMap/$NS/once", "PersistentVolumeClaim/$NS/held"} {
 		require.Equal(t, "renamed/"+b.ns, b.get(id).GetAnnotations()["config.k8s.io/owning-inventory"], id)
 	}
-	b.holds(1)
+	b.requireHeld(1)
 }

@@ -26,25 +26,25 @@ func TestABlankKeepsItsValueAcrossARecreate(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
+			b := newTestBundle(t)
 			const id = "Secret/$NS/a"
 			b.sync(forcedSecret("x/a", c.first))
 			b.patch("ctl", id, "{data: {token: dG9r, other: b3Ro}}")
 			for _, kind := range []string{"x/b", "x/c"} {
 				b.sync(forcedSecret(kind, c.later))
-				b.did(apply.Recreated, id)
+				b.requireAction(apply.Recreated, id)
 				require.Equal(t, c.want, b.value(id, "data"))
 				require.Empty(t, b.suspects())
 			}
 			b.sync(strings.Replace(forcedSecret("x/c", c.later), "name: a", "name: a, labels: {a: b}", 1))
-			b.did(apply.Updated, id)
+			b.requireAction(apply.Updated, id)
 			require.Equal(t, c.want, b.value(id, "data"))
 		})
 	}
 }
 
 func TestNothingIsDeletedIfTheFilledValueDoesNotFitTheNewObject(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	definition := widgetCRD("class: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}, " +
 		"token: {type: string}")
 	definition = strings.Replace(definition, "spec: {type: object,",
@@ -54,12 +54,12 @@ func TestNothingIsDeletedIfTheFilledValueDoesNotFitTheNewObject(t *testing.T) {
 	b.Mode = apply.Repair
 	b.sync(definition, annotated(widget("w", "class: a, token: ''"), force))
 	b.Mode = apply.Update
-	b.refuses("size(self.token)", definition, annotated(widget("w", "class: b, token: ''"), force))
+	b.syncIsRefused("size(self.token)", definition, annotated(widget("w", "class: b, token: ''"), force))
 }
 
 func TestAHintThatOffersADeleteWarnsOfData(t *testing.T) {
-	b := newBench(t)
-	hintFor := func(documents ...string) string { return b.fails(apply.Invalid, "", documents...)[0].Hint }
+	b := newTestBundle(t)
+	hintFor := func(documents ...string) string { return b.syncFails(apply.Invalid, "", documents...)[0].Hint }
 	db := func(spec string) string { return annotated(statefulSet("db", "Delete", spec), force) }
 	b.sync(db("serviceName: a,"))
 	b.create(claim("data-db-0", ""))
@@ -90,9 +90,9 @@ func TestAnImmutableFieldIsNamedOnceAndWithNoDiff(t *testing.T) {
 		"spec.accessModes": {strings.Replace(claim("a", ""), "Once", "%s", 1), "Once", "Many"},
 	} {
 		t.Run(field, func(t *testing.T) {
-			b := newBench(t)
+			b := newTestBundle(t)
 			b.sync(fmt.Sprintf(c.document, c.old))
-			message := b.fails(apply.Invalid, field, fmt.Sprintf(c.document, c.new))[0].Message
+			message := b.syncFails(apply.Invalid, field, fmt.Sprintf(c.document, c.new))[0].Message
 			require.Equal(t, 1, strings.Count(message, "immutable"), message)
 			require.NotContains(t, message, "\n")
 		})
@@ -100,12 +100,13 @@ func TestAnImmutableFieldIsNamedOnceAndWithNoDiff(t *testing.T) {
 }
 
 func TestAVolumeWithNoSourceCanGetOne(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	with := func(source string) string {
 		volumes := "volumes: [{" + source + " name: v}], "
 		return strings.Replace(deployment("a", "", ""), "containers:", volumes+"containers:", 1)
 	}
-	const fromMap, fromSecret = "configMap: {name: c},", "secret: {secretName: s},"
+	const fromMap = "configMap: {name: c},"
+	const fromSecret = "secret: {secretName: s},"
 	for _, source := range []string{"", fromMap, "", fromSecret, fromMap} {
 		b.sync(with(source))
 		volumes := b.value("Deployment/$NS/a", "spec.template.spec.volumes")

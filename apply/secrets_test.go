@@ -11,9 +11,9 @@ import (
 )
 
 func TestOnlyAnObjectWithASecretLosesTheServersText(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.Secrets = []string{"hunter&two"}
-	problems := b.fails(apply.Invalid, "imagePullPolicy",
+	problems := b.syncFails(apply.Invalid, "imagePullPolicy",
 		deployment("open", "", "imagePullPolicy: Sometimes,"),
 		deployment("secret", "", "imagePullPolicy: Rarely, args: ['hunter&two'],"))
 	require.Len(t, problems, 2)
@@ -25,7 +25,7 @@ func TestOnlyAnObjectWithASecretLosesTheServersText(t *testing.T) {
 }
 
 func TestAControllersMessageIsWithheldWhereItMayQuoteASecret(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	app := deployment("app", "", "")
 	b.sync(app)
 	b.patch("controller", "Deployment/$NS/app", `{status: {observedGeneration: 2, conditions: [
@@ -38,13 +38,14 @@ func TestAControllersMessageIsWithheldWhereItMayQuoteASecret(t *testing.T) {
 	require.Contains(t, fmt.Sprint(b.result.Unhealthy), "quota")
 	require.NotContains(t, fmt.Sprint(b.result), "HUNTER2")
 
-	b.Wait, b.Timeout = true, 200*time.Millisecond
-	problems := b.fails(apply.Failed, "quota", deployment("app", "", "args: [a],"))
+	b.Wait = true
+	b.Timeout = 200 * time.Millisecond
+	problems := b.syncFails(apply.Failed, "quota", deployment("app", "", "args: [a],"))
 	require.NotContains(t, fmt.Sprint(problems, b.result), "HUNTER2")
 }
 
 func TestADiffHidesTheValueThatASecretReplaces(t *testing.T) {
-	b := newBench(t)
+	b := newTestBundle(t)
 	b.sync(configMap("a", "hunter1"))
 	b.Secrets = []string{"hunter2"}
 	stray := "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: b, hunter3}}"

@@ -33,7 +33,7 @@ func TestAnUpdateEndsAsAFreshInstallOrIsRefused(t *testing.T) {
 	for i, document := range strings.Split(string(samples), "\n---\n") {
 		var head metav1.TypeMeta
 		require.NoError(t, yaml.Unmarshal([]byte(document), &head))
-		t.Run(fmt.Sprint(head.Kind, i), func(t *testing.T) { newBench(t).updateEachField(document) })
+		t.Run(fmt.Sprint(head.Kind, i), func(t *testing.T) { newTestBundle(t).updateEachField(document) })
 	}
 }
 
@@ -47,7 +47,7 @@ type variant struct {
 	fresh    string
 }
 
-func (b *bench) updateEachField(document string) {
+func (b *testBundle) updateEachField(document string) {
 	whole := &unstructured.Unstructured{}
 	require.NoError(b, yaml.Unmarshal([]byte(b.expand(document)), whole))
 	resource := b.resourceOf(whole)
@@ -66,7 +66,7 @@ func (b *bench) updateEachField(document string) {
 	update := func(to variant, change string) (isTaken bool) {
 		manifest, err := yaml.Marshal(to.manifest)
 		require.NoError(b, err)
-		if failure, isFailure := errors.AsType[*apply.Error](b.try(string(manifest))); isFailure {
+		if failure, isFailure := errors.AsType[*apply.Error](b.trySync(string(manifest))); isFailure {
 			require.Equal(b, apply.Invalid, failure.Class, "%s: %v", change, failure)
 			require.Equal(b, problem.InvalidObject, failure.Problems[0].Code, "%s: %v", change, failure)
 			assert.Regexp(b, namesAField, failure.Problems[0].Message, change)
@@ -86,9 +86,10 @@ func (b *bench) updateEachField(document string) {
 	}
 }
 
-func (b *bench) resourceOf(object *unstructured.Unstructured) dynamic.ResourceInterface {
+func (b *testBundle) resourceOf(object *unstructured.Unstructured) dynamic.ResourceInterface {
 	config := cluster.Admin().Config()
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 	plural, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 	resource := dynamic.NewForConfigOrDie(config).Resource(plural)
 	if strings.Contains(object.GetName(), b.ns) {
@@ -98,7 +99,7 @@ func (b *bench) resourceOf(object *unstructured.Unstructured) dynamic.ResourceIn
 }
 
 // replace removes an object that cannot be updated back, so that the next sync creates it.
-func (b *bench) replace(resource dynamic.ResourceInterface, name string) {
+func (b *testBundle) replace(resource dynamic.ResourceInterface, name string) {
 	options := *metav1.NewDeleteOptions(0)
 	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 	require.NoError(b, resource.Delete(b.Context(), name, options))
@@ -116,7 +117,8 @@ func variantsOf(object map[string]any) (all []variant) {
 			}
 		case map[string]any:
 			for _, key := range slices.Sorted(maps.Keys(node)) {
-				value, at := node[key], path+"."+key
+				value := node[key]
+				at := path + "." + key
 				if at == ".apiVersion" || at == ".kind" || at == ".metadata.name" {
 					continue
 				}

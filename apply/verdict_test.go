@@ -8,7 +8,7 @@ import (
 	"github.com/tender-edge/tender/apply/internal/health"
 )
 
-func TestWhoseFaultTheEndOfAWaitIs(t *testing.T) {
+func TestTheCausesOfAFailedWaitDecideItsClass(t *testing.T) {
 	type causes = []health.Cause
 	for name, c := range map[string]struct {
 		causes          causes
