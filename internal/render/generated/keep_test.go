@@ -60,7 +60,8 @@ func fill(t *testing.T, template string, values map[string]string) (d Manifest) 
 
 // requireKept allows a refusal, and returns it. A mark that both templates have must keep its live value.
 func (g generator) requireKept(t *testing.T, before, after string) error {
-	live, first := g.draw(), g.draw()
+	live := g.draw()
+	first := g.draw()
 	o := Object{[]Manifest{fill(t, after, first), fill(t, after, g.draw())}, fill(t, before, live)}
 	err := Keep([]Object{o}, func(objects []Object) ([]Object, error) {
 		objects[0].Renders = append(objects[0].Renders, fill(t, after, g.draw()))
@@ -195,7 +196,8 @@ func TestASecretIsComparedDecodedAndAnnotationsAreMadeAnew(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(5, 6))}
 	const secret = `{apiVersion: v1, kind: Secret, stringData: {a: $A, b: $A}}`
 	const pod = `{spec: {annotations: {a: $B}}}`
-	live, first := g.draw(), g.draw()
+	live := g.draw()
+	first := g.draw()
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	liveSecret := fmt.Sprintf(`{data: {a: %q, b: %q}}`, encode(live["$A"]), encode(live["$L"]))
 	objects := []Object{
