@@ -11,6 +11,7 @@ import (
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
+// A blank is an empty value: null, "", [] or {}.
 // Manifests often have a blank where a controller is to put a certificate, a volume or a list of rules.
 // Server-side apply would erase that value at each write.
 
@@ -47,18 +48,19 @@ func hasBlanks(value any) bool {
 	return false
 }
 
-// keepsHandFills reports whether what a person has put in a blank stays. Elsewhere that is drift.
-// A Secret's value and a claim's volume could not be had again.
-func (o *Object) keepsHandFills() bool { return o.Merge || IsSecret(o.ID) || IsPrecious(o.ID) }
+// keepsManualValues reports whether a value that a person has put in a blank stays. Otherwise that value is drift.
+// A Secret's value and a claim's volume stay, because they could not be recovered.
+func (o *Object) keepsManualValues() bool { return o.Merge || IsSecret(o.ID) || IsPrecious(o.ID) }
 
-func (o *Object) countsAsFiller(manager string) bool {
+// mayFillBlanks reports whether a value that this field manager has put in a blank stays.
+func (o *Object) mayFillBlanks(manager string) bool {
 	isPerson := kube.IsManual(manager) || slices.Contains(Creators, manager)
-	return o.keepsHandFills() || (!isPerson && !slices.Contains(FormerManagers, manager))
+	return o.keepsManualValues() || (!isPerson && !slices.Contains(FormerManagers, manager))
 }
 
 // KeepsFilled returns a test for the fields that are blank in the manifest, and that stay with whoever filled them.
 func (o *Object) KeepsFilled() func(kube.FieldPath) bool {
-	if !o.hasBlanks || !o.keepsHandFills() {
+	if !o.hasBlanks || !o.keepsManualValues() {
 		return func(kube.FieldPath) bool { return false }
 	}
 	fields := o.decoded().Object
@@ -68,13 +70,13 @@ func (o *Object) KeepsFilled() func(kube.FieldPath) bool {
 	}
 }
 
-// leaveFilled takes the blanks out of wanted that are filled in live.
-func leaveFilled(wanted, live map[string]any, filled []kube.FieldPath) {
+// omitFilled removes from wanted each blank that has a value in live, among the fields that others own.
+func omitFilled(wanted, live map[string]any, filled []kube.FieldPath) {
 	for _, path := range filled {
 		ours, isSet := valueAt(wanted, path)
 		theirs, _ := valueAt(live, path)
 		if isSet && isBlank(ours) && !isBlank(theirs) {
-			strip(wanted, path)
+			removePath(wanted, path)
 		}
 	}
 }
@@ -85,12 +87,13 @@ var filledOnCreation = map[string]string{
 }
 
 // keepFilledOnCreation gives such a field its live value, where the manifest has it as null.
-// For a class, "" is no blank: it means that there is none.
+// For a storage or ingress class, "" is not a blank: it asks for no class.
 func keepFilledOnCreation(id kube.ID, wanted, live *unstructured.Unstructured) {
 	key := filledOnCreation[id.GroupKind().String()]
 	spec, _ := wanted.Object["spec"].(map[string]any)
 	value, isSet := spec[key]
-	if filled := field(live, "spec", key); isSet && filled != nil && (value == nil || (value == "" && id.Kind == "Pod")) {
+	isUnfilled := value == nil || (value == "" && id.Kind == "Pod")
+	if filled := nestedField(live, "spec", key); isSet && isUnfilled && filled != nil {
 		spec[key] = filled
 	}
 }
@@ -106,21 +109,21 @@ func sizePath(id kube.ID) kube.FieldPath {
 	}
 }
 
-// leaveGrown takes the size out of wanted, and returns the live one, if somebody else has made that larger.
+// omitExpandedSize removes the size from wanted, and returns the live size, if somebody else has expanded the volume.
 // A release that itself shrinks a claim is left for the server to refuse.
-func leaveGrown(id kube.ID, wanted, live *unstructured.Unstructured, others []kube.FieldPath) string {
+func omitExpandedSize(id kube.ID, wanted, live *unstructured.Unstructured, others []kube.FieldPath) string {
 	path := sizePath(id)
 	if path == nil || !hasPath(others, path) {
 		return ""
 	}
 	ours, _ := valueAt(wanted.Object, path)
 	theirs, _ := valueAt(live.Object, path)
-	asked, errAsked := resource.ParseQuantity(leafText(ours))
-	size, errSize := resource.ParseQuantity(leafText(theirs))
+	asked, errAsked := resource.ParseQuantity(scalarText(ours))
+	size, errSize := resource.ParseQuantity(scalarText(theirs))
 	if errAsked != nil || errSize != nil || size.Cmp(asked) <= 0 {
 		return ""
 	}
-	strip(wanted.Object, path)
+	removePath(wanted.Object, path)
 	return size.String()
 }
 

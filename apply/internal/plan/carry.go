@@ -10,15 +10,16 @@ import (
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
-// Carry fits a payload to replace an object, whose JSON is old: each blank gets the value that was filled in there.
-// It also returns the carried fields that other managers owned. listBlanks are those of the manifest applied last.
+// Carry adapts a payload for recreating an object: each blank gets the value that somebody had filled in.
+// old is the JSON of the object to be deleted, and listBlanks is the ListBlanks of the previous manifest.
+// Carry also returns the copied fields that other managers owned.
 func (o *Object) Carry(payload kube.Payload, old []byte, listBlanks string) (kube.Payload, []kube.FieldPath) {
 	wanted := &unstructured.Unstructured{}
 	var live map[string]any
 	if !o.hasBlanks || kjson.Unmarshal(payload.Body, &wanted.Object) != nil || kjson.Unmarshal(old, &live) != nil {
 		return payload, nil
 	}
-	// A release can blank what tender itself has set, also in a mapping to which others have added.
+	// tender's own values are not copied, because a release may blank them on purpose.
 	var theirs map[string]any
 	if kjson.Unmarshal(Without(old, kube.OwnedOnlyBy(old, []string{kube.Manager})), &theirs) != nil {
 		return payload, nil
@@ -26,7 +27,7 @@ func (o *Object) Carry(payload kube.Payload, old []byte, listBlanks string) (kub
 
 	manifest := wanted.DeepCopy().Object
 	var carried []kube.FieldPath
-	for _, path := range kube.OwnedByOthers(old, o.countsAsFiller) {
+	for _, path := range kube.OwnedByOthers(old, o.mayFillBlanks) {
 		blank := blankAlong(manifest, path)
 		if blank == nil {
 			continue

@@ -27,7 +27,7 @@ var podSpecPaths = map[string][]string{
 	"CronJob.batch":         {"spec", "jobTemplate", "spec", "template", "spec"},
 }
 
-// HasDerivedDefaults reports whether the object's kind has such defaults.
+// HasDerivedDefaults reports whether the server derives defaults for the object's kind from other fields.
 func (o *Object) HasDerivedDefaults() bool {
 	kind := o.GroupKind().String()
 	return podSpecPaths[kind] != nil || kind == "Service" || kind == "NetworkPolicy.networking.k8s.io"
@@ -50,13 +50,13 @@ func (s section) child(keys ...string) section {
 	return s
 }
 
-// items returns those of a list whose key is the name.
+// items returns the items of a list that both the manifest and the live object have, matched by name.
 func (s section) items(key string) (all []section) {
 	live := mappings(s.live[key])
 	for _, item := range mappings(s.wanted[key]) {
 		i := slices.IndexFunc(live, func(other map[string]any) bool { return other["name"] == item["name"] })
 		if i >= 0 {
-			name, _ := json.Marshal(item["name"]) // it was decoded from JSON
+			name, _ := json.Marshal(item["name"]) // It was decoded from JSON.
 			path := append(slices.Clip(s.path), "f:"+key, `k:{"name":`+string(name)+"}")
 			all = append(all, section{item, live[i], path, s.ours, s.others})
 		}
@@ -75,21 +75,22 @@ func (s section) isOurs(key string) bool {
 	return hasPath(s.ours, append(slices.Clip(s.path), "f:"+key))
 }
 
-func (s section) renew(key string, fresh any) {
+func (s section) refresh(key string, fresh any) {
 	if s.isLeftOver(key) && !reflect.DeepEqual(s.live[key], fresh) {
 		s.wanted[key] = fresh
 	}
 }
 
-// renewDefaults edits the manifest in place. It returns a field that no update can renew, or "".
-func renewDefaults(id kube.ID, root section) (stuck string) {
-	switch kind := id.GroupKind().String(); {
+// refreshDefaults edits the manifest in place. It returns a stale field that no update can change, or "".
+func refreshDefaults(id kube.ID, root section) (stuck string) {
+	kind := id.GroupKind().String()
+	switch {
 	case kind == "Service":
-		return renewService(root.child("spec"))
+		return refreshService(root.child("spec"))
 	case kind == "NetworkPolicy.networking.k8s.io":
-		renewPolicyTypes(root.child("spec"))
+		refreshPolicyTypes(root.child("spec"))
 	case podSpecPaths[kind] != nil:
-		renewPodSpec(root.child(podSpecPaths[kind]...))
+		refreshPodSpec(root.child(podSpecPaths[kind]...))
 		if kind == "DaemonSet.apps" {
 			return staleStrategy(root.child("spec", "updateStrategy"))
 		}
@@ -97,7 +98,7 @@ func renewDefaults(id kube.ID, root section) (stuck string) {
 	return ""
 }
 
-func renewService(spec section) (stuck string) {
+func refreshService(spec section) (stuck string) {
 	if spec.wanted == nil || spec.wanted["type"] == "ExternalName" {
 		return ""
 	}
@@ -108,15 +109,16 @@ func renewService(spec section) (stuck string) {
 		return "spec.clusterIP"
 	}
 	if isHeadless && spec.live["clusterIP"] != "None" {
-		return "" // the server refuses that, but panics if the IP families change with it
+		return "" // The server refuses this change, but panics if the IP families change with it.
 	}
 
 	policy := "SingleStack"
 	if (isHeadless && isBlank(spec.wanted["selector"])) || len(addresses) > 1 || len(families) > 1 {
 		policy = "RequireDualStack"
 	}
-	if spec.isOurs("ipFamilyPolicy") || spec.live["ipFamilyPolicy"] != "PreferDualStack" { // that one is no default
-		spec.renew("ipFamilyPolicy", policy)
+	// PreferDualStack is never a default. So unless tender has set it, admission has.
+	if spec.isOurs("ipFamilyPolicy") || spec.live["ipFamilyPolicy"] != "PreferDualStack" {
+		spec.refresh("ipFamilyPolicy", policy)
 	}
 
 	isNodePort := func(path kube.FieldPath) bool { return path[len(path)-1] == "f:nodePort" }
@@ -141,35 +143,36 @@ func staleStrategy(strategy section) (stuck string) {
 	return ""
 }
 
-func renewPolicyTypes(spec section) {
+func refreshPolicyTypes(spec section) {
 	types := []any{"Ingress"}
 	if !isBlank(spec.wanted["egress"]) {
 		types = append(types, "Egress")
 	}
-	spec.renew("policyTypes", types)
+	spec.refresh("policyTypes", types)
 }
 
-func renewPodSpec(spec section) {
+func refreshPodSpec(spec section) {
 	if spec.wanted == nil {
 		return
 	}
 	// The server copies the account between the field and its old alias, whichever is unset.
-	account := cmp.Or(leafText(spec.wanted["serviceAccountName"]), leafText(spec.wanted["serviceAccount"]))
+	account := cmp.Or(scalarText(spec.wanted["serviceAccountName"]), scalarText(spec.wanted["serviceAccount"]))
 	wasOurs := spec.isOurs("serviceAccountName") || spec.isOurs("serviceAccount")
-	if spec.isLeftOver("serviceAccountName") && spec.live["serviceAccountName"] != account && (wasOurs || account != "") {
+	isStale := spec.isLeftOver("serviceAccountName") && spec.live["serviceAccountName"] != account
+	if isStale && (wasOurs || account != "") {
 		spec.wanted["serviceAccountName"] = account
 		spec.wanted["serviceAccount"] = account
 	}
-	renewPullPolicy := func(holder section, imageKey, policyKey string) {
+	refreshPullPolicy := func(holder section, imageKey, policyKey string) {
 		if holder.live[policyKey] == defaultPullPolicy(holder.live[imageKey]) {
-			holder.renew(policyKey, defaultPullPolicy(holder.wanted[imageKey]))
+			holder.refresh(policyKey, defaultPullPolicy(holder.wanted[imageKey]))
 		}
 	}
 	for _, container := range slices.Concat(spec.items("containers"), spec.items("initContainers")) {
-		renewPullPolicy(container, "image", "imagePullPolicy")
+		refreshPullPolicy(container, "image", "imagePullPolicy")
 	}
 	for _, volume := range spec.items("volumes") {
-		renewPullPolicy(volume.child("image"), "reference", "pullPolicy")
+		refreshPullPolicy(volume.child("image"), "reference", "pullPolicy")
 		dropDefaultSource(volume)
 	}
 }
@@ -177,7 +180,7 @@ func renewPodSpec(spec section) {
 // dropDefaultSource removes the emptyDir that a volume got while it had no source. The server allows only one.
 func dropDefaultSource(volume section) {
 	_, isWanted := volume.wanted["emptyDir"]
-	hasSource := len(volume.wanted) > 1 // beside its name
+	hasSource := len(volume.wanted) > 1 // One key is the volume's name.
 	isDefault := volume.isLeftOver("emptyDir") && !volume.isOurs("emptyDir") && isBlank(volume.live["emptyDir"])
 	if hasSource && !isWanted && isDefault {
 		volume.wanted["emptyDir"] = nil
@@ -185,7 +188,7 @@ func dropDefaultSource(volume section) {
 }
 
 func defaultPullPolicy(image any) string {
-	name, _, hasDigest := strings.Cut(leafText(image), "@")
+	name, _, hasDigest := strings.Cut(scalarText(image), "@")
 	_, tag, hasTag := strings.Cut(name[strings.LastIndex(name, "/")+1:], ":")
 	if tag == "latest" || (!hasTag && !hasDigest && name != "") {
 		return "Always"

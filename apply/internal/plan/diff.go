@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -14,87 +12,78 @@ import (
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
-// ForDiff returns two states of an object, either of which may be nil, as
-// people may see them. keepReplicas says that the count is handed over, which
-// the server's dry run knows nothing of.
+// ForDiff prepares two states of an object for showing to a person: it drops the server's fields, and masks secrets.
+// Either state may be nil. keepReplicas says that the replica count will be handed over and so keep its value,
+// which the server's dry run cannot know.
 func ForDiff(id kube.ID, before, after []byte, keepReplicas bool, secrets []string) (shownBefore, shownAfter []byte) {
-	old, next := presentable(before), presentable(after)
-	if replicas, ok := field(old, "spec", "replicas").(int64); ok && keepReplicas && after != nil {
-		_ = unstructured.SetNestedField(next.Object, replicas, "spec", "replicas") // spec is a mapping, or absent
+	old := decodeForDiff(before)
+	next := decodeForDiff(after)
+	if replicas, ok := nestedField(old, "spec", "replicas").(int64); ok && keepReplicas && after != nil {
+		_ = unstructured.SetNestedField(next.Object, replicas, "spec", "replicas") // spec is a mapping, or absent.
 	}
 	if IsSecret(id) {
-		maskStrays(old)
-		maskStrays(next)
-		maskPair(old, next)
+		maskMisplacedKeys(old)
+		maskMisplacedKeys(next)
+		maskSecretData(old, next)
 	}
 	if len(secrets) > 0 {
-		maskPredecessors(old.Object, next.Object, secrets)
-		// Each has its number, so that a change from one to another shows.
-		var met []string
-		cover := func(secret string) string {
-			if !slices.Contains(met, secret) {
-				met = append(met, secret)
-			}
-			return fmt.Sprintf("***(%d)", slices.Index(met, secret)+1)
-		}
-		for _, u := range []*unstructured.Unstructured{old, next} {
-			maskLeaves(u.Object, func(text string) string { return mask.With(text, secrets, cover) })
-		}
+		maskDecrypted(old, next, secrets)
 	}
 	return encode(old), encode(next)
 }
 
-// maskLeaves edits mappings and lists in place.
-func maskLeaves(value any, masked func(string) string) any {
+// maskDecrypted replaces each secret with a numbered mask, so that a change from one secret to another shows.
+func maskDecrypted(old, next *unstructured.Unstructured, secrets []string) {
+	maskReplacedValues(old.Object, next.Object, secrets)
+	var seen []string
+	numberedMask := func(secret string) string {
+		if !slices.Contains(seen, secret) {
+			seen = append(seen, secret)
+		}
+		return fmt.Sprintf("***(%d)", slices.Index(seen, secret)+1)
+	}
+	masked := func(text string) string { return mask.With(text, secrets, numberedMask) }
+	maskScalars(old.Object, masked)
+	maskScalars(next.Object, masked)
+}
+
+// maskScalars edits mappings and lists in place.
+func maskScalars(value any, masked func(string) string) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			item := value[key]
 			delete(value, key)
-			value[masked(key)] = maskLeaves(item, masked)
+			value[masked(key)] = maskScalars(item, masked)
 		}
 	case []any:
 		for i, item := range value {
-			value[i] = maskLeaves(item, masked)
+			value[i] = maskScalars(item, masked)
 		}
 	case string, int64, float64:
-		if text := leafText(value); masked(text) != text {
+		if text := scalarText(value); masked(text) != text {
 			return masked(text)
 		}
 	}
 	return value
 }
 
-// leafText spells a value as a file does: a large number has no exponent.
-func leafText(value any) string {
-	switch value := value.(type) {
-	case string:
-		return value
-	case int64:
-		return strconv.FormatInt(value, 10)
-	case float64:
-		return strconv.FormatFloat(value, 'f', -1, 64)
-	default:
-		return ""
-	}
-}
-
-// maskPredecessors hides each old value that a secret replaces. It is likely the password
-// before, which tender does not know if somebody else has written it. It edits old in place.
-func maskPredecessors(old, next any, secrets []string) any {
+// maskReplacedValues hides each old value that a secret replaces. That value is probably the previous password,
+// which is not among the secrets if somebody else has written it. It edits old in place.
+func maskReplacedValues(old, next any, secrets []string) any {
 	switch old := old.(type) {
 	case map[string]any:
 		fields, _ := next.(map[string]any)
 		for key, item := range old {
-			old[key] = maskPredecessors(item, fields[key], secrets)
+			old[key] = maskReplacedValues(item, fields[key], secrets)
 		}
 	case []any:
 		items, _ := next.([]any)
 		for i := range min(len(old), len(items)) {
-			old[i] = maskPredecessors(old[i], items[i], secrets)
+			old[i] = maskReplacedValues(old[i], items[i], secrets)
 		}
 	default:
-		if mask.HoldsAny(leafText(next), secrets) && !mask.HoldsAny(leafText(old), secrets) {
+		if mask.HoldsAny(scalarText(next), secrets) && !mask.HoldsAny(scalarText(old), secrets) {
 			return "*** (before)"
 		}
 	}
@@ -103,9 +92,9 @@ func maskPredecessors(old, next any, secrets []string) any {
 
 var secretFields = []string{"apiVersion", "kind", "metadata", "type", "immutable", "data"}
 
-// maskStrays hides what a slip has put in the wrong place in a Secret: a
-// field that Secrets do not have, and a key with no value, which may be a value itself.
-func maskStrays(secret *unstructured.Unstructured) {
+// maskMisplacedKeys hides the keys of a Secret that may be secret values, put there by a typing error:
+// a field that Secrets do not have, and a key with no value.
+func maskMisplacedKeys(secret *unstructured.Unstructured) {
 	for _, field := range slices.Collect(maps.Keys(secret.Object)) {
 		if !slices.Contains(secretFields, field) {
 			delete(secret.Object, field)
@@ -113,18 +102,18 @@ func maskStrays(secret *unstructured.Unstructured) {
 		}
 	}
 	data, _ := secret.Object["data"].(map[string]any)
-	strays := 0
+	emptyKeys := 0
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		// The line c2VjcmV0== in a .env file has the value "=".
 		if value := data[key]; value == nil || value == "" || value == "PQ==" {
-			strays++
+			emptyKeys++
 			delete(data, key)
-			data[fmt.Sprintf("*** (empty key %d)", strays)] = value
+			data[fmt.Sprintf("*** (empty key %d)", emptyKeys)] = value
 		}
 	}
 }
 
-func presentable(data []byte) *unstructured.Unstructured {
+func decodeForDiff(data []byte) *unstructured.Unstructured {
 	u := &unstructured.Unstructured{}
 	if kjson.Unmarshal(data, &u.Object) != nil {
 		return u
@@ -134,13 +123,16 @@ func presentable(data []byte) *unstructured.Unstructured {
 		unstructured.RemoveNestedField(u.Object, "metadata", name)
 	}
 	// These hold a copy of the whole object, a Secret's values included.
-	for _, copied := range []string{"kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"} {
+	for _, copied := range []string{
+		"kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original", "objectset.rio.cattle.io/applied",
+	} {
 		unstructured.RemoveNestedField(u.Object, "metadata", "annotations", copied)
 	}
 	return u
 }
 
-func maskPair(old, next *unstructured.Unstructured) {
+// maskSecretData hides all values of a Secret, and shows which of them change.
+func maskSecretData(old, next *unstructured.Unstructured) {
 	before, _ := old.Object["data"].(map[string]any)
 	after, _ := next.Object["data"].(map[string]any)
 	differ := map[string]bool{}
@@ -158,12 +150,4 @@ func maskPair(old, next *unstructured.Unstructured) {
 	}
 	mask(before, "*** (before)")
 	mask(after, "*** (after)")
-}
-
-func encode(u *unstructured.Unstructured) []byte {
-	if u.Object == nil {
-		return nil
-	}
-	data, _ := json.Marshal(u.Object) // it was decoded from JSON
-	return data
 }

@@ -24,7 +24,8 @@ func Deduplicate(objects []*Object) ([]*Object, []*problem.Problem) {
 	for _, o := range objects {
 		clash := slices.IndexFunc(byID[o.ID], o.clashesWith)
 		if clash < 0 {
-			byID[o.ID], kept = append(byID[o.ID], o), append(kept, o)
+			byID[o.ID] = append(byID[o.ID], o)
+			kept = append(kept, o)
 			continue
 		}
 		if earlier := byID[o.ID][clash]; !o.IsFromChart || earlier.Content != o.Content {
@@ -33,22 +34,30 @@ func Deduplicate(objects []*Object) ([]*Object, []*problem.Problem) {
 				problem.New(problem.DuplicateObject, message).About(o.ID).WithHint("keep one of them"))
 		}
 	}
-	return slices.DeleteFunc(kept, func(o *Object) bool {
-		namesakes := byID[o.ID]
-		ordinary := slices.IndexFunc(namesakes, func(other *Object) bool { return other.Hook == nil })
-		if o.Hook == nil || ordinary < 0 {
-			return false
-		}
-		// A twin of a later phase would leave its own content, or nothing, in place of the object.
-		if o.Phase == PreSync {
-			namesakes[ordinary].adoptTwin(o)
-		}
-		return true
-	}), problems
+	return removeTwins(kept, byID), problems
 }
 
-// adoptTwin gives the twin the object's marks. The live object must not lose what guards it while it is the twin.
-func (o *Object) adoptTwin(twin *Object) {
+// removeTwins takes out the hooks that have the name of an ordinary object, and makes each that object's Twin.
+func removeTwins(objects []*Object, byID map[kube.ID][]*Object) []*Object {
+	var rest []*Object
+	for _, o := range objects {
+		sameName := byID[o.ID]
+		ordinary := slices.IndexFunc(sameName, func(other *Object) bool { return other.Hook == nil })
+		if o.Hook == nil || ordinary < 0 {
+			rest = append(rest, o)
+			continue
+		}
+		// A hook of a later phase is dropped, because it would overwrite or delete the object.
+		if o.Phase == PreSync {
+			sameName[ordinary].setTwin(o)
+		}
+	}
+	return rest
+}
+
+// setTwin also copies the object's marks to the twin, so that applying the twin does not remove the live object's
+// protection from deletion.
+func (o *Object) setTwin(twin *Object) {
 	own := o.decoded()
 	withMarks := func(twins, ours map[string]string) map[string]string {
 		maps.DeleteFunc(ours, func(key, _ string) bool { return !IsMark(key) })
@@ -62,7 +71,7 @@ func (o *Object) adoptTwin(twin *Object) {
 	o.Twin = twin
 }
 
-// clashesWith reports whether two objects of one name want the same turn.
+// clashesWith reports whether two objects with the same ID cannot both be in a bundle.
 func (o *Object) clashesWith(other *Object) bool {
 	switch {
 	case o.Hook != nil && other.Hook != nil:

@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 	"github.com/tender-edge/tender/internal/base/mask"
@@ -17,61 +16,59 @@ import (
 
 // Explain returns the server's error about the object: in full, or as a summary if it may quote a secret.
 func (o *Object) Explain(err error) string {
-	content := o.content()
-	if !content.isSecret && !mask.Mentions(err.Error(), o.secrets) {
+	rules := o.disclosure()
+	if !rules.isSecret && !mask.Mentions(err.Error(), o.secrets) {
 		return err.Error()
 	}
-	return summarize(err, content.shows)
+	return summarize(err, rules.mayShow)
 }
 
 // ShowField returns the path of one of the object's fields, without any key that may be a secret.
 func (o *Object) ShowField(path string) string {
-	if content := o.content(); content.isSecret || mask.Mentions(path, o.secrets) {
-		return mask.Path(path, content.shows)
+	if rules := o.disclosure(); rules.isSecret || mask.Mentions(path, o.secrets) {
+		return mask.Path(path, rules.mayShow)
 	}
 	return path
 }
 
 // ExplainWarning is Explain for one of the server's warnings.
 func (o *Object) ExplainWarning(warning string) string {
-	content := o.content()
-	if !content.isSecret && !mask.Mentions(warning, o.secrets) {
+	rules := o.disclosure()
+	if !rules.isSecret && !mask.Mentions(warning, o.secrets) {
 		return warning
 	}
-	field := mask.Path(mask.Submatch(warnedField, warning), content.has)
+	field := mask.Path(mask.Submatch(warnedField, warning), rules.mayShowIfPresent)
 	kind := cmp.Or(warningKinds.First(warning), "the API server or an admission rule warns of it")
 	return mask.Join(field, kind) + withheld
 }
 
-// Summarize is the summary of the server's error about an object whose content is not at hand.
+// Summarize is the summary of the server's error about an object whose manifest is not available.
 func Summarize(err error) string { return summarize(err, mask.IsName) }
 
-// content is what decides how much may be said of an object.
-type content struct {
+// disclosure decides how much a message may reveal about one object.
+type disclosure struct {
 	// isSecret is set for a Secret, and for an object that holds a decrypted value.
 	isSecret bool
-	// keys has every key, and is false for one with no value, which may be a value that has lost its quotes.
+	// keys has every key in the object. It is false for a key with no value, which may be a mistyped secret.
 	keys    map[string]bool
 	secrets []string
 }
 
-func (o *Object) content() content {
+func (o *Object) disclosure() disclosure {
 	if !IsSecret(o.ID) && len(o.secrets) == 0 {
-		return content{}
+		return disclosure{}
 	}
-	var fields map[string]any
-	_ = kjson.Unmarshal(o.Body, &fields) // it was encoded from such a mapping
-	return contentOf(o.ID, fields, o.secrets)
+	return disclosureOf(o.ID, o.decoded().Object, o.secrets)
 }
 
-func contentOf(id kube.ID, fields map[string]any, secrets []string) content {
-	c := content{isSecret: IsSecret(id), keys: map[string]bool{}, secrets: secrets}
+func disclosureOf(id kube.ID, fields map[string]any, secrets []string) disclosure {
+	d := disclosure{isSecret: IsSecret(id), keys: map[string]bool{}, secrets: secrets}
 	var visit func(value any)
 	visit = func(value any) {
 		switch value := value.(type) {
 		case map[string]any:
 			for key, item := range value {
-				c.keys[key] = c.keys[key] || (item != nil && (item != "" || !IsSecret(id)))
+				d.keys[key] = d.keys[key] || (item != nil && (item != "" || !IsSecret(id)))
 				visit(key)
 				visit(item)
 			}
@@ -80,49 +77,50 @@ func contentOf(id kube.ID, fields map[string]any, secrets []string) content {
 				visit(item)
 			}
 		default:
-			c.isSecret = c.isSecret || mask.HoldsAny(leafText(value), secrets)
+			d.isSecret = d.isSecret || mask.HoldsAny(scalarText(value), secrets)
 		}
 	}
 	visit(fields)
 	if IsSecret(id) {
-		c.hideStrayKeys(fields)
+		d.hideMisplacedKeys(fields)
 	}
-	return c
+	return d
 }
 
-// keysOfSecret are those of a Secret and of its metadata, in lower case.
+// keysOfSecret are the fields of a Secret and of its metadata, in lower case.
 var keysOfSecret = strings.Fields(`apiversion kind metadata type data stringdata immutable spec status
 	name generatename namespace labels annotations finalizers ownerreferences`)
 
-// hideStrayKeys hides the keys that a Secret has no place for. One may be a line of a value that has lost its indent.
-func (c content) hideStrayKeys(secret map[string]any) {
+// hideMisplacedKeys hides the keys that a Secret does not define.
+// Such a key may be a line of a secret value that has lost its indentation.
+func (d disclosure) hideMisplacedKeys(secret map[string]any) {
 	metadata, _ := secret["metadata"].(map[string]any)
 	for _, fields := range []map[string]any{secret, metadata} {
 		for key := range fields {
-			c.keys[key] = c.keys[key] && slices.Contains(keysOfSecret, strings.ToLower(key))
+			d.keys[key] = d.keys[key] && slices.Contains(keysOfSecret, strings.ToLower(key))
 		}
 	}
 }
 
-// shows reports whether a summary may have the key, which can be one that the object lacks.
-func (c content) shows(key string) bool {
-	hasValue, present := c.keys[key]
-	return (hasValue || !present) && mask.IsName(key) && !mask.HoldsAny(key, c.secrets)
+// mayShow reports whether a summary may name the key. The object need not have that key.
+func (d disclosure) mayShow(key string) bool {
+	hasValue, present := d.keys[key]
+	return (hasValue || !present) && mask.IsName(key) && !mask.HoldsAny(key, d.secrets)
 }
 
-// has is shows for a key that was read from free text, where any word may be a secret's.
-func (c content) has(key string) bool { return c.keys[key] && c.shows(key) }
+// mayShowIfPresent is mayShow for a key that was read from free text, where any word may be part of a secret.
+func (d disclosure) mayShowIfPresent(key string) bool { return d.keys[key] && d.mayShow(key) }
 
-var immutableSigns = []string{"is immutable", "cannot change", "may not change", "updates to statefulset spec"}
+var immutablePhrases = []string{"is immutable", "cannot change", "may not change", "updates to statefulset spec"}
 
 // SaysImmutable reports whether the server's error is one of its usual ways to say that a field is immutable.
 func SaysImmutable(err error) bool {
-	return slices.ContainsFunc(immutableSigns, func(sign string) bool { return strings.Contains(err.Error(), sign) })
+	return slices.ContainsFunc(immutablePhrases, func(sign string) bool { return strings.Contains(err.Error(), sign) })
 }
 
-// The words for a port that is taken are the server's own, since a remedy looks for them.
+// errorKinds maps phrases of the server's errors to fixed words that are safe to show.
 var errorKinds = mask.Kinds{
-	{Signs: immutableSigns, Words: "the field is immutable"},
+	{Signs: immutablePhrases, Words: "the field is immutable"},
 	{Signs: []string{"already allocated"}, Words: "the port or address is already allocated"},
 	{
 		Signs: []string{"a valid config key"},
@@ -185,19 +183,20 @@ var (
 	// These are anchored at the start, which the server writes before any text that a rule or a value has given.
 	deniedBy = regexp.MustCompile(`^(?:[\w.]+ "[^"]*" is (?:forbidden|invalid): (?:: )?|Internal error occurred: )?` +
 		`((?:admission|failed calling) webhook "[a-z0-9.-]+"|ValidatingAdmissionPolicy '[a-z0-9.-]+')`)
-	missingRight = regexp.MustCompile(`^[\w.]+ (?:"[^"]*" )?is forbidden: (User "[^"]+" cannot \w+ resource "[\w/]+")`)
-	typedField   = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): ` +
+	missingPermission = regexp.MustCompile(`^[\w.]+ (?:"[^"]*" )?is forbidden: ` +
+		`(User "[^"]+" cannot \w+ resource "[\w/]+")`)
+	typedField = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): ` +
 		`(?:errors:\s+)?(\.[^\n]*?): ([^\n]*)`)
 	warnedField = regexp.MustCompile(`^([\w.\[\]]+\.[\w.\[\]]+): `)
 )
 
 var withheld = mask.Withheld("kubectl apply --server-side --dry-run=server")
 
-// mostCauses keeps a summary short.
-const mostCauses = 5
+// maxCauses keeps a summary short.
+const maxCauses = 5
 
-// summarize says which field and what kind of error the server means. shows says which keys it may have.
-func summarize(err error, shows func(key string) bool) string {
+// summarize says which field and what kind of error the server means. mayShow says which keys it may name.
+func summarize(err error, mayShow func(key string) bool) string {
 	text := err.Error()
 	kind := errorKinds.First(text)
 	if who := mask.Submatch(deniedBy, text); who != "" {
@@ -206,21 +205,22 @@ func summarize(err error, shows func(key string) bool) string {
 		}
 		return who + " denied the request" + withheld
 	}
-	if right := mask.Submatch(missingRight, text); right != "" {
+	if right := mask.Submatch(missingPermission, text); right != "" {
 		return right
 	}
-	if causes := summarizeCauses(err, shows); causes != nil {
+	if causes := summarizeCauses(err, mayShow); causes != nil {
 		return strings.Join(causes, "; ") + withheld
 	}
 	var field string
 	if first := typedField.FindStringSubmatch(text); first != nil {
-		field, kind = mask.Path(first[1], shows), cmp.Or(errorKinds.First(first[2]), kind)
+		field = mask.Path(first[1], mayShow)
+		kind = cmp.Or(errorKinds.First(first[2]), kind)
 	}
 	return mask.Join(field, cmp.Or(kind, faultWords[kube.Classify(err)], "the API server has failed")) + withheld
 }
 
 // summarizeCauses reads the fields from the structure of the server's answer, not from its text.
-func summarizeCauses(err error, shows func(key string) bool) []string {
+func summarizeCauses(err error, mayShow func(key string) bool) []string {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || status.ErrStatus.Details == nil {
 		return nil
@@ -228,8 +228,8 @@ func summarizeCauses(err error, shows func(key string) bool) []string {
 	var found []string
 	for _, cause := range status.ErrStatus.Details.Causes {
 		kind := cmp.Or(errorKinds.First(cause.Message), causeWords[cause.Type], "the value is not valid")
-		summary := mask.Join(mask.Path(cause.Field, shows), kind)
-		if cause.Field != "" && len(found) < mostCauses && !slices.Contains(found, summary) {
+		summary := mask.Join(mask.Path(cause.Field, mayShow), kind)
+		if cause.Field != "" && len(found) < maxCauses && !slices.Contains(found, summary) {
 			found = append(found, summary)
 		}
 	}

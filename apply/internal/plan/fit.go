@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"bytes"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -10,9 +12,9 @@ import (
 // Fitted is a payload that has been fitted to the live object.
 type Fitted struct {
 	kube.Payload
-	// Size is that of a claim or a volume which has grown beyond its manifest, and stays so.
+	// Size is the live size of a claim or a volume that somebody has expanded beyond its manifest. That size stays.
 	Size string
-	// StuckField is one that the manifest drops, and that the server would keep without a word.
+	// StuckField is a field that the manifest drops, and that the server would silently keep.
 	StuckField string
 }
 
@@ -21,50 +23,51 @@ type FitOptions struct {
 	// Current is the live object's JSON.
 	Current []byte
 	Ignored IgnoredFields
-	// ListBlanks are those of the manifest that was applied last.
+	// ListBlanks is the ListBlanks of the manifest that was applied last.
 	ListBlanks string
-	// IsNew says that the manifest is another than that one. Only then can a default have gone stale.
+	// IsNew says that the manifest has changed since the last apply. Only then can a default be stale.
 	IsNew bool
-	// IsGuarded has the server refuse the payload if the object has changed since.
+	// IsGuarded makes the server refuse the payload if the object has changed since Current was read.
 	IsGuarded bool
 }
 
 // MayBeFilled reports whether others may change one of the manifest's own fields without causing drift.
 func (o *Object) MayBeFilled() bool { return o.hasBlanks || sizePath(o.ID) != nil }
 
-// Fit fits a payload to the live object.
-func (o *Object) Fit(payload kube.Payload, to FitOptions) Fitted {
-	tailored := Fitted{Payload: payload}
-	current := to.Current
-	left := to.Ignored
+// Fit adapts a payload to the live object. The result leaves alone what others may change: filled blanks,
+// an expanded volume and ignored fields. It also replaces the server's defaults that have become stale.
+func (o *Object) Fit(payload kube.Payload, options FitOptions) Fitted {
+	fitted := Fitted{Payload: payload}
+	hasSharedFields := o.MayBeFilled() || len(options.Ignored) > 0
+	if !hasSharedFields && !o.HasDerivedDefaults() {
+		return fitted
+	}
 	wanted := &unstructured.Unstructured{}
 	live := &unstructured.Unstructured{}
-	if !o.MayBeFilled() && !o.HasDerivedDefaults() && len(left) == 0 {
-		return tailored
-	}
-	if kjson.Unmarshal(payload.Body, &wanted.Object) != nil || kjson.Unmarshal(current, &live.Object) != nil {
-		return tailored
+	if kjson.Unmarshal(payload.Body, &wanted.Object) != nil || kjson.Unmarshal(options.Current, &live.Object) != nil {
+		return fitted
 	}
 	before := encode(wanted)
 
-	leaveFilled(wanted.Object, live.Object, kube.OwnedByOthers(current, o.countsAsFiller))
-	carryListBlanks(wanted.Object, live.Object, to.ListBlanks)
+	omitFilled(wanted.Object, live.Object, kube.OwnedByOthers(options.Current, o.mayFillBlanks))
+	carryListBlanks(wanted.Object, live.Object, options.ListBlanks)
 	keepFilledOnCreation(o.ID, wanted, live)
-	others := kube.OwnedByOthers(current, func(string) bool { return true })
-	tailored.Size = leaveGrown(o.ID, wanted, live, others)
-	if to.IsNew {
-		ours := kube.OwnedOnlyBy(current, []string{kube.Manager})
+	others := kube.OwnedByOthers(options.Current, func(string) bool { return true })
+	fitted.Size = omitExpandedSize(o.ID, wanted, live, others)
+	if options.IsNew {
+		ours := kube.OwnedOnlyBy(options.Current, []string{kube.Manager})
 		root := section{wanted: wanted.Object, live: live.Object, ours: ours, others: others}
-		tailored.StuckField = renewDefaults(o.ID, root)
+		fitted.StuckField = refreshDefaults(o.ID, root)
 	}
-	for _, path := range left {
-		yield(wanted.Object, live.Object, path)
+	for _, path := range options.Ignored {
+		keepLiveValues(wanted.Object, live.Object, path)
 	}
 
-	// A workload's status changes all the time, so it is guarded only where a late change could be lost.
-	if to.IsGuarded && (o.MayBeFilled() || len(left) > 0 || string(before) != string(encode(wanted))) {
+	// A workload's status changes all the time, and each change would cause a conflict.
+	// So the precondition is set only if the payload depends on the live object.
+	if options.IsGuarded && (hasSharedFields || !bytes.Equal(before, encode(wanted))) {
 		wanted.SetResourceVersion(live.GetResourceVersion())
 	}
-	tailored.Body = escapeForYAML(encode(wanted))
-	return tailored
+	fitted.Body = escapeForYAML(encode(wanted))
+	return fitted
 }

@@ -10,24 +10,22 @@ import (
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
-// A gate is a webhook, an admission policy or an APIService. It should act on as much of the bundle as it can,
-// but it blocks requests while its backend cannot serve.
-
-// Gate is what a gate needs in order to serve.
+// Gate describes an admission webhook, an admission policy or an APIService. Such an object should be applied early,
+// so that it acts on as much of the bundle as it can. But it blocks requests until its backend is running.
 type Gate struct {
-	// Services are the ones that the API server is to call.
+	// Services are the Services that the API server will call.
 	Services []kube.ID
-	// Outside is set by the caller: the selector of each of those that the cluster has, and the bundle lacks.
+	// Outside has the selectors of those Services that are in the cluster, but not in the bundle. The caller sets it.
 	Outside map[kube.ID]map[string]string
-	// lacksCA says that a webhook which must be called has no caBundle yet.
+	// lacksCA says that a webhook whose failurePolicy is not Ignore has no caBundle yet.
 	lacksCA bool
-	// hasParameters marks a policy's binding that reads other objects.
+	// hasParameters says that the object is a policy binding that reads other objects.
 	hasParameters bool
 }
 
 func gateOf(u *unstructured.Unstructured) *Gate {
-	g := &Gate{hasParameters: field(u, "spec", "paramRef") != nil}
-	holders := []any{u.Object["spec"]} // an APIService's
+	g := &Gate{hasParameters: nestedField(u, "spec", "paramRef") != nil}
+	holders := []any{u.Object["spec"]} // An APIService names its Service in spec.
 	for _, webhook := range mappings(u.Object["webhooks"]) {
 		config, _ := webhook["clientConfig"].(map[string]any)
 		g.lacksCA = g.lacksCA || (config["caBundle"] == nil && webhook["failurePolicy"] != "Ignore")
@@ -35,16 +33,20 @@ func gateOf(u *unstructured.Unstructured) *Gate {
 	}
 	for _, holder := range mappings(holders) {
 		if service, isSet := holder["service"].(map[string]any); isSet {
-			id := kube.ID{Kind: "Service", Namespace: leafText(service["namespace"]), Name: leafText(service["name"])}
-			g.Services = append(g.Services, id)
+			g.Services = append(g.Services, kube.ID{
+				Kind:      "Service",
+				Namespace: scalarText(service["namespace"]),
+				Name:      scalarText(service["name"]),
+			})
 		}
 	}
 	return g
 }
 
-// placeGates puts each gate that nobody has placed in the step of its backend. It is written last in that
-// step, and the next step waits for the backend. A gate whose backend is not known goes in the last step.
-func (a *arranger) placeGates(objects []*Object) {
+// placeGates moves each gate to the position of its backend, unless the manifests have chosen its position.
+// The gate is written last there, and the next position waits for the backend to be healthy.
+// A gate whose backend is not known goes to the last position.
+func (r *orderer) placeGates(objects []*Object) {
 	var last Position
 	for _, o := range objects {
 		if o.Phase == Sync && o.Compare(last) > 0 {
@@ -52,10 +54,10 @@ func (a *arranger) placeGates(objects []*Object) {
 		}
 	}
 	for _, o := range objects {
-		if o.Gate == nil || o.Hook != nil || o.waved || a.needed[o] {
+		if o.Gate == nil || o.Hook != nil || o.hasWave || r.isDependency[o] {
 			continue
 		}
-		position, isKnown := a.backendPosition(o, objects)
+		position, isKnown := r.backendPosition(o, objects)
 		switch {
 		case !isKnown:
 			o.Position = last
@@ -65,17 +67,18 @@ func (a *arranger) placeGates(objects []*Object) {
 	}
 }
 
-func (a *arranger) backendPosition(gate *Object, objects []*Object) (_ Position, isKnown bool) {
+// backendPosition returns the position by which all that a gate needs in order to serve has been applied.
+func (r *orderer) backendPosition(gate *Object, objects []*Object) (_ Position, isKnown bool) {
 	var parts []*Object
 	for _, id := range gate.Gate.Services {
 		selector, isOutside := gate.Gate.Outside[id]
-		if service := a.byID[id]; service != nil {
+		if service := r.byID[id]; service != nil {
 			selector, _, _ = unstructured.NestedStringMap(service.decoded().Object, "spec", "selector")
 			parts = append(parts, service)
 		}
 		workloads := workloadsBehind(id.Namespace, selector, objects)
 		if len(workloads) == 0 && !isOutside {
-			return Position{}, false // an operator makes the backend, at some time
+			return Position{}, false // An operator may create the backend, but nobody knows when.
 		}
 		parts = append(parts, workloads...)
 	}
@@ -93,6 +96,7 @@ func (a *arranger) backendPosition(gate *Object, objects []*Object) (_ Position,
 	return latest, latest.Phase == Sync
 }
 
+// workloadsBehind returns the workloads whose pods a Service's selector matches.
 func workloadsBehind(namespace string, selector map[string]string, objects []*Object) (found []*Object) {
 	for _, o := range objects {
 		path := podSpecPaths[o.GroupKind().String()]

@@ -13,7 +13,7 @@ import (
 func TestAGateGoesInWithItsBackend(t *testing.T) {
 	inWave := func(kind, wave, rest string) string {
 		const head = "{apiVersion: %s, metadata: {name: a, namespace: ns, annotations: {%ssync-wave: '%s'}}, %s}"
-		return fmt.Sprintf(head, kind, argo, wave, rest)
+		return fmt.Sprintf(head, kind, argoPrefix, wave, rest)
 	}
 	service := inWave("v1, kind: Service", "-2", "spec: {selector: {app: injector}}")
 	backend := func(wave, app string) string {

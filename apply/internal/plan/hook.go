@@ -27,7 +27,7 @@ func (p Phase) String() string { return [...]string{"PreSync", "Sync", "PostSync
 // Bit returns the phase's place in a set of phases.
 func (p Phase) Bit() int { return 1 << (p + 1) }
 
-// Event is what a sync is to Helm's hooks.
+// Event is the Helm operation that a sync counts as. It decides which of Helm's hooks run.
 type Event int
 
 // The events.
@@ -37,16 +37,16 @@ const (
 	Rollback
 )
 
-// Events are all of them.
+// Events lists all values of Event.
 var Events = []Event{Upgrade, Install, Rollback}
 
-// Hook says when a hook is deleted. An earlier one of its name always is,
-// since it could not run otherwise.
+// Hook has the options of a hook. An earlier hook of the same name is always deleted first, whatever the delete
+// policy says, because the new hook could not run otherwise.
 type Hook struct {
 	DeleteOnSuccess, DeleteOnFailure bool
-	// Dormant is a hook with no phase on this occasion.
+	// Dormant says that the hook does not run for this sync's Event.
 	Dormant bool
-	// IsHelms says that Helm's rules hold for it, and not Argo CD's.
+	// IsHelms says that the hook follows Helm's rules, and not Argo CD's.
 	IsHelms bool
 }
 
@@ -74,15 +74,15 @@ var (
 	}
 )
 
-// IsHook reports whether a live object was made as a hook, by any tool.
+// IsHook reports whether a live object was created as a hook, by any tool.
 func IsHook(live *kube.Live) bool {
 	m := marksOf(live)
-	return len(m.list(argo+"hook"))+len(m.helmHooks()) > 0
+	return len(m.list(argoPrefix+"hook"))+len(m.helmHooks()) > 0
 }
 
-// helmList reads a comma list as Helm does, in any case.
+// helmList reads a comma-separated list and, like Helm, ignores case.
 func (m marks) helmList(key string) []string {
-	items := m.list(helm + key)
+	items := m.list(helmPrefix + key)
 	for i, item := range items {
 		items[i] = strings.ToLower(item)
 	}
@@ -93,7 +93,7 @@ func (m marks) helmHooks() []string {
 	return slices.DeleteFunc(m.helmList("hook"), func(hook string) bool { return hook == "crd-install" })
 }
 
-// readHook returns the phases in which a hook runs on this occasion.
+// readHook returns the phases in which a hook runs for this Event.
 func (o *Options) readHook(m marks, event Event) ([]Phase, error) {
 	phases, isArgos, err := o.argoHook(m)
 	if err != nil {
@@ -102,9 +102,10 @@ func (o *Options) readHook(m marks, event Event) ([]Phase, error) {
 	if !isArgos && len(m.helmHooks()) == 0 {
 		return nil, nil
 	}
-	// Argo CD knows no rollback hooks, so Helm's count for any hook.
+	// Argo CD has no rollback hooks. So in a rollback, Helm's annotation decides even for an Argo CD hook.
 	if !isArgos || event == Rollback {
-		if phases, err = helmHook(m.helmHooks(), event); err != nil && !isArgos {
+		phases, err = helmHook(m.helmHooks(), event)
+		if err != nil && !isArgos {
 			return nil, err
 		}
 	}
@@ -114,11 +115,11 @@ func (o *Options) readHook(m marks, event Event) ([]Phase, error) {
 }
 
 func (o *Options) argoHook(m marks) (all []Phase, isHook bool, _ error) {
-	names := m.list(argo + "hook")
+	names := m.list(argoPrefix + "hook")
 	for _, name := range names {
 		phases, known := argoPhases[name]
 		if !known {
-			message := fmt.Sprintf("%shook has %q", argo, name)
+			message := fmt.Sprintf("%shook has %q", argoPrefix, name)
 			return nil, false, o.refuseValue(message, "write PreSync, Sync, PostSync, SyncFail or Skip")
 		}
 		all = append(all, phases...)
@@ -126,12 +127,13 @@ func (o *Options) argoHook(m marks) (all []Phase, isHook bool, _ error) {
 	return all, len(names) > 0, nil
 }
 
-// helmHook refuses an unknown name. Helm renders no such object, so a person has written it.
+// helmHook refuses an unknown name even in a chart. Helm drops such an object when it renders,
+// so the manifest must have been written by hand.
 func helmHook(names []string, event Event) (all []Phase, _ error) {
 	for _, name := range names {
 		phases, known := helmPhases[name]
 		if !known {
-			message := fmt.Sprintf("%shook has %q", helm, name)
+			message := fmt.Sprintf("%shook has %q", helmPrefix, name)
 			return nil, invalid(message, "write one of Helm's hooks, such as pre-upgrade or post-install")
 		}
 		if phase, runs := phases[event]; runs {
@@ -142,7 +144,7 @@ func helmHook(names []string, event Event) (all []Phase, _ error) {
 }
 
 func (o *Options) readDeletePolicy(m marks) error {
-	for _, policy := range m.list(argo + "hook-delete-policy") {
+	for _, policy := range m.list(argoPrefix + "hook-delete-policy") {
 		if o.Hook.addPolicy(policy) {
 			continue
 		}
@@ -154,7 +156,7 @@ func (o *Options) readDeletePolicy(m marks) error {
 	for _, policy := range m.helmList("hook-delete-policy") {
 		// A chart's HookSucceeded means nothing to Helm, so it must not cause a delete.
 		if !strings.Contains(policy, "-") || !o.Hook.addPolicy(policy) {
-			o.ignoreValue(fmt.Sprintf("%shook-delete-policy has %q", helm, policy))
+			o.ignoreValue(fmt.Sprintf("%shook-delete-policy has %q", helmPrefix, policy))
 		}
 	}
 	return nil
@@ -174,7 +176,7 @@ func (h *Hook) addPolicy(policy string) bool {
 	return true
 }
 
-// IsTask reports whether Helm waits for such a hook to end.
+// IsTask reports whether the object is a Job or a Pod. Helm waits for such a hook to end.
 func (o *Object) IsTask() bool { return IsTask(o.ID) }
 
 // IsTask reports whether the object is a Job or a Pod.
@@ -183,10 +185,11 @@ func IsTask(id kube.ID) bool {
 	return kind == "Pod" || kind == "Job.batch"
 }
 
-// perPhase returns a copy of the hook for each phase. One with generateName gets
-// a name that is the same each time this run is resumed.
+// perPhase returns a copy of the hook for each phase. A hook with generateName gets a name that depends on the run,
+// so that it is the same each time the run is resumed.
 func (o *Object) perPhase(u *unstructured.Unstructured, phases []Phase, run string) []*Object {
-	if o.Hook.Dormant = len(phases) == 0; o.Hook.Dormant {
+	o.Hook.Dormant = len(phases) == 0
+	if o.Hook.Dormant {
 		return []*Object{o}
 	}
 	var all []*Object

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -11,22 +10,27 @@ import (
 // IgnoredFields are the fields of one object that are left to others.
 type IgnoredFields []fieldpath.Path
 
-// yield returns wanted, with live's values from the end of path down. Of a
-// mapping it takes only wanted's keys, so as not to claim what others have added.
-// To leave the fields out would delete those that are still ours.
-func yield(wanted, live any, path fieldpath.Path) any {
-	step, rest := fieldpath.Step{Key: fieldpath.Any}, path
+// keepLiveValues returns wanted, with live's values at path and below it. It edits wanted in place.
+//
+// Of a mapping it copies only the keys that wanted has, so that tender does not take over what others have added.
+// Omitting the fields instead would delete those that only tender owns.
+func keepLiveValues(wanted, live any, path fieldpath.Path) any {
+	step := fieldpath.Step{Key: fieldpath.Any}
+	rest := path
 	if len(path) > 0 {
-		step, rest = path[0], path[1:]
+		step = path[0]
+		rest = path[1:]
 	}
 	switch wanted := wanted.(type) {
 	case map[string]any:
 		theirs, _ := live.(map[string]any)
 		for key, value := range wanted {
-			if step.Field != "" || (step.Key != key && step.Key != fieldpath.Any) || key == BundleLabel || key == OwnerAnnotation {
+			isChosen := step.Field == "" && (step.Key == key || step.Key == fieldpath.Any)
+			if !isChosen || key == BundleLabel || key == OwnerAnnotation {
 				continue
 			}
-			if wanted[key] = yield(value, theirs[key], rest); wanted[key] == nil {
+			wanted[key] = keepLiveValues(value, theirs[key], rest)
+			if wanted[key] == nil {
 				delete(wanted, key)
 			}
 		}
@@ -34,7 +38,7 @@ func yield(wanted, live any, path fieldpath.Path) any {
 	case []any:
 		if len(path) > 0 {
 			theirs, _ := live.([]any)
-			return yieldItems(wanted, theirs, step, rest)
+			return keepLiveItems(wanted, theirs, step, rest)
 		}
 	}
 	if len(path) > 0 {
@@ -43,7 +47,7 @@ func yield(wanted, live any, path fieldpath.Path) any {
 	return live
 }
 
-func yieldItems(wanted, live []any, step fieldpath.Step, rest fieldpath.Path) []any {
+func keepLiveItems(wanted, live []any, step fieldpath.Step, rest fieldpath.Path) []any {
 	for i, item := range wanted {
 		chosen := step.Key == fieldpath.Any || step.Key == strconv.Itoa(i)
 		key := "name"
@@ -51,21 +55,17 @@ func yieldItems(wanted, live []any, step fieldpath.Step, rest fieldpath.Path) []
 			chosen = keyOf(item, step.Field) == step.Key
 			key = step.Field
 		}
-		// An item that is new has nobody's value to keep.
-		if partner := partnerOf(item, i, key, live); chosen && partner >= 0 {
-			wanted[i] = yield(item, live[partner], rest)
+		// A new item has no live value to keep.
+		if partner := findLiveIndex(item, i, key, live); chosen && partner >= 0 {
+			wanted[i] = keepLiveValues(item, live[partner], rest)
 		}
 	}
 	return wanted
 }
 
-func keyOf(item any, key string) string {
-	fields, _ := item.(map[string]any)
-	return fmt.Sprint(fields[key])
-}
-
-// partnerOf finds a list's item in the live list: by its key, or with none by its place. It returns -1 for a new item.
-func partnerOf(item any, place int, key string, live []any) int {
+// findLiveIndex finds a list's item in the live list, by its key or else by its index.
+// It returns -1 for a new item.
+func findLiveIndex(item any, place int, key string, live []any) int {
 	if name := keyOf(item, key); name != keyOf(nil, key) {
 		return slices.IndexFunc(live, func(other any) bool { return keyOf(other, key) == name })
 	}

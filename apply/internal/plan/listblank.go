@@ -9,8 +9,8 @@ import (
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
-// Most lists of a custom resource have one owner as a whole, so managedFields cannot tell who filled a blank
-// in one. The manifests can: if the last one had the blank too, the live value is somebody else's.
+// Most lists in a custom resource are atomic: they have one owner, so managedFields cannot show who filled a blank
+// in an item. The previous manifest can: if it had the same blank, then somebody else has written the live value.
 
 // listBlank is a blank in an item of a list.
 type listBlank struct {
@@ -83,7 +83,8 @@ func hashListBlanks(fields map[string]any) string {
 	return strings.Join(slices.Compact(hashes), "")
 }
 
-// carryListBlanks gives each blank of wanted its live value, if it is among the earlier blanks.
+// carryListBlanks gives each blank of wanted its live value, if the previous manifest had that blank too.
+// earlier is the ListBlanks of the previous manifest.
 func carryListBlanks(wanted, live map[string]any, earlier string) {
 	for _, blank := range findListBlanks(wanted, live, nil, false) {
 		if !isBlank(blank.live) && strings.Contains(earlier, blank.hash) {

@@ -16,26 +16,34 @@ import (
 type ManualEdits struct {
 	Object  kube.ID
 	Ignored IgnoredFields
-	// Tolerated is what Tolerate returned, for fields that stay.
+	// Tolerated has the hashes of fields that may stay, as Tolerate returns them.
 	Tolerated string
 }
 
-// Keeps reports whether a field may stay. Beside the user's own choice, those
-// are what guards an object, and what cannot go without harm.
-func (h ManualEdits) Keeps(path kube.FieldPath) bool {
+// Keeps reports whether a field may stay: because the user has chosen so, or because removing it would do harm.
+func (m ManualEdits) Keeps(path kube.FieldPath) bool {
+	isTolerated := m.Tolerated != "" && strings.Contains(m.Tolerated, hashPath(path))
+	return isTolerated || m.isHarmfulToRemove(path) || m.isIgnored(path)
+}
+
+func (m ManualEdits) isHarmfulToRemove(path kube.FieldPath) bool {
 	last := strings.TrimPrefix(path[len(path)-1], "f:")
-	inMetadata := len(path) > 1 && path[0] == "f:metadata"
 	switch {
-	case inMetadata && (path[1] == "f:finalizers" || path[1] == "f:ownerReferences" || IsMark(last)),
-		!inMetadata && IsPrecious(h.Object),                        // as a claim's volume, which decides over data
-		last == "kubectl.kubernetes.io/restartedAt",                // to remove it would restart the pods again
-		slices.Equal(path, kube.FieldPath{"f:spec", "f:replicas"}), // it would fall to 1
-		h.Tolerated != "" && strings.Contains(h.Tolerated, hashPath(path)):
-		return true
+	case last == "kubectl.kubernetes.io/restartedAt":
+		return true // The pods would restart again.
+	case len(path) > 1 && path[0] == "f:metadata":
+		return path[1] == "f:finalizers" || path[1] == "f:ownerReferences" || IsMark(last)
+	case slices.Equal(path, kube.FieldPath{"f:spec", "f:replicas"}):
+		return true // The count would fall back to 1.
+	default:
+		return IsPrecious(m.Object) // A field such as a claim's volume decides what happens to data.
 	}
-	return slices.ContainsFunc(h.Ignored, func(steps fieldpath.Path) bool {
+}
+
+func (m ManualEdits) isIgnored(path kube.FieldPath) bool {
+	return slices.ContainsFunc(m.Ignored, func(steps fieldpath.Path) bool {
 		for i := range min(len(steps), len(path)) {
-			if !matches(steps[i], path[i]) {
+			if !stepMatches(steps[i], path[i]) {
 				return false
 			}
 		}
@@ -43,44 +51,48 @@ func (h ManualEdits) Keeps(path kube.FieldPath) bool {
 	})
 }
 
-// matches takes an index for any item, since managedFields has no order.
-func matches(step fieldpath.Step, token string) bool {
+// stepMatches compares one step of a user's path with one of a managedFields path.
+// An index matches any item, because managedFields has no order.
+func stepMatches(step fieldpath.Step, token string) bool {
 	key, isItem := strings.CutPrefix(token, "k:")
 	if step.Field != "" {
 		var item map[string]any
-		return isItem && json.Unmarshal([]byte(key), &item) == nil && (item[step.Field] == nil || fmt.Sprint(item[step.Field]) == step.Key)
+		if !isItem || json.Unmarshal([]byte(key), &item) != nil {
+			return false
+		}
+		return item[step.Field] == nil || fmt.Sprint(item[step.Field]) == step.Key
 	}
 	_, notIndex := strconv.Atoi(step.Key)
 	return step.Key == fieldpath.Any || token == "f:"+step.Key || (isItem && notIndex == nil)
 }
 
 // Unwanted returns the fields of live that were added by hand, and should go.
-func (h ManualEdits) Unwanted(live *kube.Live) []kube.FieldPath {
-	return slices.DeleteFunc(slices.Clone(live.ManualFields), h.Keeps)
+func (m ManualEdits) Unwanted(live *kube.Live) []kube.FieldPath {
+	return slices.DeleteFunc(slices.Clone(live.ManualFields), m.Keeps)
 }
 
-// Tolerate returns the text that spares all the fields that live has by hand now.
-func (h ManualEdits) Tolerate(live *kube.Live) (hashes string) {
-	h.Tolerated = ""
-	for _, path := range h.Unwanted(live) {
+// Tolerate returns a value for Tolerated under which all of the live object's manual fields stay.
+func (m ManualEdits) Tolerate(live *kube.Live) (hashes string) {
+	m.Tolerated = ""
+	for _, path := range m.Unwanted(live) {
 		hashes += hashPath(path)
 	}
 	return hashes
 }
 
-// TolerateFilled returns Tolerated with the blanks of the manifest that a person has filled in, and that stay so.
-func (h ManualEdits) TolerateFilled(o *Object, live *kube.Live) string {
-	unwanted := h.Unwanted(live)
+// TolerateFilled returns Tolerated plus the manifest's blanks that a person has filled in, and may keep filled.
+func (m ManualEdits) TolerateFilled(o *Object, live *kube.Live) string {
+	unwanted := m.Unwanted(live)
 	if len(unwanted) == 0 {
-		return h.Tolerated
+		return m.Tolerated
 	}
 	isFilled := o.KeepsFilled()
 	for _, path := range unwanted {
 		if isFilled(path) {
-			h.Tolerated += hashPath(path)
+			m.Tolerated += hashPath(path)
 		}
 	}
-	return h.Tolerated
+	return m.Tolerated
 }
 
 func hashPath(path kube.FieldPath) string {
@@ -88,9 +100,9 @@ func hashPath(path kube.FieldPath) string {
 }
 
 // Strip returns an object's JSON without the unwanted fields of live.
-func (h ManualEdits) Strip(data []byte, live *kube.Live) []byte {
+func (m ManualEdits) Strip(data []byte, live *kube.Live) []byte {
 	if live == nil {
 		return data
 	}
-	return Without(data, h.Unwanted(live))
+	return Without(data, m.Unwanted(live))
 }

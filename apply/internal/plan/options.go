@@ -13,10 +13,12 @@ import (
 
 const (
 	pruneKey     = "tender/prune"
-	flux         = "kustomize.toolkit.fluxcd.io/"
-	argo         = "argocd.argoproj.io/"
-	helm         = "helm.sh/"
+	fluxPrefix   = "kustomize.toolkit.fluxcd.io/"
+	argoPrefix   = "argocd.argoproj.io/"
+	helmPrefix   = "helm.sh/"
 	mutationKey  = "client.lifecycle.config.k8s.io/mutation"
+	deletionKey  = "client.lifecycle.config.k8s.io/deletion"
+	onRemoveKey  = "cli-utils.sigs.k8s.io/on-remove"
 	dependsOnKey = "config.kubernetes.io/depends-on"
 )
 
@@ -26,13 +28,14 @@ type Options struct {
 	Hook *Hook
 	Position
 	dependsOn []kube.ID
-	waved     bool
+	// hasWave says that an annotation has set the wave, even if to 0.
+	hasWave bool
 
 	// Ignored objects are neither applied nor pruned.
 	Ignored bool
 	// CreateOnly objects are never updated.
 	CreateOnly bool
-	// Force allows deleting it to change a field that cannot change.
+	// Force allows deleting and recreating the object in order to change an immutable field.
 	Force bool
 	// Merge leaves other managers' fields with them.
 	Merge bool
@@ -41,14 +44,14 @@ type Options struct {
 	// Lax turns the server's field validation off.
 	Lax bool
 
-	// IsFromChart says that somebody else has written its annotations, so one that cannot be read is ignored.
+	// IsFromChart says that the manifest comes from a Helm chart, whose annotations the user may be unable to fix.
 	IsFromChart bool
-	// Warnings tell of the values that were ignored.
+	// Warnings has a message for each annotation value that was ignored.
 	Warnings []string
 }
 
-// refuseValue returns the error for a value that nobody defines: whoever wrote it meant something by it.
-// Helm would install a chart with that value, so there it only gives a warning.
+// refuseValue returns the error for an undefined value. To ignore it would be unsafe, because its author meant
+// something by it. In a chart it only adds a warning, because Helm would install that chart.
 func (o *Options) refuseValue(message, hint string) error {
 	if !o.IsFromChart {
 		return invalid(message, hint)
@@ -68,8 +71,8 @@ type marks struct {
 
 func marksOf(live *kube.Live) marks { return marks{live.Labels, live.Annotations} }
 
-// says reports whether the label or the annotation has the value, in any case.
-func (m marks) says(key, value string) bool {
+// has reports whether the label or the annotation with that key has the value. It ignores case.
+func (m marks) has(key, value string) bool {
 	return strings.EqualFold(m.annotations[key], value) || strings.EqualFold(m.labels[key], value)
 }
 
@@ -85,29 +88,31 @@ func (m marks) list(key string) []string {
 }
 
 func (m marks) syncOption(option string) bool {
-	return slices.Contains(m.list(argo+"sync-options"), option)
+	return slices.Contains(m.list(argoPrefix+"sync-options"), option)
 }
 
 func (m marks) ignored() bool {
-	return m.says(flux+"reconcile", "disabled") || m.says(flux+"ssa", "ignore")
+	return m.has(fluxPrefix+"reconcile", "disabled") || m.has(fluxPrefix+"ssa", "ignore")
 }
-func (m marks) forced() bool { return m.says(flux+"force", "enabled") || m.syncOption("Force=true") }
+func (m marks) forced() bool {
+	return m.has(fluxPrefix+"force", "enabled") || m.syncOption("Force=true")
+}
 
-// Ignored reports whether somebody on site has told us to leave the object alone.
+// Ignored reports whether the live object's marks tell tender to leave it alone.
 func Ignored(live *kube.Live) bool { return marksOf(live).ignored() }
 
 // Merges reports whether the live object shares its fields with kubectl.
-func Merges(live *kube.Live) bool { return marksOf(live).says(flux+"ssa", "merge") }
+func Merges(live *kube.Live) bool { return marksOf(live).has(fluxPrefix+"ssa", "merge") }
 
 // Forced reports whether the live object allows being recreated.
 func Forced(live *kube.Live) bool { return marksOf(live).forced() }
 
 // IgnoresHealth reports whether the object has opted out of health checks.
 func IgnoresHealth(live *kube.Live) bool {
-	return marksOf(live).says(argo+"ignore-healthcheck", "true")
+	return marksOf(live).has(argoPrefix+"ignore-healthcheck", "true")
 }
 
-// PrunedLast reports whether the object goes after all others.
+// PrunedLast reports whether the object is deleted after all others.
 func PrunedLast(live *kube.Live) bool { return marksOf(live).syncOption("PruneLast=true") }
 
 var (
@@ -117,16 +122,35 @@ var (
 
 // choices are the legal values of the keys that take one word.
 var choices = map[string][]string{
-	pruneKey: onOff, flux + "prune": onOff, flux + "reconcile": onOff, flux + "force": onOff, flux + "substitute": onOff, flux + "decrypt": onOff,
-	flux + "ssa": {"Override", "Merge", "IfNotPresent", "Ignore"}, argo + "ignore-healthcheck": trueFalse,
-	mutationKey: {"ignore"}, "client.lifecycle.config.k8s.io/deletion": {"detach"}, "cli-utils.sigs.k8s.io/on-remove": {"keep"},
+	pruneKey:                          onOff,
+	fluxPrefix + "prune":              onOff,
+	fluxPrefix + "reconcile":          onOff,
+	fluxPrefix + "force":              onOff,
+	fluxPrefix + "substitute":         onOff,
+	fluxPrefix + "decrypt":            onOff,
+	fluxPrefix + "ssa":                {"Override", "Merge", "IfNotPresent", "Ignore"},
+	argoPrefix + "ignore-healthcheck": trueFalse,
+	mutationKey:                       {"ignore"},
+	deletionKey:                       {"detach"},
+	onRemoveKey:                       {"keep"},
 }
 
-// syncOptions are Argo CD's. Some have no effect here, since tender always does what they ask for.
+// syncOptions are the legal values of Argo CD's sync options.
+// Some have no effect, because tender always does what they ask for.
 var syncOptions = map[string][]string{
-	"Prune": {"true", "false", "confirm"}, "Delete": {"true", "false", "confirm"}, "PruneLast": trueFalse, "Replace": trueFalse, "Force": trueFalse,
-	"Validate": trueFalse, "SkipDryRunOnMissingResource": trueFalse, "ServerSideApply": trueFalse, "ApplyOutOfSyncOnly": trueFalse,
-	"RespectIgnoreDifferences": trueFalse, "ClientSideApplyMigration": trueFalse, "CreateNamespace": trueFalse, "FailOnSharedResource": trueFalse,
+	"Prune":                       {"true", "false", "confirm"},
+	"Delete":                      {"true", "false", "confirm"},
+	"PruneLast":                   trueFalse,
+	"Replace":                     trueFalse,
+	"Force":                       trueFalse,
+	"Validate":                    trueFalse,
+	"SkipDryRunOnMissingResource": trueFalse,
+	"ServerSideApply":             trueFalse,
+	"ApplyOutOfSyncOnly":          trueFalse,
+	"RespectIgnoreDifferences":    trueFalse,
+	"ClientSideApplyMigration":    trueFalse,
+	"CreateNamespace":             trueFalse,
+	"FailOnSharedResource":        trueFalse,
 }
 
 func (o *Options) checkChoices(m marks) error {
@@ -144,13 +168,13 @@ func (o *Options) checkChoices(m marks) error {
 	}
 	// Charts often fill this from a value that is blank or "delete".
 	if policy := m.resourcePolicy(); !slices.Contains([]string{"", "keep", "delete"}, policy) {
-		o.ignoreValue(fmt.Sprintf("%sresource-policy is %q", helm, policy))
+		o.ignoreValue(fmt.Sprintf("%sresource-policy is %q", helmPrefix, policy))
 	}
 	return nil
 }
 
 func (m marks) resourcePolicy() string {
-	const key = helm + "resource-policy"
+	const key = helmPrefix + "resource-policy"
 	if strings.EqualFold(m.labels[key], "keep") {
 		return "keep"
 	}
@@ -158,15 +182,16 @@ func (m marks) resourcePolicy() string {
 }
 
 func (o *Options) checkSyncOptions(m marks) (err error) {
-	for _, option := range m.list(argo + "sync-options") {
+	for _, option := range m.list(argoPrefix + "sync-options") {
 		name, value, _ := strings.Cut(option, "=")
-		switch legal, known := syncOptions[name]; {
+		legal, known := syncOptions[name]
+		switch {
 		case !known:
 			hint := "the options are " + strings.Join(slices.Sorted(maps.Keys(syncOptions)), ", ")
-			err = o.refuseValue(fmt.Sprintf("%ssync-options has the unknown option %q", argo, option), hint)
+			err = o.refuseValue(fmt.Sprintf("%ssync-options has the unknown option %q", argoPrefix, option), hint)
 		case !slices.Contains(legal, value):
 			hint := name + " is " + strings.Join(legal, " or ")
-			err = o.refuseValue(fmt.Sprintf("%ssync-options has %q", argo, option), hint)
+			err = o.refuseValue(fmt.Sprintf("%ssync-options has %q", argoPrefix, option), hint)
 		}
 		if err != nil {
 			return err
@@ -175,44 +200,56 @@ func (o *Options) checkSyncOptions(m marks) (err error) {
 	return nil
 }
 
-// readOptions comes after readHook.
+// readOptions must be called after readHook, because a weight means something else for a hook.
 func (o *Options) readOptions(m marks) error {
 	o.Ignored = m.ignored()
 	o.Force = m.forced()
-	o.Merge = m.says(flux+"ssa", "merge")
-	o.CreateOnly = m.says(flux+"ssa", "IfNotPresent") || m.says(mutationKey, "ignore")
+	o.Merge = m.has(fluxPrefix+"ssa", "merge")
+	o.CreateOnly = m.has(fluxPrefix+"ssa", "IfNotPresent") || m.has(mutationKey, "ignore")
 	o.KindComesLater = m.syncOption("SkipDryRunOnMissingResource=true")
 	o.Lax = m.syncOption("Validate=false")
-	return cmp.Or(o.checkChoices(m), o.checkSyncOptions(m), o.readWave(m), o.readDependencies(m))
+	if err := o.checkChoices(m); err != nil {
+		return err
+	}
+	if err := o.checkSyncOptions(m); err != nil {
+		return err
+	}
+	if err := o.readWave(m); err != nil {
+		return err
+	}
+	return o.readDependencies(m)
 }
 
 func (o *Options) readWave(m marks) error {
-	if text := m.annotations[argo+"sync-wave"]; text != "" {
+	if text := m.annotations[argoPrefix+"sync-wave"]; text != "" {
 		wave, err := strconv.Atoi(strings.TrimSpace(text))
 		if err != nil {
 			return o.refuseValue(fmt.Sprintf("its sync-wave is %q", text), "write a whole number")
 		}
-		o.Wave, o.waved = wave, true
+		o.Wave = wave
+		o.hasWave = true
 		return nil
 	}
-	// Helm reads the weight of hooks alone. Argo CD takes it for the wave of any object.
-	text := m.annotations[helm+"hook-weight"]
+	// Helm reads the weight only of hooks. Argo CD uses it as the wave of any object.
+	text := m.annotations[helmPrefix+"hook-weight"]
 	if text == "" || (o.Hook == nil && o.IsFromChart) {
 		return nil
 	}
 	weight, err := strconv.Atoi(text)
 	if err != nil {
-		o.ignoreValue(fmt.Sprintf("%shook-weight is %q", helm, text))
+		o.ignoreValue(fmt.Sprintf("%shook-weight is %q", helmPrefix, text))
 		return nil
 	}
-	o.Wave, o.waved = weight, true
+	o.Wave = weight
+	o.hasWave = true
 	return nil
 }
 
 func (o *Options) readDependencies(m marks) error {
 	const hint = "write GROUP/namespaces/NAMESPACE/KIND/NAME or GROUP/KIND/NAME, with an empty GROUP for core kinds"
 	for _, item := range m.list(dependsOnKey) {
-		switch parts := strings.Split(item, "/"); {
+		parts := strings.Split(item, "/")
+		switch {
 		case len(parts) == 3:
 			o.dependsOn = append(o.dependsOn, kube.ID{Group: parts[0], Kind: parts[1], Name: parts[2]})
 		case len(parts) == 5 && parts[1] == "namespaces":
@@ -227,9 +264,13 @@ func (o *Options) readDependencies(m marks) error {
 	return nil
 }
 
-var markPrefixes = []string{"tender/", flux, argo, helm, "meta.helm.sh/", OwnerAnnotation, "cli-utils.sigs.k8s.io/", "client.lifecycle.config.k8s.io/", mirrorPod}
+var markPrefixes = []string{
+	"tender/", fluxPrefix, argoPrefix, helmPrefix, "meta.helm.sh/", OwnerAnnotation,
+	"cli-utils.sigs.k8s.io/", "client.lifecycle.config.k8s.io/", mirrorPodKey,
+}
 
-// IsMark reports whether this package may read a label or an annotation of a live object.
+// IsMark reports whether a label or an annotation means something to tender. The watch cache drops all others,
+// so a key that this package reads from a cached object must be in markPrefixes.
 func IsMark(key string) bool {
 	return slices.ContainsFunc(markPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

@@ -26,54 +26,76 @@ func (p Position) Compare(q Position) int {
 
 func (p Position) wave() Position { return Position{Phase: p.Phase, Wave: p.Wave} }
 
-type arranger struct {
-	byID     map[kube.ID]*Object
-	crds     map[schema.GroupKind]*Object
-	resolved bool
-	visits   map[*Object]visit
-	needed   map[*Object]bool
+// orderer assigns the positions of one bundle's objects.
+type orderer struct {
+	byID       map[kube.ID]*Object
+	crds       map[schema.GroupKind]*Object
+	isResolved bool
+	visits     map[*Object]visitState
+	// isDependency has the objects that another object names in its depends-on.
+	isDependency map[*Object]bool
 }
 
-type visit int
+// visitState is an object's state in the depth-first search, which also finds cycles.
+type visitState int
 
 const (
-	entered visit = iota + 1
-	left
+	inProgress visitState = iota + 1
+	finished
 )
 
-// AssignPositions settles each object's Position. Unless the objects are resolved, a
-// dependency that is not found may just lack its default namespace.
-func AssignPositions(objects []*Object, resolved bool) *problem.Problem {
-	a := &arranger{
-		byID: map[kube.ID]*Object{}, crds: map[schema.GroupKind]*Object{}, resolved: resolved, visits: map[*Object]visit{}, needed: map[*Object]bool{},
-	}
+// AssignPositions sets each object's Position. isResolved says that Resolve has been called for the objects.
+// Before that, a missing dependency is no error, because it may only lack its default namespace.
+func AssignPositions(objects []*Object, isResolved bool) *problem.Problem {
+	r := newOrderer(objects, isResolved)
 	sequenceHelmHooks(objects)
-	for _, o := range slices.Backward(objects) {
-		a.byID[o.ID] = o
-		if o.Defines != nil {
-			a.crds[o.Defines.GroupKind] = o
-		}
-	}
-	for _, o := range withTwins(objects) {
-		for _, home := range a.homes(o) {
-			// A Namespace or a CRD is pulled forward to its first user.
-			if home.Hook == nil && o.Compare(home.Position) < 0 {
-				home.Position = o.Position
-			}
-		}
-	}
+	r.moveParentsForward(objects)
 	for _, o := range objects {
-		if p := a.level(o); p != nil {
+		if p := r.assignLevel(o); p != nil {
 			return p
 		}
 	}
-	a.placeGates(objects)
+	r.placeGates(objects)
+	dropLateTwins(objects)
+	return nil
+}
+
+func newOrderer(objects []*Object, isResolved bool) *orderer {
+	r := &orderer{
+		byID:         map[kube.ID]*Object{},
+		crds:         map[schema.GroupKind]*Object{},
+		isResolved:   isResolved,
+		visits:       map[*Object]visitState{},
+		isDependency: map[*Object]bool{},
+	}
+	// A hook has one object for each phase. Going backwards lets the first of them win.
+	for _, o := range slices.Backward(objects) {
+		r.byID[o.ID] = o
+		if o.Defines != nil {
+			r.crds[o.Defines.GroupKind] = o
+		}
+	}
+	return r
+}
+
+// moveParentsForward moves each Namespace and CRD to the position of the first object that needs it.
+func (r *orderer) moveParentsForward(objects []*Object) {
+	for _, o := range withTwins(objects) {
+		for _, parent := range r.parents(o) {
+			if parent.Hook == nil && o.Compare(parent.Position) < 0 {
+				parent.Position = o.Position
+			}
+		}
+	}
+}
+
+// dropLateTwins drops each twin that does not come before its object, because it would overwrite the object.
+func dropLateTwins(objects []*Object) {
 	for _, o := range objects {
 		if o.Twin != nil && o.Twin.Compare(o.Position) >= 0 {
 			o.Twin = nil
 		}
 	}
-	return nil
 }
 
 func withTwins(objects []*Object) []*Object {
@@ -102,57 +124,67 @@ func sequenceHelmHooks(objects []*Object) {
 	}
 }
 
-// homes returns the Namespace and the CRD of an object, where the bundle has them.
-func (a *arranger) homes(o *Object) []*Object {
-	return slices.DeleteFunc([]*Object{a.byID[kube.NamespaceRef(o.Namespace).ID], a.crds[o.GroupKind()]}, func(home *Object) bool { return home == nil })
+// parents returns the Namespace and the CRD of an object, where the bundle has them.
+func (r *orderer) parents(o *Object) []*Object {
+	parents := []*Object{r.byID[kube.NamespaceRef(o.Namespace).ID], r.crds[o.GroupKind()]}
+	return slices.DeleteFunc(parents, func(parent *Object) bool { return parent == nil })
 }
 
-func (a *arranger) level(o *Object) *problem.Problem {
-	switch a.visits[o] {
-	case left:
+// assignLevel sets an object's Level, after the levels of all that the object needs.
+func (r *orderer) assignLevel(o *Object) *problem.Problem {
+	switch r.visits[o] {
+	case finished:
 		return nil
-	case entered:
-		return misordered(o, "its depends-on leads back to itself", "remove one link of the cycle")
+	case inProgress:
+		return orderProblem(o, "its depends-on leads back to itself", "remove one link of the cycle")
 	}
-	a.visits[o] = entered
-	for _, home := range a.homes(o) {
-		if p := a.after(o, home, 0); p != nil {
+	r.visits[o] = inProgress
+	for _, parent := range r.parents(o) {
+		if p := r.placeAfter(o, parent, 0); p != nil {
 			return p
 		}
 	}
 	for _, id := range o.dependsOn {
-		var p *problem.Problem
-		switch dependency := a.byID[id]; {
-		case dependency == nil && a.resolved && !o.IsFromChart:
-			p = misordered(o, fmt.Sprintf("it depends on %s, which is not in the bundle", id), "check the group, kind and namespace; for another bundle's object, use dependsOn in the config")
-		case dependency == nil:
-		case dependency.wave().Compare(o.wave()) > 0:
-			p = misordered(o, fmt.Sprintf("it depends on %s, which is in a later wave or phase", id), "change one of the two waves")
-		default:
-			a.needed[dependency] = true
-			p = a.after(o, dependency, 1)
-		}
-		if p != nil {
+		if p := r.placeAfterDependency(o, id); p != nil {
 			return p
 		}
 	}
-	a.visits[o] = left
+	r.visits[o] = finished
 	return nil
 }
 
-func (a *arranger) after(o, first *Object, gap int) *problem.Problem {
-	p := a.level(first)
+func (r *orderer) placeAfterDependency(o *Object, id kube.ID) *problem.Problem {
+	dependency := r.byID[id]
+	switch {
+	case dependency == nil && r.isResolved && !o.IsFromChart:
+		return orderProblem(o, fmt.Sprintf("it depends on %s, which is not in the bundle", id),
+			"check the group, kind and namespace; for another bundle's object, use dependsOn in the config")
+	case dependency == nil:
+		return nil
+	case dependency.wave().Compare(o.wave()) > 0:
+		return orderProblem(o, fmt.Sprintf("it depends on %s, which is in a later wave or phase", id),
+			"change one of the two waves")
+	default:
+		r.isDependency[dependency] = true
+		return r.placeAfter(o, dependency, 1)
+	}
+}
+
+// placeAfter puts o at least gap levels after first, if both are in one wave.
+// A gap of 0 is enough for a parent, because the stages order the objects of one level.
+func (r *orderer) placeAfter(o, first *Object, gap int) *problem.Problem {
+	p := r.assignLevel(first)
 	if first.wave() == o.wave() {
 		o.Level = max(o.Level, first.Level+gap)
 	}
 	return p
 }
 
-func misordered(o *Object, message, hint string) *problem.Problem {
+func orderProblem(o *Object, message, hint string) *problem.Problem {
 	return problem.New(problem.InvalidManifest, o.Origin+": "+message).About(o.ID).WithHint(hint)
 }
 
-// HasOrder reports whether any ordinary object asks for another step than the first.
+// HasOrder reports whether any object of the phase Sync has a wave or a dependency.
 func HasOrder(objects []*Object) bool {
 	return slices.ContainsFunc(objects, func(o *Object) bool {
 		return o.Phase == Sync && (o.Wave != 0 || len(o.dependsOn) > 0)

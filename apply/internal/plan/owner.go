@@ -6,11 +6,11 @@ import (
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
-// Our marks. Neither changes with the revision, so a new revision rewrites
-// only the objects that differ.
+// The marks that tender puts on each object. Neither changes with the revision, so a new revision rewrites only
+// the objects that differ.
 const (
 	BundleLabel = "tender/bundle"
-	// OwnerAnnotation is cli-utils' key, so that its tools and ours respect each other.
+	// OwnerAnnotation is cli-utils' key, so that tender and tools such as kpt respect each other's objects.
 	OwnerAnnotation = "config.k8s.io/owning-inventory"
 )
 
@@ -24,13 +24,13 @@ func (o Owner) String() string { return o.Site + "/" + o.Bundle }
 // Selector matches the objects that may be the owner's.
 func (o Owner) Selector() string { return BundleLabel + "=" + o.Bundle }
 
-// Marked reports whether tender applied the object with the mark. The mark
-// alone proves nothing: controllers copy annotations to their children.
+// Marked reports whether tender has applied the object with mark as its OwnerAnnotation. The annotation alone
+// proves nothing, because controllers copy annotations to their children.
 func Marked(live *kube.Live, mark string) bool {
 	return mark != "" && live.Annotations[OwnerAnnotation] == mark && live.Fields != ""
 }
 
-// Claimant describes who has the object in an inventory, or returns "".
+// Claimant names the bundle or the other tool that manages the object, for a message. It returns "" if none does.
 func Claimant(live *kube.Live) string {
 	mark := live.Annotations[OwnerAnnotation]
 	labels := live.Labels
@@ -53,7 +53,7 @@ func Claimant(live *kube.Live) string {
 	}
 }
 
-// OfSite reports whether the object bears the marks of one of the site's bundles, rightly or not.
+// OfSite reports whether the object has the marks of one of the site's bundles. They may only have been copied.
 func OfSite(live *kube.Live, site string) bool {
 	return live.Labels[BundleLabel] != "" && strings.HasPrefix(live.Annotations[OwnerAnnotation], site+"/")
 }
@@ -67,13 +67,13 @@ func (o Owner) MarkedBy(live *kube.Live) string {
 	return ""
 }
 
-// FormerManagers are those whose fields an adopted object hands to us. The list
-// is short on purpose: a controller's fields, such as a claim's volume, must stay.
+// FormerManagers are the field managers whose fields tender takes over when it adopts an object.
+// The list is short on purpose: a controller's fields, such as a claim's volume, must stay.
 var FormerManagers = []string{
 	"kustomize-controller", "helm-controller", "argocd-controller", "argocd-application-controller", "helm",
 	"kubectl-client-side-apply", "kubectl", "before-first-apply",
 }
 
-// Creators hand over only the fields that the manifest sets too. The rest never
-// came from a manifest, as with the keys of a Secret that was made on site.
+// Creators are the field managers from which tender takes over only the fields that the manifest also sets.
+// Their other fields never came from a manifest, like the keys of a Secret that was created on site.
 var Creators = []string{"kubectl-create"}

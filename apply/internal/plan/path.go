@@ -11,36 +11,39 @@ import (
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
 
-// Without returns an object's JSON less some fields.
+// Without returns an object's JSON without some fields.
 func Without(data []byte, paths []kube.FieldPath) []byte {
 	u := &unstructured.Unstructured{}
 	if kjson.Unmarshal(data, &u.Object) != nil {
 		return data
 	}
 	for _, path := range paths {
-		strip(u.Object, path)
+		removePath(u.Object, path)
 	}
 	return encode(u)
 }
 
-// strip returns node without the field at path. An item goes whole with its key.
-func strip(node any, path kube.FieldPath) any {
+// removePath returns node without the field at path. It also removes parents that become empty.
+// Removing the key of a list's item removes the whole item.
+func removePath(node any, path kube.FieldPath) any {
 	switch node := node.(type) {
 	case map[string]any:
-		key := path[0][min(2, len(path[0])):]
+		key := path[0][min(len("f:"), len(path[0])):]
 		if len(path) > 1 && node[key] != nil {
-			node[key] = strip(node[key], path[1:])
+			node[key] = removePath(node[key], path[1:])
 		}
 		if len(path) == 1 || slices.Contains([]string{"map[]", "[]"}, fmt.Sprint(node[key])) {
 			delete(node, key)
 		}
 	case []any:
 		i, keys := findItem(node, path[0])
-		if i >= 0 && (len(path) == 1 || keys[strings.TrimPrefix(path[1], "f:")] != nil) {
-			return slices.Delete(node, i, i+1)
-		} else if i >= 0 {
-			strip(node[i], path[1:])
+		if i < 0 {
+			return node
 		}
+		if len(path) == 1 || keys[strings.TrimPrefix(path[1], "f:")] != nil {
+			return slices.Delete(node, i, i+1)
+		}
+		removePath(node[i], path[1:])
 	}
 	return node
 }
@@ -50,7 +53,8 @@ func valueAt(node any, path kube.FieldPath) (value any, isSet bool) {
 	for _, step := range path {
 		switch parent := node.(type) {
 		case map[string]any:
-			if node, isSet = parent[strings.TrimPrefix(step, "f:")]; !isSet {
+			node, isSet = parent[strings.TrimPrefix(step, "f:")]
+			if !isSet {
 				return nil, false
 			}
 		case []any:

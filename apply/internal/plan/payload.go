@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tender-edge/tender/apply/internal/kube"
 )
@@ -16,23 +15,20 @@ import (
 // Payload returns what to send.
 func (o *Object) Payload() kube.Payload { return kube.Payload{Ref: o.Ref, Body: o.Body, Lax: o.Lax} }
 
-// Without returns the payload less one field of spec.
+// Without returns the payload without one field of spec.
 func (o *Object) Without(name string) kube.Payload {
 	return o.edited(func(u *unstructured.Unstructured) { unstructured.RemoveNestedField(u.Object, "spec", name) })
 }
 
 func (o *Object) edited(edit func(*unstructured.Unstructured)) kube.Payload {
-	payload, u := o.Payload(), o.decoded()
+	payload := o.Payload()
+	u := o.decoded()
 	edit(u)
 	payload.Body = escapeForYAML(encode(u))
 	return payload
 }
 
-func (o *Object) decoded() *unstructured.Unstructured {
-	u := &unstructured.Unstructured{}
-	_ = kjson.Unmarshal(o.Body, &u.Object) // it was encoded from such a mapping
-	return u
-}
+func (o *Object) decoded() *unstructured.Unstructured { return decodeOrEmpty(o.Body) }
 
 // Strategy returns the field that holds a workload's update strategy, and its type.
 func (o *Object) Strategy() (name, kind string) {
@@ -48,9 +44,8 @@ func (o *Object) Strategy() (name, kind string) {
 // SingleChanges yields, for each field of spec that the payload changes, a payload that changes no other.
 // current is the live object's JSON.
 func SingleChanges(payload kube.Payload, current []byte) iter.Seq2[string, kube.Payload] {
-	wanted := &unstructured.Unstructured{}
-	live := &unstructured.Unstructured{}
-	_, _ = kjson.Unmarshal(payload.Body, &wanted.Object), kjson.Unmarshal(current, &live.Object) // then nothing differs
+	wanted := decodeOrEmpty(payload.Body)
+	live := decodeOrEmpty(current)
 	newSpec, _ := wanted.Object["spec"].(map[string]any)
 	oldSpec, _ := live.Object["spec"].(map[string]any)
 	keys := slices.Concat(slices.Collect(maps.Keys(newSpec)), slices.Collect(maps.Keys(oldSpec)))
@@ -61,7 +56,8 @@ func SingleChanges(payload kube.Payload, current []byte) iter.Seq2[string, kube.
 				continue
 			}
 			spec := maps.Clone(oldSpec)
-			if spec[key] = newSpec[key]; spec[key] == nil {
+			spec[key] = newSpec[key]
+			if spec[key] == nil {
 				delete(spec, key)
 			}
 			wanted.Object["spec"] = spec

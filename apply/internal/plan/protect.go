@@ -9,7 +9,7 @@ import (
 	spelling "github.com/tender-edge/tender/internal/base/text"
 )
 
-// Protection is what stands between an unwanted object and its deletion.
+// Protection says what may keep an object from being deleted after its bundle has dropped it.
 type Protection int
 
 // The protections.
@@ -22,11 +22,13 @@ const (
 	Precious
 	// Never holds an object whatever anyone says.
 	Never
-	// Abandon leaves an object in place, and gives it up.
+	// Abandon leaves an object in the cluster, and stops managing it.
 	Abandon
 )
 
-var preciousKinds = []string{"Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition.apiextensions.k8s.io"}
+var preciousKinds = []string{
+	"Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition.apiextensions.k8s.io",
+}
 
 // IsPrecious reports whether deleting such an object takes data, or other people's objects, with it.
 func IsPrecious(id kube.ID) bool { return slices.Contains(preciousKinds, id.GroupKind().String()) }
@@ -45,63 +47,69 @@ func isSystem(id kube.ID) bool {
 	}
 }
 
-// mirrorPod marks the API server's copy of a static pod, such as tender's own.
-const mirrorPod = "kubernetes.io/config.mirror"
+// mirrorPodKey marks the API server's copy of a static pod, such as tender's own.
+const mirrorPodKey = "kubernetes.io/config.mirror"
 
-var keepMarks = [][2]string{
+// keepMarks are the labels and annotations that ask for Abandon.
+var keepMarks = []struct{ key, value string }{
 	{pruneKey, "disabled"},
-	{flux + "prune", "disabled"},
-	{"cli-utils.sigs.k8s.io/on-remove", "keep"},
-	{"client.lifecycle.config.k8s.io/deletion", "detach"},
+	{fluxPrefix + "prune", "disabled"},
+	{onRemoveKey, "keep"},
+	{deletionKey, "detach"},
 }
 
-// Protect reads from the live object, where a person on site can set it, why it
-// must not be deleted. uninstall says that the whole bundle is going.
+// Protect returns an object's Protection, and the reason for it. It reads the live object and not the manifest,
+// so that a person on site can protect an object. uninstall says that the whole bundle is being removed.
 func Protect(live *kube.Live, uninstall bool) (Protection, string) {
 	m := marksOf(live)
 	for _, mark := range keepMarks {
-		if m.says(mark[0], mark[1]) {
-			return Abandon, fmt.Sprintf("it has %s: %s", mark[0], mark[1])
+		if m.has(mark.key, mark.value) {
+			return Abandon, fmt.Sprintf("it has %s: %s", mark.key, mark.value)
 		}
 	}
 	switch {
 	case m.resourcePolicy() == "keep":
-		return Abandon, "it has " + helm + "resource-policy: keep"
+		return Abandon, "it has " + helmPrefix + "resource-policy: keep"
 	case m.syncOption("Prune=false"):
 		return Abandon, "it has Prune=false"
 	case uninstall && m.syncOption("Delete=false"):
 		return Abandon, "it has Delete=false"
 	case isSystem(live.ID):
 		return Abandon, "the cluster itself needs it"
-	case live.Annotations[mirrorPod] != "":
+	case live.Annotations[mirrorPodKey] != "":
 		return Abandon, "it is a static pod, which only its kubelet can remove"
 	case m.ignored():
 		return Never, "reconciling is turned off for it"
 	case uninstall && m.syncOption("Delete=confirm"):
 		return Precious, "it has Delete=confirm"
-	case m.says(pruneKey, "enabled"):
+	case m.has(pruneKey, "enabled"):
 		return Unprotected, ""
 	case IsPrecious(live.ID):
 		return Precious, "deleting a " + live.ID.Kind + " takes what it holds with it"
 	case m.syncOption("Prune=confirm"):
 		return Confirm, "it has Prune=confirm"
 	}
-	// A slip of the hand on site was meant to protect it.
-	for _, key := range []string{pruneKey, flux + "prune"} {
+	return protectMisspelt(m)
+}
+
+// protectMisspelt holds an object with a mistyped mark, because the person probably meant to protect it.
+func protectMisspelt(m marks) (Protection, string) {
+	for _, key := range []string{pruneKey, fluxPrefix + "prune"} {
 		if value := m.annotations[key] + m.labels[key]; value != "" && !strings.EqualFold(value, "enabled") {
 			return Confirm, "its " + key + " is neither enabled nor disabled"
 		}
 	}
 	if spelling.Nearest(m.resourcePolicy(), []string{"keep"}) != "" {
-		return Confirm, "its " + helm + "resource-policy looks like a misspelt keep"
+		return Confirm, "its " + helmPrefix + "resource-policy looks like a misspelt keep"
 	}
-	for _, option := range m.list(argo + "sync-options") {
-		if option = strings.ToLower(option); strings.HasPrefix(option, "prune=") && option != "prune=true" {
+	for _, option := range m.list(argoPrefix + "sync-options") {
+		option = strings.ToLower(option)
+		if strings.HasPrefix(option, "prune=") && option != "prune=true" {
 			return Confirm, "its sync option Prune is misspelt"
 		}
 	}
 	return Unprotected, ""
 }
 
-// OptsIntoPruning reports whether the object may be deleted unasked, even if data goes with it.
-func OptsIntoPruning(live *kube.Live) bool { return marksOf(live).says(pruneKey, "enabled") }
+// OptsIntoPruning reports whether the object may be deleted without confirmation, even if data goes with it.
+func OptsIntoPruning(live *kube.Live) bool { return marksOf(live).has(pruneKey, "enabled") }

@@ -12,8 +12,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Resolver gives objects their address, from the cluster's kinds and from the
-// CRDs among the objects themselves.
+// Resolver completes the Ref of objects, from the cluster's kinds and from the CRDs among the objects themselves.
 type Resolver struct {
 	catalog   *kube.Catalog
 	defined   map[schema.GroupKind]kube.Kind
@@ -31,25 +30,27 @@ func NewResolver(catalog *kube.Catalog, objects []*Object, namespace string) *Re
 	return r
 }
 
-// Resolve completes o's address and identity.
+// Resolve sets an object's Resource, Namespace and HasStatus.
 func (r *Resolver) Resolve(o *Object) *problem.Problem {
 	kind, known := r.defined[o.GroupKind()]
 	if !known {
 		kind, known = r.catalog.Kinds[o.GroupKind()]
 	}
 	if !known {
-		return problem.New(problem.UnknownKind, fmt.Sprintf("%s: the cluster has no kind %s", o.Origin, o.GroupKind())).About(o.ID).
+		message := fmt.Sprintf("%s: the cluster has no kind %s", o.Origin, o.GroupKind())
+		return problem.New(problem.UnknownKind, message).About(o.ID).
 			WithHint("check apiVersion and kind, or install its CRD first")
 	}
-	// The server drops the namespace of a cluster-scoped object; with it, one
-	// object would have two identities.
 	o.Namespace = cmp.Or(o.Namespace, r.namespace)
+	// The server drops the namespace of a cluster-scoped object. If it stayed, one object would have two IDs.
 	if !kind.Namespaced {
 		o.Namespace = ""
 	}
-	o.Resource, o.HasStatus = kind.Resource, kind.HasStatus
+	o.Resource = kind.Resource
+	o.HasStatus = kind.HasStatus
 	if !slices.Contains(kind.Versions, o.Version) {
-		return problem.New(problem.UnknownKind, fmt.Sprintf("%s: the cluster does not serve %s as %s", o.Origin, o.GroupKind(), o.Version)).About(o.ID).
+		message := fmt.Sprintf("%s: the cluster does not serve %s as %s", o.Origin, o.GroupKind(), o.Version)
+		return problem.New(problem.UnknownKind, message).About(o.ID).
 			WithHint("it serves: " + strings.Join(kind.Versions, ", "))
 	}
 	return nil

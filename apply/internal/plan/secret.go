@@ -9,16 +9,16 @@ import (
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
-// normaliseSecret moves stringData into data. The server does not track who
-// owns a stringData key, so one that a revision drops would stay, and an edit
-// would not show as drift. Types are checked here because the server's error
-// for a wrong one quotes the value.
-func (*Object) normaliseSecret(u *unstructured.Unstructured) error {
-	data, err := textMap(u, "data")
+// normalizeSecret moves stringData into data. The server does not track who owns a key of stringData. So a key that
+// a revision drops would stay, and an edit would not show as drift.
+//
+// Types are checked here, because the server's error for a wrong type quotes the value.
+func normalizeSecret(u *unstructured.Unstructured) error {
+	data, err := stringMapAt(u, "data")
 	if err != nil {
 		return err
 	}
-	plain, err := textMap(u, "stringData")
+	plain, err := stringMapAt(u, "stringData")
 	if err != nil {
 		return err
 	}

@@ -2,13 +2,13 @@ package plan
 
 import "github.com/tender-edge/tender/apply/internal/kube"
 
-// Stage orders kinds by what they need. The objects of one stage go in
-// parallel, and deletes go through the stages backwards.
+// Stage orders kinds by what they need. The objects of one stage are applied in parallel.
+// Deletes go through the stages backwards.
 type Stage int
 
 // The stages.
 const (
-	// Definitions are what other objects live in or are instances of.
+	// Definitions are Namespaces and CRDs.
 	Definitions Stage = iota
 	// Settings are what workloads and bindings refer to.
 	Settings
@@ -21,7 +21,7 @@ const (
 	// Gates can block other requests while their backend is not up.
 	Gates
 
-	// Stages is their number.
+	// Stages is the number of stages.
 	Stages
 )
 
