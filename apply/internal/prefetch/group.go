@@ -1,24 +1,24 @@
-// Package prefetch shapes the DaemonSets that bring images to nodes and keep them there. It is pure.
+// Package prefetch builds the DaemonSets that pull a release's images to the nodes, and keep them there. It is pure.
 //
-// The kubelet collects every image that no container uses, and under disk pressure it
-// first removes the containers of pods that have ended. So each image gets a container
-// that runs, and does nothing. Nothing from the image itself is run.
+// The kubelet garbage-collects every image that no container uses, and under disk pressure it first removes the
+// containers of pods that have ended. So each image gets a container that keeps running, and does nothing.
+// No program from the image itself is run.
+//
+// [Uses] collects a release's images, and sorts them into groups. Each [Group] gives one [DaemonSet] for each
+// architecture. The docs, the messages and the label call such a DaemonSet a "keeper".
 package prefetch
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tender-edge/tender/internal/artifact/images"
 )
 
 const (
-	// Label has a keeper's name, on each of its objects and pods.
+	// Label has the DaemonSet's name. It is on the DaemonSet, and on its pods, its ConfigMap and its Secrets.
 	Label = "tender/keeper"
 	// CriticalPriority is the priority class of the pods that the kubelet never evicts.
 	CriticalPriority = "system-node-critical"
@@ -26,8 +26,8 @@ const (
 	osLabel          = "kubernetes.io/os"
 )
 
-// pod is what a keeper takes over from the spec of a workload.
-type pod struct {
+// workloadPod has the parts of a workload's pod spec that a prefetch DaemonSet copies.
+type workloadPod struct {
 	NodeName     string
 	NodeSelector map[string]string
 	Affinity     struct {
@@ -53,8 +53,8 @@ type SecretRef struct {
 	Name string `json:"name"`
 }
 
-// place is where pods may run.
-type place struct {
+// placement is where pods may run.
+type placement struct {
 	Namespace, NodeName string
 	Selector            map[string]string
 	Affinity            json.RawMessage
@@ -63,16 +63,17 @@ type place struct {
 // Group is the images that are needed in one place, by pods with the same pull secrets. From Kubernetes 1.35,
 // a pod cannot start offline from an image that was pulled with a secret that the pod does not have.
 //
-// Its JSON names its keepers. A change to it replaces them on every site, and needs room for both meanwhile.
+// The names of a group's DaemonSets are a hash of its JSON. So any change to these fields replaces the DaemonSets on
+// every site, and the nodes need room for both the old and the new pods meanwhile.
 type Group struct {
-	place
-	// Images tells of each whether all its users forbid a pull.
+	placement
+	// Images has the group's images. The value is true if every use of the image has imagePullPolicy Never.
 	Images      map[string]bool
 	Tolerations []toleration
 	HostNetwork bool
-	// Secrets are the pull secrets. Accounts are those of the pods, if they have no secret at all.
+	// Secrets are the pull secrets. Accounts are the pods' ServiceAccounts, but only if there are no pull secrets.
 	Secrets, Accounts []string
-	// Anonymous says that the Namespace's default account has pull secrets, which the keeper must not get.
+	// Anonymous says that the Namespace's default account has pull secrets, which the DaemonSet must not get.
 	Anonymous bool `json:",omitempty"`
 }
 
@@ -82,17 +83,18 @@ type Uses []use
 type use struct {
 	namespace, image string
 	neverPulls       bool
-	pod
+	workloadPod
 }
 
-// Add takes in one use, by an object in namespace.
+// Add records one use of an image by an object in namespace. It skips pods for Windows nodes.
 func (all *Uses) Add(namespace string, u images.Use) {
-	var p pod
-	spec, _ := json.Marshal(u.Pod) // it was JSON
-	_ = json.Unmarshal(spec, &p)   // the server tells of a field of another type
-	if p.NodeSelector[osLabel] != "windows" {
-		*all = append(*all, use{namespace, u.Image, u.Policy == "Never", p})
+	var pod workloadPod
+	spec, _ := json.Marshal(u.Pod) // It was decoded from JSON.
+	_ = json.Unmarshal(spec, &pod) // The API server reports a field of the wrong type.
+	if pod.NodeSelector[osLabel] == "windows" {
+		return
 	}
+	*all = append(*all, use{namespace: namespace, image: u.Image, neverPulls: u.Policy == "Never", workloadPod: pod})
 }
 
 // Account is a ServiceAccount.
@@ -100,7 +102,7 @@ type Account struct{ Namespace, Name string }
 
 func (u use) account() Account { return Account{u.namespace, cmp.Or(u.ServiceAccountName, "default")} }
 
-// Accounts returns those whose pull secrets Groups needs to know.
+// Accounts returns the ServiceAccounts whose pull secrets Groups needs to know.
 func (all Uses) Accounts() (accounts []Account) {
 	for _, u := range all {
 		for _, account := range []Account{u.account(), {u.namespace, "default"}} {
@@ -125,23 +127,42 @@ func (u use) secrets(ofAccounts map[Account][]string) (names []string) {
 	return names
 }
 
-// Groups returns as few as can be, since each costs a pod on each node. Their order is fixed.
+// Groups sorts the uses into as few groups as possible, because each group costs a pod on each node.
+// The order of the groups is deterministic.
 func (all Uses) Groups(secretsOfAccounts map[Account][]string) (sorted []*Group) {
 	groups := map[string]*Group{}
 	for _, u := range all {
-		where := place{u.namespace, u.NodeName, map[string]string{}, u.Affinity.NodeAffinity.Required}
-		maps.Copy(where.Selector, u.NodeSelector)
-		delete(where.Selector, osLabel)
-		empty := &Group{place: where, Images: map[string]bool{}, Secrets: u.secrets(secretsOfAccounts)}
-		empty.Anonymous = empty.Secrets == nil && len(secretsOfAccounts[Account{u.namespace, "default"}]) > 0
-		key, _ := json.Marshal(empty) // it was JSON
-		groups[string(key)] = cmp.Or(groups[string(key)], empty)
-		groups[string(key)].add(u)
+		empty := u.emptyGroup(secretsOfAccounts)
+		encoded, _ := json.Marshal(empty) // A Group holds only JSON values.
+		key := string(encoded)
+		if groups[key] == nil {
+			groups[key] = empty
+		}
+		groups[key].add(u)
 	}
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
 		sorted = append(sorted, groups[key])
 	}
 	return sorted
+}
+
+// emptyGroup returns a Group with only the fields that all of its uses must have in common.
+func (u use) emptyGroup(secretsOfAccounts map[Account][]string) *Group {
+	selector := map[string]string{}
+	maps.Copy(selector, u.NodeSelector)
+	delete(selector, osLabel)
+	secrets := u.secrets(secretsOfAccounts)
+	return &Group{
+		placement: placement{
+			Namespace: u.namespace,
+			NodeName:  u.NodeName,
+			Selector:  selector,
+			Affinity:  u.Affinity.NodeAffinity.Required,
+		},
+		Images:    map[string]bool{},
+		Secrets:   secrets,
+		Anonymous: secrets == nil && len(secretsOfAccounts[Account{u.namespace, "default"}]) > 0,
+	}
 }
 
 func (g *Group) add(u use) {
@@ -158,12 +179,12 @@ func (g *Group) add(u use) {
 	}
 }
 
-// MayUsePullsOf reports whether the kubelet lets the group's pods use what the other's keeper has pulled.
+// MayUsePullsOf reports whether the kubelet lets the group's pods use what the other group has pulled.
 func (g *Group) MayUsePullsOf(other *Group) bool {
 	return other.Secrets == nil || (g.Namespace == other.Namespace && slices.Equal(g.Secrets, other.Secrets))
 }
 
-// InsertSorted adds a name to a sorted set.
+// InsertSorted adds a name to a sorted set, unless the name is empty.
 func InsertSorted(set []string, name string) []string {
 	if i, found := slices.BinarySearch(set, name); !found && name != "" {
 		return slices.Insert(set, i, name)
@@ -171,37 +192,7 @@ func InsertSorted(set []string, name string) []string {
 	return set
 }
 
-// IsConfined reports whether only some nodes will do, so perhaps none.
+// IsConfined reports whether the group's pods can run only on some nodes, and so perhaps on none.
 func (g *Group) IsConfined() bool {
 	return g.NodeName != "" || len(g.Selector) > 0 || g.Affinity != nil
-}
-
-// DaemonSet is a Group on the nodes of one architecture.
-type DaemonSet struct {
-	*Group
-	Name, Architecture string
-	// User is what UserIn returns for its Namespace.
-	User int64
-}
-
-// DaemonSets returns the group's, for nodes of those architectures. Releases that need the same share them.
-func (g *Group) DaemonSets(site, bundle string, architectures []string) (all []DaemonSet) {
-	content, _ := json.Marshal(g) // it was JSON
-	for _, architecture := range architectures {
-		if only := g.Selector[archLabel]; only == "" || only == architecture {
-			sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s %s %s", site, bundle, architecture, content))
-			name := fmt.Sprintf("tender-images-%s-%.5x", strings.TrimRight(fmt.Sprintf("%.30s", bundle), "-"), sum)
-			all = append(all, DaemonSet{Group: g, Name: name, Architecture: architecture})
-		}
-	}
-	return all
-}
-
-// Containers returns its images by the names of their containers.
-func (k DaemonSet) Containers() map[string]string {
-	all := map[string]string{}
-	for i, image := range slices.Sorted(maps.Keys(k.Images)) {
-		all[fmt.Sprint("image-", i)] = image
-	}
-	return all
 }

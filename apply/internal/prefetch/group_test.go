@@ -21,7 +21,11 @@ import (
 
 func TestEachProgramWaits(t *testing.T) {
 	testenv.Need(t, testenv.Tool("qemu-aarch64", "qemu-arm"))
-	for architecture, c := range map[string]struct{ emulator, call string }{"amd64": {}, "arm64": {"qemu-aarch64", "ppoll("}, "arm": {"qemu-arm", "pause("}} {
+	for architecture, c := range map[string]struct{ emulator, call string }{
+		"amd64": {},
+		"arm64": {"qemu-aarch64", "ppoll("},
+		"arm":   {"qemu-arm", "pause("},
+	} {
 		if c.emulator == "" && architecture != runtime.GOARCH {
 			continue
 		}
@@ -37,7 +41,9 @@ func TestEachProgramWaits(t *testing.T) {
 		require.NoError(t, err)
 		err = testenv.Until(t.Context(), time.Minute, func() error {
 			stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.PID()))
-			if calls := process.Log(); !strings.Contains(string(stat), ") S ") || !strings.Contains(calls, c.call) || strings.Contains(calls, " = ") {
+			calls := process.Log()
+			isAsleep := strings.Contains(string(stat), ") S ")
+			if !isAsleep || !strings.Contains(calls, c.call) || strings.Contains(calls, " = ") {
 				return fmt.Errorf("%s is not asleep in its one call: %s%s", architecture, stat, calls)
 			}
 			return nil
@@ -58,7 +64,7 @@ func usesOf(t *testing.T, specs ...string) (all Uses) {
 	return all
 }
 
-// podSpec is what the tests read of a keeper's pod.
+// podSpec is what the tests read of a DaemonSet's pod.
 type podSpec struct {
 	Containers       []struct{ Image, ImagePullPolicy string }
 	ImagePullSecrets []SecretRef
@@ -74,9 +80,9 @@ func specOf(t *testing.T, k DaemonSet) podSpec {
 	return set.Spec.Template.Spec
 }
 
-func keeperOf(g *Group) DaemonSet { return g.DaemonSets("site", "pos", []string{"amd64"})[0] }
+func daemonSetOf(g *Group) DaemonSet { return g.DaemonSets("site", "pos", []string{"amd64"})[0] }
 
-func TestImagesShareAKeeperWhereTheyCan(t *testing.T) {
+func TestImagesShareADaemonSetWhereTheyCan(t *testing.T) {
 	groups := usesOf(t,
 		`{"containers": [{"image": "a"}, {"image": "local", "imagePullPolicy": "Never"}],
 		  "nodeSelector": {"kubernetes.io/os": "linux"}, "serviceAccountName": "app"}`,
@@ -85,20 +91,21 @@ func TestImagesShareAKeeperWhereTheyCan(t *testing.T) {
 		`{"containers": [{"image": "gpu"}], "nodeSelector": {"kubernetes.io/arch": "arm64"}}`,
 		`{"containers": [{"image": "windows"}], "nodeSelector": {"kubernetes.io/os": "windows"}}`).Groups(nil)
 	require.Len(t, groups, 2)
-	confined, shared := groups[0], groups[1]
+	confined := groups[0]
+	shared := groups[1]
 	require.Equal(t, map[string]bool{"a": false, "local": true}, shared.Images)
 	require.Len(t, shared.DaemonSets("site", "pos", []string{"amd64", "arm64"}), 2)
 	require.Len(t, confined.DaemonSets("site", "pos", []string{"amd64", "arm64"}), 1)
 
-	k := keeperOf(shared)
-	// With other names, an upgrade would make every keeper anew.
+	k := daemonSetOf(shared)
+	// With other names, an upgrade would replace every DaemonSet.
 	require.Equal(t, "tender-images-pos-51fe5ed4ba", k.Name)
 	require.Equal(t, "[{a IfNotPresent} {local Never}]", fmt.Sprint(specOf(t, k).Containers))
 	private := usesOf(t, `{"containers": [{"image": "a"}], "imagePullSecrets": [{"name": "pull"}]}`).Groups(nil)
-	require.Equal(t, "tender-images-pos-a2267ee155", keeperOf(private[0]).Name)
+	require.Equal(t, "tender-images-pos-a2267ee155", daemonSetOf(private[0]).Name)
 }
 
-func TestAKeeperPullsWithTheSecretsOfItsPodsAlone(t *testing.T) {
+func TestADaemonSetPullsWithTheSecretsOfItsPodsAlone(t *testing.T) {
 	uses := usesOf(t,
 		`{"containers": [{"image": "own"}], "imagePullSecrets": [{"name": "b"}, {"name": "a"}],
 		  "serviceAccountName": "c"}`,
@@ -122,7 +129,7 @@ func TestAKeeperPullsWithTheSecretsOfItsPodsAlone(t *testing.T) {
 		ofAccounts := map[Account][]string{{"shop", "ab"}: {"a", "b"}, {"shop", "default"}: c.ofDefault}
 		for _, g := range uses.Groups(ofAccounts) {
 			names := slices.Sorted(maps.Keys(g.Images))
-			got[fmt.Sprint(names)] = fmt.Sprint(g.Secrets, specOf(t, keeperOf(g)).ImagePullSecrets)
+			got[fmt.Sprint(names)] = fmt.Sprint(g.Secrets, specOf(t, daemonSetOf(g)).ImagePullSecrets)
 		}
 		require.Equal(t, c.want, got, name)
 	}
@@ -130,7 +137,7 @@ func TestAKeeperPullsWithTheSecretsOfItsPodsAlone(t *testing.T) {
 
 func TestWhosePullsAPodMayUse(t *testing.T) {
 	group := func(namespace string, secrets ...string) *Group {
-		return &Group{place: place{Namespace: namespace}, Secrets: secrets}
+		return &Group{placement: placement{Namespace: namespace}, Secrets: secrets}
 	}
 	require.True(t, group("shop", "a").MayUsePullsOf(group("shop", "a")))
 	require.True(t, group("shop", "a").MayUsePullsOf(group("other")))
@@ -139,11 +146,12 @@ func TestWhosePullsAPodMayUse(t *testing.T) {
 	require.False(t, group("shop", "a").MayUsePullsOf(group("other", "a")))
 }
 
-func TestAKeeperRunsWithinItsNamespacesRange(t *testing.T) {
-	k := keeperOf(usesOf(t, `{"containers": [{"image": "a"}], "hostNetwork": true}`).Groups(nil)[0])
+func TestADaemonSetRunsWithinItsNamespacesRange(t *testing.T) {
+	k := daemonSetOf(usesOf(t, `{"containers": [{"image": "a"}], "hostNetwork": true}`).Groups(nil)[0])
 	for annotation, want := range map[string]string{
 		"1000650000/10000": "{1000650000 0} false", "1000650000-1000659999": "{1000650000 0} false",
-		"": "{65534 65534} true", "0/10": "{65534 65534} true", "-5/10": "{65534 65534} true", "x": "{65534 65534} true",
+		"": "{65534 65534} true", "0/10": "{65534 65534} true",
+		"-5/10": "{65534 65534} true", "x": "{65534 65534} true",
 	} {
 		k.User = UserIn(fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, uidRange, annotation))
 		spec := specOf(t, k)

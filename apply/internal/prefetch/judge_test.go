@@ -37,33 +37,33 @@ func TestWhatTheRuntimeSaysOfAnImage(t *testing.T) {
 	}
 }
 
-// standing is Successors that are all in one state.
-type standing struct {
+// fakeSuccessors are all in one state.
+type fakeSuccessors struct {
 	state  State
 	isDown bool
 }
 
-func (standing) Need(image string) bool    { return image != "dropped" }
-func (s standing) State(_, _ string) State { return s.state }
-func (s standing) IsDown(string) bool      { return s.isDown }
+func (fakeSuccessors) Need(image string) bool    { return image != "dropped" }
+func (s fakeSuccessors) State(_, _ string) State { return s.state }
+func (s fakeSuccessors) IsDown(string) bool      { return s.isDown }
 
-func TestWhenAnOutgoingKeeperMayGo(t *testing.T) {
+func TestWhenAnOutgoingDaemonSetMayGo(t *testing.T) {
 	const running, pulling = `"imageID": "sha256:1"`, `"imageID": ""`
 	for name, c := range map[string]struct {
 		first, second, status string
-		next                  standing
+		next                  fakeSuccessors
 		stays                 bool
 	}{
-		"the successor has the image":         {"a", "b", running, standing{state: Present}, false},
-		"the successor is starting":           {"a", "dropped", running, standing{state: Pulling}, true},
-		"the successor cannot pull":           {"a", "dropped", running, standing{state: Failing}, true},
-		"the successor may not pull":          {"a", "dropped", running, standing{state: Deferred}, true},
-		"it holds nothing itself":             {"a", "b", pulling, standing{state: Failing}, false},
-		"what it holds is not needed":         {"dropped", "b", running, standing{state: Failing}, false},
-		"its replacement is blocked":          {"a", "b", running, standing{state: Blocked}, true},
-		"another release's one is blocked":    {"a", "dropped", running, standing{state: Blocked}, false},
-		"it is replaced on a node that's off": {"a", "b", running, standing{isDown: true}, true},
-		"it is old, on a node that's off":     {"a", "dropped", running, standing{isDown: true}, false},
+		"the successor has the image":         {"a", "b", running, fakeSuccessors{state: Present}, false},
+		"the successor is starting":           {"a", "dropped", running, fakeSuccessors{state: Pulling}, true},
+		"the successor cannot pull":           {"a", "dropped", running, fakeSuccessors{state: Failing}, true},
+		"the successor may not pull":          {"a", "dropped", running, fakeSuccessors{state: Deferred}, true},
+		"it holds nothing itself":             {"a", "b", pulling, fakeSuccessors{state: Failing}, false},
+		"what it holds is not needed":         {"dropped", "b", running, fakeSuccessors{state: Failing}, false},
+		"its replacement is blocked":          {"a", "b", running, fakeSuccessors{state: Blocked}, true},
+		"another release's one is blocked":    {"a", "dropped", running, fakeSuccessors{state: Blocked}, false},
+		"it is replaced on a node that's off": {"a", "b", running, fakeSuccessors{isDown: true}, true},
+		"it is old, on a node that's off":     {"a", "dropped", running, fakeSuccessors{isDown: true}, false},
 	} {
 		old := Outgoing{map[string]string{"image-0": c.first, "image-1": c.second}, []kube.Pod{podWith(t, c.status)}}
 		require.Equal(t, c.stays, old.MustStay(c.next), name)

@@ -2,8 +2,8 @@ package prefetch
 
 import "encoding/binary"
 
-// An image may have no shell, nor any program that would sit still. So a keeper brings its own:
-// one system call that never returns, in the smallest file that Linux will run.
+// programs has, by architecture, the program that each container runs. An image may have no shell and no program
+// that just waits, so the DaemonSet brings its own: one system call that never returns, in a minimal ELF file.
 var programs = map[string][]byte{
 	"amd64": executable[uint64](62, 0, []byte{
 		0xb8, 34, 0, 0, 0, // mov eax, 34 (pause)
@@ -23,7 +23,7 @@ var programs = map[string][]byte{
 	)),
 }
 
-// SupportsArchitecture reports whether a keeper can run on an architecture.
+// SupportsArchitecture reports whether a prefetch DaemonSet can run on an architecture.
 func SupportsArchitecture(architecture string) bool { return programs[architecture] != nil }
 
 func words(all ...uint32) (code []byte) {
@@ -35,18 +35,25 @@ func words(all ...uint32) (code []byte) {
 
 // executable wraps code in an ELF file, all of which is one segment. Address is the machine's word.
 func executable[Address uint32 | uint64](machine uint16, flags uint32, code []byte) (file []byte) {
-	const base, loadable, readAndRun = 0x400000, 1, 5
-	put := func(field any) { file, _ = binary.Append(file, binary.LittleEndian, field) } // each has a fixed size
+	const (
+		base       = 0x400000
+		loadable   = 1 // PT_LOAD
+		readAndRun = 5 // PF_R | PF_X
+	)
+	put := func(field any) { file, _ = binary.Append(file, binary.LittleEndian, field) } // Each has a fixed size.
 	width := binary.Size(Address(0))
-	header, segment := 40+3*width, 8+6*width
+	header := 40 + 3*width
+	segment := 8 + 6*width
 	size := Address(header + segment + len(code))
 
+	// The ELF header.
 	put([16]byte{0x7f, 'E', 'L', 'F', byte(width / 4), 1, 1})
 	put([]uint16{2, machine, 1, 0}) // an executable, of version 1
 	put([]Address{Address(base + header + segment), Address(header), 0})
 	put(flags)
 	put([]uint16{uint16(header), uint16(segment), 1, 0, 0, 0})
 
+	// The program header, whose fields are in another order on 64-bit machines.
 	if width == 8 {
 		put([]uint32{loadable, readAndRun})
 		put([]Address{0, base, base, size, size, 0x10000})
