@@ -39,7 +39,7 @@ type Decision struct {
 }
 
 // Decide returns what to do with a stale object. It returns Delete only if no fact
-// speaks against that, and each fact that is Unknown has been overridden by a person.
+// forbids that, and each fact that is Unknown has been overridden by a person.
 //
 // Known reasons come before unknown ones. So a caller can leave the costly facts
 // Unknown at first, and gather them only for a Decision that is ForUnknown or Delete.
@@ -52,7 +52,7 @@ func Decide(f Facts, c Consent) Decision {
 	return Decision{Action: Delete}
 }
 
-// byIdentity settles the objects that are not this bundle's to delete.
+// byIdentity decides about the objects that are not this bundle's to delete.
 func byIdentity(f Facts, _ Consent) *Decision {
 	switch {
 	case f.Exists.Answer == Unknown:
@@ -155,7 +155,7 @@ func byUnknowns(f Facts, c Consent) *Decision {
 	return decision
 }
 
-// isNeededForRollback reports whether a rollback could not end without the delete. A rollback must work with no link.
+// isNeededForRollback reports whether a rollback could not end without the delete. A rollback must work offline.
 func isNeededForRollback(f Facts, c Consent) bool { return isUndo(f, c) || (c.Rollback && c.MakesWay) }
 
 // isUndo reports whether a rollback deletes what its own failed release created.
@@ -178,7 +178,7 @@ func onceKnownHint(c Consent) string {
 	return "it is deleted once that is known"
 }
 
-// accessHint must warn of data itself, since no guard sees a delete by hand.
+// accessHint also warns of data loss, because none of these checks applies to a delete with kubectl.
 func accessHint(f Facts) string {
 	const hint = "delete it by hand, once tender has other rights"
 	switch {

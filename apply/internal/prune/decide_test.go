@@ -16,69 +16,91 @@ var (
 	no  = Fact{Answer: No}
 )
 
-// deletable returns the facts of an object that nothing speaks for.
+// deletable returns the facts of an object that has no reason to stay.
 func deletable() Facts { return Facts{Exists: yes, Wanted: no, GrantsAccess: no, OwnsData: no} }
 
-func TestDecide(t *testing.T) {
+func TestWhatBecomesOfAStaleObject(t *testing.T) {
 	var (
 		sync       = Consent{Prune: true}
 		rollback   = Consent{Prune: true, Rollback: true}
+		makingWay  = Consent{Prune: true, Rollback: true, MakesWay: true}
 		remove     = Consent{Requested: true, Uninstall: true}
 		removeData = Consent{Requested: true, Uninstall: true, Data: true}
 		confirm    = Consent{Requested: true, Data: true, OverrideBundles: true}
 	)
-	const held, failed = problem.PruneHeld, problem.PruneFailed
-	wayBack := Consent{Prune: true, Rollback: true, MakesWay: true}
+	type changes []func(*Facts)
+	var (
+		stillNeeded    = func(f *Facts) { f.StillNeeded = "why" }
+		created        = func(f *Facts) { f.Created = true }
+		wanted         = func(f *Facts) { f.Wanted = yes }
+		maybeWanted    = func(f *Facts) { f.Wanted = Fact{} }
+		byFailed       = func(f *Facts) { f.WantedByFailed = true }
+		ownsData       = func(f *Facts) { f.OwnsData = yes }
+		optedIn        = func(f *Facts) { f.OptedIn = true }
+		abandoned      = func(f *Facts) { f.Protection = plan.Abandon }
+		parentGoing    = func(f *Facts) { f.ParentGoing = true }
+		droppedLocally = func(f *Facts) { f.DroppedLocally = true }
+		regenerated    = func(f *Facts) { f.Regenerated = true }
+	)
+	const (
+		held    = problem.PruneHeld
+		failed  = problem.PruneFailed
+		pending = problem.PrunePending
+	)
 	for name, c := range map[string]struct {
-		change  func(*Facts)
+		changes changes
 		consent Consent
 		action  Action
 		code    string
 	}{
-		"nothing speaks for it":    {func(*Facts) {}, sync, Delete, ""},
-		"old pods may use it":      {func(f *Facts) { f.StillNeeded = "why" }, sync, Hold, held},
-		"that, and a person asks":  {func(f *Facts) { f.StillNeeded = "why" }, confirm, Delete, ""},
-		"it cannot be read":        {func(f *Facts) { f.Exists = Fact{} }, confirm, Retry, failed},
-		"it is gone":               {func(f *Facts) { f.Exists = no }, sync, Forget, ""},
-		"it is somebody else's":    {func(f *Facts) { f.NotOurs = "moved" }, confirm, Forget, ""},
-		"it is already going":      {func(f *Facts) { f.Terminating = true }, sync, Await, problem.PrunePending},
-		"a failed release took it": {func(f *Facts) { f.Adopted = true }, rollback, Unmark, ""},
-		"pruning is off":           {func(*Facts) {}, Consent{}, Hold, ""},
-		"a rollback with it off":   {func(f *Facts) { f.Created = true }, Consent{Rollback: true}, Delete, ""},
+		"no reason to stay":              {nil, sync, Delete, ""},
+		"pruning is off":                 {nil, Consent{}, Hold, ""},
+		"pruning is off, in a rollback":  {changes{created}, Consent{Rollback: true}, Delete, ""},
+		"not among those confirmed":      {nil, Consent{Requested: true, Unlisted: true}, Hold, held},
+		"old pods use it":                {changes{stillNeeded}, sync, Hold, held},
+		"old pods use it, but confirmed": {changes{stillNeeded}, confirm, Delete, ""},
 
-		"another bundle wants it":   {func(f *Facts) { f.Wanted = yes }, confirm, Hold, held},
-		"that is not known":         {func(f *Facts) { f.Wanted = Fact{} }, sync, Hold, held},
-		"nor in a rollback":         {func(f *Facts) { f.Wanted = Fact{} }, rollback, Hold, held},
-		"nor in a removal":          {func(f *Facts) { f.Wanted = Fact{} }, removeData, Hold, held},
-		"a person confirms that":    {func(f *Facts) { f.Wanted = Fact{} }, confirm, Delete, ""},
-		"a rollback undoes its own": {func(f *Facts) { f.Wanted, f.Created = Fact{}, true }, rollback, Delete, ""},
-		"or what is in its way":     {func(f *Facts) { f.Wanted = Fact{} }, wayBack, Delete, ""},
-		"unless that is wanted":     {func(f *Facts) { f.Wanted = yes }, wayBack, Hold, held},
-		"a failed release wants it": {func(f *Facts) { f.Wanted, f.WantedByFailed = yes, true }, sync, Hold, held},
-		"a person confirms this":    {func(f *Facts) { f.Wanted, f.WantedByFailed = yes, true }, confirm, Delete, ""},
+		"unreadable":           {changes{func(f *Facts) { f.Exists = Fact{} }}, confirm, Retry, failed},
+		"gone":                 {changes{func(f *Facts) { f.Exists = no }}, sync, Forget, ""},
+		"somebody else's":      {changes{func(f *Facts) { f.NotOurs = "moved" }}, confirm, Forget, ""},
+		"terminating":          {changes{func(f *Facts) { f.Terminating = true }}, sync, Await, pending},
+		"adopted, rolled back": {changes{func(f *Facts) { f.Adopted = true }}, rollback, Unmark, ""},
 
-		"tender needs it":        {func(f *Facts) { f.GrantsAccess = yes }, confirm, Hold, held},
-		"tender may need it":     {func(f *Facts) { f.GrantsAccess = Fact{} }, confirm, Retry, failed},
-		"kept objects are in it": {func(f *Facts) { f.HoldsKept = true }, confirm, Hold, held},
+		"wanted by another bundle":                  {changes{wanted}, confirm, Hold, held},
+		"wanted, and in a rollback's way":           {changes{wanted}, makingWay, Hold, held},
+		"wanted by a failed release":                {changes{wanted, byFailed}, sync, Hold, held},
+		"wanted by a failed release, but confirmed": {changes{wanted, byFailed}, confirm, Delete, ""},
+		"maybe wanted":                              {changes{maybeWanted}, sync, Hold, held},
+		"maybe wanted, in a rollback":               {changes{maybeWanted}, rollback, Hold, held},
+		"maybe wanted, in a removal":                {changes{maybeWanted}, removeData, Hold, held},
+		"maybe wanted, but confirmed":               {changes{maybeWanted}, confirm, Delete, ""},
+		"maybe wanted, but a rollback undoes it":    {changes{maybeWanted, created}, rollback, Delete, ""},
+		"maybe wanted, but in a rollback's way":     {changes{maybeWanted}, makingWay, Delete, ""},
 
-		"claims go with it":       {func(f *Facts) { f.OwnsData = yes }, sync, Hold, held},
-		"also in a removal":       {func(f *Facts) { f.OwnsData = yes }, remove, Hold, held},
-		"but not with consent":    {func(f *Facts) { f.OwnsData = yes }, removeData, Delete, ""},
-		"or if it has opted in":   {func(f *Facts) { f.OwnsData, f.OptedIn = yes, true }, sync, Delete, ""},
-		"claims may go with it":   {func(f *Facts) { f.OwnsData = Fact{} }, remove, Retry, failed},
-		"it is a claim":           {func(f *Facts) { f.Protection = plan.Precious }, remove, Hold, held},
-		"it asks to be kept":      {func(f *Facts) { f.Protection = plan.Abandon }, confirm, Unmark, ""},
-		"and its Namespace goes":  {func(f *Facts) { f.Protection, f.ParentGoing = plan.Abandon, true }, sync, Hold, ""},
-		"it is paused":            {func(f *Facts) { f.Protection = plan.Never }, confirm, Hold, held},
-		"it was only found":       {func(f *Facts) { f.Found = true }, sync, Hold, held},
-		"a rival applies it":      {func(f *Facts) { f.Rivalled = true }, removeData, Hold, held},
-		"a local file dropped it": {func(f *Facts) { f.DroppedLocally = true }, sync, Hold, held},
-		"it has a new hash":       {func(f *Facts) { f.DroppedLocally, f.Regenerated = true, true }, sync, Delete, ""},
-		"there are too many":      {func(f *Facts) { f.OverLimit = true }, sync, Hold, ""},
-		"nobody has seen it":      {func(*Facts) {}, Consent{Requested: true, Unlisted: true}, Hold, held},
+		"tender needs it":        {changes{func(f *Facts) { f.GrantsAccess = yes }}, confirm, Hold, held},
+		"tender may need it":     {changes{func(f *Facts) { f.GrantsAccess = Fact{} }}, confirm, Retry, failed},
+		"kept objects are in it": {changes{func(f *Facts) { f.HoldsKept = true }}, confirm, Hold, held},
+
+		"owns claims":                           {changes{ownsData}, sync, Hold, held},
+		"owns claims, in a removal":             {changes{ownsData}, remove, Hold, held},
+		"owns claims, in a removal with data":   {changes{ownsData}, removeData, Delete, ""},
+		"owns claims, but has opted in":         {changes{ownsData, optedIn}, sync, Delete, ""},
+		"abandoned":                             {changes{abandoned}, confirm, Unmark, ""},
+		"abandoned, and its Namespace is stale": {changes{abandoned, parentGoing}, sync, Hold, ""},
+		"dropped by a local file":               {changes{droppedLocally}, sync, Hold, held},
+		"dropped by a local file, but renamed":  {changes{droppedLocally, regenerated}, sync, Delete, ""},
+
+		"may own claims":      {changes{func(f *Facts) { f.OwnsData = Fact{} }}, remove, Retry, failed},
+		"a claim":             {changes{func(f *Facts) { f.Protection = plan.Precious }}, remove, Hold, held},
+		"not reconciled":      {changes{func(f *Facts) { f.Protection = plan.Never }}, confirm, Hold, held},
+		"only found":          {changes{func(f *Facts) { f.Found = true }}, sync, Hold, held},
+		"another agent's too": {changes{func(f *Facts) { f.Rivalled = true }}, removeData, Hold, held},
+		"above maxPrune":      {changes{func(f *Facts) { f.OverLimit = true }}, sync, Hold, ""},
 	} {
 		facts := deletable()
-		c.change(&facts)
+		for _, change := range c.changes {
+			change(&facts)
+		}
 		decision := Decide(facts, c.consent)
 		require.Equal(t, c.action, decision.Action, name)
 		require.Equal(t, c.code, decision.Code, name)
@@ -98,14 +120,16 @@ func randomCase(random *rand.Rand) (Facts, Consent) {
 	}
 	consent := Consent{Prune: !rarely(), Rollback: rarely(), MakesWay: rarely(), Requested: rarely()}
 	if consent.Requested {
-		consent.Uninstall, consent.Unlisted = rarely(), rarely()
-		consent.Data, consent.OverrideBundles = rarely(), rarely()
+		consent.Uninstall = rarely()
+		consent.Unlisted = rarely()
+		consent.Data = rarely()
+		consent.OverrideBundles = rarely()
 	}
 	return facts, consent
 }
 
 // The pruner relies on this: it gathers the costly facts only for an object that might be deleted without them.
-func TestWhatIsDeletedOnAnswersWaitsForThem(t *testing.T) {
+func TestADeleteWaitsUntilTheCostlyFactsAreKnown(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	deletes := 0
 	for range 50_000 {
@@ -129,7 +153,8 @@ func TestWhatIsDeletedOnAnswersWaitsForThem(t *testing.T) {
 
 func TestOnlyGeneratedNamesLoseTheirHash(t *testing.T) {
 	for name, want := range map[string]string{
-		"app-config-5f8k7g2h4m": "app-config", "till-0421": "", "till-0123456789": "", "till-a1b2c3d4e5": "", "5f8k7g2h4m": "",
+		"app-config-5f8k7g2h4m": "app-config", "till-0421": "", "till-0123456789": "",
+		"till-a1b2c3d4e5": "", "5f8k7g2h4m": "",
 	} {
 		id, isGenerated := WithoutHash(kube.ID{Kind: "Secret", Name: name})
 		require.Equal(t, want != "", isGenerated, name)

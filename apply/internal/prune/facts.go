@@ -45,7 +45,7 @@ type Facts struct {
 	Created, Adopted bool
 	// Found says that no good release of this bundle is known to have created the object.
 	Found bool
-	// DroppedLocally says that a change to a file on the box made the object stale.
+	// DroppedLocally says that a change to a file on the site made the object stale.
 	DroppedLocally bool
 	// Regenerated is a generated ConfigMap or Secret that the release has under a new hash.
 	Regenerated bool
