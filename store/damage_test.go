@@ -105,7 +105,8 @@ func TestAnyDamageLeavesAllRecordsOrThoseOfTheBackup(t *testing.T) {
 	for round := range 150 {
 		file := bytes.Clone(intact)
 		dir := filepath.Join(t.TempDir(), "state")
-		switch at := random.IntN(size); {
+		at := random.IntN(size)
+		switch {
 		case round < 2:
 			clear(file[round*page:][:page]) // one of these is the header of the last commit
 		case round%4 == 0:

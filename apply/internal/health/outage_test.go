@@ -101,7 +101,8 @@ func TestWhetherANodeIsTheCause(t *testing.T) {
 	task := func(own Verdict, pods ...Pod) Workload {
 		w := app(pods...)
 		own.Task = true
-		w.Kind, w.Own = "Job", own
+		w.Kind = "Job"
+		w.Own = own
 		return w
 	}
 	but := func(w Workload, change func(*Workload)) Workload {

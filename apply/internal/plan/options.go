@@ -80,7 +80,8 @@ func (m marks) has(key, value string) bool {
 func (m marks) list(key string) []string {
 	var items []string
 	for item := range strings.SplitSeq(m.annotations[key], ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
