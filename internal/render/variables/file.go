@@ -15,23 +15,16 @@ var (
 	firstLine = regexp.MustCompile(`(?m)^[ \t]*[^#\s].*$`)
 )
 
-// yamlExtensions includes .json, because JSON is read as YAML.
-var yamlExtensions = []string{".yaml", ".yml", ".json"}
-
 func extension(name string) string { return strings.ToLower(path.Ext(name)) }
 
 // IsFileName reports whether a name in a folder of site files is that of a variable file.
 func IsFileName(name string) bool {
-	isKnown := extension(name) == ".env" || slices.Contains(yamlExtensions, extension(name))
-	return isKnown && !strings.HasPrefix(name, ".")
+	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json", ".env"}, extension(name))
 }
 
-// isEnv goes by a file's extension. Only for a name that does not tell, such as /etc/os-release, does it look
-// at the first line.
+// isEnv looks at the first line of any file that is not named .env. A fleet shares one config, so every site
+// installs its variable file under the same name, such as site.yaml, whatever that file's format is.
 func isEnv(name string, data []byte) bool {
-	if slices.Contains(yamlExtensions, extension(name)) {
-		return false
-	}
 	return extension(name) == ".env" || assignment.Match(firstLine.Find(data))
 }
 

@@ -101,18 +101,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestTheExtensionChoosesTheFormat(t *testing.T) {
-	const env, yaml = "store=0421\n", "store: 0421\n"
-	for name, content := range map[string]string{"a.env": env, ".env": env, "a.YML": yaml, "a.conf": env, "a": yaml} {
-		got, bad := Parse(name, []byte(content))
+func TestAnEnvFileMayHaveAnyName(t *testing.T) {
+	for _, name := range []string{"a.env", ".env", "site.yaml", "os-release"} {
+		got, bad := Parse(name, []byte("store=0421\n"))
 		require.Nil(t, bad, name)
 		require.Equal(t, Set{"store": "0421"}, got, name)
 	}
-	for name, content := range map[string]string{"a.env": yaml, "a.yaml": env, "a.json": env} {
-		_, bad := Parse(name, []byte(content))
-		require.NotNil(t, bad, name)
-		require.Equal(t, 1, bad.Line, name)
-	}
+}
+
+func TestAFileNamedEnvIsNeverReadAsYAML(t *testing.T) {
+	_, bad := Parse("a.ENV", []byte("store: 0421\n"))
+	require.NotNil(t, bad)
+	require.Equal(t, 1, bad.Line)
 }
 
 func TestAmbiguousFilesAreRefused(t *testing.T) {
