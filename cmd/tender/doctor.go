@@ -52,7 +52,7 @@ func (o *doctorOptions) run(ctx context.Context, c *console, _ []string) error {
 		return problem.Usage(o.archive+" exists already", "choose another name for --support")
 	}
 	c.progress.Show("checking")
-	report := diagnose.Run(ctx, o.config.client(c), o.config.box(c))
+	report := diagnose.Run(ctx, o.config.client(c), o.config.host(c))
 	c.clearProgress()
 	if err := show(c, o.output, report, printFindings); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (o *doctorOptions) run(ctx context.Context, c *console, _ []string) error {
 		return ctx.Err()
 	}
 	if o.archive != "" {
-		err := diagnose.WriteSupportArchive(ctx, o.config.client(c), o.config.box(c), report, o.archive)
+		err := diagnose.WriteSupportArchive(ctx, o.config.client(c), o.config.host(c), report, o.archive)
 		if err != nil {
 			return err
 		}

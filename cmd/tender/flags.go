@@ -35,8 +35,8 @@ func (f configFlag) client(c *console) local.Client {
 	return local.Client{ConfigFile: f.path(), Log: c.progress, ShowProgress: c.showDaemonProgress}
 }
 
-func (f configFlag) box(c *console) install.Box {
-	return install.Box{ConfigFile: f.path(), Say: c.note}
+func (f configFlag) host(c *console) install.Host {
+	return install.Host{ConfigFile: f.path(), Note: c.note}
 }
 
 // siteFlags are --config and --output.

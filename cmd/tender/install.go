@@ -69,7 +69,7 @@ that has not, it changes what the flags name, and adds a bundle of a new name.`,
 }
 
 func (o *installOptions) run(ctx context.Context, c *console, _ []string) error {
-	err := o.config.box(c).Install(ctx, o.Options)
+	err := o.config.host(c).Install(ctx, o.Options)
 	if err != nil || o.NoStart {
 		return err
 	}
@@ -99,7 +99,7 @@ state stay, so "tender install" goes on where it stopped. To delete a bundle's o
 		Example:           "tender uninstall",
 		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return file.box(c).Uninstall(cmd.Context()) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return file.host(c).Uninstall(cmd.Context()) },
 	}
 	file.addFlag(cmd)
 	return cmd

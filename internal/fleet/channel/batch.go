@@ -8,9 +8,9 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// A batch is the rollouts that began in one push. A publisher cannot see objects, so any of
-// them may be giving an object to another. If the giver went ahead alone, sites would delete
-// that object. So a batch advances, halts and ends as one.
+// A batch is the rollouts that began in one push. A publisher cannot see objects, so any of those
+// bundles may be handing an object to another. If the bundle that drops the object went ahead alone,
+// sites would delete the object. So a batch advances, halts and ends as one.
 
 // Batches returns the entries that have a rollout, grouped by batch, in the document's order.
 func (d *Document) Batches() [][]Entry {
@@ -41,19 +41,20 @@ func (d *Document) Partners(e Entry) []string {
 	return names
 }
 
-// HaltedWith is the reason of a rollout that is halted because another of its batch is.
+// HaltedWith returns the reason for halting a rollout because the rollout of bundle, in the same batch, is halted.
 func HaltedWith(bundle, reason string) string {
 	return fmt.Sprintf("it goes together with %s, which is halted: %s", bundle, reason)
 }
 
-// SplitError is a push that would part the rollouts of a batch.
+// SplitError is a push that would separate the rollouts of a batch.
 type SplitError struct {
-	// Changed is the bundle whose rollout would leave that of Partner.
+	// Changed is the bundle whose rollout would be separated from Partner's.
 	Changed, Partner string
 }
 
 func (e *SplitError) Error() string {
-	message := fmt.Sprintf("the rollouts of %s and %s go together, and this push would end one or give it other sites, "+
+	message := fmt.Sprintf("the rollouts of %s and %s go together, "+
+		"and this push would end one or give it other sites, "+
 		"so an object that moves between the two would be deleted", e.Changed, e.Partner)
 	return problem.Format(message, e.WayOut())
 }
@@ -63,10 +64,10 @@ func (e *SplitError) WayOut() string {
 	return "change both rollouts alike; if no object moves between them, pass --split"
 }
 
-// FormBatches gives each rollout its batch. It comes after Succeed, with the same last.
+// FormBatches gives each rollout its batch. Call it after InheritFrom, with the same last.
 //
-// The rollouts that begin form a new batch. One that takes the place of another brings that one's
-// batch into the new batch. With split, each rollout that begins or changes is a batch by itself.
+// The rollouts that begin form a new batch. If one of them replaces an earlier rollout, the rest of the earlier
+// rollout's batch joins the new batch. With split, each rollout that begins or changes is a batch by itself.
 func (d *Document) FormBatches(last *Document, split bool) (notes []string, _ error) {
 	if last == nil {
 		last = &Document{}
@@ -86,7 +87,7 @@ func (d *Document) FormBatches(last *Document, split bool) (notes []string, _ er
 }
 
 // earlierRollout returns the rollout of last that the rollout of e keeps or replaces, or nil.
-// One whose revision has become the url is over, and is not replaced.
+// A rollout whose revision has become the entry's URL has finished, and does not count as replaced.
 func (d *Document) earlierRollout(e Entry, last *Document) *Rollout {
 	before := d.predecessor(e, last)
 	if e.Rollout == nil || before == nil || before.Rollout == nil {
@@ -98,7 +99,7 @@ func (d *Document) earlierRollout(e Entry, last *Document) *Rollout {
 	return before.Rollout
 }
 
-// checkBatches refuses a push that parts two rollouts of one batch.
+// checkBatches refuses a push that separates two rollouts of one batch.
 func (d *Document) checkBatches(last *Document) error {
 	successors := map[*Rollout]*Rollout{}
 	for _, e := range d.Bundles {
@@ -109,7 +110,7 @@ func (d *Document) checkBatches(last *Document) error {
 	for _, batch := range last.Batches() {
 		for _, a := range batch {
 			for _, b := range batch {
-				if d.parts(a, b, successors[a.Rollout], successors[b.Rollout]) {
+				if d.separates(a, b, successors[a.Rollout], successors[b.Rollout]) {
 					return &SplitError{Changed: a.Name, Partner: b.Name}
 				}
 			}
@@ -118,23 +119,23 @@ func (d *Document) checkBatches(last *Document) error {
 	return nil
 }
 
-// parts reports whether d takes the rollout of a away from that of b, which goes on.
-// nextA and nextB are what they have become, and nil for one that has ended.
-func (d *Document) parts(a, b Entry, nextA, nextB *Rollout) bool {
+// separates reports whether d treats the rollout of a differently from that of b, while b's continues.
+// nextA and nextB are the two rollouts in d, or nil for a rollout that has ended.
+func (d *Document) separates(a, b Entry, nextA, nextB *Rollout) bool {
 	switch {
 	case nextB == nil:
 		return false
 	case nextA == nil:
 		isComplete := nextB.Percent == 100 && nextB.Halted == ""
-		return !isComplete || !d.givesToAll(a.Rollout.Digest())
+		return !isComplete || !d.isEntryURL(a.Rollout.Digest())
 	default:
 		return (a.Rollout.Percent == b.Rollout.Percent && nextA.Percent != nextB.Percent) ||
 			(a.Rollout.namesSameSites(b.Rollout) && !nextA.namesSameSites(nextB))
 	}
 }
 
-// givesToAll reports whether a revision is the url of an entry.
-func (d *Document) givesToAll(digest string) bool {
+// isEntryURL reports whether a revision is the url of an entry.
+func (d *Document) isEntryURL(digest string) bool {
 	return slices.ContainsFunc(d.Bundles, func(e Entry) bool { return digestOf(e.URL) == digest })
 }
 
@@ -153,7 +154,8 @@ func (d *Document) unusedBatch() uint64 {
 func (d *Document) splitBatches(last *Document) {
 	id := last.unusedBatch()
 	for _, e := range d.Bundles {
-		r, earlier := e.Rollout, d.earlierRollout(e, last)
+		r := e.Rollout
+		earlier := d.earlierRollout(e, last)
 		switch {
 		case r == nil:
 		case earlier != nil && earlier.Digest() == r.Digest() && earlier.Percent == r.Percent &&
@@ -174,12 +176,13 @@ func (d *Document) joinBatches(last *Document) (notes []string) {
 		}
 	}
 	id := last.unusedBatch()
-	var members, beginners []Entry
+	var members, started []Entry
 	for _, e := range d.Bundles {
-		switch earlier := d.earlierRollout(e, last); {
+		earlier := d.earlierRollout(e, last)
+		switch {
 		case e.Rollout == nil:
 		case earlier == nil:
-			beginners = append(beginners, e)
+			started = append(started, e)
 			fallthrough
 		case replaced[earlier.Publisher.Batch]:
 			e.Rollout.Publisher.Batch = id
@@ -191,7 +194,7 @@ func (d *Document) joinBatches(last *Document) (notes []string) {
 	if len(members) < 2 {
 		return nil
 	}
-	return append(describeBatch(members), startLevel(beginners, members)...)
+	return append(describeBatch(members), alignStart(started, members)...)
 }
 
 func describeBatch(batch []Entry) []string {
@@ -207,15 +210,15 @@ func describeBatch(batch []Entry) []string {
 	return notes
 }
 
-// startLevel lets no rollout begin further than the least advanced of its batch.
-func startLevel(beginners, batch []Entry) (notes []string) {
+// alignStart lowers each rollout that has just started to the lowest percent in its batch.
+func alignStart(started, batch []Entry) (notes []string) {
 	lowest := batch[0]
 	for _, e := range batch {
 		if e.Rollout.Percent < lowest.Rollout.Percent {
 			lowest = e
 		}
 	}
-	for _, e := range beginners {
+	for _, e := range started {
 		if percent := lowest.Rollout.Percent; e.Rollout.Percent > percent {
 			e.Rollout.Percent = percent
 			notes = append(notes, fmt.Sprintf("The rollout of %s starts at %g%%, as that of %s is.",

@@ -86,7 +86,7 @@ func TestBatches(t *testing.T) {
 			}
 			text, split := strings.CutPrefix(step, "split ")
 			next := fileOf(t, text)
-			_, err := next.Succeed(last)
+			_, err := next.InheritFrom(last)
 			require.NoError(t, err, name)
 			if _, err := next.FormBatches(last, split); err != nil {
 				require.ErrorAs(t, err, new(*SplitError), name)
@@ -105,7 +105,7 @@ func TestRolloutsWithNoBatchOnRecordAreOneBatch(t *testing.T) {
 	last := fileOf(t, "a=a1>a2@10 b=b1>b2@10")
 	last.Entry("b").Rollout.Halted = "stop"
 	next := fileOf(t, "a=a1>a2@10 b=b1>b2@10 c=c1>c2@10")
-	_, err := next.Succeed(last)
+	_, err := next.InheritFrom(last)
 	require.NoError(t, err)
 	_, err = next.FormBatches(last, false)
 	require.NoError(t, err)

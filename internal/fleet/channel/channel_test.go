@@ -14,8 +14,8 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
-// The places are those of `printf NAME | sha256sum`, as the manual works them out.
-func TestPlacesNeverChange(t *testing.T) {
+// The expected values come from `printf NAME | sha256sum`, as in docs/fleet.md.
+func TestTheBucketOfASiteNeverChanges(t *testing.T) {
 	for site, place := range map[string]float64{"shop-0421": 9057, "ship-aurora": 1884, "a": 2250} {
 		require.False(t, Within(site, place/100), site)
 		require.True(t, Within(site, (place+1)/100), site)
@@ -47,17 +47,18 @@ func TestEachSiteIsAddedByOneStep(t *testing.T) {
 }
 
 func rollingOut(url, next string, percent float64) *Document {
-	return &Document{Bundles: []Entry{{Name: "pos", URL: "oci://r/pos@" + url, Rollout: &Rollout{URL: "oci://r/pos@" + next, Percent: percent}}}}
+	rollout := &Rollout{URL: "oci://r/pos@" + next, Percent: percent}
+	return &Document{Bundles: []Entry{{Name: "pos", URL: "oci://r/pos@" + url, Rollout: rollout}}}
 }
 
 func TestAPushKeepsWhatTheFileHasNotChanged(t *testing.T) {
 	last := rollingOut("a", "b", 1)
-	_, err := last.Succeed(nil)
+	_, err := last.InheritFrom(nil)
 	require.NoError(t, err)
 	last.Bundles[0].Rollout.Raise(50)
 	last.Stamp(7, time.Now())
 	after := func(next *Document) string {
-		if _, err := next.Succeed(last); err != nil {
+		if _, err := next.InheritFrom(last); err != nil {
 			return "refused"
 		}
 		next.Stamp(8, time.Now())
@@ -78,12 +79,12 @@ func TestAPushKeepsWhatTheFileHasNotChanged(t *testing.T) {
 	require.Equal(t, "1% since 8 ", after(rollingOut("b", "c", 1)))
 }
 
-func TestAHaltOutlastsARename(t *testing.T) {
+func TestAHaltSurvivesARename(t *testing.T) {
 	last := rollingOut("a", "b", 100)
 	next := rollingOut("a", "b", 100)
 	last.Bundles[0].Rollout.Halted = "stop"
 	next.Bundles[0].Name = "till"
-	_, err := next.Succeed(last)
+	_, err := next.InheritFrom(last)
 	require.NoError(t, err)
 	require.Equal(t, "stop", next.Bundles[0].Rollout.Halted)
 }
@@ -91,15 +92,18 @@ func TestAHaltOutlastsARename(t *testing.T) {
 func TestARemovalDoesNotLoseItsSuccessorUnasked(t *testing.T) {
 	pos := Entry{Name: "pos", Remove: true}
 	other := Entry{Name: "other", URL: "oci://r/other@a"}
-	for _, till := range []Entry{{Name: "till", URL: "oci://r/till@a"}, {Name: "till", Rollout: &Rollout{URL: "oci://r/till@a"}}} {
+	for _, till := range []Entry{
+		{Name: "till", URL: "oci://r/till@a"},
+		{Name: "till", Rollout: &Rollout{URL: "oci://r/till@a"}},
+	} {
 		last := &Document{Bundles: []Entry{{Name: "pos", URL: "oci://r/pos@a"}, other}}
 		push := func(entries ...Entry) error {
-			_, err := (&Document{Bundles: entries}).Succeed(last)
+			_, err := (&Document{Bundles: entries}).InheritFrom(last)
 			return err
 		}
 		for range 2 {
 			next := &Document{Bundles: []Entry{pos, till, other}}
-			_, err := next.Succeed(last)
+			_, err := next.InheritFrom(last)
 			require.NoError(t, err)
 			require.Equal(t, []string{"till"}, next.Entry("pos").ReplacedBy, "a new bundle is taken for its successor")
 			last = next
@@ -123,6 +127,7 @@ func TestARemovalsSuccessorDoesNotGoBackUnasked(t *testing.T) {
 	narrowed.Selector = "a=b"
 	revalued.Variables = variables.Set{"n": "1"}
 	moved.Settings = map[string]json.RawMessage{"path": []byte(`"both"`)}
+	unreplaced := Entry{Name: "pos", Remove: true, ReplacedBy: []string{}}
 	to := func(percent float64, sites ...string) Entry {
 		return Entry{Name: "till", URL: apart.URL, Rollout: &Rollout{URL: merged.URL, Percent: percent, Sites: sites}}
 	}
@@ -145,13 +150,13 @@ func TestARemovalsSuccessorDoesNotGoBackUnasked(t *testing.T) {
 		"the rollout is done":       {[][]Entry{{named, staged}, {named, merged}}, false},
 		"it never changed":          {[][]Entry{{named, apart}, {named, apart}}, false},
 		"the old one is put back":   {[][]Entry{{named, staged}, {pos, apart}}, false},
-		"nothing replaces it":       {[][]Entry{{named, staged}, {{Name: "pos", Remove: true, ReplacedBy: []string{}}, apart}}, false},
+		"nothing replaces it":       {[][]Entry{{named, staged}, {unreplaced, apart}}, false},
 		"a later, unrelated change": {[][]Entry{{unnamed, apart}, {unnamed, merged}, {unnamed, apart}}, false},
 	} {
 		last := &Document{Bundles: []Entry{pos, apart}}
 		for i, entries := range c.states {
 			next := &Document{Bundles: slices.Clone(entries), Sequence: 1}
-			_, err := next.Succeed(last)
+			_, err := next.InheritFrom(last)
 			require.Equal(t, c.refused && i == len(c.states)-1, err != nil, "%s, state %d: %v", name, i, err)
 			last, err = Parse(next.JSON())
 			require.NoError(t, err)
@@ -161,7 +166,8 @@ func TestARemovalsSuccessorDoesNotGoBackUnasked(t *testing.T) {
 
 func TestAMalformedChannelIsNeverAnEmptyOne(t *testing.T) {
 	for text, code := range map[string]string{
-		``: problem.InvalidChannel, `null`: problem.InvalidChannel, `{"format": 1, "sequence": 1}`: problem.InvalidChannel,
+		``: problem.InvalidChannel, `null`: problem.InvalidChannel,
+		`{"format": 1, "sequence": 1}`:                                            problem.InvalidChannel,
 		`{"format": 1, "sequence": 1, "bundles": [7]}`:                            problem.InvalidChannel,
 		`{"format": 1, "sequence": 1, "bundles": [{"name": "a"}, {"name": "a"}]}`: problem.InvalidChannel,
 		`{"format": 1, "sequence": 9007199254740992, "bundles": []}`:              problem.InvalidChannel,
@@ -174,14 +180,16 @@ func TestAMalformedChannelIsNeverAnEmptyOne(t *testing.T) {
 }
 
 func TestPublishersNotesCanGrow(t *testing.T) {
-	d, err := Parse([]byte(`{"format": 1, "sequence": 1, "publisher": {"by": "x"}, "bundles": [{"name": "a", "rollout": {"publisher": {"step": {"by": "x"}}}}]}`))
+	d, err := Parse([]byte(`{"format": 1, "sequence": 1, "publisher": {"by": "x"},
+		"bundles": [{"name": "a", "rollout": {"publisher": {"step": {"by": "x"}}}}]}`))
 	require.NoError(t, err)
 	require.Nil(t, d.Bundles[0].Flaw)
 }
 
-// What a site stores must read as what it took, the entries that it does not know included.
+// A document must survive being stored and read again, including the entries that this release does not know.
 func FuzzParse(f *testing.F) {
-	f.Add([]byte(`{"format": 1, "sequence": 3, "sites": {"a": {"x": "1"}}, "bundles": [{"name": "pos", "later": [1], "rollout": {"percent": 1}}, {"name": "b", "settings": {"wait": true}}]}`))
+	f.Add([]byte(`{"format": 1, "sequence": 3, "sites": {"a": {"x": "1"}}, "bundles": [
+		{"name": "pos", "later": [1], "rollout": {"percent": 1}}, {"name": "b", "settings": {"wait": true}}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		d, err := Parse(data)
 		if err != nil {

@@ -1,9 +1,8 @@
-// Package channel is the signed document that tells a fleet what to run: its
-// format, what it means for one site, and how one follows another. docs/fleet.md is its manual.
+// Package channel is the signed document that tells a fleet what to run: its format,
+// what it means for one site, and how one state follows another. docs/fleet.md describes it for users.
 package channel
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -16,7 +15,7 @@ import (
 )
 
 const (
-	// SignedName marks the artifact. No repository gives a bundle that name.
+	// SignedName is the name in a channel's signature. No bundle gets it by default, because it has a slash.
 	SignedName = "tender/channel"
 	fileName   = "channel.json"
 	format     = 1
@@ -48,19 +47,19 @@ type Group struct {
 // Entry is one bundle of a channel.
 type Entry struct {
 	Name string `json:"name"`
-	// URL has a digest. Without one, only the sites of the rollout get the bundle.
+	// URL always has a digest. If URL is empty, only the sites of the rollout get the bundle.
 	URL       string        `json:"url,omitempty"`
 	Selector  string        `json:"selector,omitempty"`
 	Remove    bool          `json:"remove,omitempty"`
 	Urgent    bool          `json:"urgent,omitempty"`
 	Rollout   *Rollout      `json:"rollout,omitempty"`
 	Variables variables.Set `json:"variables,omitempty"`
-	// ReplacedBy names all that a removal waits for. While it is nil, any other bundle may be the successor.
+	// ReplacedBy names the bundles that a removal waits for. If it is nil, any other bundle may be the successor.
 	ReplacedBy []string `json:"replacedBy,omitzero"`
 	// Settings are a bundle's other keys, as in the config.
 	Settings map[string]json.RawMessage `json:"settings,omitempty"`
 
-	// Flaw is why it could not be read. It is then written as it came, for a later release.
+	// Flaw says why the entry could not be read. The entry is then stored as raw, so that a later release can read it.
 	Flaw *problem.Problem `json:"-"`
 	raw  []byte
 }
@@ -72,16 +71,16 @@ type Rollout struct {
 	Percent float64  `json:"percent"`
 	Sites   []string `json:"sites,omitempty"`
 	Urgent  bool     `json:"urgent,omitempty"`
-	// Halted is the reason, if it is.
+	// Halted is the reason why the rollout is halted, or empty.
 	Halted    string   `json:"halted,omitempty"`
 	Publisher Progress `json:"publisher"`
 }
 
-// Notes are for publishers alone. So that these can grow, nobody refuses a field of them that is not known.
+// Notes are read only by publishers. Unknown fields in them are ignored, so that they can grow without breaking sites.
 type Notes struct {
-	// Reports is where the sites send theirs.
+	// Reports is the address to which the sites send their reports.
 	Reports string `json:"reports,omitempty"`
-	// Successors has those of each removal.
+	// Successors has the successors of each removed bundle.
 	Successors map[string]Successors `json:"successors,omitempty"`
 	// Nonce gives each attempt to publish a digest of its own.
 	Nonce string `json:"nonce,omitempty"`
@@ -93,26 +92,27 @@ type Notes struct {
 type SiteKey struct {
 	// Key is a fingerprint.
 	Key string `json:"key"`
-	// Failed is the sequence of the last report in which a rollout was seen to fail there.
+	// Failed is the sequence of the last report in which a rollout failed at the site.
 	Failed uint64 `json:"failed,omitempty"`
 }
 
-// Progress is the Notes of a rollout.
+// Progress is what only publishers read of a rollout. As in Notes, unknown fields are ignored.
 type Progress struct {
 	// Declared is the percent that the publisher's file had.
 	Declared float64 `json:"declared"`
 	Step     Step    `json:"step"`
-	// Batch is the same for rollouts that go together. Those that have none on record may have begun in one push.
+	// Batch is equal for rollouts that advance together.
+	// All rollouts without one count as one batch, because they may have begun in one push.
 	Batch uint64 `json:"batch,omitempty"`
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
+// UnmarshalJSON ignores unknown fields, even when the document's decoder is strict.
 func (n *Notes) UnmarshalJSON(data []byte) error {
 	type plain Notes
 	return json.Unmarshal(data, (*plain)(n))
 }
 
-// UnmarshalJSON implements json.Unmarshaler.
+// UnmarshalJSON ignores unknown fields, even when the document's decoder is strict.
 func (p *Progress) UnmarshalJSON(data []byte) error {
 	type plain Progress
 	return json.Unmarshal(data, (*plain)(p))
@@ -131,7 +131,8 @@ type plainEntry Entry
 // UnmarshalJSON never fails, so that one entry cannot hold back the others.
 func (e *Entry) UnmarshalJSON(data []byte) error {
 	*e = Entry{}
-	switch unknown, err := text.Strict(data, (*plainEntry)(e)); {
+	unknown, err := text.Strict(data, (*plainEntry)(e))
+	switch {
 	case unknown != "":
 		e.Flaw = Upgrade(fmt.Sprintf("its entry has the field %.60s", unknown))
 	case err != nil:
@@ -151,17 +152,19 @@ func (e Entry) MarshalJSON() ([]byte, error) {
 	return json.Marshal(plainEntry(e))
 }
 
-// DependsOn returns that setting, which is one name or a list.
+// DependsOn returns the dependsOn setting, which may be one name or a list.
 func (e Entry) DependsOn() (names []string) {
-	if value := e.Settings["dependsOn"]; value != nil && json.Unmarshal(value, &names) != nil {
+	value := e.Settings["dependsOn"]
+	if value != nil && json.Unmarshal(value, &names) != nil {
 		return []string{strings.Trim(string(value), `"`)}
 	}
 	return names
 }
 
-// Upgrade is the refusal of what a later release has written.
+// Upgrade returns the problem for something that a later release has written.
 func Upgrade(what string) *problem.Problem {
-	return problem.New(problem.UpgradeNeeded, what+", which this release does not know: upgrade tender").WithHint("until then, what runs is repaired, and stays as it is")
+	return problem.New(problem.UpgradeNeeded, what+", which this release does not know: upgrade tender").
+		WithHint("until then, what runs is repaired, and stays as it is")
 }
 
 func invalid(message string) *problem.Problem {
@@ -177,10 +180,13 @@ func Admit(m source.Metadata) error {
 }
 
 // Of reads the document of a verified artifact, which must be the one for address.
-// If a later release has written it, the error comes with a document that has only the sequence, where that can be read.
+// If a later release has written the document, the error may come with a document that has only the sequence.
 func Of(artifact *source.Artifact, address string) (*Document, error) {
+	if err := Admit(artifact.Metadata()); err != nil {
+		return nil, err
+	}
 	files, err := artifact.Files()
-	if err := cmp.Or(Admit(artifact.Metadata()), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	d, err := Parse(files[fileName])
@@ -189,12 +195,13 @@ func Of(artifact *source.Artifact, address string) (*Document, error) {
 	}
 	if d != nil && d.Address != address {
 		return nil, problem.New(problem.WrongAddress, fmt.Sprintf("it was signed for %.200q", d.Address)).
-			WithHint("if it is a copy of that channel, follow that address, and list this host under its registry's mirrors")
+			WithHint("if it is a copy of that channel, follow that address, " +
+				"and list this host under its registry's mirrors")
 	}
 	return d, err
 }
 
-// Unchecked is Of for whoever only carries a channel, to whichever address it belongs.
+// Unchecked is Of without the checks of the name and the address. It is for an export, which only transports a channel.
 func Unchecked(artifact *source.Artifact) (*Document, error) {
 	files, err := artifact.Files()
 	if err != nil {
@@ -221,7 +228,8 @@ func Parse(data []byte) (*Document, error) {
 		return nil, tooLarge()
 	}
 	d := &Document{}
-	switch unknown, err := text.Strict(data, d); {
+	unknown, err := text.Strict(data, d)
+	switch {
 	case d.Format > format:
 		return nil, Upgrade(fmt.Sprint("it has format ", d.Format))
 	case unknown != "":
@@ -245,13 +253,15 @@ func Parse(data []byte) (*Document, error) {
 }
 
 func tooLarge() error {
-	return problem.New(problem.InvalidChannel, fmt.Sprintf("the channel is larger than %d MiB", maxBytes>>20)).WithHint("keep the values of single sites on their boxes, or split the fleet")
+	return problem.New(problem.InvalidChannel, fmt.Sprintf("the channel is larger than %d MiB", maxBytes>>20)).
+		WithHint("keep the values of single sites on their boxes, or split the fleet")
 }
 
-// JSON returns what Parse reads.
+// JSON encodes the document for Parse.
 func (d Document) JSON() []byte {
-	d.Format, d.Bundles = format, append([]Entry{}, d.Bundles...)
-	data, _ := json.Marshal(d) // every part was text, or was JSON already
+	d.Format = format
+	d.Bundles = append([]Entry{}, d.Bundles...) // Parse refuses null.
+	data, _ := json.Marshal(d)                  // Strings, numbers and parsed JSON always encode.
 	return data
 }
 
@@ -261,10 +271,13 @@ func (d Document) Pack() (source.Bundle, error) {
 	if len(data) > maxBytes {
 		return source.Bundle{}, tooLarge()
 	}
-	return source.Bundle{Files: map[string][]byte{fileName: data}, Metadata: source.Metadata{Name: SignedName, Created: d.PublishedAt}}, nil
+	return source.Bundle{
+		Files:    map[string][]byte{fileName: data},
+		Metadata: source.Metadata{Name: SignedName, Created: d.PublishedAt},
+	}, nil
 }
 
-// Entry returns the one of that name, or nil.
+// Entry returns the entry with the given name, or nil.
 func (d *Document) Entry(name string) *Entry {
 	for i := range d.Bundles {
 		if d.Bundles[i].Name == name {

@@ -11,22 +11,22 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
-// places gives a rollout steps of a hundredth of a percent.
-const places = 10_000
+// buckets is the number of groups that sites are hashed into, so that a rollout can take steps of 0.01%.
+const buckets = 10_000
 
 // Within reports whether a site is among the first percent of every fleet.
-// Sites and publishers must agree on it, so it can never change.
+// Sites and publishers of all releases must agree on the result, so the formula can never change.
 func Within(site string, percent float64) bool {
 	sum := sha256.Sum256([]byte(site))
-	return float64(binary.BigEndian.Uint64(sum[:])%places) < math.Round(percent*places/100)
+	return float64(binary.BigEndian.Uint64(sum[:])%buckets) < math.Round(percent*buckets/100)
 }
 
-// Includes reports whether a site is in the rollout, were it not halted.
+// Includes reports whether a site is in the rollout. It ignores a halt.
 func (r *Rollout) Includes(site string) bool {
 	return Within(site, r.Percent) || slices.Contains(r.Sites, site)
 }
 
-// Adds reports whether it is the present step that has taken a site in.
+// Adds reports whether the current step has added a site to the rollout.
 func (r *Rollout) Adds(site string) bool {
 	if r.Publisher.Step.From == nil {
 		return r.Includes(site)
@@ -34,10 +34,10 @@ func (r *Rollout) Adds(site string) bool {
 	return Within(site, r.Percent) && !Within(site, *r.Publisher.Step.From) && !slices.Contains(r.Sites, site)
 }
 
-// Digest returns that of its URL.
+// Digest returns the digest in the rollout's URL.
 func (r *Rollout) Digest() string { return digestOf(r.URL) }
 
-// Takes reports whether a site gets the revision. has are the digests that it runs or has begun.
+// Takes reports whether a site gets the revision. has lists the digests that the site runs or has started.
 func (r *Rollout) Takes(site string, has ...string) bool {
 	switch {
 	case r == nil:
@@ -49,13 +49,14 @@ func (r *Rollout) Takes(site string, has ...string) bool {
 	}
 }
 
-// CheckSelector refuses what is not a label selector.
+// CheckSelector fails for a string that is not a label selector.
 func CheckSelector(selector string) error {
 	_, err := labels.Parse(selector)
 	return err
 }
 
-// Matches reports whether a selector holds for a site's values. The empty one does, and a malformed one does not.
+// Matches reports whether a site's values match a selector.
+// An empty selector matches every site, and a malformed selector none.
 func Matches(selector string, values variables.Set) bool {
 	parsed, err := labels.Parse(selector)
 	return err == nil && parsed.Matches(labels.Set(values))
@@ -69,8 +70,8 @@ func (d Document) For(site string) *Document {
 	return &d
 }
 
-// Values returns what the channel sets for a site. Groups are chosen by the values for all, those
-// for the site, and its local ones; never by another group's.
+// Values returns the values that the channel sets for a site. A group's selector is matched against the values
+// for all sites, those for this site, and the site's local values, but never against another group's values.
 func (d *Document) Values(site string, local variables.Set) variables.Set {
 	values := d.Variables
 	known := d.Variables.With(d.Sites[site], local)

@@ -11,51 +11,83 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Successors are the bundles that a removal may be waiting for, each with the content that it had before, if any.
+// Successors are the bundles that a removal may be waiting for. Each maps to the
+// content that the bundle had before the removal, or to "" if the bundle was new.
 type Successors map[string]string
 
-// keepSuccessors names those that a removal plainly has, and refuses to take away what it may be waiting for, or has handed objects to.
-func (d *Document) keepSuccessors(last *Document) (notes []string, _ error) {
+// trackSuccessors records the successors of each removal, and fills in replacedBy where the successors are obvious.
+// It refuses a document that withdraws a successor, because a site may be waiting for it, or have left objects to it.
+func (d *Document) trackSuccessors(last *Document) ([]string, error) {
 	if last == nil {
 		return nil, nil
 	}
+	var notes []string
 	d.Publisher.Successors = map[string]Successors{}
 	for i := range d.Bundles {
-		e := &d.Bundles[i]
-		if !e.Remove {
+		removal := &d.Bundles[i]
+		if !removal.Remove {
 			continue
 		}
-		if e.ReplacedBy == nil {
-			if e.ReplacedBy = d.impliedSuccessors(last, e.Name); e.ReplacedBy != nil {
-				notes = append(notes, fmt.Sprintf("%s is taken to be replaced by %s, and stays wherever that does not run; if it is not so, write `replacedBy: []`.", e.Name, strings.Join(e.ReplacedBy, " and ")))
-			}
+		notes = append(notes, d.fillReplacedBy(last, removal)...)
+		if err := d.checkNoCycle(*removal); err != nil {
+			return nil, err
 		}
-		for _, name := range e.ReplacedBy {
-			if successor := d.Entry(name); successor != nil && slices.Contains(successor.DependsOn(), e.Name) {
-				return nil, problem.WithHint(fmt.Errorf("%s takes the place of %s and also depends on it, so each would wait for the other", name, e.Name),
-					fmt.Sprintf("drop %s from its dependsOn", e.Name))
-			}
+		successors, err := d.inheritSuccessors(last, *removal)
+		if err != nil {
+			return nil, err
 		}
-		successors := Successors{}
-		for _, name := range slices.Sorted(maps.Keys(last.Publisher.Successors[e.Name])) {
-			if e.ReplacedBy != nil && !slices.Contains(e.ReplacedBy, name) {
-				continue
-			}
-			if successors[name] = last.Publisher.Successors[e.Name][name]; d.takesAway(last, *e, name, successors[name]) {
-				return nil, problem.WithHint(fmt.Errorf("the removal of %s may be waiting for %s, or have left objects to it, and some sites would no longer get that, or would get what it was before", e.Name, name),
-					fmt.Sprintf("put %s back, or drop its entry, or say under replacedBy what takes its place now: [] for nothing", e.Name))
-			}
-		}
-		notes = append(notes, d.findSuccessors(last, *e, successors)...)
+		notes = append(notes, d.addSuccessors(last, *removal, successors)...)
 		if len(successors) > 0 {
-			d.Publisher.Successors[e.Name] = successors
+			d.Publisher.Successors[removal.Name] = successors
 		}
 	}
 	return notes, nil
 }
 
-// impliedSuccessors returns those of a removal whose file names none: the ones that it has had,
-// or, if a new bundle comes with it, all that come or change with it. Else it returns nil.
+func (d *Document) fillReplacedBy(last *Document, removal *Entry) (notes []string) {
+	if removal.ReplacedBy != nil {
+		return nil
+	}
+	removal.ReplacedBy = d.impliedSuccessors(last, removal.Name)
+	if removal.ReplacedBy == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s is taken to be replaced by %s, and stays wherever that does not run; "+
+		"if it is not so, write `replacedBy: []`.", removal.Name, strings.Join(removal.ReplacedBy, " and "))}
+}
+
+func (d *Document) checkNoCycle(removal Entry) error {
+	for _, name := range removal.ReplacedBy {
+		if successor := d.Entry(name); successor != nil && slices.Contains(successor.DependsOn(), removal.Name) {
+			err := fmt.Errorf("%s takes the place of %s and also depends on it, so each would wait for the other",
+				name, removal.Name)
+			return problem.WithHint(err, fmt.Sprintf("drop %s from its dependsOn", removal.Name))
+		}
+	}
+	return nil
+}
+
+// inheritSuccessors returns the successors that last has recorded for a removal, except those that replacedBy drops.
+func (d *Document) inheritSuccessors(last *Document, removal Entry) (Successors, error) {
+	recorded := last.Publisher.Successors[removal.Name]
+	successors := Successors{}
+	for _, name := range slices.Sorted(maps.Keys(recorded)) {
+		if removal.ReplacedBy != nil && !slices.Contains(removal.ReplacedBy, name) {
+			continue
+		}
+		if d.withdraws(last, removal, name, recorded[name]) {
+			err := fmt.Errorf("the removal of %s may be waiting for %s, or have left objects to it, "+
+				"and some sites would no longer get that, or would get what it was before", removal.Name, name)
+			return nil, problem.WithHint(err, fmt.Sprintf("put %s back, or drop its entry, "+
+				"or say under replacedBy what takes its place now: [] for nothing", removal.Name))
+		}
+		successors[name] = recorded[name]
+	}
+	return successors, nil
+}
+
+// impliedSuccessors returns the successors of a removal that has no replacedBy in the file, or nil. An existing removal
+// keeps its successors. If a new removal comes with a new bundle, every new or changed bundle is a successor.
 func (d *Document) impliedSuccessors(last *Document, removal string) []string {
 	if before := last.Entry(removal); before != nil && before.Remove {
 		return append([]string(nil), before.ReplacedBy...)
@@ -63,7 +95,7 @@ func (d *Document) impliedSuccessors(last *Document, removal string) []string {
 	var names []string
 	anyIsNew := false
 	for _, other := range d.Bundles {
-		isNew := other.URL == "" || !last.gives(other.Name)
+		isNew := other.URL == "" || !last.installs(other.Name)
 		if !other.Remove && (isNew || other.content(other.URL) != last.contentOf(other.Name)) {
 			names = append(names, other.Name)
 			anyIsNew = anyIsNew || isNew
@@ -75,66 +107,79 @@ func (d *Document) impliedSuccessors(last *Document, removal string) []string {
 	return names
 }
 
-// content stands for the objects that an entry gives with a revision, as far as a publisher can tell.
+// content identifies the objects that the entry gives with the revision at url,
+// as far as a publisher can tell: by the digest, and the settings that affect rendering.
 func (e Entry) content(url string) string {
-	shape := map[string]json.RawMessage{}
+	settings := map[string]json.RawMessage{}
 	for _, key := range []string{"path", "namespace", "substitute", "helm"} {
 		if value := e.Settings[key]; value != nil {
-			shape[key] = value
+			settings[key] = value
 		}
 	}
 	if len(e.Variables) > 0 {
-		shape["variables"], _ = json.Marshal(e.Variables) // it is text
+		settings["variables"], _ = json.Marshal(e.Variables) // Strings always encode.
 	}
-	if url == "" || len(shape) == 0 {
+	if url == "" || len(settings) == 0 {
 		return digestOf(url)
 	}
-	data, _ := json.Marshal(shape) // it was JSON
+	data, _ := json.Marshal(settings) // The values are parsed JSON.
 	return fmt.Sprintf("%s+%.8x", digestOf(url), sha256.Sum256(data))
 }
 
-// contentOf returns that of a bundle outside its rollout, or "".
+// contentOf returns the content of a bundle at the sites outside its rollout, or "".
 func (d *Document) contentOf(name string) string {
-	if !d.gives(name) {
+	if !d.installs(name) {
 		return ""
 	}
 	return d.Entry(name).content(d.Entry(name).URL)
 }
 
-// takesAway reports whether d ends a site's wait for a successor that is not in place, or sends one back that is.
-func (d *Document) takesAway(last *Document, removal Entry, name, earlier string) bool {
-	if !d.gives(name) || !last.gives(name) {
-		return !d.gives(name)
+// withdraws reports whether d takes a successor from some sites, or
+// sends the successor back to earlier, which is its content from before the removal.
+func (d *Document) withdraws(last *Document, removal Entry, name, earlier string) bool {
+	if !d.installs(name) || !last.installs(name) {
+		return !d.installs(name)
 	}
-	now, before := d.Entry(name), last.Entry(name)
-	goesBack := earlier != "" && d.awaited(removal.Name, name) == earlier && last.awaited(removal.Name, name) != earlier
+	before := last.Entry(name)
+	after := d.Entry(name)
+	goesBack := earlier != "" &&
+		d.awaitedContent(removal.Name, name) == earlier && last.awaitedContent(removal.Name, name) != earlier
 	if removal.ReplacedBy == nil {
-		return goesBack || now.Selector != before.Selector
+		return goesBack || after.Selector != before.Selector
 	}
-	// Sites wait for a named one by themselves, also when it is not for them.
-	shrinks := before.Rollout != nil && now.Rollout != nil && !now.Rollout.covers(before.Rollout)
+	// A new selector is safe here, because a site waits for a named successor even if the selector excludes the site.
+	shrinks := before.Rollout != nil && after.Rollout != nil && !after.Rollout.includesAllOf(before.Rollout)
 	return goesBack || (shrinks && earlier != "" && d.contentOf(name) == earlier)
 }
 
-// awaited returns the content of the successor that a removal waits for. A rollout counts only if the removal names the bundle.
-func (d *Document) awaited(removal, name string) string {
+// awaitedContent returns the content of a successor that a removal waits
+// for. The successor's rollout counts only if the removal has replacedBy.
+func (d *Document) awaitedContent(removal, name string) string {
 	if e := d.Entry(name); e.Rollout != nil && d.Entry(removal) != nil && d.Entry(removal).ReplacedBy != nil {
 		return e.content(e.Rollout.URL)
 	}
 	return d.contentOf(name)
 }
 
-// findSuccessors adds those that a removal names, or else those that change with it.
-func (d *Document) findSuccessors(last *Document, removal Entry, found Successors) (notes []string) {
-	isNew := last.Entry(removal.Name) == nil || !last.Entry(removal.Name).Remove
+// addSuccessors adds to found the bundles in replacedBy. Without
+// replacedBy, it adds the bundles that have only a rollout, or that change in the same push as the removal.
+func (d *Document) addSuccessors(last *Document, removal Entry, found Successors) (notes []string) {
+	isNewRemoval := last.Entry(removal.Name) == nil || !last.Entry(removal.Name).Remove
+	mayHaveSuccessor := removal.ReplacedBy == nil || len(removal.ReplacedBy) > 0
 	for _, other := range d.Bundles {
+		if _, isKnown := found[other.Name]; isKnown || other.Remove {
+			continue
+		}
 		earlier := last.contentOf(other.Name)
-		switch _, known := found[other.Name]; {
-		case other.Remove, known:
-		case slices.Contains(removal.ReplacedBy, other.Name), removal.ReplacedBy == nil && (other.URL == "" || (isNew && d.contentOf(other.Name) != earlier)):
+		changesWithRemoval := isNewRemoval && d.contentOf(other.Name) != earlier
+		switch {
+		case slices.Contains(removal.ReplacedBy, other.Name),
+			removal.ReplacedBy == nil && (other.URL == "" || changesWithRemoval):
 			found[other.Name] = earlier
-		case isNew && (other.Rollout != nil || other.Selector != "") && (removal.ReplacedBy == nil || len(removal.ReplacedBy) > 0):
-			notes = append(notes, fmt.Sprintf("The removal of %s does not wait for %s at the sites that its selector or rollout leaves out; if that takes objects over from it, name it under replacedBy.", removal.Name, other.Name))
+		case isNewRemoval && mayHaveSuccessor && (other.Rollout != nil || other.Selector != ""):
+			notes = append(notes, fmt.Sprintf("The removal of %s does not wait for %s at the sites that its selector "+
+				"or rollout leaves out; if that takes objects over from it, name it under replacedBy.",
+				removal.Name, other.Name))
 		}
 	}
 	return notes

@@ -26,7 +26,7 @@ const (
 	Added   Edit = "added"
 	Changed Edit = "changed"
 	Removed Edit = "removed"
-	// Reordered is a value that another group now has the last word on, at a site that is in several.
+	// Reordered means that the groups that set a value have changed places, which affects a site in several of them.
 	Reordered Edit = "reordered"
 )
 
@@ -78,7 +78,7 @@ func editOf(name string, before, after variables.Set) Edit {
 	}
 }
 
-// changesIn joins the owners at which one variable has the same edit.
+// changesIn compares the values of groups, sites or bundles. Equal edits of one variable become one change.
 func changesIn(scope Scope, before, after map[string]variables.Set) []ValueChange {
 	var changes []ValueChange
 	for _, owner := range namesIn(before, after) {
@@ -106,11 +106,11 @@ func (d *Document) groupValues() map[string]variables.Set {
 	return values
 }
 
-// bundleValues returns those of the bundles that both documents give.
+// bundleValues returns the values of the bundles that both documents install.
 func (d *Document) bundleValues(other *Document) map[string]variables.Set {
 	values := map[string]variables.Set{}
 	for _, e := range d.Bundles {
-		if d.gives(e.Name) && other.gives(e.Name) {
+		if d.installs(e.Name) && other.installs(e.Name) {
 			values[e.Name] = e.Variables
 		}
 	}

@@ -1,4 +1,4 @@
-// Package export gathers bundles, channels, lists of keys and their images for a file that goes to a site by hand.
+// Package export collects bundles, channels, key lists and their images for a file that is carried to a site.
 package export
 
 import (
@@ -18,46 +18,46 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-// Export is one file in the making.
+// Export collects the content of one file.
 type Export struct {
 	layout.Draft
-	// Host returns how to reach a registry, and Client and Blobs are for what must be unpacked.
+	// Host connects to a registry. Client and Blobs fetch the artifacts whose content has to be read.
 	Host   func(name string) *registry.Host
 	Client *source.Client
 	Blobs  source.Blobs
 	// Keys, if there are any, must have signed each bundle and channel.
 	Keys []crypto.PublicKey
-	// Images is nil to leave them out.
+	// Images is nil if no images are exported.
 	Images *Images
 
-	// Items is what it has, and Notes what a person should know of that.
+	// Items lists what has been added. Notes are messages for the user.
 	Items []Item
 	Notes []string
-	// sought are the addresses at which a list of keys was looked for.
-	sought []source.Ref
+	// keyListsTried are the addresses that have been checked for a key list.
+	keyListsTried []source.Ref
 }
 
 // Item is one thing in the file.
 type Item struct {
 	Kind layout.Kind `json:"kind"`
 	Name string      `json:"name"`
-	// Digest is that of its manifest.
+	// Digest is the digest of the item's manifest.
 	Digest  string `json:"digest"`
 	Version string `json:"version,omitempty"`
-	// Size counts the layers that were left out too.
+	// Size includes the layers that were left out.
 	Size int64 `json:"size"`
 }
 
-// Add takes in the bundle, channel or list of keys at ref, and the list of keys beside it.
+// Add adds the bundle, channel or key list at ref, and the key list in the same repository.
 func (e *Export) Add(ctx context.Context, ref source.Ref) error {
 	if err := e.add(ctx, ref, nil); err != nil {
 		return fmt.Errorf("%s: %w", ref, err)
 	}
 	beside := source.Ref{Host: ref.Host, Repository: ref.Repository, Tag: keylist.DefaultTag}
-	if slices.Contains(e.sought, beside) || beside == ref {
+	if slices.Contains(e.keyListsTried, beside) || beside == ref {
 		return nil
 	}
-	e.sought = append(e.sought, beside)
+	e.keyListsTried = append(e.keyListsTried, beside)
 	manifest, raw, err := e.repository(ref).Manifest(ctx, beside.Tag)
 	if err == nil && layout.KindOf(manifest) == layout.Keys {
 		err = e.addKeys(beside, manifest, raw)
@@ -72,7 +72,7 @@ func (e *Export) repository(ref source.Ref) *registry.Repository {
 	return e.Host(ref.Host).Repository(ref.Repository, "")
 }
 
-// add takes a bundle of a channel if sites is set, which then has the ways in which that is rendered.
+// add adds one artifact. sites is not nil for a bundle of a channel, and then has the ways to render the bundle.
 func (e *Export) add(ctx context.Context, ref source.Ref, sites []Site) error {
 	manifest, raw, err := e.repository(ref).Manifest(ctx, cmp.Or(ref.Digest, ref.Tag))
 	if err != nil {
@@ -86,11 +86,13 @@ func (e *Export) add(ctx context.Context, ref source.Ref, sites []Site) error {
 	case kind == layout.Bundle && sites != nil:
 		kind = layout.Part
 	case kind != layout.Bundle && (kind != layout.Channel || sites != nil):
-		return problem.New(problem.InvalidArtifact, "it is not a bundle, a channel or a list of keys").WithHint("--images adds the images that a bundle names")
+		return problem.New(problem.InvalidArtifact, "it is not a bundle, a channel or a list of keys").
+			WithHint("--images adds the images that a bundle names")
 	}
 	name := ref
 	ref.Digest = registry.Digest(raw)
-	artifact, err := e.Client.Fetch(ctx, ref, source.Policy{Keys: e.Keys, InsecureSkipVerify: e.Keys == nil}, e.Blobs, nil)
+	policy := source.Policy{Keys: e.Keys, InsecureSkipVerify: e.Keys == nil}
+	artifact, err := e.Client.Fetch(ctx, ref, policy, e.Blobs, nil)
 	if err != nil {
 		return err
 	}
@@ -106,7 +108,8 @@ func (e *Export) add(ctx context.Context, ref source.Ref, sites []Site) error {
 	}
 	if err := e.addSignatures(ctx, ref); err != nil {
 		return err
-	} else if document != nil {
+	}
+	if document != nil {
 		return e.addParts(ctx, document)
 	}
 	return e.addImagesOf(ctx, artifact, sites)
@@ -136,47 +139,59 @@ func (e *Export) addKeys(ref source.Ref, manifest registry.Manifest, raw []byte)
 
 func (e *Export) addSignatures(ctx context.Context, ref source.Ref) error {
 	holders, err := cosign.Holders(ctx, e.repository(ref), ref.Digest)
-	if err == nil && len(holders) == 0 {
-		e.Notes = append(e.Notes, fmt.Sprintf("%s is not signed, so only a site with insecureSkipVerify takes it.", ref))
+	if err != nil {
+		return err
+	}
+	if len(holders) == 0 {
+		e.Notes = append(e.Notes, ref.String()+" is not signed, so only a site with insecureSkipVerify takes it.")
 	}
 	for _, h := range holders {
 		var name ociname.Name
 		if h.Tag != "" {
 			name = ociname.Name{Host: ref.Host, Repository: ref.Repository, Tag: h.Tag}
 		}
-		err = cmp.Or(err, e.Draft.Add(layout.Signature, name, layout.Pieces(h.Manifest, h.Raw), e.repository(ref)))
+		if err := e.Draft.Add(layout.Signature, name, layout.Pieces(h.Manifest, h.Raw), e.repository(ref)); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// addParts takes every revision that a channel gives to any site.
+// addParts adds every revision that a channel gives to any site.
 func (e *Export) addParts(ctx context.Context, document *channel.Document) error {
 	for _, entry := range document.Bundles {
+		if entry.Flaw != nil {
+			return fmt.Errorf("%s: %w", entry.Name, entry.Flaw)
+		}
 		urls := []string{entry.URL}
 		if entry.Rollout != nil {
 			urls = append(urls, entry.Rollout.URL)
 		}
-		if entry.Flaw != nil {
-			return fmt.Errorf("%s: %w", entry.Name, entry.Flaw)
-		}
-		for _, entry.URL = range urls {
-			if entry.Remove || entry.URL == "" {
+		for _, url := range urls {
+			if entry.Remove || url == "" {
 				continue
 			}
-			ref, err := source.ParseRef(entry.URL)
-			sites := []Site{}
-			if err == nil && e.Images != nil {
-				sites, err = e.Images.OfEntry(document, entry)
-			}
-			if err == nil {
-				err = e.add(ctx, ref, sites)
-			}
-			if err != nil {
+			entry.URL = url
+			if err := e.addPart(ctx, document, entry); err != nil {
 				return fmt.Errorf("its bundle %s: %w", entry.Name, err)
 			}
 		}
 	}
 	return nil
+}
+
+func (e *Export) addPart(ctx context.Context, document *channel.Document, entry channel.Entry) error {
+	ref, err := source.ParseRef(entry.URL)
+	if err != nil {
+		return err
+	}
+	sites := []Site{}
+	if e.Images != nil {
+		if sites, err = e.Images.OfEntry(document, entry); err != nil {
+			return err
+		}
+	}
+	return e.add(ctx, ref, sites)
 }
 
 func nameOf(ref source.Ref) ociname.Name {

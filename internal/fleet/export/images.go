@@ -21,19 +21,19 @@ import (
 // Site is one way in which a bundle is rendered.
 type Site = *config.Bundle
 
-// Images says how to find a bundle's, and which to take.
+// Images says how to find a bundle's images, and which of them to export.
 type Images struct {
-	// Job has the means to render.
+	// Job is the template for each render.
 	Job render.Job
-	// OfBundle and OfEntry return at least one site.
+	// OfBundle and OfEntry return the ways to render a bundle or a channel's entry. There is at least one.
 	OfBundle func(name string, files map[string][]byte) ([]Site, error)
 	OfEntry  func(*channel.Document, channel.Entry) ([]Site, error)
 	// Platforms is nil for all.
 	Platforms []registry.Platform
-	// Unpinned takes tags too, for which no signature vouches.
+	// Unpinned also exports images that are named by a tag, which no signature covers.
 	Unpinned bool
 
-	taken []string
+	added []string
 }
 
 func (e *Export) addImagesOf(ctx context.Context, artifact *source.Artifact, sites []Site) error {
@@ -42,27 +42,34 @@ func (e *Export) addImagesOf(ctx context.Context, artifact *source.Artifact, sit
 	}
 	job := e.Images.Job
 	var err error
-	if job.Files, err = artifact.Files(); err == nil && sites == nil {
+	job.Files, err = artifact.Files()
+	if err == nil && sites == nil {
 		sites, err = e.Images.OfBundle(artifact.Metadata().Name, job.Files)
 	}
 	if err != nil {
 		return err
 	}
-	names, err := e.list(ctx, job, sites)
-	if tags := slices.DeleteFunc(slices.Clone(names), images.IsPinned); err == nil && len(tags) > 0 && !e.Images.Unpinned {
-		return problem.WithHint(fmt.Errorf("its images are not pinned, so its signature does not cover them: %.500s", strings.Join(tags, ", ")),
+	names, err := e.findImages(ctx, job, sites)
+	if err != nil {
+		return err
+	}
+	unpinned := slices.DeleteFunc(slices.Clone(names), images.IsPinned)
+	if len(unpinned) > 0 && !e.Images.Unpinned {
+		err := fmt.Errorf("its images are not pinned, so its signature does not cover them: %.500s",
+			strings.Join(unpinned, ", "))
+		return problem.WithHint(err,
 			"publish it with `tender push --pin-images`; or pass --allow-unpinned, and import it with --all-images")
 	}
-	for i := 0; i < len(names) && err == nil; i++ {
-		if err = e.addImage(ctx, names[i]); err != nil {
-			err = fmt.Errorf("its image %.200s: %w", names[i], err)
+	for _, name := range names {
+		if err := e.addImage(ctx, name); err != nil {
+			return fmt.Errorf("its image %.200s: %w", name, err)
 		}
 	}
-	return err
+	return nil
 }
 
-// list returns the images of all the sites that render. One must, and one of those must not lack a value.
-func (e *Export) list(ctx context.Context, job render.Job, sites []Site) (names []string, _ error) {
+// findImages returns the images of all the sites. At least one site must render, with no image that lacks a value.
+func (e *Export) findImages(ctx context.Context, job render.Job, sites []Site) (names []string, _ error) {
 	var err error
 	if job.Identities, err = sites[0].Identities(); err != nil {
 		return nil, err
@@ -86,8 +93,10 @@ func (e *Export) list(ctx context.Context, job render.Job, sites []Site) (names 
 	})
 	if len(refusals) == len(sites) {
 		return nil, cmp.Or(err, refusals[0])
-	} else if len(refusals) > 0 {
-		e.Notes = append(e.Notes, fmt.Sprintf("The images of %d of the %d ways to render %s are not known: %v", len(refusals), len(sites), sites[0].Name, refusals[0]))
+	}
+	if len(refusals) > 0 {
+		e.Notes = append(e.Notes, fmt.Sprintf("The images of %d of the %d ways to render %s are not known: %v",
+			len(refusals), len(sites), sites[0].Name, refusals[0]))
 	}
 	slices.Sort(names)
 	return slices.Compact(names), err
@@ -95,14 +104,14 @@ func (e *Export) list(ctx context.Context, job render.Job, sites []Site) (names 
 
 func (e *Export) addImage(ctx context.Context, image string) error {
 	name, err := images.Parse(image)
-	if err != nil || slices.Contains(e.Images.taken, name.String()) {
+	if err != nil || slices.Contains(e.Images.added, name.String()) {
 		return err
 	}
-	e.Images.taken = append(e.Images.taken, name.String())
+	e.Images.added = append(e.Images.added, name.String())
 	pieces, err := layout.ImagePieces(ctx, e.repository(refOf(name.Name)), name.Reference(), e.Images.Platforms)
 	if err != nil {
 		return err
 	}
-	known, _ := ociname.Parse(name.String()) // it was one
+	known, _ := ociname.Parse(name.String()) // The name has just been parsed.
 	return e.put(layout.Image, known, name.Tag, pieces)
 }

@@ -266,7 +266,8 @@ func TestAnUnfinishedStateIsWithdrawnAtEachRegistry(t *testing.T) {
 		defer fake.Stop()
 		fake.AllowMoves("shops")
 		p := newFixture(t).newChannel()
-		p.Ref.Host, p.Ref.Repository = fake.Host, "shops"
+		p.Ref.Host = fake.Host
+		p.Ref.Repository = "shops"
 		p = as("tender", p)
 		digest, err := p.writer().upload(t.Context(), &channel.Document{}, 1)
 		require.NoError(t, err, profile.Name)

@@ -95,7 +95,7 @@ func (p push) complete(ctx context.Context, next *channel.Document, last State) 
 	if err != nil {
 		return err
 	}
-	successionNotes, err := next.Succeed(last.Document)
+	successionNotes, err := next.InheritFrom(last.Document)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-// Host returns a registry or a webhook's server. Its mirrors play no part: they take no writes, and lag.
+// Host connects to a registry or a webhook's server. It ignores mirrors, because they accept no writes and may lag.
 func Host(name string, settings map[string]source.Registry, link registry.Link) *registry.Host {
 	return source.NewHost(name, settings, link)
 }
@@ -22,16 +22,16 @@ type Courier struct {
 	repository *registry.Repository
 }
 
-// NewCourier makes no request.
+// NewCourier returns a courier for the destination in a config. It makes no request.
 func NewCourier(cfg *config.Config, link registry.Link) *Courier {
 	host := Host(cfg.Report.Host(), cfg.Registries, link)
 	return &Courier{cfg.Report, cfg.Site, host, host.Writable(cfg.Report.Repository.Repository)}
 }
 
-// Clock returns the time by the destination's last answer, or the zero time.
+// Clock returns the time according to the destination's last response, or the zero time.
 func (c *Courier) Clock() time.Time { return c.host.Clock() }
 
-// Pause returns how long the destination has asked to be left alone.
+// Pause returns how long the destination has asked clients to wait, with Retry-After.
 func (c *Courier) Pause() time.Duration { return c.host.Pause() }
 
 // Deliver sends a signed report.

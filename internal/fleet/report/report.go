@@ -1,142 +1,101 @@
 // Package report is the signed status that a site sends to its fleet's owner.
+//
+// # Adding a field
+//
+// A report embeds the whole status.Site, so most fields belong there:
+//
+//   - A fact about the site or a bundle goes into status.Site or status.Bundle. It then appears in the report and
+//     in `tender fleet -o json` with no change here. To keep it out of reports, clear it in trim.
+//   - A fact that only reports have goes into Report, and is set in New. To show it in `tender fleet`, add it to
+//     overview.Site, and copy it in overview's Evaluator.evaluate.
+//
+// A site sends a report whenever Sum changes. So clear a field that changes by itself, such as a time or a counter,
+// in status.Timeless or in Sum. Then describe the field in docs/formats.md or docs/status.md, and run `make docs`.
 package report
 
 import (
 	"crypto"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/status"
-	"github.com/tender-edge/tender/internal/trust/cosign"
 	"github.com/tender-edge/tender/internal/trust/keys"
 )
 
 const (
-	// MediaType is that of the envelope's payload.
-	MediaType = "application/vnd.tender.report+json"
-	format    = 1
+	// format changes only if old readers would misread a report. A new field does not change it.
+	format = 1
 
-	mostProblems = 3
-	longestText  = 400
-	// linkGrace keeps a link that drops every few minutes from making news each time.
-	linkGrace = time.Hour
+	maxProblems   = 3
+	maxTextLength = 400
+	// unreachableGrace keeps a link that drops every few minutes from causing a report each time.
+	unreachableGrace = time.Hour
 )
 
-// Report is one of a site's. Readers pass over fields that they do not know.
+// Report is the payload of a site's report. Readers ignore the fields that they do not know.
 type Report struct {
 	Format int `json:"format"`
-	// Sequence rises with each.
+	// Sequence rises with each report.
 	Sequence   uint64    `json:"sequence"`
 	ReportedAt time.Time `json:"reportedAt"`
-	// Interval is the seconds after which another is sent, news or none.
+	// Interval is the number of seconds after which the site reports again, even if nothing has changed.
 	Interval float64 `json:"interval"`
-	Tender   string  `json:"tender"`
+	// Tender is the version of tender that the site runs.
+	Tender string `json:"tender"`
 	// Key is the site's public key, as PEM.
 	Key    string      `json:"key"`
 	Status status.Site `json:"status"`
 }
 
-// New returns a report with no sequence and no time, and with the status cut down.
+// New returns a report of a status. The caller sets Sequence and ReportedAt.
 func New(site status.Site, interval time.Duration, version string, key crypto.PublicKey) Report {
-	site.Problems, site.Bundles = shorten(site.Problems), slices.Clone(site.Bundles)
+	return Report{
+		Format:   format,
+		Interval: interval.Seconds(),
+		Tender:   version,
+		Key:      string(keys.EncodePublic(key)),
+		Status:   trim(site),
+	}
+}
+
+// trim returns a copy of a status without the details that a report leaves out.
+func trim(site status.Site) status.Site {
+	site.Problems = trimProblems(site.Problems)
+	site.Bundles = slices.Clone(site.Bundles)
 	for i := range site.Bundles {
 		b := &site.Bundles[i]
-		b.Problems = shorten(b.Problems)
+		b.Problems = trimProblems(b.Problems)
 		b.NotReady = nil
 		b.Progress = nil
 	}
-	return Report{Format: format, Interval: interval.Seconds(), Tender: version, Key: string(keys.EncodePublic(key)), Status: site}
+	return site
 }
 
-// shorten keeps the first few problems, and one of each further code, so that no verdict changes.
-func shorten(problems []status.Problem) []status.Problem {
+// trimProblems keeps the first few problems, and one of each further code, so that the site's verdict stays the same.
+func trimProblems(problems []status.Problem) []status.Problem {
 	kept := []status.Problem{}
 	for _, p := range problems {
-		passing := p.Code == problem.ReportFailed || p.Code == problem.ConfigChanged || (p.Code == problem.SourceUnreachable && time.Since(p.Since).Abs() < linkGrace)
-		if !passing && (len(kept) < mostProblems || !slices.ContainsFunc(kept, func(k status.Problem) bool { return k.Code == p.Code })) {
-			p.Message, p.Hint = fmt.Sprintf("%.*s", longestText, p.Message), fmt.Sprintf("%.*s", longestText, p.Hint)
-			kept = append(kept, p)
+		hasCode := slices.ContainsFunc(kept, func(k status.Problem) bool { return k.Code == p.Code })
+		if isTransient(p) || (len(kept) >= maxProblems && hasCode) {
+			continue
 		}
+		p.Message = fmt.Sprintf("%.*s", maxTextLength, p.Message)
+		p.Hint = fmt.Sprintf("%.*s", maxTextLength, p.Hint)
+		kept = append(kept, p)
 	}
 	return kept
 }
 
-// Sum differs between two reports to one destination when the second is news.
-func (r Report) Sum(destination string) string {
-	r.Sequence, r.ReportedAt, r.Status = 0, time.Time{}, status.Timeless(r.Status)
-	bare := func(problems []status.Problem) (all []status.Problem) {
-		for _, p := range problems {
-			all = append(all, status.Problem{Code: p.Code, Object: p.Object})
-		}
-		return all
-	}
-	r.Status.Problems = bare(r.Status.Problems)
-	for i := range r.Status.Bundles {
-		b := &r.Status.Bundles[i]
-		b.Problems = bare(b.Problems)
-		if b.Waiting != nil {
-			b.Waiting = &status.Wait{For: b.Waiting.For, Blocked: b.Waiting.Blocked}
-		}
-		if b.Hold != nil {
-			b.Hold = &status.Hold{Reason: b.Hold.Reason}
-		}
-	}
-	data, _ := json.Marshal(r) // text, numbers and times from a clock always encode
-	return fmt.Sprintf("%.16x", sha256.Sum256(append(data, destination...)))
-}
-
-// Gist is what only a publisher, a person or a rollout changes, and so cannot flap as health can.
-func (r Report) Gist() (gist string) {
-	for _, c := range r.Status.Channels {
-		gist += c.Digest
-	}
-	for _, b := range r.Status.Bundles {
-		gist += fmt.Sprint(b.URL, b.State, b.Provenance)
-	}
-	return gist
-}
-
-// Sign returns the report in an envelope.
-func (r Report) Sign(key crypto.Signer) ([]byte, error) {
-	payload, err := json.Marshal(r)
-	if err != nil {
-		return nil, err
-	}
-	return cosign.SignEnvelope(MediaType, payload, key)
-}
-
-// Signed is a report as it was found. Anyone may have written it.
-type Signed struct {
-	Report
-	cosign.Envelope
-}
-
-// Open reads an envelope, and verifies nothing.
-func Open(data []byte) (s Signed, _ error) {
-	var ok bool
-	s.Envelope, ok = cosign.Open(data, MediaType)
-	switch err := json.Unmarshal(s.Payload, &s.Report); {
-	case ok && s.Format > format:
-		return s, errors.New("its report is of a later format: upgrade tender here")
-	case !ok || err != nil || s.Format != format:
-		return s, errors.New("what stands in its place is not a report")
+// isTransient reports whether a problem is likely to be over by the time that the report is read.
+func isTransient(p status.Problem) bool {
+	switch p.Code {
+	case problem.ReportFailed, problem.ConfigChanged:
+		return true
+	case problem.SourceUnreachable:
+		return time.Since(p.Since).Abs() < unreachableGrace
 	default:
-		return s, nil
+		return false
 	}
-}
-
-// longestTag is the distribution spec's.
-const longestTag = 128
-
-// Tag returns the one under which a site reports.
-func Tag(site string) string {
-	if len(site) <= longestTag {
-		return site
-	}
-	return fmt.Sprintf("%.95s-%.16x", site, sha256.Sum256([]byte(site)))
 }

@@ -17,15 +17,17 @@ import (
 const SeenFile = "seen.json"
 
 // readFolder takes each variable file in dir and below it for a site.
-// A folder with none may be one of site keys, which has a SITE.pub for each.
+// A folder without variable files may be a folder of site keys, which has a SITE.pub for each.
 func readFolder(dir string) (List, error) {
 	paths, err := filesBelow(dir)
 	if err != nil {
 		return List{}, err
 	}
-	isSite, read := isVariableFile, readSite
+	isSite := isVariableFile
+	read := readSite
 	if !slices.ContainsFunc(paths, isVariableFile) {
-		isSite, read = isKeyFile, siteOfKey
+		isSite = isKeyFile
+		read = siteOfKey
 	}
 	var list List
 	for _, path := range paths {
@@ -38,10 +40,10 @@ func readFolder(dir string) (List, error) {
 	return list, nil
 }
 
-// filesBelow leaves out hidden folders.
+// filesBelow returns the files in dir and below it, except in hidden folders.
 func filesBelow(dir string) ([]string, error) {
 	var paths []string
-	root := dir + "/" // with the slash, a link to a folder is followed
+	root := dir + "/" // The slash makes WalkDir follow a link to a folder.
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:

@@ -15,11 +15,11 @@ import (
 // Site is one file of a folder, or one row of a table.
 type Site struct {
 	Name string
-	// Origin is its file, with the line for a row.
+	// Origin is the site's file, with the line number for a row of a table.
 	Origin string
 	// Values is nil only if Err is set.
 	Values variables.Set
-	// Err says why its file could not be read. Name is then the file's.
+	// Err says why the site's file could not be read. Name then comes from the file name.
 	Err error
 }
 
@@ -28,7 +28,7 @@ type List struct {
 	Sites []Site
 	// Skipped has a sentence for each file or row that was not taken for a site.
 	Skipped []string
-	// SkippedColumns has one for each column that gives no values.
+	// SkippedColumns has a sentence for each column that gives no values.
 	SkippedColumns []string
 }
 
@@ -45,7 +45,8 @@ func Read(path string) (List, error) {
 	list, err := read(path)
 	if err == nil && len(list.Sites) == 0 {
 		err = problem.WithHint(fmt.Errorf("%s names no site", path),
-			"give a folder with a .yaml, .yml, .json or .env file for each site, a CSV with a column \"site\", or a file with a name on each line")
+			"give a folder with a .yaml, .yml, .json or .env file for each site, "+
+				"a CSV with a column \"site\", or a file with a name on each line")
 	}
 	return list, err
 }

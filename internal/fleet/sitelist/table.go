@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	// headings are those of the column that names the sites, the best first.
+	// headings are the possible headings of the column with the sites' names, in order of preference.
 	headings   = []string{"site", "sites", "name"}
 	totalLabel = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum)([ :].*)?$`)
 	count      = regexp.MustCompile(`^\d*$`)
@@ -60,10 +60,10 @@ func (r row) filled() []string {
 // table is a file as one separator splits it.
 type table struct {
 	path string
-	// titles are the rows above the header, and rows those below. Without a header, all are rows.
+	// titles are the rows above the header, and rows the rows below it. Without a header there are no titles.
 	titles, rows []row
 	header       row
-	// column is that of the sites.
+	// column is the index of the column with the sites' names.
 	column int
 }
 
@@ -85,7 +85,8 @@ func readTable(path string) (List, error) {
 			return List{}, fmt.Errorf("%s: %w", path, err)
 		}
 		if t := newTable(path, rows); i == 0 || t.isBetterThan(best) {
-			best, bestSeparator = t, separator
+			best = t
+			bestSeparator = separator
 		}
 	}
 	if line := unclosedQuote(data, bestSeparator); line > 0 {
@@ -146,7 +147,7 @@ func newTable(path string, rows []row) table {
 		for i, r := range rows {
 			for column := range r.cells {
 				// A title such as "Sites" is narrower than the header below it.
-				if strings.EqualFold(r.name(column), heading) && t.yieldsTo(r) {
+				if strings.EqualFold(r.name(column), heading) && t.prefersHeader(r) {
 					t = table{path: path, titles: rows[:i], header: r, rows: rows[i+1:], column: column}
 				}
 			}
@@ -155,7 +156,8 @@ func newTable(path string, rows []row) table {
 	return t
 }
 
-func (t table) yieldsTo(header row) bool {
+// prefersHeader reports whether a row is a better header than the table's current one.
+func (t table) prefersHeader(header row) bool {
 	return !t.hasHeader() || (len(t.header.filled()) == 1 && len(header.filled()) > 1)
 }
 
@@ -194,7 +196,7 @@ func (t table) list() (List, error) {
 			continue
 		}
 		if slices.Equal(r.cells, t.header.cells) {
-			continue // two exports were joined
+			continue // The header repeats where two files were concatenated.
 		}
 		site, err := t.site(r, columns)
 		if err != nil {
@@ -205,7 +207,7 @@ func (t table) list() (List, error) {
 	return list, nil
 }
 
-// isTotal also knows a total whose label is in another column, with nothing or a count in that of the sites.
+// isTotal also detects a total whose label is in another column, with nothing or a count in the sites' column.
 func (t table) isTotal(r row, isLast bool) bool {
 	name := r.name(t.column)
 	if totalLabel.MatchString(name) {
@@ -239,8 +241,8 @@ func (t table) site(r row, columns map[string]int) (Site, error) {
 	site := Site{Name: r.name(t.column), Origin: t.origin(r), Values: variables.Set{}}
 	if !t.hasHeader() {
 		if len(r.filled()) > 1 {
-			return site, problem.WithHint(fmt.Errorf("%s: there are several columns, and none is headed site", site.Origin),
-				"add a first line that names them")
+			err := fmt.Errorf("%s: there are several columns, and none is headed site", site.Origin)
+			return site, problem.WithHint(err, "add a first line that names them")
 		}
 		site.Name = r.filled()[0]
 	} else if len(r.filled()) > len(t.header.cells) {

@@ -56,7 +56,10 @@ func (f configFile) encode(notes []Note) (string, error) {
 	}
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	err := cmp.Or(encoder.Encode(f), encoder.Close())
+	if err := encoder.Encode(f); err != nil {
+		return "", err
+	}
+	err := encoder.Close()
 	return out.String(), err
 }
 
@@ -66,11 +69,13 @@ func (spec kustomization) source(of ref) ref {
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 
-// name gives a Kustomization that can be converted its bundle's name.
-func (c *converter) name(r ref, spec kustomization) {
-	switch _, found := c.objects[spec.source(r)]; {
+// assignName chooses the bundle name for a Kustomization, or notes why the Kustomization cannot be converted.
+func (c *converter) assignName(r ref, spec kustomization) {
+	_, found := c.objects[spec.source(r)]
+	switch {
 	case !isSource(spec.SourceRef.Kind):
-		c.note(r, "spec.sourceRef", "left out, since its source is no OCIRepository or GitRepository; publish its files with `tender push`")
+		c.note(r, "spec.sourceRef",
+			"left out, since its source is no OCIRepository or GitRepository; publish its files with `tender push`")
 		return
 	case !found:
 		c.note(r, "spec.sourceRef", "left out, since ", spec.source(r).String(), " is not in the input")
@@ -90,47 +95,56 @@ func (c *converter) name(r ref, spec kustomization) {
 	}
 }
 
-func (c *converter) bundle(r ref, spec kustomization) error {
+func (c *converter) addBundle(r ref, spec kustomization) error {
 	b := bundle{
-		Name: c.names[r], Namespace: spec.TargetNamespace, Prune: spec.Prune, Wait: spec.Wait || len(spec.HealthChecks) > 0, Timeout: spec.Timeout,
+		Name:      c.names[r],
+		Path:      path.Clean("./" + spec.Path),
+		Namespace: spec.TargetNamespace,
+		Prune:     spec.Prune,
+		Wait:      spec.Wait || len(spec.HealthChecks) > 0,
+		Timeout:   spec.Timeout,
 	}
-	if b.Path = path.Clean("./" + spec.Path); b.Path == "." {
+	if b.Path == "." {
 		b.Path = ""
 	}
 	if spec.ServiceAccountName != "" {
 		b.ServiceAccount = r.namespace + "/" + spec.ServiceAccountName
 	}
 	if spec.TargetNamespace != "" {
-		c.unsure[r] = true
-		c.note(r, "spec.targetNamespace", "namespace moves only the objects that name none; to move all, put it in a kustomization.yaml of the bundle")
+		c.incomplete[r] = true
+		c.note(r, "spec.targetNamespace", "namespace moves only the objects that name none; "+
+			"to move all, put it in a kustomization.yaml of the bundle")
 	}
 	if len(spec.HealthChecks) > 0 && !spec.Wait {
 		c.note(r, "spec.healthChecks", "wait holds for every object of the bundle, and for no other")
 	}
 	if spec.Decryption != nil {
 		file := cmp.Or(spec.Decryption.SecretRef.Name, "sops") + ".agekey"
-		c.note(r, "spec.decryption", "save the age identity as ", file, " beside the config; PGP and KMS keys do not work")
+		c.note(r, "spec.decryption", "save the age identity as ", file,
+			" beside the config; PGP and KMS keys do not work")
 		if !slices.Contains(c.config.DecryptionKeys, file) {
 			c.config.DecryptionKeys = append(c.config.DecryptionKeys, file)
 		}
 	}
-	c.dependencies(&b, r, spec)
-	c.variables(&b, r, spec)
+	c.convertDependencies(&b, r, spec)
+	c.convertVariables(&b, r, spec)
 	from := spec.source(r)
-	suspended, err := c.repository(&b, from)
+	suspended, err := c.convertSource(&b, from)
 	why := "it is suspended"
-	if c.unsure[r] = c.unsure[r] || c.unsure[from]; c.unsure[r] {
+	isIncomplete := c.incomplete[r] || c.incomplete[from]
+	if isIncomplete {
 		why = "it may not give the objects that Flux did"
 	}
-	if suspended || spec.Suspend || c.unsure[r] {
+	if suspended || spec.Suspend || isIncomplete {
 		b.DryRun = "server"
-		c.note(r, "", "dryRun is set, since ", why, "; take that out once `tender diff ", b.Name, "` shows what you expect")
+		c.note(r, "", "dryRun is set, since ", why,
+			"; take that out once `tender diff ", b.Name, "` shows what you expect")
 	}
 	c.config.Bundles = append(c.config.Bundles, b)
 	return err
 }
 
-func (c *converter) dependencies(b *bundle, r ref, spec kustomization) {
+func (c *converter) convertDependencies(b *bundle, r ref, spec kustomization) {
 	for _, d := range spec.DependsOn {
 		other := ref{"Kustomization", cmp.Or(d.Namespace, r.namespace), d.Name}
 		if c.names[other] == "" {
@@ -144,13 +158,14 @@ func (c *converter) dependencies(b *bundle, r ref, spec kustomization) {
 	}
 }
 
-// variables never reads a Secret, whose values would end up in the config.
-func (c *converter) variables(b *bundle, r ref, spec kustomization) {
+// convertVariables never reads a Secret, because its values would end up in the config.
+func (c *converter) convertVariables(b *bundle, r ref, spec kustomization) {
 	post := spec.PostBuild
 	if len(post.Substitute)+len(post.SubstituteFrom) == 0 && post.SubstituteStrategy != "Always" {
 		return
 	}
-	b.Substitute, b.Variables = "flux", map[string]string{}
+	b.Substitute = "flux"
+	b.Variables = map[string]string{}
 	for _, from := range post.SubstituteFrom {
 		holder := ref{from.Kind, r.namespace, from.Name}
 		if o, found := c.objects[holder]; found && from.Kind == "ConfigMap" {
@@ -159,8 +174,9 @@ func (c *converter) variables(b *bundle, r ref, spec kustomization) {
 				continue
 			}
 		}
-		c.unsure[r] = true
-		c.note(r, "spec.postBuild.substituteFrom", "put the values of ", holder.String(), " in a file, and list it under variableFiles")
+		c.incomplete[r] = true
+		c.note(r, "spec.postBuild.substituteFrom",
+			"put the values of ", holder.String(), " in a file, and list it under variableFiles")
 	}
 	maps.Copy(b.Variables, post.Substitute)
 	for name, value := range b.Variables {

@@ -1,5 +1,5 @@
 // Package convert turns Flux's Kustomizations and their sources into a config,
-// and tells of everything in them that it has not carried over.
+// and lists everything in them that it has not carried over.
 package convert
 
 import (
@@ -11,11 +11,11 @@ import (
 	"github.com/tender-edge/tender/internal/render"
 )
 
-// Result is a config, and what a person has to do about the rest.
+// Result is a config, and notes on what the user has to do by hand.
 type Result struct {
 	Config string `json:"config"`
 	Notes  []Note `json:"notes"`
-	// Bundles is their number.
+	// Bundles is the number of bundles in the config.
 	Bundles int `json:"bundles"`
 }
 
@@ -41,18 +41,24 @@ func refOf(o render.Object) ref {
 
 type converter struct {
 	objects map[ref]render.Object
-	// names are those of the bundles, and used has the sources that one of them takes.
+	// names has the bundle name of each Kustomization that is converted, and used has the sources of those.
 	names map[ref]string
 	used  map[ref]bool
-	// unsure has those of which something was left that may change the objects.
-	unsure map[ref]bool
-	config configFile
-	notes  []Note
+	// incomplete marks each object with a dropped setting that may change what is applied.
+	incomplete map[ref]bool
+	config     configFile
+	notes      []Note
 }
 
 // Flux converts the objects. ConfigMaps among them give the values of substituteFrom.
 func Flux(objects []render.Object) (Result, error) {
-	c := &converter{objects: map[ref]render.Object{}, names: map[ref]string{}, used: map[ref]bool{}, unsure: map[ref]bool{}, notes: []Note{}}
+	c := &converter{
+		objects:    map[ref]render.Object{},
+		names:      map[ref]string{},
+		used:       map[ref]bool{},
+		incomplete: map[ref]bool{},
+		notes:      []Note{},
+	}
 	c.config.Defaults.InventoryPolicy = "adopt_all"
 	c.config.Registries = map[string]registry{}
 	for _, o := range objects {
@@ -60,29 +66,33 @@ func Flux(objects []render.Object) (Result, error) {
 			c.objects[refOf(o)] = o
 		}
 	}
-	refs := slices.SortedFunc(maps.Keys(c.objects), func(a, b ref) int { return cmp.Compare(a.String(), b.String()) })
+	refs := slices.SortedFunc(maps.Keys(c.objects), func(a, b ref) int {
+		return cmp.Compare(a.String(), b.String())
+	})
 	specs := map[ref]kustomization{}
 	for _, r := range refs {
 		if r.kind == "Kustomization" {
 			spec, err := readSpec[kustomization](c, r)
-			specs[r] = spec
 			if err != nil {
 				return Result{}, err
 			}
-			c.name(r, spec)
+			specs[r] = spec
+			c.assignName(r, spec)
 		}
 	}
 	for _, r := range refs {
 		if c.names[r] != "" {
-			if err := c.bundle(r, specs[r]); err != nil {
+			if err := c.addBundle(r, specs[r]); err != nil {
 				return Result{}, err
 			}
 		}
 	}
 	for _, r := range refs {
-		c.leftOver(r)
+		c.noteIfUnconverted(r)
 	}
-	slices.SortStableFunc(c.notes, func(a, b Note) int { return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Field, b.Field)) })
+	slices.SortStableFunc(c.notes, func(a, b Note) int {
+		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Field, b.Field))
+	})
 	text, err := c.config.encode(c.notes)
 	return Result{Config: text, Notes: c.notes, Bundles: len(c.config.Bundles)}, err
 }
@@ -93,7 +103,7 @@ func (c *converter) note(r ref, field string, words ...string) {
 	}
 }
 
-func (c *converter) leftOver(r ref) {
+func (c *converter) noteIfUnconverted(r ref) {
 	switch {
 	case r.kind == "Kustomization", c.used[r], c.objects[r].GroupVersionKind().Group == "":
 	case isSource(r.kind):

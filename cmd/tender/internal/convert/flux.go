@@ -36,7 +36,7 @@ type kustomization struct {
 	}
 }
 
-// repository is the same for an OCIRepository or a GitRepository.
+// repository has those fields for an OCIRepository or a GitRepository.
 type repository struct {
 	URL, Interval, Timeout, Provider string
 	Ref                              struct{ Tag, Semver, Digest, SemverFilter, Branch, Name, Commit string }
@@ -48,39 +48,55 @@ type repository struct {
 	}
 }
 
-// advice is the way on for fields that tender lacks. Those that start with ! change
-// which objects come out, or where they go.
-var advice = map[string]string{
-	"patches": "!put them in a kustomization.yaml of the bundle", "images": "!put them in a kustomization.yaml of the bundle",
-	"components": "!list them in a kustomization.yaml of the bundle", "commonMetadata": "!put labels and commonAnnotations in a kustomization.yaml of the bundle",
-	"namePrefix": "!put it in a kustomization.yaml of the bundle", "nameSuffix": "!put it in a kustomization.yaml of the bundle",
-	"kubeConfig": "!list that cluster under clusters, and name it as the bundle's cluster", "layerSelector": "!tender reads every layer", "ignore": "!list those files in a .sourceignore before pushing",
-	"force":            "mark each object that may be recreated with kustomize.toolkit.fluxcd.io/force: enabled",
-	"healthCheckExprs": "write them as healthChecks, which take a condition or a field",
-	"deletionPolicy":   "a bundle that leaves the config deletes nothing; `tender remove` does",
-	"proxySecretRef":   "set HTTPS_PROXY for the daemon", "serviceAccountName": "give the registry's login under registries",
+// advice says what to do about a field of Flux that tender lacks.
+type advice struct {
+	text string
+	// changesObjects says that the field affects which objects are applied, or where.
+	changesObjects bool
 }
 
-// readSpec notes each field that is set and that S lacks, also one that Flux adds later.
+var adviceByField = map[string]advice{
+	"patches":        {"put them in a kustomization.yaml of the bundle", true},
+	"images":         {"put them in a kustomization.yaml of the bundle", true},
+	"components":     {"list them in a kustomization.yaml of the bundle", true},
+	"commonMetadata": {"put labels and commonAnnotations in a kustomization.yaml of the bundle", true},
+	"namePrefix":     {"put it in a kustomization.yaml of the bundle", true},
+	"nameSuffix":     {"put it in a kustomization.yaml of the bundle", true},
+	"kubeConfig":     {"list that cluster under clusters, and name it as the bundle's cluster", true},
+	"layerSelector":  {"tender reads every layer", true},
+	"ignore":         {"list those files in a .sourceignore before pushing", true},
+
+	"force": {"mark each object that may be recreated with kustomize.toolkit.fluxcd.io/force: enabled", false},
+
+	"healthCheckExprs":   {"write them as healthChecks, which take a condition or a field", false},
+	"deletionPolicy":     {"a bundle that leaves the config deletes nothing; `tender remove` does", false},
+	"proxySecretRef":     {"set HTTPS_PROXY for the daemon", false},
+	"serviceAccountName": {"give the registry's login under registries", false},
+}
+
+// readSpec decodes a spec. It notes each field that is set and that S lacks, including fields that Flux adds later.
 func readSpec[S kustomization | repository](c *converter, r ref) (spec S, err error) {
-	data, _ := json.Marshal(c.objects[r].Object["spec"]) // it holds JSON values
+	data, _ := json.Marshal(c.objects[r].Object["spec"]) // The object was decoded from JSON, so it encodes.
 	var fields map[string]json.RawMessage
 	if err := errors.Join(json.Unmarshal(data, &spec), json.Unmarshal(data, &fields)); err != nil {
 		where := "spec"
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			where += "." + wrong.Field
 		}
-		return spec, problem.WithHint(fmt.Errorf("%s: %s has a value of the wrong type in %s", c.objects[r].Origin, r, where),
-			"put quotes around a number that is text")
+		err = fmt.Errorf("%s: %s has a value of the wrong type in %s", c.objects[r].Origin, r, where)
+		return spec, problem.WithHint(err, "put quotes around a number that is text")
 	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		_, known := reflect.TypeFor[S]().FieldByNameFunc(func(name string) bool { return strings.EqualFold(name, key) })
+		matchesKey := func(name string) bool { return strings.EqualFold(name, key) }
+		_, known := reflect.TypeFor[S]().FieldByNameFunc(matchesKey)
 		if known || slices.Contains([]string{"false", "null", "[]", "{}", `""`}, string(fields[key])) {
 			continue
 		}
-		way, alters := strings.CutPrefix(advice[key], "!")
-		c.note(r, "spec."+key, strings.TrimSuffix("not carried over; "+way, "; "))
-		c.unsure[r] = c.unsure[r] || alters || way == ""
+		found, hasAdvice := adviceByField[key]
+		c.note(r, "spec."+key, strings.TrimSuffix("not carried over; "+found.text, "; "))
+		if found.changesObjects || !hasAdvice {
+			c.incomplete[r] = true
+		}
 	}
 	return spec, nil
 }

@@ -2,16 +2,17 @@ package convert
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/tender-edge/tender/source"
 )
 
 func isSource(kind string) bool { return kind == "OCIRepository" || kind == "GitRepository" }
 
-func (c *converter) repository(b *bundle, r ref) (suspended bool, err error) {
+func (c *converter) convertSource(b *bundle, r ref) (suspended bool, err error) {
 	spec, err := readSpec[repository](c, r)
-	c.used[r], b.Interval, b.URL = true, spec.Interval, spec.URL
+	c.used[r] = true
+	b.Interval = spec.Interval
+	b.URL = spec.URL
 	if r.kind == "GitRepository" {
 		c.gitRepository(b, r, spec)
 	} else {
@@ -35,12 +36,15 @@ func (c *converter) gitRepository(b *bundle, r ref, spec repository) {
 		b.Ref = cmp.Or(ref.Branch, "master")
 	}
 	if _, unusable := source.ParseAddress(b.URL); unusable != nil {
-		b.URL = "git+https://" // it may hold a password
+		b.URL = "git+https://" // The invalid URL may hold a password.
 		c.note(r, "spec.url", "write the url by hand: ", unusable.Error())
 	}
-	c.note(r, "spec.verify", "tender needs a signed commit or tag; save the signers' SSH or OpenPGP public keys in the folder ", b.Keys[0], " beside the config")
+	c.note(r, "spec.verify", "tender needs a signed commit or tag; ",
+		"save the signers' SSH or OpenPGP public keys in the folder ", b.Keys[0], " beside the config")
 	if spec.SecretRef.Name != "" {
-		c.note(r, "spec.secretRef", "not carried over; give it under registries, as username and passwordFile or as sshKeyFile and knownHostsFile")
+		c.note(r, "spec.secretRef",
+			"not carried over; give it under registries, ",
+			"as username and passwordFile or as sshKeyFile and knownHostsFile")
 	}
 	if spec.Provider != "" && spec.Provider != "generic" {
 		c.note(r, "spec.provider", "not carried over; use a token or a deploy key")
@@ -58,29 +62,33 @@ func (c *converter) ociRepository(b *bundle, r ref, spec repository) {
 	}
 	address, unusable := source.ParseRef(b.URL)
 	if unusable != nil {
-		b.URL = "oci://" // it may hold a password
+		b.URL = "oci://" // The invalid URL may hold a password.
 		c.note(r, "spec.url", "write the url by hand: ", unusable.Error())
 	} else if spec.Insecure {
 		c.config.Registries[address.Host] = registry{PlainHTTP: true}
 	}
 	if spec.Ref.SemverFilter != "" {
-		c.unsure[r] = true
-		c.note(r, "spec.ref.semverFilter", "not carried over; narrow the range, or give those tags a repository of their own")
+		c.incomplete[r] = true
+		c.note(r, "spec.ref.semverFilter",
+			"not carried over; narrow the range, or give those tags a repository of their own")
 	}
 	b.Keys = []string{"cosign.pub"}
 	if spec.Verify.Provider != "notation" && spec.Verify.SecretRef.Name != "" {
 		b.Keys = []string{"keys/" + spec.Verify.SecretRef.Name}
-		c.note(r, "spec.verify", "save the public keys of the Secret ", spec.Verify.SecretRef.Name, " in the folder ", b.Keys[0], " beside the config")
+		c.note(r, "spec.verify", "save the public keys of the Secret ", spec.Verify.SecretRef.Name,
+			" in the folder ", b.Keys[0], " beside the config")
 	} else {
-		c.note(r, "spec.verify", "tender needs a signature by a cosign key; sign the artifact, and save cosign.pub beside the config")
+		c.note(r, "spec.verify",
+			"tender needs a signature by a cosign key; sign the artifact, and save cosign.pub beside the config")
 	}
-	for field, way := range map[string][2]string{
-		"spec.secretRef":     {spec.SecretRef.Name, "give its login as username and passwordFile under registries"},
-		"spec.certSecretRef": {spec.CertSecretRef.Name, "give its files as caFile, certFile and keyFile under registries"},
-		"spec.provider":      {strings.TrimPrefix(spec.Provider, "generic"), "use that cloud's Docker credential helper"},
-	} {
-		if way[0] != "" {
-			c.note(r, field, "not carried over; ", way[1])
-		}
+	if spec.SecretRef.Name != "" {
+		c.note(r, "spec.secretRef", "not carried over; give its login as username and passwordFile under registries")
+	}
+	if spec.CertSecretRef.Name != "" {
+		c.note(r, "spec.certSecretRef",
+			"not carried over; give its files as caFile, certFile and keyFile under registries")
+	}
+	if spec.Provider != "" && spec.Provider != "generic" {
+		c.note(r, "spec.provider", "not carried over; use that cloud's Docker credential helper")
 	}
 }

@@ -14,13 +14,13 @@ import (
 )
 
 // Run returns all findings for the daemon of a config.
-func Run(ctx context.Context, client local.Client, box install.Box) doctor.Report {
-	report := asDaemon(ctx, client, box)
+func Run(ctx context.Context, client local.Client, host install.Host) doctor.Report {
+	report := asDaemon(ctx, client, host)
 	daemon, err := client.Daemon()
 	if err != nil {
 		return report // The report already has the error in the config.
 	}
-	report.Add(box.Examine(ctx, daemon)...)
+	report.Add(host.Check(ctx, daemon)...)
 	site, err := client.Status(ctx, "")
 	report.Relay(site)
 	if err != nil && report.Count(doctor.Error) == 0 {
@@ -31,11 +31,11 @@ func Run(ctx context.Context, client local.Client, box install.Box) doctor.Repor
 }
 
 // asDaemon runs the checks in the daemon, or else in a copy of the service's sandbox, or else in this process.
-func asDaemon(ctx context.Context, client local.Client, box install.Box) doctor.Report {
+func asDaemon(ctx context.Context, client local.Client, host install.Host) doctor.Report {
 	if report, err := inDaemon(ctx, client); err == nil {
 		return report
 	}
-	report, err := box.ExamineAsService(ctx)
+	report, err := host.CheckInSandbox(ctx)
 	if err == nil {
 		return report
 	}

@@ -29,7 +29,7 @@ func ThisBuild() Build {
 // WriteSupportArchive writes the redacted archive of `doctor --support`.
 // It leaves out whatever cannot be read, because the archive is for machines where much is broken.
 func WriteSupportArchive(
-	ctx context.Context, client local.Client, box install.Box, report doctor.Report, path string,
+	ctx context.Context, client local.Client, host install.Host, report doctor.Report, path string,
 ) error {
 	archive := support.New(client.ConfigFile)
 	archive.Add("doctor.json", indented(report))
@@ -42,7 +42,7 @@ func WriteSupportArchive(
 			}
 		}
 	}
-	archive.Gather(ctx, box.Manifest())
+	archive.Gather(ctx, host.Manifest())
 	return archive.Write(path)
 }
 

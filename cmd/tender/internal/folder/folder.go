@@ -1,4 +1,4 @@
-// Package folder reads what a publisher wants in a bundle from the disk.
+// Package folder reads a bundle's files from the disk.
 package folder
 
 import (
@@ -46,7 +46,8 @@ func Read(source string, stdin io.Reader) (map[string][]byte, error) {
 		return nil, err
 	}
 	w := &walker{root: root, files: map[string][]byte{}}
-	return w.files, w.walk(root, nil, nil, nil)
+	err = w.walk(root, nil, nil, nil)
+	return w.files, err
 }
 
 func realPath(name string) (string, error) {
@@ -62,7 +63,7 @@ type walker struct {
 	files map[string][]byte
 }
 
-// walk reads dir, which is at parts in the bundle and lies inside the folders above.
+// walk reads dir. parts is its path in the bundle, and above lists the folders that lead to it, to detect a cycle.
 func (w *walker) walk(dir string, parts []string, ignored []gitignore.Pattern, above []string) error {
 	if slices.Contains(above, dir) {
 		return problem.WithHint(fmt.Errorf("%s is a link to a folder above it", path.Join(parts...)),
@@ -85,7 +86,7 @@ func (w *walker) walk(dir string, parts []string, ignored []gitignore.Pattern, a
 			continue
 		}
 		if entry.Type()&fs.ModeSymlink != 0 {
-			target, err = w.follow(target, path.Join(inner...))
+			target, err = w.resolveLink(target, path.Join(inner...))
 		}
 		switch {
 		case err != nil:
@@ -104,9 +105,9 @@ func (w *walker) walk(dir string, parts []string, ignored []gitignore.Pattern, a
 	return nil
 }
 
-// follow resolves a link. To drop one would prune its objects at every site,
-// and to follow one out of the folder could publish anything on this machine.
-func (w *walker) follow(link, name string) (string, error) {
+// resolveLink fails for a link that is broken or leaves the folder. Skipping such a link would
+// prune its objects at every site, and following it could publish any file of this machine.
+func (w *walker) resolveLink(link, name string) (string, error) {
 	target, err := filepath.EvalSymlinks(link)
 	if err != nil {
 		return "", problem.WithHint(fmt.Errorf("%s is a broken link", name),

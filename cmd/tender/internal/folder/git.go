@@ -24,14 +24,17 @@ type Commit struct {
 
 // CommitOf asks Git about the source that Read was given.
 func CommitOf(ctx context.Context, source string) Commit {
-	dir, scope := source, "."
+	dir := source
+	scope := "."
 	if info, err := os.Stat(source); err != nil {
 		dir = "."
 	} else if !info.IsDir() {
-		dir, scope = filepath.Dir(source), filepath.Base(source)
+		dir = filepath.Dir(source)
+		scope = filepath.Base(source)
 	}
 	git := func(args ...string) string {
-		out, _ := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-C", dir}, args...)...).Output()
+		args = append([]string{"--no-optional-locks", "-C", dir}, args...)
+		out, _ := exec.CommandContext(ctx, "git", args...).Output() // A failure gives no output, and so no commit.
 		return strings.TrimSpace(string(out))
 	}
 	id, epoch, _ := strings.Cut(git("log", "-1", "--no-show-signature", "--format=%H %ct"), " ")
@@ -42,7 +45,8 @@ func CommitOf(ctx context.Context, source string) Commit {
 	if git("status", "--porcelain", "--untracked-files=no", "--", scope) != "" {
 		id += "-dirty"
 	}
-	return Commit{Remote: WithoutCredentials(git("config", "--get", "remote.origin.url")), ID: id, Time: time.Unix(seconds, 0)}
+	remote := WithoutCredentials(git("config", "--get", "remote.origin.url"))
+	return Commit{Remote: remote, ID: id, Time: time.Unix(seconds, 0)}
 }
 
 // WithoutCredentials removes the token that CI systems put in a remote's address.
@@ -54,6 +58,7 @@ func WithoutCredentials(remote string) string {
 	if err != nil || mask.HasMisreadLogin(remote) {
 		return ""
 	}
-	address.User, address.RawQuery = nil, ""
+	address.User = nil
+	address.RawQuery = ""
 	return address.String()
 }

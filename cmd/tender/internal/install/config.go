@@ -20,7 +20,7 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-// Settings are the flags that go into the config. An empty one changes nothing.
+// Settings are the flags that go into the config. An empty field changes nothing.
 type Settings struct {
 	URL, Name, Semver, Namespace       string
 	Keys, RootKeys                     []string
@@ -29,7 +29,7 @@ type Settings struct {
 	Registry                           source.Registry
 }
 
-// document is the part of the config that the flags can say.
+// document is the part of the config that the flags can set.
 type document struct {
 	Site       string              `yaml:"site,omitempty"`
 	StateDir   string              `yaml:"stateDir,omitempty"`
@@ -63,104 +63,147 @@ type bundle struct {
 type draft struct {
 	dir    string
 	config *config.Config
-	// text is nil when the file stays as it is, and files are the copies that it names.
+	// text is nil if the config file stays as it is. files are the keys and logins to copy beside it, by path.
 	text  []byte
 	files map[string][]byte
 	notes []string
 }
 
-// seal puts a sum of the rest in the first line, by which an edit shows.
-func seal(body []byte) []byte {
-	return fmt.Appendf(nil, "# Written by `tender install` (%.4x), which never overwrites an edit.\n%s", sha256.Sum256(body), body)
+// withChecksum puts a checksum of the body in a first line, so that an edit can be detected.
+func withChecksum(body []byte) []byte {
+	const format = "# Written by `tender install` (%.4x), which never overwrites an edit.\n%s"
+	return fmt.Appendf(nil, format, sha256.Sum256(body), body)
 }
 
-func unedited(text []byte) bool {
+func isUnedited(text []byte) bool {
 	_, body, _ := bytes.Cut(text, []byte("\n"))
-	return bytes.Equal(text, seal(body))
+	return bytes.Equal(text, withChecksum(body))
 }
 
-func (b Box) draftConfig(s Settings, mistyped []string) (*draft, error) {
-	d := &draft{dir: filepath.Dir(b.ConfigFile), files: map[string][]byte{}}
-	old, err := os.ReadFile(b.ConfigFile)
+func (h Host) draftConfig(s Settings, mistyped []string) (*draft, error) {
+	d := &draft{dir: filepath.Dir(h.ConfigFile), files: map[string][]byte{}}
+	old, err := os.ReadFile(h.ConfigFile)
 	var doc document
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		if s.URL+s.Channel == "" || len(s.Keys)+len(s.RootKeys) == 0 {
-			return nil, problem.Usage(fmt.Sprintf("there is no config at %s yet", b.ConfigFile),
+			return nil, problem.Usage(fmt.Sprintf("there is no config at %s yet", h.ConfigFile),
 				"pass --url oci://HOST/REPOSITORY:TAG, or --channel, and --key FILE.pub")
 		}
 	case err != nil:
 		return nil, err
-	case !unedited(old) || yaml.Unmarshal(old, &doc) != nil:
-		return d, d.keep(b.ConfigFile, s)
+	case !isUnedited(old) || yaml.Unmarshal(old, &doc) != nil:
+		return d, d.keepEdited(h.ConfigFile, s)
 	}
-	if s.URL != "" && len(doc.Bundles) == 1 && slices.Contains(mistyped, doc.Bundles[0].Name) {
-		// It has never had anything, so to replace it deletes nothing.
-		wrong := doc.Bundles[0]
-		s.Namespace = cmp.Or(s.Namespace, wrong.Namespace)
-		doc.Bundles = nil
-		if repository(wrong.URL) == repository(s.URL) {
-			s.Name = cmp.Or(s.Name, wrong.Name)
-		}
-	}
+	s = doc.dropMistyped(s, mistyped)
 	if err := d.merge(&doc, s); err != nil {
 		return nil, problem.AsUsage(err)
 	}
-	body := bytes.NewBufferString("# The daemon takes one in by itself. docs/config.md describes every key.\n")
-	encoder := yaml.NewEncoder(body)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(doc), encoder.Close()); err != nil {
+	body, err := encodeYAML(doc)
+	if err != nil {
 		return nil, err
 	}
-	d.text = seal(body.Bytes())
-	if d.config, err = config.Parse(b.ConfigFile, d.text); err != nil {
-		if bad, ok := errors.AsType[*config.Error](err); ok {
-			bad.Where = "the flags"
-		}
+	const header = "# The daemon takes one in by itself. docs/config.md describes every key.\n"
+	d.text = withChecksum(append([]byte(header), body...))
+	d.config, err = config.Parse(h.ConfigFile, d.text)
+	if bad, ok := errors.AsType[*config.Error](err); ok {
+		bad.Where = "the flags"
 	}
 	return d, err
 }
 
-// keep leaves an edited config as it is. The copies that it names are still renewed.
-func (d *draft) keep(file string, s Settings) (err error) {
+// dropMistyped lets --url replace the only bundle if that bundle's address is mistyped. Such a bundle
+// has no objects, so nothing is deleted. It returns the settings with what they inherit from the bundle.
+func (doc *document) dropMistyped(s Settings, mistyped []string) Settings {
+	if s.URL == "" || len(doc.Bundles) != 1 || !slices.Contains(mistyped, doc.Bundles[0].Name) {
+		return s
+	}
+	dropped := doc.Bundles[0]
+	doc.Bundles = nil
+	s.Namespace = cmp.Or(s.Namespace, dropped.Namespace)
+	if repository(dropped.URL) == repository(s.URL) {
+		s.Name = cmp.Or(s.Name, dropped.Name)
+	}
+	return s
+}
+
+func encodeYAML[T document | *yaml.Node](value T) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}
+
+// keepEdited leaves an edited config as it is. It still updates the copied keys and logins that the config names.
+func (d *draft) keepEdited(file string, s Settings) (err error) {
 	if d.config, err = config.Load(file); err != nil {
 		return err
 	}
-	c, doc := d.config, &document{}
-	trusted, err := d.copyKeys(slices.Concat(s.Keys, s.RootKeys))
-	for _, channel := range c.Channels {
-		if err == nil && s.URL == "" && cmp.Or(s.Channel, channel.URL()) == channel.URL() {
-			err = d.mergeRegistry(doc, channel.Source.Ref.Host, s.Registry)
-		}
-	}
-	for _, b := range c.Bundles {
-		if err == nil && (s.URL == "" || repository(s.URL) == b.Ref.Repository) && cmp.Or(s.Name, b.Name) == b.Name {
-			err = d.mergeRegistry(doc, b.Ref.Host, s.Registry)
-		}
-	}
+	copies, err := d.planCopies(s)
 	if err != nil {
 		return problem.AsUsage(err)
 	}
-	for _, r := range doc.Registries {
-		trusted = append(trusted, r.CAFile, r.PasswordFile)
-	}
-	unnamed := func(path string) bool { return filepath.IsAbs(path) && !slices.Contains(c.Files(), path) }
-	maps.DeleteFunc(d.files, func(path string, _ []byte) bool { return unnamed(path) })
+	isUnused := func(path string) bool { return filepath.IsAbs(path) && !slices.Contains(d.config.Files(), path) }
+	maps.DeleteFunc(d.files, func(path string, _ []byte) bool { return isUnused(path) })
 	note := "Kept " + file + ", which has been edited."
-	if slices.ContainsFunc(trusted, unnamed) || s.differs(c) || s.differsInFleet(c) {
+	if slices.ContainsFunc(copies, isUnused) || s.differs(d.config) || s.differsInFleet(d.config) {
 		note += " WARNING: it differs from the flags, which were NOT applied. Edit it by hand."
 	}
 	d.notes = append(d.notes, note)
 	return nil
 }
 
-func (s Settings) differs(c *config.Config) bool {
-	return cmp.Or(s.Site, c.Site) != c.Site || cmp.Or(s.Listen, c.Listen) != c.Listen ||
-		cmp.Or(absolute(s.Kubeconfig), c.Kubeconfig) != c.Kubeconfig || cmp.Or(absolute(s.StateDir), c.StateDir) != c.StateDir ||
-		(s.URL != "" && !slices.ContainsFunc(c.Bundles, func(b config.Bundle) bool {
-			return b.Ref.String() == s.URL && b.Semver == s.Semver && cmp.Or(s.Namespace, b.Namespace) == b.Namespace
-		}))
+// planCopies returns the paths that the files named by the flags would have in an unedited config.
+func (d *draft) planCopies(s Settings) ([]string, error) {
+	copies, err := d.copyKeys("--key", slices.Concat(s.Keys, s.RootKeys))
+	if err != nil {
+		return nil, err
+	}
+	var doc document
+	for _, host := range s.registriesIn(d.config) {
+		if err := d.mergeRegistry(&doc, host, s.Registry); err != nil {
+			return nil, err
+		}
+	}
+	for _, r := range doc.Registries {
+		copies = append(copies, r.CAFile, r.PasswordFile)
+	}
+	return copies, nil
 }
+
+// registriesIn returns the hosts of the config's channels and bundles that the flags refer to.
+func (s Settings) registriesIn(c *config.Config) (hosts []string) {
+	for _, channel := range c.Channels {
+		if s.URL == "" && !conflicts(s.Channel, channel.URL()) {
+			hosts = append(hosts, channel.Source.Ref.Host)
+		}
+	}
+	for _, b := range c.Bundles {
+		if (s.URL == "" || repository(s.URL) == b.Ref.Repository) && !conflicts(s.Name, b.Name) {
+			hosts = append(hosts, b.Ref.Host)
+		}
+	}
+	return hosts
+}
+
+// differs reports whether a config lacks something that the flags say.
+func (s Settings) differs(c *config.Config) bool {
+	isFlagged := func(b config.Bundle) bool {
+		return b.Ref.String() == s.URL && b.Semver == s.Semver && !conflicts(s.Namespace, b.Namespace)
+	}
+	return conflicts(s.Site, c.Site) ||
+		conflicts(s.Listen, c.Listen) ||
+		conflicts(absolute(s.Kubeconfig), c.Kubeconfig) ||
+		conflicts(absolute(s.StateDir), c.StateDir) ||
+		(s.URL != "" && !slices.ContainsFunc(c.Bundles, isFlagged))
+}
+
+// conflicts reports whether a flag is set, and to a different value than the config has.
+func conflicts(flag, configured string) bool { return flag != "" && flag != configured }
 
 func absolute(path string) string {
 	if abs, err := filepath.Abs(path); err == nil && path != "" {
@@ -169,17 +212,17 @@ func absolute(path string) string {
 	return path
 }
 
-// writeConfig writes the config last, so that it never names what is not there.
-func (b Box) writeConfig(d *draft) error {
+// writeConfig writes the config last, so that it never names a file that does not exist.
+func (h Host) writeConfig(d *draft) error {
 	for _, note := range d.notes {
-		b.Say(note)
+		h.Note(note)
 	}
 	for _, path := range slices.Sorted(maps.Keys(d.files)) {
 		mode := os.FileMode(0o644)
 		if strings.HasSuffix(path, ".password") {
 			mode = 0o600
 		}
-		if _, err := b.put(path, d.files[path], mode); err != nil {
+		if _, err := h.writeFile(path, d.files[path], mode); err != nil {
 			return err
 		}
 	}
@@ -188,8 +231,8 @@ func (b Box) writeConfig(d *draft) error {
 	}
 	mode := os.FileMode(0o644)
 	if d.config.Report != nil && d.config.Report.Webhook != nil {
-		mode = 0o600 // its address may be a secret
+		mode = 0o600 // A webhook's address may be a secret.
 	}
-	_, err := b.put(b.ConfigFile, d.text, mode)
+	_, err := h.writeFile(h.ConfigFile, d.text, mode)
 	return err
 }

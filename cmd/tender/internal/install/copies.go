@@ -16,19 +16,20 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-func (d *draft) copyKeys(paths []string) (copies []string, err error) {
+// copyKeys plans copies of the public keys that a flag names, and returns the paths of the copies.
+func (d *draft) copyKeys(flag string, paths []string) (copies []string, err error) {
 	for _, path := range paths {
 		if _, err := keys.LoadPublic(path); err != nil {
-			return nil, fmt.Errorf("--key: %w", err)
+			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
 		files, err := keys.PublicFiles(path)
 		if err != nil {
-			return nil, fmt.Errorf("--key: %w", err)
+			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
 		for _, file := range files {
 			kept, err := d.copy(file, filepath.Base(file), false)
 			if err != nil {
-				return nil, fmt.Errorf("--key: %w", err)
+				return nil, fmt.Errorf("%s: %w", flag, err)
 			}
 			copies = append(copies, kept)
 		}
@@ -42,7 +43,8 @@ func (d *draft) mergeRegistry(doc *document, host string, given source.Registry)
 	}
 	r := doc.Registries[host]
 	prefix := strings.ReplaceAll(host, ":", "_")
-	r.PlainHTTP, r.Username = r.PlainHTTP || given.PlainHTTP, cmp.Or(given.Username, r.Username)
+	r.PlainHTTP = r.PlainHTTP || given.PlainHTTP
+	r.Username = cmp.Or(given.Username, r.Username)
 	if given.CAFile != "" {
 		if text, err := os.ReadFile(given.CAFile); err == nil && !x509.NewCertPool().AppendCertsFromPEM(text) {
 			return fmt.Errorf("--ca-file: %s holds no PEM certificate", given.CAFile)
@@ -64,8 +66,8 @@ func (d *draft) mergeRegistry(doc *document, host string, given source.Registry)
 	return nil
 }
 
-// copy plans a copy beside the config, since the original may be on a stick that
-// leaves with the operator. Without replace, a name that is taken gets a suffix.
+// copy plans a copy beside the config, because the original may be on a USB drive that leaves
+// with the operator. Without replace, a name that is used by different content gets a suffix.
 func (d *draft) copy(from, name string, replace bool) (string, error) {
 	if within(absolute(from), d.dir) {
 		_, err := os.Stat(from)

@@ -2,6 +2,7 @@ package install
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,9 +10,9 @@ import (
 	"strings"
 )
 
-// put makes path hold content, and reports whether it did not before. A power
-// cut leaves the old file or the new, and a kubelet ignores the draft by its dot.
-func (b Box) put(path string, content []byte, mode os.FileMode) (changed bool, err error) {
+// writeFile replaces a file atomically, and reports whether its content has changed.
+// The temporary file starts with a dot, so that a kubelet does not take it for a manifest.
+func (h Host) writeFile(path string, content []byte, mode os.FileMode) (changed bool, err error) {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
 		return false, nil
 	}
@@ -19,31 +20,31 @@ func (b Box) put(path string, content []byte, mode os.FileMode) (changed bool, e
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return false, err
 	}
-	draft, err := os.CreateTemp(dir, "."+filepath.Base(path))
+	temp, err := os.CreateTemp(dir, "."+filepath.Base(path))
 	if err != nil {
 		return false, err
 	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(content)
+	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
 		return false, err
 	}
-	if err := os.Rename(draft.Name(), path); err != nil {
+	if err := os.Rename(temp.Name(), path); err != nil {
 		return false, err
 	}
-	b.Say("Wrote " + path)
+	h.Note("Wrote " + path)
 	return true, syncFolder(dir)
 }
 
-// drop removes a file, and reports whether there was one.
-func (b Box) drop(path string) (bool, error) {
+// removeFile removes a file, and reports whether it existed.
+func (h Host) removeFile(path string) (bool, error) {
 	switch err := os.Remove(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
 	case err != nil:
 		return false, err
 	}
-	b.Say("Removed " + path)
+	h.Note("Removed " + path)
 	return true, syncFolder(filepath.Dir(path))
 }
 
@@ -65,15 +66,14 @@ func within(path, dir string) bool {
 	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
-// proxies returns this process's proxy settings as names and values.
-func proxies() (pairs [][2]string) {
+type envVar struct{ name, value string }
+
+// proxies returns this process's proxy settings, with their names in upper case.
+func proxies() (all []envVar) {
 	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"} {
-		for _, spelling := range []string{name, strings.ToLower(name)} {
-			if value := os.Getenv(spelling); value != "" {
-				pairs = append(pairs, [2]string{name, value})
-				break
-			}
+		if value := cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name))); value != "" {
+			all = append(all, envVar{name, value})
 		}
 	}
-	return pairs
+	return all
 }

@@ -1,11 +1,9 @@
 package install
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/config"
@@ -17,15 +15,15 @@ type address struct {
 	URL string `yaml:"url"`
 }
 
-// mergeFleet puts in the flags that make a site part of a fleet, and reports whether
-// the keys and the login were the channel's.
+// mergeFleet applies the flags that make a site part of a fleet. forChannel says
+// that --key and the registry flags belong to the channel, and have been applied.
 func (d *draft) mergeFleet(doc *document, s Settings) (forChannel bool, err error) {
 	if s.Report != "" {
 		doc.Report = &address{s.Report}
 	}
 	if len(s.RootKeys) > 0 {
-		if doc.RootKeys, err = d.copyKeys(s.RootKeys); err != nil {
-			return false, errors.New(strings.Replace(err.Error(), "--key", "--root-key", 1))
+		if doc.RootKeys, err = d.copyKeys("--root-key", s.RootKeys); err != nil {
+			return false, err
 		}
 	}
 	switch {
@@ -45,21 +43,25 @@ func (d *draft) mergeFleet(doc *document, s Settings) (forChannel bool, err erro
 		return true, fmt.Errorf("--channel: %w", err)
 	}
 	if len(s.Keys) > 0 {
-		for i := range doc.Bundles { // they keep theirs
+		// The bundles that use the top-level keys keep the old ones.
+		for i := range doc.Bundles {
 			if doc.Bundles[i].Keys == nil {
 				doc.Bundles[i].Keys = doc.Keys
 			}
 		}
-		doc.Keys, err = d.copyKeys(s.Keys)
+		if doc.Keys, err = d.copyKeys("--key", s.Keys); err != nil {
+			return true, err
+		}
 	}
-	return true, cmp.Or(err, d.mergeRegistry(doc, ref.Host, s.Registry))
+	return true, d.mergeRegistry(doc, ref.Host, s.Registry)
 }
 
-// differsInFleet reports whether an edited config lacks what those flags say.
+// differsInFleet reports whether a config lacks what --channel and --report say.
 func (s Settings) differsInFleet(c *config.Config) bool {
-	reports := ""
+	var destination string
 	if c.Report != nil {
-		reports = c.Report.Destination()
+		destination = c.Report.Destination()
 	}
-	return (s.Channel != "" && !slices.ContainsFunc(c.Channels, func(c config.Channel) bool { return c.URL() == s.Channel })) || cmp.Or(s.Report, reports) != reports
+	hasChannel := slices.ContainsFunc(c.Channels, func(c config.Channel) bool { return c.URL() == s.Channel })
+	return (s.Channel != "" && !hasChannel) || conflicts(s.Report, destination)
 }

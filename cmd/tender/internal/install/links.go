@@ -11,7 +11,7 @@ import (
 	"github.com/tender-edge/tender/internal/site/config"
 )
 
-// Files beside the config say how it was installed, whatever has been edited since.
+// Files beside the config record how tender was installed, even if the config has been edited since.
 const (
 	manifestLink = ".static-pod"
 	stateLink    = ".state"
@@ -19,39 +19,40 @@ const (
 	savedManifest = ".static-pod.saved"
 )
 
-func (b Box) beside(suffix string) string {
-	return strings.TrimSuffix(b.ConfigFile, filepath.Ext(b.ConfigFile)) + suffix
+func (h Host) besideConfig(suffix string) string {
+	return strings.TrimSuffix(h.ConfigFile, filepath.Ext(h.ConfigFile)) + suffix
 }
 
-func (b Box) link(suffix, target string) error {
-	path := b.beside(suffix)
+func (h Host) link(suffix, target string) error {
+	path := h.besideConfig(suffix)
 	if old, _ := os.Readlink(path); old == target {
 		return nil
 	}
-	_ = os.Remove(path) // if that matters, the next step fails
+	_ = os.Remove(path) // If the old link stays, Symlink fails.
 	return errors.Join(os.Symlink(target, path), syncFolder(filepath.Dir(path)))
 }
 
 // Manifest returns the static pod's file, or "" if there is none.
-func (b Box) Manifest() string {
-	if path, err := os.Readlink(b.beside(manifestLink)); err == nil && exists(path) {
+func (h Host) Manifest() string {
+	if path, err := os.Readlink(h.besideConfig(manifestLink)); err == nil && exists(path) {
 		return path
 	}
 	return ""
 }
 
-// StateDir returns the state folder that the box was installed with, or "".
-func (b Box) StateDir() string {
-	dir, err := os.Readlink(b.beside(stateLink))
-	if err != nil && b.ConfigFile == config.DefaultFile {
+// StateDir returns the state folder that tender was installed with, or "".
+func (h Host) StateDir() string {
+	dir, err := os.Readlink(h.besideConfig(stateLink))
+	if err != nil && h.ConfigFile == config.DefaultFile {
 		return config.DefaultStateDir
 	}
 	return dir
 }
 
-// checkMove keeps a box from starting afresh by accident, which would lose its way back and its offline copy.
-func (b Box) checkMove(to string) error {
-	if from := b.StateDir(); from != "" && exists(filepath.Join(from, "tender.db")) && !exists(filepath.Join(to, "tender.db")) {
+// checkMove refuses an empty new state folder. The site would lose its stored revisions, and could not roll back.
+func (h Host) checkMove(to string) error {
+	hasStore := func(dir string) bool { return exists(filepath.Join(dir, "tender.db")) }
+	if from := h.StateDir(); from != "" && hasStore(from) && !hasStore(to) {
 		return problem.WithHint(fmt.Errorf("the state is in %s, and stateDir is now %s", from, to),
 			"run `tender uninstall`, move the folder there or delete it, and run this again")
 	}

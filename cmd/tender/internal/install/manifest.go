@@ -1,8 +1,7 @@
 package install
 
 import (
-	"bytes"
-	_ "embed" // the template
+	_ "embed" // for the template
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,7 +18,7 @@ import (
 //go:embed pod.yaml
 var template []byte
 
-// manifest is the pod as YAML nodes, so that a person's edits and comments stay.
+// manifest is the pod as YAML nodes, so that the user's edits and comments are kept.
 type manifest struct {
 	root, spec, container *yaml.Node
 }
@@ -29,9 +28,8 @@ func readManifest(paths ...string) (*manifest, error) {
 	path := paths[max(slices.IndexFunc(paths, exists), 0)]
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		text, err = template, nil
-	}
-	if err != nil {
+		text = template
+	} else if err != nil {
 		return nil, err
 	}
 	m := &manifest{root: &yaml.Node{}}
@@ -46,19 +44,16 @@ func readManifest(paths ...string) (*manifest, error) {
 	return m, nil
 }
 
-func (m *manifest) encode() ([]byte, error) {
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(m.root), encoder.Close())
-	return text.Bytes(), err
-}
+func (m *manifest) encode() ([]byte, error) { return encodeYAML(m.root) }
 
 func (m *manifest) image() string { return text(m.container, "image") }
 
-// setImage takes our own image to this release, and leaves one that somebody chose.
+// setImage sets the pod's image. If image is empty, it updates
+// tender's own image to this release, and keeps an image that the user chose.
 func (m *manifest) setImage(image string) {
-	if old := m.image(); image == "" && old != "" && (!strings.HasPrefix(old, version.ImageRepository+":") || version.String() == "devel") {
+	old := m.image()
+	canUpdate := strings.HasPrefix(old, version.ImageRepository+":") && version.String() != "devel"
+	if image == "" && old != "" && !canUpdate {
 		return
 	}
 	policy := "IfNotPresent"
@@ -80,12 +75,12 @@ func (m *manifest) setEnv(name, value string) {
 	if old := named(child(m.container, "env"), name); old != nil {
 		set(old, "value", scalar(value))
 	} else {
-		push(m.container, "env", mapping("name", name, "value", value))
+		appendTo(m.container, "env", mapping("name", name, "value", value))
 	}
 }
 
-// sees reports whether the pod has the host's path at the same place.
-func (m *manifest) sees(path string, readOnly bool) bool {
+// hasMount reports whether the pod has a host path mounted at the same path, and writable unless readOnly is set.
+func (m *manifest) hasMount(path string, readOnly bool) bool {
 	mounts := child(m.container, "volumeMounts")
 	return mounts != nil && slices.ContainsFunc(mounts.Content, func(mount *yaml.Node) bool {
 		return within(path, text(mount, "mountPath")) && (readOnly || text(mount, "readOnly") != "true")
@@ -93,7 +88,7 @@ func (m *manifest) sees(path string, readOnly bool) bool {
 }
 
 func (m *manifest) mount(path string, readOnly bool) {
-	if m.sees(path, readOnly) {
+	if m.hasMount(path, readOnly) {
 		return
 	}
 	name := "host-1"
@@ -110,12 +105,12 @@ func (m *manifest) mount(path string, readOnly bool) {
 	if readOnly {
 		set(mount, "readOnly", &yaml.Node{Kind: yaml.ScalarNode, Value: "true"})
 	}
-	push(m.spec, "volumes", volume)
-	push(m.container, "volumeMounts", mount)
+	appendTo(m.spec, "volumes", volume)
+	appendTo(m.container, "volumeMounts", mount)
 }
 
-// follow mounts a folder so that the pod sees what is mounted and unmounted there later.
-func (m *manifest) follow(path string) {
+// mountWithPropagation mounts a folder so that the pod sees later mounts and unmounts below it.
+func (m *manifest) mountWithPropagation(path string) {
 	m.mount(path, true)
 	for _, mount := range child(m.container, "volumeMounts").Content {
 		if within(path, text(mount, "mountPath")) && text(mount, "mountPropagation") == "" {
@@ -173,7 +168,7 @@ func set(node *yaml.Node, key string, value *yaml.Node) {
 	}
 }
 
-func push(node *yaml.Node, key string, item *yaml.Node) {
+func appendTo(node *yaml.Node, key string, item *yaml.Node) {
 	if list := child(node, key); list == nil || list.Kind != yaml.SequenceNode {
 		set(node, key, &yaml.Node{Kind: yaml.SequenceNode})
 	}

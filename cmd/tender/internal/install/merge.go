@@ -17,7 +17,8 @@ import (
 
 // merge puts the flags into a config that nobody has edited.
 func (d *draft) merge(doc *document, s Settings) error {
-	doc.Site, doc.Listen = cmp.Or(s.Site, doc.Site), cmp.Or(s.Listen, doc.Listen)
+	doc.Site = cmp.Or(s.Site, doc.Site)
+	doc.Listen = cmp.Or(s.Listen, doc.Listen)
 	if dir := absolute(s.StateDir); dir != "" && dir != cmp.Or(doc.StateDir, config.DefaultStateDir) {
 		if len(doc.Bundles)+len(doc.Channels) > 0 {
 			return problem.WithHint(errors.New("--state-dir would leave the present state behind"),
@@ -25,7 +26,8 @@ func (d *draft) merge(doc *document, s Settings) error {
 		}
 		doc.StateDir = dir
 	}
-	if doc.Kubeconfig = cmp.Or(absolute(s.Kubeconfig), doc.Kubeconfig); doc.Kubeconfig == "" {
+	doc.Kubeconfig = cmp.Or(absolute(s.Kubeconfig), doc.Kubeconfig)
+	if doc.Kubeconfig == "" {
 		if err := d.findKubeconfig(doc); err != nil {
 			return err
 		}
@@ -37,15 +39,16 @@ func (d *draft) merge(doc *document, s Settings) error {
 	if err != nil || target == nil {
 		return err
 	}
-	trusted, err := d.copyKeys(s.Keys)
+	trusted, err := d.copyKeys("--key", s.Keys)
 	switch {
 	case err != nil:
 		return err
 	case len(trusted) == 0:
 	case len(doc.Bundles)+len(doc.Channels) == 1 || slices.Equal(trusted, doc.Keys):
-		doc.Keys, target.Keys = trusted, nil
+		doc.Keys = trusted
+		target.Keys = nil
 	default:
-		target.Keys = trusted // the other bundles keep theirs
+		target.Keys = trusted // The other bundles keep their keys.
 	}
 	ref, err := source.ParseAddress(target.URL)
 	if err != nil {
@@ -55,7 +58,8 @@ func (d *draft) merge(doc *document, s Settings) error {
 }
 
 func (d *draft) findKubeconfig(doc *document) error {
-	switch place, err := (kubeconfig.Choice{}).Find(); {
+	place, err := kubeconfig.Choice{}.Find()
+	switch {
 	case err != nil || len(place.Paths) == 0:
 		d.notes = append(d.notes, "Found no kubeconfig; the daemon looks again until Kubernetes has written one.")
 	case len(place.Paths) > 1:
@@ -67,9 +71,29 @@ func (d *draft) findKubeconfig(doc *document) error {
 	return nil
 }
 
-// mergeBundle returns the bundle that the flags are about, or nil if they are about
-// none. One of a new name is added: to point the old at it would prune all that it has.
+// mergeBundle applies the flags to the bundle that they refer to, and returns it. It returns nil if there is none.
 func (d *draft) mergeBundle(doc *document, s Settings) (*bundle, error) {
+	b, err := d.selectBundle(doc, s)
+	if err != nil || b == nil {
+		return nil, err
+	}
+	if b.URL != "" && conflicts(s.Namespace, b.Namespace) {
+		err := errors.New("another --namespace would delete the objects of " + b.Name + ", and make them anew")
+		return nil, problem.WithHint(err, "if that is meant, edit the config")
+	}
+	b.Semver = cmp.Or(s.Semver, b.Semver)
+	if s.URL != "" {
+		b.URL = s.URL
+		b.Semver = s.Semver
+	}
+	b.Namespace = cmp.Or(s.Namespace, b.Namespace)
+	b.Create = b.Namespace != ""
+	return b, nil
+}
+
+// selectBundle finds the bundle that the flags refer to. For a URL with a new name it adds a
+// bundle, because pointing an existing bundle at that URL would prune all of the bundle's objects.
+func (d *draft) selectBundle(doc *document, s Settings) (*bundle, error) {
 	name := s.Name
 	if s.URL != "" {
 		ref, err := source.ParseAddress(s.URL)
@@ -80,10 +104,13 @@ func (d *draft) mergeBundle(doc *document, s Settings) (*bundle, error) {
 			name = nameFor(doc.Bundles, ref)
 		}
 	}
-	i := slices.IndexFunc(doc.Bundles, func(b bundle) bool { return b.Name == name || (name == "" && len(doc.Bundles) == 1) })
+	i := slices.IndexFunc(doc.Bundles, func(b bundle) bool {
+		return b.Name == name || (name == "" && len(doc.Bundles) == 1)
+	})
 	switch {
 	case i < 0 && s.URL != "":
-		if i = len(doc.Bundles); i > 0 {
+		i = len(doc.Bundles)
+		if i > 0 {
 			d.notes = append(d.notes, "Added the bundle "+name+" to those in the config. To drop one, edit the config.")
 		}
 		doc.Bundles = append(doc.Bundles, bundle{Name: name})
@@ -96,18 +123,7 @@ func (d *draft) mergeBundle(doc *document, s Settings) (*bundle, error) {
 		return nil, problem.WithHint(fmt.Errorf("the bundle %s follows %s", name, doc.Bundles[i].URL),
 			fmt.Sprintf("pass another --name to add a bundle, or --name %s to replace its objects with these", name))
 	}
-	b := &doc.Bundles[i]
-	if b.URL != "" && cmp.Or(s.Namespace, b.Namespace) != b.Namespace {
-		return nil, problem.WithHint(errors.New("another --namespace would delete the objects of "+b.Name+", and make them anew"),
-			"if that is meant, edit the config")
-	}
-	b.Semver = cmp.Or(s.Semver, b.Semver)
-	if s.URL != "" {
-		b.URL, b.Semver = s.URL, s.Semver
-	}
-	b.Namespace = cmp.Or(s.Namespace, b.Namespace)
-	b.Create = b.Namespace != ""
-	return b, nil
+	return &doc.Bundles[i], nil
 }
 
 func nameFor(bundles []bundle, ref source.Ref) string {
@@ -119,8 +135,8 @@ func nameFor(bundles []bundle, ref source.Ref) string {
 	return strings.NewReplacer(".", "-", "_", "-").Replace(strings.ToLower(path.Base(ref.Repository)))
 }
 
-// repository leaves the host out: the same path on another host is a mirror.
+// repository returns the path of a URL without the host, because the same path on another host is a mirror.
 func repository(url string) string {
-	ref, _ := source.ParseAddress(url) // each has been checked
+	ref, _ := source.ParseAddress(url) // An invalid URL is refused elsewhere.
 	return ref.Repository
 }

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -20,22 +19,24 @@ import (
 const (
 	manifestName = "tender.yaml"
 	dockerLogin  = "/root/.docker/config.json"
-	// kubeletTime covers the 20 seconds between a kubelet's looks at its folder, and a slow box.
-	kubeletTime = 2 * time.Minute
-	askEvery    = 10 * time.Second
-	noImage     = "ErrImageNeverPull"
+	// kubeletTimeout covers the 20 seconds between a kubelet's scans of its folder, and a slow machine.
+	kubeletTimeout = 2 * time.Minute
+	pollInterval   = 10 * time.Second
+	noImage        = "ErrImageNeverPull"
 )
 
 // pod runs the daemon as a static pod.
 type pod struct {
-	Box
+	Host
 	manifest, image string
 	mounts          []string
 
-	// text is the manifest that check has made; old and before are the one and the daemon until then.
-	text, old  []byte
+	// check sets text, which is the new manifest, and kubeconfig.
+	text       []byte
 	kubeconfig string
-	before     control.Vitals
+	// write sets old and before, which are the manifest and the daemon that the new pod replaces.
+	old    []byte
+	before control.Vitals
 }
 
 func (p *pod) check(ctx context.Context, cfg *config.Config) error {
@@ -43,11 +44,11 @@ func (p *pod) check(ctx context.Context, cfg *config.Config) error {
 		return problem.Usage("the kubelet would take the config for a pod",
 			"keep the config outside "+filepath.Dir(p.manifest))
 	}
-	if dir := filepath.Dir(p.ConfigFile); slices.Contains(shared, dir) {
+	if dir := filepath.Dir(p.ConfigFile); slices.Contains(sharedDirs, dir) {
 		return problem.Usage("the pod mounts the config's folder, and cannot mount "+dir,
 			"give the config a folder of its own")
 	}
-	m, err := readManifest(p.manifest, p.beside(savedManifest))
+	m, err := readManifest(p.manifest, p.besideConfig(savedManifest))
 	if err != nil {
 		return err
 	}
@@ -61,13 +62,28 @@ func (p *pod) check(ctx context.Context, cfg *config.Config) error {
 		m.setEnv("KUBECONFIG", strings.Join(place.Paths, ":"))
 	}
 	m.setEnv("TENDER_CONFIG", p.ConfigFile)
-	for _, pair := range proxies() {
-		if strings.Contains(pair[1], "@") {
-			p.Say("Left " + pair[0] + " out: it holds a password, which every reader of pods would see. Add it to the manifest if that is fine.")
-		} else if !m.hasEnv(pair[0]) {
-			m.setEnv(pair[0], pair[1])
+	p.addProxies(m)
+	if err := p.addMounts(ctx, m, cfg); err != nil {
+		return err
+	}
+	p.image = m.image()
+	p.kubeconfig = cfg.Kubeconfig
+	p.text, err = m.encode()
+	return err
+}
+
+func (p *pod) addProxies(m *manifest) {
+	for _, proxy := range proxies() {
+		if strings.Contains(proxy.value, "@") {
+			p.Note("Left " + proxy.name + " out: it holds a password, which every reader of pods would see. " +
+				"Add it to the manifest if that is fine.")
+		} else if !m.hasEnv(proxy.name) {
+			m.setEnv(proxy.name, proxy.value)
 		}
 	}
+}
+
+func (p *pod) addMounts(ctx context.Context, m *manifest, cfg *config.Config) error {
 	for _, path := range p.mounts {
 		if !exists(path) || absolute(path) == "/" {
 			return problem.Usage("--mount "+path+" is not a file or folder that can be mounted", "")
@@ -75,29 +91,29 @@ func (p *pod) check(ctx context.Context, cfg *config.Config) error {
 		m.mount(absolute(path), true)
 	}
 	m.mount(cfg.StateDir, false)
-	for _, path := range slices.Concat(p.needs(cfg), imageFolders(ctx, cfg, p.manifest)) {
+	for _, path := range slices.Concat(p.hostPaths(cfg), imageFolders(ctx, cfg, p.manifest)) {
 		m.mount(path, true)
 	}
 	if cfg.ImportDir != "" {
-		m.follow(cfg.ImportDir)
+		m.mountWithPropagation(cfg.ImportDir)
 		if socket := containerd.Find(cfg.ContainerdSocket); socket != "" {
-			m.follow(filepath.Dir(socket)) // the socket itself is made anew at each start
+			m.mountWithPropagation(filepath.Dir(socket)) // containerd creates a new socket at each start.
 		}
 	}
-	p.image, p.kubeconfig = m.image(), cfg.Kubeconfig
-	p.text, err = m.encode()
-	return err
+	return nil
 }
 
-// shared are folders that the image has too, or that hold far more than the pod needs.
-var shared = []string{"/", "/etc", "/etc/ssl", "/etc/ssl/certs", "/opt", "/root", "/run", "/tmp", "/usr", "/var", "/var/lib"}
+// sharedDirs are never mounted: the image has them too, or they hold far more than the pod needs.
+var sharedDirs = []string{
+	"/", "/etc", "/etc/ssl", "/etc/ssl/certs", "/opt", "/root", "/run", "/tmp", "/usr", "/var", "/var/lib",
+}
 
-// needs returns the host paths that the daemon reads. Where it can, it gives a file's
-// folder: a file that is mounted alone goes stale when it is replaced by a rename.
-func (b Box) needs(cfg *config.Config) (paths []string) {
-	files := append([]string{b.ConfigFile}, cfg.Files()...)
+// hostPaths returns the paths that the daemon reads. Where possible it returns a file's folder,
+// because a file that is mounted alone goes stale when it is replaced by a rename.
+func (h Host) hostPaths(cfg *config.Config) (paths []string) {
+	files := append([]string{h.ConfigFile}, cfg.Files()...)
 	for _, cluster := range cfg.Clusters() {
-		place, _ := cluster.Find() // doctor tells of that
+		place, _ := cluster.Find() // Doctor reports a missing kubeconfig.
 		files = append(files, place.Files()...)
 	}
 	if exists(dockerLogin) {
@@ -109,13 +125,14 @@ func (b Box) needs(cfg *config.Config) (paths []string) {
 		}
 	}
 	for _, file := range files {
-		if info, err := os.Stat(file); (err != nil || !info.IsDir()) && !slices.Contains(shared, filepath.Dir(file)) {
+		info, err := os.Stat(file)
+		if (err != nil || !info.IsDir()) && !slices.Contains(sharedDirs, filepath.Dir(file)) {
 			file = filepath.Dir(file)
 		}
 		paths = append(paths, absolute(file))
 	}
 	if exists("/etc/localtime") {
-		paths = append(paths, "/etc/localtime") // for windows with no zone
+		paths = append(paths, "/etc/localtime") // An update window without a time zone uses it.
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
@@ -128,9 +145,9 @@ var containerdRoots = map[string]string{
 	"/var/lib/rancher/rke2/agent/pod-manifests": "/var/lib/rancher/rke2/agent/containerd",
 }
 
-// imageFolders returns the folders by which an import sees the free space on containerd's disks.
+// imageFolders returns the folders that an import needs to measure the free space on containerd's disks.
 func imageFolders(ctx context.Context, cfg *config.Config, manifest string) []string {
-	ctx, cancel := context.WithTimeout(ctx, askEvery)
+	ctx, cancel := context.WithTimeout(ctx, pollInterval)
 	defer cancel()
 	if storage, err := containerd.Locate(ctx, cfg.ContainerdSocket); err == nil {
 		return storage.Mounts()
@@ -143,78 +160,92 @@ func imageFolders(ctx context.Context, cfg *config.Config, manifest string) []st
 }
 
 func (p *pod) write(ctx context.Context, cfg *config.Config) (bool, error) {
-	p.before, _ = control.Client{StateDir: cfg.StateDir}.Probe(ctx) // none may run
+	p.before, _ = control.Client{StateDir: cfg.StateDir}.Probe(ctx) // It stays empty if no daemon runs.
 	if err := os.MkdirAll(cfg.StateDir, 0o700); err != nil {
 		return false, err
 	}
 	if dir := filepath.Dir(p.manifest); !exists(dir) {
-		p.Say(dir + " did not exist. Check that it is the kubelet's staticPodPath; if not, run `tender uninstall` and begin again.")
+		p.Note(dir + " did not exist. Check that it is the kubelet's staticPodPath; " +
+			"if not, run `tender uninstall` and begin again.")
 	}
 	if err := p.link(manifestLink, p.manifest); err != nil {
 		return false, err
 	}
-	p.old, _ = os.ReadFile(p.manifest) // there may be none
-	return p.put(p.manifest, p.text, 0o600)
+	p.old, _ = os.ReadFile(p.manifest) // It stays nil at the first install.
+	return p.writeFile(p.manifest, p.text, 0o600)
 }
 
-// start puts the old manifest back if the new one does not run: nobody may be there to mend it.
+// start restores the old manifest if the new pod does not run, because nobody may be on site to fix it.
 func (p *pod) start(ctx context.Context, daemon control.Client, restart bool) error {
 	runs := func() bool {
 		vitals, err := daemon.Probe(ctx)
 		return err == nil && (!restart || !vitals.Started.Equal(p.before.Started))
 	}
 	if !runs() {
-		p.Say("Waiting for the kubelet to start the pod.")
+		p.Note("Waiting for the kubelet to start the pod.")
 	}
-	var reason string
-	for waited, same := time.Duration(0), 0; !await(ctx, askEvery, runs); waited += askEvery {
-		// Twice, since the kubelet may not yet have noticed an image that was just loaded.
-		if reason = whyWaiting(ctx, p.kubeconfig, p.image); reason == noImage {
-			same++
-		}
-		if ctx.Err() == nil && same < 2 && waited < kubeletTime {
-			continue
-		}
-		if restart && p.before.Version != "" && p.old != nil {
-			if _, err := p.put(p.manifest, p.old, 0o600); err != nil {
-				return err
-			}
-			p.Say("The new pod does not run, so the one before it is back.")
-		}
-		return cmp.Or(ctx.Err(), problem.WithHint(errors.New("the pod has not started"),
-			podHint(p.manifest, p.image, reason)))
+	started, reason := p.waitForStart(ctx, runs)
+	if started {
+		p.Note("The static pod is running.")
+		return nil
 	}
-	p.Say("The static pod is running.")
-	return nil
+	if restart && p.before.Version != "" && p.old != nil {
+		if _, err := p.writeFile(p.manifest, p.old, 0o600); err != nil {
+			return err
+		}
+		p.Note("The new pod does not run, so the one before it is back.")
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return problem.WithHint(errors.New("the pod has not started"), podHint(p.manifest, p.image, reason))
+}
+
+// waitForStart returns the kubelet's last reason for waiting if the pod does not start.
+func (p *pod) waitForStart(ctx context.Context, runs func() bool) (started bool, reason string) {
+	imageMissing := 0
+	for waited := time.Duration(0); !waitUntil(ctx, pollInterval, runs); waited += pollInterval {
+		reason = waitingReason(ctx, p.kubeconfig, p.image)
+		if reason == noImage {
+			imageMissing++
+		}
+		// A missing image must be seen twice, because the kubelet may not yet know of an image that was just loaded.
+		if ctx.Err() != nil || imageMissing >= 2 || waited >= kubeletTimeout {
+			return false, reason
+		}
+	}
+	return true, ""
 }
 
 func podHint(manifest, image, reason string) string {
 	switch reason {
 	case noImage:
-		return "the image " + image + " is not on this node: load its tar with `ctr -n k8s.io images import`, or name another with --image"
+		return "the image " + image + " is not on this node: " +
+			"load its tar with `ctr -n k8s.io images import`, or name another with --image"
 	case "":
-		return "check that the kubelet runs and reads " + filepath.Dir(manifest) + ", and that it has the image " + image
+		return "check that the kubelet runs and reads " + filepath.Dir(manifest) +
+			", and that it has the image " + image
 	default:
 		return "the kubelet says " + reason + "; see `kubectl -n kube-system logs -l app.kubernetes.io/name=tender`"
 	}
 }
 
-func (b Box) removePod(ctx context.Context, manifest string) error {
+func (h Host) removePod(ctx context.Context, manifest string) error {
 	text, err := os.ReadFile(manifest)
 	if err == nil {
-		_, err = b.put(b.beside(savedManifest), text, 0o600)
+		_, err = h.writeFile(h.besideConfig(savedManifest), text, 0o600)
 	}
 	if err == nil {
-		_, err = b.drop(manifest)
+		_, err = h.removeFile(manifest)
 	}
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(b.beside(manifestLink)); err != nil {
+	if err := os.Remove(h.besideConfig(manifestLink)); err != nil {
 		return err
 	}
-	daemon := control.Client{StateDir: b.StateDir()}
-	stopped := await(ctx, kubeletTime, func() bool {
+	daemon := control.Client{StateDir: h.StateDir()}
+	stopped := waitUntil(ctx, kubeletTimeout, func() bool {
 		_, err := daemon.Probe(ctx)
 		return errors.Is(err, control.ErrNoDaemon)
 	})

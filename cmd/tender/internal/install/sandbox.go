@@ -12,18 +12,18 @@ import (
 	"github.com/tender-edge/tender/systemd"
 )
 
-// SandboxVariable is set for the `tender doctor` that ExamineAsService starts.
-// That one prints only what doctor.Examine finds, as JSON.
+// SandboxVariable is set for the `tender doctor` that CheckInSandbox starts.
+// That process prints only what doctor.Examine finds, as JSON.
 const SandboxVariable = "TENDER_DOCTOR_IN_SANDBOX"
 
 // ErrNoService means that the daemon is not installed as a service, so it has no sandbox to enter.
 var ErrNoService = errors.New("tender is not installed as a service")
 
-// ExamineAsService makes the daemon's checks while the daemon is down,
+// CheckInSandbox runs the daemon's checks while the daemon is down,
 // in a transient unit that has the settings of the service and of its drop-ins.
-func (b Box) ExamineAsService(ctx context.Context) (report doctor.Report, _ error) {
-	b.ConfigFile = absolute(b.ConfigFile)
-	if !booted() || !b.hasService(ctx) {
+func (h Host) CheckInSandbox(ctx context.Context) (report doctor.Report, _ error) {
+	h.ConfigFile = absolute(h.ConfigFile)
+	if !booted() || !h.hasService(ctx) {
 		return report, ErrNoService
 	}
 	if os.Geteuid() != 0 {
@@ -45,11 +45,12 @@ func (b Box) ExamineAsService(ctx context.Context) (report doctor.Report, _ erro
 	for _, setting := range settings {
 		args = append(args, "--property="+setting)
 	}
-	args = append(args, self, "doctor", "--config", b.ConfigFile)
-	// Its error output is left out: it may quote a setting, such as a proxy's password.
+	args = append(args, self, "doctor", "--config", h.ConfigFile)
+	// The error output is dropped, because it may quote a setting, such as a proxy's password.
 	out, err := exec.CommandContext(ctx, "systemd-run", args...).Output()
 	if err != nil {
 		return report, fmt.Errorf("systemd-run: %w", err)
 	}
-	return report, json.Unmarshal(out, &report)
+	err = json.Unmarshal(out, &report)
+	return report, err
 }

@@ -29,22 +29,28 @@ const (
 
 // service runs the daemon under systemd.
 type service struct {
-	Box
+	Host
 	noStart bool
 }
 
 func booted() bool { return exists("/run/systemd/system") }
 
 func packaged() bool {
-	return exists(packagedProgram) && (exists("/lib/systemd/system/"+unitName) || exists("/usr/lib/systemd/system/"+unitName))
+	return exists(packagedProgram) &&
+		(exists("/lib/systemd/system/"+unitName) || exists("/usr/lib/systemd/system/"+unitName))
 }
+
+// systemctlError marks the failure of a systemctl command.
+type systemctlError struct{ error }
+
+func (e systemctlError) Unwrap() error { return e.error }
 
 func systemctl(ctx context.Context, args ...string) (string, error) {
 	out, err := exec.CommandContext(ctx, "systemctl", args...).CombinedOutput()
 	text := strings.TrimSpace(string(out))
 	if err != nil {
 		first, _, _ := strings.Cut(text, "\n")
-		return text, fmt.Errorf("systemctl %s: %w: %s", strings.Join(args, " "), err, first)
+		return text, systemctlError{fmt.Errorf("systemctl %s: %w: %s", strings.Join(args, " "), err, first)}
 	}
 	return text, nil
 }
@@ -52,7 +58,8 @@ func systemctl(ctx context.Context, args ...string) (string, error) {
 func (s service) check(ctx context.Context, cfg *config.Config) error {
 	if _, err := exec.LookPath("systemctl"); err != nil || (!booted() && !s.noStart) {
 		return problem.WithHint(errors.New("systemd does not run this box"),
-			"use --static-pod DIR, or have your init system start `tender run`; in a disk image that is being built, use --no-start")
+			"use --static-pod DIR, or have your init system start `tender run`; "+
+				"in a disk image that is being built, use --no-start")
 	}
 	if os.Geteuid() != 0 {
 		return problem.WithHint(errors.New("only root can install a service"), "run this with sudo")
@@ -75,7 +82,8 @@ func (s service) check(ctx context.Context, cfg *config.Config) error {
 }
 
 func (s service) write(ctx context.Context, cfg *config.Config) (changed bool, err error) {
-	for _, step := range []func() (bool, error){s.writeUnit, s.writeEnvironment, func() (bool, error) { return s.writeDropIn(cfg) }} {
+	writeDropIn := func() (bool, error) { return s.writeDropIn(cfg) }
+	for _, step := range []func() (bool, error){s.writeUnit, s.writeEnvironment, writeDropIn} {
 		more, err := step()
 		if err != nil {
 			return false, err
@@ -89,29 +97,31 @@ func (s service) write(ctx context.Context, cfg *config.Config) (changed bool, e
 	}
 	verb := "enable"
 	if changed {
-		verb = "reenable" // the link may lead to a unit that has gone
+		verb = "reenable" // The existing link may point to a unit file that was removed.
 	}
 	_, err = systemctl(ctx, verb, unitName)
 	return changed, err
 }
 
-// writeUnit leaves a package's unit to the package, and a hand-made one to its maker.
+// writeUnit writes the unit file, unless a package or the user has provided one.
 func (s service) writeUnit() (bool, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return false, err
 	}
 	if old, err := os.ReadFile(ownUnit); err == nil && !bytes.HasPrefix(old, []byte(banner)) {
-		s.Say("Kept " + ownUnit + ", which `tender install` did not write.")
+		s.Note("Kept " + ownUnit + ", which `tender install` did not write.")
 		return false, nil
 	}
 	if packaged() && sameContent(self, packagedProgram) {
 		if exists(ownProgram) && !sameContent(self, ownProgram) {
-			s.Say("The service runs " + packagedProgram + ". Remove " + ownProgram + ", which comes first on the PATH.")
+			s.Note("The service runs " + packagedProgram + ". Remove " + ownProgram +
+				", which comes first on the PATH.")
 		}
-		return s.drop(ownUnit)
+		return s.removeFile(ownUnit)
 	}
-	program, copied := self, false
+	program := self
+	copied := false
 	if self != packagedProgram {
 		// A home folder may not be mounted at boot, and others may be able to write there.
 		content, err := os.ReadFile(self)
@@ -119,11 +129,11 @@ func (s service) writeUnit() (bool, error) {
 			return false, err
 		}
 		program = ownProgram
-		if copied, err = s.put(program, content, 0o755); err != nil {
+		if copied, err = s.writeFile(program, content, 0o755); err != nil {
 			return false, err
 		}
 	}
-	changed, err := s.put(ownUnit, []byte(banner+systemd.Unit(program)), 0o644)
+	changed, err := s.writeFile(ownUnit, []byte(banner+systemd.Unit(program)), 0o644)
 	return changed || copied, err
 }
 
@@ -135,7 +145,7 @@ func sameContent(a, b string) bool {
 
 func quote(value string) string { return strconv.Quote(strings.ReplaceAll(value, "%", "%%")) }
 
-// writeDropIn tells the unit of a config or a state folder that is not where it expects them.
+// writeDropIn points the unit to a config or a state folder that is not at the default path.
 func (s service) writeDropIn(cfg *config.Config) (bool, error) {
 	var lines string
 	if s.ConfigFile != config.DefaultFile {
@@ -148,21 +158,21 @@ func (s service) writeDropIn(cfg *config.Config) (bool, error) {
 		lines += "ReadWritePaths=" + quote(cfg.StateDir) + "\n[Unit]\nRequiresMountsFor=" + quote(cfg.StateDir) + "\n"
 	}
 	if lines == "" {
-		return s.drop(dropIn)
+		return s.removeFile(dropIn)
 	}
-	return s.put(dropIn, []byte(banner+"[Service]\n"+lines), 0o644)
+	return s.writeFile(dropIn, []byte(banner+"[Service]\n"+lines), 0o644)
 }
 
-// writeEnvironment hands this shell's proxy on, once.
+// writeEnvironment passes this shell's proxy settings to the service. It never overwrites the file.
 func (s service) writeEnvironment() (bool, error) {
 	var lines string
-	for _, pair := range proxies() {
-		lines += pair[0] + "=" + strconv.Quote(pair[1]) + "\n"
+	for _, proxy := range proxies() {
+		lines += proxy.name + "=" + strconv.Quote(proxy.value) + "\n"
 	}
 	if lines == "" || exists(environmentFile) {
 		return false, nil
 	}
-	return s.put(environmentFile, []byte(lines), 0o600)
+	return s.writeFile(environmentFile, []byte(lines), 0o600)
 }
 
 func (s service) start(ctx context.Context, daemon control.Client, restart bool) error {
@@ -173,33 +183,38 @@ func (s service) start(ctx context.Context, daemon control.Client, restart bool)
 	if _, err := systemctl(ctx, verb, unitName); err != nil {
 		return problem.WithHint(err, "see `journalctl -u tender -n 20` and `tender doctor`")
 	}
-	s.Say("tender.service is running, and starts at boot.")
+	s.Note("tender.service is running, and starts at boot.")
 	return nil
 }
 
 // hasService reports whether the service is enabled or running, with this config.
-func (b Box) hasService(ctx context.Context) bool { return b.isServiceConfig() && isInUse(ctx) }
+func (h Host) hasService(ctx context.Context) bool { return h.isServiceConfig() && isInUse(ctx) }
 
 func isInUse(ctx context.Context) bool {
-	enabled, _ := systemctl(ctx, "is-enabled", unitName) // it answers by failing, too
-	active, _ := systemctl(ctx, "is-active", unitName)
-	return enabled == "enabled" || active == "active" || active == "activating"
+	state, _ := systemctl(ctx, "is-active", unitName) // It also fails for a unit that is not active.
+	return state == "active" || state == "activating" || isEnabled(ctx)
 }
 
-// isServiceConfig keeps a slip in --config from reaching the box's real service.
-func (b Box) isServiceConfig() bool {
+func isEnabled(ctx context.Context) bool {
+	state, _ := systemctl(ctx, "is-enabled", unitName) // It also fails for a unit that is not enabled.
+	return state == "enabled"
+}
+
+// isServiceConfig reports whether the service uses this config. A mistyped --config must not affect the service.
+func (h Host) isServiceConfig() bool {
 	text, _ := os.ReadFile(dropIn)
 	if bytes.Contains(text, []byte("TENDER_CONFIG=")) {
-		return bytes.Contains(text, []byte(quote("TENDER_CONFIG="+b.ConfigFile)))
+		return bytes.Contains(text, []byte(quote("TENDER_CONFIG="+h.ConfigFile)))
 	}
-	return b.ConfigFile == config.DefaultFile
+	return h.ConfigFile == config.DefaultFile
 }
 
-func (b Box) removeService(ctx context.Context) (found bool, err error) {
-	if !b.isServiceConfig() {
+func (h Host) removeService(ctx context.Context) (found bool, err error) {
+	if !h.isServiceConfig() {
 		return false, nil
 	}
-	if found = b.hasService(ctx); found {
+	found = h.hasService(ctx)
+	if found {
 		args := []string{"disable", unitName}
 		if booted() {
 			args = append(args, "--now")
@@ -207,16 +222,16 @@ func (b Box) removeService(ctx context.Context) (found bool, err error) {
 		if _, err := systemctl(ctx, args...); err != nil {
 			return true, err
 		}
-		b.Say("Stopped and disabled tender.service.")
+		h.Note("Stopped and disabled tender.service.")
 	}
 	for _, path := range []string{dropIn, ownUnit} {
 		if text, _ := os.ReadFile(path); bytes.HasPrefix(text, []byte(banner)) {
-			if found, err = b.drop(path); err != nil {
+			if found, err = h.removeFile(path); err != nil {
 				return true, err
 			}
 		}
 	}
-	_ = os.Remove(filepath.Dir(dropIn)) // it stays if it has other drop-ins
+	_ = os.Remove(filepath.Dir(dropIn)) // The folder stays if it has other drop-ins.
 	if found && booted() {
 		_, err = systemctl(ctx, "daemon-reload")
 	}

@@ -25,7 +25,7 @@ type Client struct {
 
 // Daemon returns the client for the daemon's socket, even if the config was edited or broken after the daemon started.
 func (c Client) Daemon() (control.Client, error) {
-	installed := control.Client{StateDir: install.Box{ConfigFile: c.ConfigFile}.StateDir()}
+	installed := control.Client{StateDir: install.Host{ConfigFile: c.ConfigFile}.StateDir()}
 	if installed.StateDir != "" && installed.Listening() {
 		return installed, nil
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
-// Keep protects the images from their registries' garbage collection, and returns a note for each
+// Keep protects the images from their registries' garbage collection, and returns a note for each image
 // that it could not tag. That is no error: most bundles have images from somebody else's repository.
 func (p Pinned) Keep(ctx context.Context, host func(name string) *registry.Host) (notes []string, _ error) {
 	// An image that came with its digest may be in a registry that only the sites can reach.

@@ -18,11 +18,11 @@ import (
 // Resolver returns the digest that a tag points to.
 type Resolver func(context.Context, images.Name) (string, error)
 
-// Pinned is what a bundle's images have come to.
+// Pinned is the result of pinning a bundle's images.
 type Pinned struct {
-	// Digests are the new ones, by the names of their images as those were.
+	// Digests has the digest of each image that was not pinned before, by the image's original name.
 	Digests map[string]string
-	// Images are all that have a digest now, each once.
+	// Images lists each of the bundle's pinned images once.
 	Images []images.Name
 }
 
@@ -68,7 +68,7 @@ func write(ctx context.Context, files map[string][]byte, paths []string, digests
 		return err
 	}
 	pins := map[string]string{}
-	earlier, _ := render.Pins(files) // the render has read it
+	earlier, _ := render.Pins(files) // The render above has already parsed the file.
 	maps.Copy(pins, earlier)
 	for _, image := range tags {
 		pins[image] = digests[image]
@@ -77,11 +77,12 @@ func write(ctx context.Context, files map[string][]byte, paths []string, digests
 	return err
 }
 
-// imagesAt passes over a path that does not render, unless none does: a base need not stand alone.
+// imagesAt skips a path that does not render, unless no path does. A kustomize base need not render alone.
 func imagesAt(ctx context.Context, files map[string][]byte, paths []string) (all []string, _ error) {
 	var sites []render.Settings
+	helm := render.Helm{ReleaseName: "release"}
 	for _, path := range paths {
-		sites = append(sites, render.Settings{Path: path, Namespace: "default", Helm: render.Helm{ReleaseName: "release"}})
+		sites = append(sites, render.Settings{Path: path, Namespace: "default", Helm: helm})
 	}
 	var refusals []error
 	var varying error
@@ -90,9 +91,9 @@ func imagesAt(ctx context.Context, files map[string][]byte, paths []string) (all
 		if err != nil {
 			refusals = append(refusals, err)
 		}
-		if at := slices.IndexFunc(out.Varying, func(image string) bool { return !images.IsPinned(image) }); at >= 0 {
-			varying = problem.WithHint(fmt.Errorf("an image at the path %q depends on a site's values, as in %.200s, so it cannot be pinned", paths[i], out.Varying[at]),
-				"write @sha256:… after its name")
+		if unpinned := slices.DeleteFunc(slices.Clone(out.Varying), images.IsPinned); len(unpinned) > 0 {
+			const format = "an image at the path %q depends on a site's values, as in %.200s, so it cannot be pinned"
+			varying = problem.WithHint(fmt.Errorf(format, paths[i], unpinned[0]), "write @sha256:… after its name")
 		}
 	})
 	if len(refusals) == len(paths) {

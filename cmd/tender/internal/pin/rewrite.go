@@ -12,11 +12,12 @@ import (
 
 var word = regexp.MustCompile(`[^\s"',{}\[\]]+`)
 
-// rewrite changes the names and no other byte, so comments and line numbers stay. The same
-// word may be a label or an argument too; so each gets a number, and a parse tells which are images.
+// rewrite adds digests to the image names in a manifest, and changes no other byte, so comments and line numbers stay.
+// An image's name may also occur as a label or an argument. So rewrite first replaces each occurrence with
+// a numbered placeholder, and parses the result to see which of the placeholders are in an image field.
 func rewrite(name string, content []byte, digests map[string]string) []byte {
 	if bytes.Contains(content, []byte(sops.Mark)) {
-		return content // its MAC covers the names
+		return content // An edit would break the SOPS file's MAC.
 	}
 	replace := func(with func(image, numbered string) string) []byte {
 		count := 0
@@ -31,7 +32,7 @@ func rewrite(name string, content []byte, digests map[string]string) []byte {
 	objects, err := render.Objects(name, replace(func(_, numbered string) string { return numbered }))
 	isImage := map[string]bool{}
 	for _, o := range objects {
-		uses, _ := images.In(o.Object, "", nil) // the render has read them
+		uses, _ := images.In(o.Object, "", nil) // The render has already reported any error.
 		for _, use := range uses {
 			isImage[use.Image] = true
 		}

@@ -1,26 +1,27 @@
-// Package support packs what somebody far away needs to understand a box.
+// Package support packs what a remote engineer needs to debug a site.
 //
-// No key, kubeconfig, manifest or blob goes in. What does go in is scrubbed of
-// the secrets that the box is known to have, and of what looks like one.
+// The archive has no key, kubeconfig, manifest or blob. Its content is scrubbed
+// of the site's known secrets, and of anything that looks like a secret.
 package support
 
 import (
 	"archive/tar"
 	"compress/gzip"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"slices"
 	"time"
 )
 
-// Archive is files on their way into a support archive.
+// Archive collects the files of a support archive.
 type Archive struct {
 	configFile string
 	files      map[string][]byte
 }
 
-// New starts an archive for the box of a config file.
+// New starts an archive for the site of a config file.
 func New(configFile string) *Archive {
 	return &Archive{configFile: configFile, files: map[string][]byte{}}
 }
@@ -38,17 +39,31 @@ func (a *Archive) Write(path string) error {
 	if err != nil {
 		return err
 	}
-	scrub := scrubber(a.configFile)
-	zipped := gzip.NewWriter(file)
-	packed := tar.NewWriter(zipped)
-	for _, name := range slices.Sorted(maps.Keys(a.files)) {
-		content := scrub(a.files[name])
-		err = errors.Join(err, packed.WriteHeader(&tar.Header{Name: "tender-support/" + name, Mode: 0o600, Size: int64(len(content)), ModTime: time.Now()}))
-		_, more := packed.Write(content)
-		err = errors.Join(err, more)
-	}
-	if err := errors.Join(err, packed.Close(), zipped.Close(), file.Close()); err != nil {
+	err = a.pack(file)
+	if err := errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
+}
+
+func (a *Archive) pack(out io.Writer) error {
+	scrub := scrubber(a.configFile)
+	zipped := gzip.NewWriter(out)
+	packed := tar.NewWriter(zipped)
+	for _, name := range slices.Sorted(maps.Keys(a.files)) {
+		content := scrub(a.files[name])
+		header := tar.Header{
+			Name: "tender-support/" + name, Mode: 0o600, Size: int64(len(content)), ModTime: time.Now(),
+		}
+		if err := packed.WriteHeader(&header); err != nil {
+			return err
+		}
+		if _, err := packed.Write(content); err != nil {
+			return err
+		}
+	}
+	if err := packed.Close(); err != nil {
+		return err
+	}
+	return zipped.Close()
 }

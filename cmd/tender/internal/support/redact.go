@@ -17,19 +17,23 @@ import (
 
 const redacted = "REDACTED"
 
-// telling are the keys whose values are shown. All others are masked, so a
-// misspelt key, or one of a later release, gives nothing away.
-var telling = strings.Fields(`site stateDir kubeconfig keys rootKeys keyList logLevel logFormat listen plainHTTP caFile certFile keyFile
-	name url semver minSignatures signedName insecureSkipVerify allowDowngrade interval resyncInterval keep path namespace createNamespace
-	inventoryPolicy serviceAccount dryRun window cron duration timeZone dependsOn wait timeout healthyFor rollback
+// shownKeys are the keys whose values are shown. All other values are masked,
+// so that a misspelt key, or a key of a later release, gives nothing away.
+var shownKeys = strings.Fields(`
+	site stateDir kubeconfig keys rootKeys keyList logLevel logFormat listen plainHTTP caFile certFile keyFile
+	name url semver minSignatures signedName insecureSkipVerify allowDowngrade interval resyncInterval keep
+	path namespace createNamespace inventoryPolicy serviceAccount dryRun window cron duration timeZone
+	dependsOn wait timeout healthyFor rollback
 	variableFiles decryptionKeys substitute releaseName valuesFiles renderTimeout renderMemory
 	kind group condition failedCondition field healthy failed prune pruneTimeout prunePropagation maxPrune
 	image imagePullPolicy mountPath readOnly type cpu memory hostNetwork`)
 
-// containers are the keys below which that holds. Below any other, all is masked.
-var containers = strings.Fields(`defaults bundles channels helm registries window healthChecks metadata spec containers resources requests limits volumes volumeMounts hostPath env`)
+// parentKeys are the keys below which shownKeys applies. Below any other key, every value is masked.
+var parentKeys = strings.Fields(`
+	defaults bundles channels helm registries window healthChecks
+	metadata spec containers resources requests limits volumes volumeMounts hostPath env`)
 
-// redactFile returns a YAML file with no comments, and only its telling values.
+// redactFile returns a YAML file without its comments, and with only the values of shownKeys.
 func redactFile(path string) []byte {
 	raw, err := os.ReadFile(path)
 	if err != nil {
@@ -40,15 +44,16 @@ func redactFile(path string) []byte {
 		return []byte("# Left out: it is not valid YAML, so it cannot be redacted.\n")
 	}
 	redact(&root, "")
-	out, _ := yaml.Marshal(&root) // what cannot be written is left out
+	out, _ := yaml.Marshal(&root) // After an error the file is left out.
 	return out
 }
 
+// redact masks a node in place. key is the mapping key that the node is under, or "" at the top level.
 func redact(node *yaml.Node, key string) {
 	node.HeadComment = ""
 	node.LineComment = ""
 	node.FootComment = ""
-	if node.Kind == yaml.ScalarNode && (!slices.Contains(telling, key) || mayHoldLogin(node.Value)) {
+	if node.Kind == yaml.ScalarNode && (!slices.Contains(shownKeys, key) || mayHoldLogin(node.Value)) {
 		node.SetString(redacted)
 	}
 	if node.Style&yaml.TaggedStyle != 0 || node.Anchor != "" || node.Kind == yaml.AliasNode {
@@ -59,12 +64,12 @@ func redact(node *yaml.Node, key string) {
 		case node.Kind != yaml.MappingNode:
 			redact(inner, key)
 		case i%2 == 0 && (key == "registries" || isFieldName(inner, node.Content[i+1])):
-			redact(inner, "name") // the key is shown
+			redact(inner, "name") // Treating the key like the value of "name" shows it.
 		case i%2 == 0:
 			redact(inner, redacted)
 		case key == "registries":
-			redact(inner, "") // under the name of its host
-		case key != "" && !slices.Contains(containers, key):
+			redact(inner, "") // The key is a host name, and the keys below it count as top-level.
+		case key != "" && !slices.Contains(parentKeys, key):
 			redact(inner, redacted)
 		default:
 			redact(inner, cmp.Or(node.Content[i-1].Value, redacted))
@@ -100,7 +105,8 @@ func mayHoldLogin(value string) bool {
 	return !isPinned && strings.Contains(value[:at], ":")
 }
 
-var shapes = []struct {
+// secretPatterns match text that looks like a secret.
+var secretPatterns = []struct {
 	pattern *regexp.Regexp
 	with    string
 }{
@@ -111,7 +117,7 @@ var shapes = []struct {
 	{regexp.MustCompile(`\beyJ[\w-]+\.[\w-]+\.[\w-]*`), redacted},
 }
 
-// scrubber is the net below the rule that secrets never reach a log or a status.
+// scrubber returns a function that removes secrets. It is a second defence: no secret should be in a log or a status.
 func scrubber(configFile string) func([]byte) []byte {
 	secrets := knownSecrets(configFile)
 	return func(content []byte) []byte {
@@ -119,15 +125,15 @@ func scrubber(configFile string) func([]byte) []byte {
 			content = bytes.ReplaceAll(content, []byte(secret), []byte(redacted))
 		}
 		content = []byte(mask.Logins(string(content), redacted))
-		for _, shape := range shapes {
-			content = shape.pattern.ReplaceAll(content, []byte(shape.with))
+		for _, secret := range secretPatterns {
+			content = secret.pattern.ReplaceAll(content, []byte(secret.with))
 		}
 		return content
 	}
 }
 
-// shortestSecret keeps a password such as "a" from shredding the archive, and so from showing itself.
-const shortestSecret = 6
+// minSecretLength excludes a password such as "a". Masking each "a" would ruin the archive, and reveal the password.
+const minSecretLength = 6
 
 func knownSecrets(configFile string) (secrets []string) {
 	cfg, err := config.Load(configFile)
@@ -135,11 +141,12 @@ func knownSecrets(configFile string) (secrets []string) {
 		cfg = &config.Config{}
 	}
 	for _, registry := range cfg.Registries {
-		raw, _ := os.ReadFile(registry.PasswordFile) // it may have none
+		raw, _ := os.ReadFile(registry.PasswordFile) // A registry may have no password.
 		password, _ := text.Decode(raw)
 		secrets = append(secrets, strings.TrimSpace(string(password)))
 	}
-	if token, _ := cfg.Report.Token(); cfg.Report != nil && cfg.Report.Webhook != nil {
+	if cfg.Report != nil && cfg.Report.Webhook != nil {
+		token, _ := cfg.Report.Token() // A webhook may have no token.
 		secrets = append(secrets, token, cfg.Report.Webhook.RequestURI())
 	}
 	for _, cluster := range cfg.Clusters() {
@@ -147,5 +154,5 @@ func knownSecrets(configFile string) (secrets []string) {
 			secrets = append(secrets, rest.BearerToken, rest.Password)
 		}
 	}
-	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortestSecret })
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecretLength })
 }

@@ -11,7 +11,8 @@ import (
 func TestScrub(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "password"), []byte("known-hunter2\r\n"), 0o600))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "config.yaml"), []byte("kubeconfig: absent\nregistries: {r.example: {username: me, passwordFile: password}}"), 0o600))
+	const content = "kubeconfig: absent\nregistries: {r.example: {username: me, passwordFile: password}}"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "config.yaml"), []byte(content), 0o600))
 	scrub := scrubber(filepath.Join(dir, "config.yaml"))
 	for text, want := range map[string]string{
 		"it is known-hunter2.":           "it is REDACTED.",
@@ -27,6 +28,10 @@ func TestScrub(t *testing.T) {
 
 func TestOnlyKnownKeysInKnownPlacesAreShown(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "config.yaml")
-	require.NoError(t, os.WriteFile(file, []byte("{later: {url: s, a: [{name: s}]}, registries: {h: {caFile: c, passwordFile: s}}, bundles: [{name: n}]}"), 0o600))
-	require.Equal(t, "{later: {url: REDACTED, a: [{name: REDACTED}]}, registries: {h: {caFile: c, passwordFile: REDACTED}}, bundles: [{name: n}]}\n", string(redactFile(file)))
+	const content = "{later: {url: s, a: [{name: s}]}, " +
+		"registries: {h: {caFile: c, passwordFile: s}}, bundles: [{name: n}]}"
+	const want = "{later: {url: REDACTED, a: [{name: REDACTED}]}, " +
+		"registries: {h: {caFile: c, passwordFile: REDACTED}}, bundles: [{name: n}]}\n"
+	require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
+	require.Equal(t, want, string(redactFile(file)))
 }

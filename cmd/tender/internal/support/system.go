@@ -13,23 +13,27 @@ import (
 // logSize keeps the archive small enough for a bad link.
 const logSize = 512 << 10
 
+var systemFiles = []string{"/etc/os-release", "/proc/version", "/proc/uptime", "/proc/loadavg", "/proc/meminfo"}
+
 // Gather adds the config, the machine's facts, the unit or the pod's manifest, and the log.
 func (a *Archive) Gather(ctx context.Context, manifest string) {
 	a.Add("config.yaml", redactFile(a.configFile))
 	var system []byte
-	for _, path := range []string{"/etc/os-release", "/proc/version", "/proc/uptime", "/proc/loadavg", "/proc/meminfo"} {
-		content, _ := os.ReadFile(path) // each may be missing
+	for _, path := range systemFiles {
+		content, _ := os.ReadFile(path) // A missing file gives an empty section.
 		system = append(append(system, "# "+path+"\n"...), content...)
 	}
 	a.Add("system.txt", system)
 	if manifest == "" {
 		a.Add("service.txt", output(ctx, "systemctl", "show", "tender.service",
-			"--property=FragmentPath,DropInPaths,UnitFileState,ActiveState,SubState,Result,NRestarts,StatusText,ActiveEnterTimestamp,WatchdogUSec,MemoryCurrent"))
-		a.Add("journal.txt", output(ctx, "journalctl", "--unit=tender.service", "--lines=2000", "--output=short-iso", "--no-pager", "--quiet"))
+			"--property=FragmentPath,DropInPaths,UnitFileState,ActiveState,SubState,Result,NRestarts,"+
+				"StatusText,ActiveEnterTimestamp,WatchdogUSec,MemoryCurrent"))
+		a.Add("journal.txt", output(ctx, "journalctl", "--unit=tender.service",
+			"--lines=2000", "--output=short-iso", "--no-pager", "--quiet"))
 		return
 	}
 	a.Add("static-pod.yaml", redactFile(manifest))
-	logs, _ := filepath.Glob("/var/log/pods/kube-system_tender-*/tender/*.log") // the pattern is sound
+	logs, _ := filepath.Glob("/var/log/pods/kube-system_tender-*/tender/*.log") // The pattern is valid.
 	var all []byte
 	for _, path := range logs {
 		all = append(all, tail(path)...)
@@ -40,7 +44,7 @@ func (a *Archive) Gather(ctx context.Context, manifest string) {
 func output(ctx context.Context, program string, args ...string) []byte {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	out, _ := exec.CommandContext(ctx, program, args...).Output() // a box with no systemd has none
+	out, _ := exec.CommandContext(ctx, program, args...).Output() // Without systemd the output is empty.
 	return lastLines(out)
 }
 
@@ -50,7 +54,7 @@ func tail(path string) []byte {
 		return nil
 	}
 	defer file.Close()
-	_, _ = file.Seek(-2*logSize, io.SeekEnd) // a shorter one is read whole
+	_, _ = file.Seek(-2*logSize, io.SeekEnd) // It fails for a shorter file, which is then read whole.
 	content, _ := io.ReadAll(file)
 	return lastLines(content)
 }

@@ -1,0 +1,173 @@
+package channel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/render/variables"
+)
+
+// InheritFrom turns a document from a channel file into the state after last, which may be nil.
+// It carries over the progress of rollouts and the successors of removals, and returns notes for the user.
+func (d *Document) InheritFrom(last *Document) ([]string, error) {
+	var notes []string
+	for _, e := range d.Bundles {
+		if e.Rollout != nil {
+			e.Rollout.Publisher.Declared = e.Rollout.Percent
+		}
+		rolloutNotes, err := e.inheritRollout(d.predecessor(e, last))
+		if err != nil {
+			return nil, err
+		}
+		notes = slices.Concat(notes, d.notesOnDependencies(e), rolloutNotes)
+	}
+	successorNotes, err := d.trackSuccessors(last)
+	return slices.Concat(notes, successorNotes, d.notesOnDropped(last)), err
+}
+
+func (d *Document) notesOnDependencies(e Entry) (notes []string) {
+	for _, name := range e.DependsOn() {
+		if !d.installs(name) && !variables.In(name) {
+			notes = append(notes, fmt.Sprintf("%s depends on %q, which the channel does not give, "+
+				"so it waits wherever the box has no such bundle of its own.", e.Name, name))
+		}
+	}
+	return notes
+}
+
+// inheritRollout continues the rollout of before, which may be nil. It refuses
+// a new rollout that would send some of the old rollout's sites back to the entry's URL.
+func (e Entry) inheritRollout(before *Entry) ([]string, error) {
+	if before == nil || before.Rollout == nil || e.Remove {
+		return nil, nil
+	}
+	old := before.Rollout
+	switch {
+	case e.Rollout != nil && e.Rollout.Digest() == old.Digest():
+		return e.Rollout.inheritProgress(old, e.Name), nil
+	case digestOf(e.URL) != digestOf(before.URL):
+		return nil, nil
+	case e.Rollout == nil:
+		const note = "The rollout of %s is dropped, so the sites that have %s go back to the url."
+		return []string{fmt.Sprintf(note, e.Name, old.name())}, nil
+	case !e.Rollout.includesAllOf(old):
+		err := fmt.Errorf("%s: %s has gone to %g%%, and the new rollout would send some of those sites back to the url",
+			e.Name, old.name(), old.Percent)
+		return nil, problem.WithHint(err, "include them all, or make that revision the url; "+
+			"to go back on purpose, first push the channel with no rollout")
+	default:
+		return nil, nil
+	}
+}
+
+// predecessor returns the entry of last that e continues, or nil. That is the entry with the
+// same name. If e is new, and a dropped entry had the same rollout, e counts as that entry renamed.
+func (d *Document) predecessor(e Entry, last *Document) *Entry {
+	if last == nil {
+		return nil
+	}
+	if e.Rollout != nil && !last.installs(e.Name) {
+		for i, old := range last.Bundles {
+			if !d.installs(old.Name) && old.Rollout != nil && old.Rollout.Digest() == e.Rollout.Digest() {
+				return &last.Bundles[i]
+			}
+		}
+	}
+	return last.Entry(e.Name)
+}
+
+// installs reports whether the document has an entry with that name that is not a removal.
+func (d *Document) installs(name string) bool {
+	e := d.Entry(name)
+	return e != nil && !e.Remove
+}
+
+func (r *Rollout) name() string { return cmp.Or(r.Version, r.URL) }
+
+func (r *Rollout) includesAllOf(old *Rollout) bool {
+	isLeftOut := func(site string) bool { return !r.Includes(site) }
+	return r.Percent >= old.Percent && !slices.ContainsFunc(old.Sites, isLeftOut)
+}
+
+// inheritProgress keeps a halt. It also keeps the percent that the rollout has reached, unless the file's has changed.
+func (r *Rollout) inheritProgress(old *Rollout, bundle string) (notes []string) {
+	r.Halted = old.Halted
+	if r.Halted != "" {
+		notes = append(notes, "The rollout of "+bundle+" stays halted; `tender channel resume` lets it go on.")
+	}
+	if r.Percent == old.Publisher.Declared && r.Percent != old.Percent {
+		r.Percent = old.Percent
+		notes = append(notes, fmt.Sprintf("The rollout of %s stays at the %g%% that it has come to.",
+			bundle, old.Percent))
+	}
+	switch {
+	case r.Percent == old.Percent:
+		r.Publisher.Step = old.Publisher.Step
+	case r.Percent > old.Percent:
+		r.Publisher.Step.From = &old.Percent
+	default:
+		notes = append(notes, fmt.Sprintf("The rollout of %s falls from %g%% to %g%%, and the sites between go back.",
+			bundle, old.Percent, r.Percent))
+	}
+	return notes
+}
+
+// HaltAll halts every rollout. It is for a document that replaces a state that cannot be
+// verified. The new document then neither undoes a halt nor sends an updated site back.
+func (d *Document) HaltAll() (notes []string) {
+	for _, e := range d.Bundles {
+		if r := e.Rollout; r != nil && r.Halted == "" {
+			r.Halted = "the channel was replaced"
+			notes = append(notes, fmt.Sprintf("The rollout of %s starts halted, since it is not known "+
+				"how far it had come; set its percent, and run `tender channel resume`.", e.Name))
+		}
+	}
+	return notes
+}
+
+func (d *Document) notesOnDropped(last *Document) (notes []string) {
+	if last == nil {
+		return nil
+	}
+	for _, e := range last.Bundles {
+		if d.Entry(e.Name) == nil && !e.Remove {
+			notes = append(notes, e.Name+" is gone from the channel, so sites leave its objects alone; "+
+				"`remove: true` uninstalls it.")
+		}
+	}
+	return notes
+}
+
+func digestOf(url string) string {
+	_, digest, _ := strings.Cut(url, "@")
+	return digest
+}
+
+// Raise begins the next step.
+func (r *Rollout) Raise(percent float64) {
+	r.Publisher.Step = Step{From: new(r.Percent)}
+	r.Percent = percent
+}
+
+// Resume ends a halt. The step starts again, because its sites have not yet fetched the resumed state.
+func (r *Rollout) Resume() {
+	r.Halted = ""
+	r.Publisher.Step = Step{From: r.Publisher.Step.From}
+}
+
+// Stamp gives the document, and the steps that begin with it, their sequence and time.
+func (d *Document) Stamp(sequence uint64, now time.Time) {
+	d.Format = format
+	d.Sequence = sequence
+	d.PublishedAt = now.UTC().Truncate(time.Second)
+	for _, e := range d.Bundles {
+		if r := e.Rollout; r != nil && r.Publisher.Step.Sequence == 0 {
+			r.Publisher.Step.Sequence = sequence
+			r.Publisher.Step.At = d.PublishedAt
+		}
+	}
+}

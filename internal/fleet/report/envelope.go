@@ -1,0 +1,55 @@
+package report
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tender-edge/tender/internal/trust/cosign"
+)
+
+// MediaType is the type of the envelope's payload.
+const MediaType = "application/vnd.tender.report+json"
+
+// Sign returns the report in a signed DSSE envelope.
+func (r Report) Sign(key crypto.Signer) ([]byte, error) {
+	payload, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	return cosign.SignEnvelope(MediaType, payload, key)
+}
+
+// Signed is a report with its envelope. It is not verified: anyone may have written it.
+type Signed struct {
+	Report
+	cosign.Envelope
+}
+
+// Open parses an envelope. It verifies nothing.
+func Open(data []byte) (Signed, error) {
+	envelope, isReport := cosign.Open(data, MediaType)
+	s := Signed{Envelope: envelope}
+	err := json.Unmarshal(s.Payload, &s.Report)
+	switch {
+	case isReport && s.Format > format:
+		return s, errors.New("its report is of a later format: upgrade tender here")
+	case !isReport || err != nil || s.Format != format:
+		return s, errors.New("what stands in its place is not a report")
+	default:
+		return s, nil
+	}
+}
+
+// maxTagLength is the limit of the OCI distribution spec.
+const maxTagLength = 128
+
+// Tag returns the registry tag under which a site reports.
+func Tag(site string) string {
+	if len(site) <= maxTagLength {
+		return site
+	}
+	return fmt.Sprintf("%.95s-%.16x", site, sha256.Sum256([]byte(site)))
+}
