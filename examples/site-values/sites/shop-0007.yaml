@@ -1,0 +1,3 @@
+store: 0007
+region: south
+track: canary
