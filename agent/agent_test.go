@@ -2,138 +2,187 @@ package agent
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/rest"
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/watchdog"
 	"github.com/tender-edge/tender/internal/site/control"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
-	"github.com/tender-edge/tender/internal/testenv"
-	"github.com/tender-edge/tender/source"
 )
 
-// faultyEngine injects what a real engine does not do on demand. e2e runs the real one.
-type faultyEngine func(context.Context, apply.Request) error
-
-func (f faultyEngine) Sync(ctx context.Context, req apply.Request) (apply.Result, error) {
-	for _, step := range []apply.Step{apply.Begun, apply.Written, apply.Succeeded, apply.Finished} {
-		if err := req.Save(apply.Checkpoint{Step: step}); err != nil {
-			return apply.Result{}, err
-		}
-		if step != apply.Written {
-			continue
-		}
-		if err := f(ctx, req); err != nil {
-			return apply.Result{}, err
-		}
-	}
-	return apply.Result{Health: apply.Healthy}, nil
+func crash(context.Context) error {
+	return &apply.Error{Class: apply.Failed, Problems: []*apply.Problem{problem.New(problem.Unhealthy, "it crashes")}}
 }
 
-// syncOnly gives a faultyEngine the rest of the interface. These tests do not diff or delete.
-type syncOnly struct {
-	*apply.Engine
-	sync faultyEngine
-}
-
-func (s *syncOnly) Sync(ctx context.Context, req apply.Request) (apply.Result, error) {
-	return s.sync.Sync(ctx, req)
-}
-
-// startAgent runs a worker for each bundle, and returns a function that publishes to all of them.
-func startAgent(t *testing.T, engines map[string]faultyEngine) (*agent, func(name string)) {
-	t.Helper()
-	registry := testenv.EmbeddedRegistry()
-	t.Cleanup(registry.Close)
-	ref := source.Ref{Host: registry.Listener.Addr().String(), Repository: "app", Tag: "stable"}
-	text := fmt.Sprintf("stateDir: state\ndefaults: {url: %q, insecureSkipVerify: true}\nbundles:\n", ref)
-	for name := range engines {
-		text += "- name: " + name + "\n"
-	}
-	file := filepath.Join(t.TempDir(), "config.yaml")
-	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
-	d, err := open(t.Context(), Options{ConfigFile: file}, false)
-	require.NoError(t, err)
-	d.ready()
-	a := d.current()
-	var group sync.WaitGroup
-	for _, b := range a.bundles {
-		// With an empty inventory, the real engine makes no request.
-		idle, err := apply.New(&rest.Config{Host: "127.0.0.1:1"})
-		require.NoError(t, err)
-		faulty := &syncOnly{Engine: idle, sync: engines[b.name]}
-		b.worker.connect = func(context.Context) (engine, error) { return faulty, nil }
-		group.Go(func() { b.worker.loop(t.Context()) })
-	}
-	t.Cleanup(func() {
-		group.Wait()
-		d.close()
-	})
-	return a, func(name string) {
-		files := map[string][]byte{name + ".yaml": []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")}
-		_, err := source.NewClient(source.Options{}).Push(t.Context(), ref, source.Bundle{Files: files})
-		require.NoError(t, err)
-	}
+// running returns a site on which the bundle pos runs v1.
+func running(t *testing.T) *site {
+	s := newSite(t)
+	s.publish("pos", "v1")
+	s.start("pos")
+	require.Equal(t, policy.Synced, s.do(control.Sync, "pos").State)
+	require.Equal(t, []string{"pos v1 install"}, s.engine.takeSyncs())
+	return s
 }
 
 func TestAPanickingOrHangingBundleStopsNoOther(t *testing.T) {
-	a, publish := startAgent(t, map[string]faultyEngine{
-		"panics": func(context.Context, apply.Request) error { panic("injected") },
-		"hangs":  func(ctx context.Context, _ apply.Request) error { <-ctx.Done(); return ctx.Err() },
-		"works":  func(context.Context, apply.Request) error { return nil },
-	})
-	publish("v1")
-	for _, b := range a.bundles {
-		require.True(t, b.fetcher.poll(t.Context(), time.Now()))
+	s := newSite(t)
+	s.engine.setFault("panics", func(context.Context) error { panic("injected") })
+	hanging := s.engine.hangAt("hangs")
+	for _, name := range []string{"panics", "hangs", "works"} {
+		s.publish(name, name)
 	}
-	site, err := a.daemon.Steer(t.Context(), control.Order{Verb: control.Sync, Name: "panics"})
-	require.NoError(t, err)
-	require.Equal(t, problem.InternalError, site.Bundles[0].Problems[0].Code)
-	require.Equal(t, status.OutOfSync, site.Verdict())
+	s.start("panics", "hangs", "works")
+	<-hanging
 
-	site, err = a.daemon.Steer(t.Context(), control.Order{Verb: control.Sync, Name: "works"})
-	require.NoError(t, err)
-	require.Equal(t, status.Synced, site.Bundles[0].State)
+	panicked := s.do(control.Sync, "panics")
+	require.Equal(t, problem.InternalError, panicked.Problems[0].Code)
+	require.Equal(t, status.OutOfSync, panicked.Verdict())
+	require.Equal(t, policy.Synced, s.do(control.Sync, "works").State)
 }
 
-func TestH4ANewerRevisionCancelsTheWait(t *testing.T) {
-	waiting := make(chan struct{}, 1)
-	a, publish := startAgent(t, map[string]faultyEngine{"pos": func(ctx context.Context, req apply.Request) error {
-		if req.Manifests[0].Origin != "broken.yaml:1" {
-			return nil
-		}
-		waiting <- struct{}{}
-		<-ctx.Done()
-		return ctx.Err()
-	}})
-	publish("broken")
-	require.True(t, a.bundles[0].fetcher.poll(t.Context(), time.Now()))
+func TestANewerRevisionCancelsTheWaitForHealth(t *testing.T) {
+	s := running(t)
+	waiting := s.engine.hangAt("broken")
+	s.publish("pos", "broken")
+	s.poll("pos")
 	<-waiting
-	publish("mended")
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	site, err := a.daemon.Steer(ctx, control.Order{Verb: control.Sync})
-	require.NoError(t, err)
-	require.Equal(t, status.Synced, site.Bundles[0].State)
+
+	s.publish("pos", "fixed")
+	require.Equal(t, policy.Synced, s.do(control.Sync, "pos").State)
+	require.Equal(t, []string{"pos broken update", "pos fixed update"}, s.engine.takeSyncs())
 }
 
-func TestOnlyAWorkerThatHangsFailsTheProbe(t *testing.T) {
-	usual := longestSilence
-	longestSilence = 0
-	t.Cleanup(func() { longestSilence = usual })
-	reached, hang := make(chan struct{}), make(chan struct{})
-	a, publish := startAgent(t, map[string]faultyEngine{"pos": func(ctx context.Context, _ apply.Request) error {
+func TestAFailedReleaseIsRolledBackOnceAndRemembered(t *testing.T) {
+	s := running(t)
+	s.engine.setFault("v2", crash)
+	s.publish("pos", "v2")
+	require.Equal(t, policy.RolledBack, s.do(control.Sync, "pos").State)
+	require.Equal(t, []string{"pos v2 update", "pos v1 rollback"}, s.engine.takeSyncs())
+
+	s.stop()
+	s.start("pos")
+	require.Equal(t, policy.RolledBack, s.do(control.Sync, "pos").State)
+	require.Empty(t, s.engine.takeSyncs())
+
+	s.engine.setFault("v2", nil)
+	require.Equal(t, policy.Synced, s.do(control.Retry, "pos").State)
+	require.Equal(t, []string{"pos v2 update"}, s.engine.takeSyncs())
+}
+
+func TestARollbackByHandDoesNotWaitForTheDeploy(t *testing.T) {
+	s := running(t)
+	waiting := s.engine.hangAt("v2")
+	s.publish("pos", "v2")
+	s.poll("pos")
+	<-waiting
+
+	s.do(control.Rollback, "pos")
+	require.Equal(t, policy.RolledBack, s.do(control.Sync, "pos").State)
+	require.Equal(t, []string{"pos v2 update", "pos v1 rollback"}, s.engine.takeSyncs())
+}
+
+func TestAHeldRevisionGoesInOfflineAfterARestart(t *testing.T) {
+	s := running(t)
+	s.do(control.Hold, "pos")
+	s.publish("pos", "v2")
+	require.Equal(t, policy.ForHold, s.do(control.Sync, "pos").Waiting.For)
+
+	s.stop()
+	s.registry.Close()
+	s.start("pos")
+	require.Empty(t, s.engine.takeSyncs())
+	s.do(control.Resume, "pos")
+	require.Equal(t, policy.Synced, s.do(control.Retry, "pos").State)
+	require.Equal(t, []string{"pos v2 update"}, s.engine.takeSyncs())
+}
+
+func TestABundleWaitsForItsDependency(t *testing.T) {
+	s := newSite(t)
+	s.engine.setFault("broken", crash)
+	s.publish("db", "broken")
+	s.publish("pos", "v1")
+	s.start("pos, dependsOn: db", "db")
+	wait := s.do(control.Sync, "pos").Waiting
+	require.Equal(t, policy.ForDependency, wait.For)
+	require.True(t, wait.Blocked)
+	require.NotContains(t, s.engine.takeSyncs(), "pos v1 install")
+
+	s.publish("db", "fixed")
+	require.Equal(t, policy.Synced, s.do(control.Sync, "pos").State)
+	syncs := s.engine.takeSyncs()
+	require.Equal(t, []string{"db fixed install", "pos v1 install"}, syncs[len(syncs)-2:])
+}
+
+func TestAReloadRestartsOnlyTheBundlesThatHaveChanged(t *testing.T) {
+	s := newSite(t)
+	same := s.engine.hangAt("same")
+	changed := s.engine.hangAt("changed")
+	s.publish("same", "same")
+	s.publish("changed", "changed")
+	s.start("same", "changed")
+	<-same
+	<-changed
+	s.engine.takeSyncs()
+
+	s.configure("same", "changed, timeout: 1m")
+	_, err := s.daemon.api.Reload(s.Context(), control.Request{})
+	require.NoError(t, err)
+	<-changed
+	require.Equal(t, []string{"changed changed install"}, s.engine.takeSyncs())
+}
+
+func TestABrokenConfigChangesNothing(t *testing.T) {
+	s := running(t)
+	before := s.daemon.supervisor.Current()
+	s.configure("pos, timeout: soon")
+	_, err := s.daemon.api.Reload(s.Context(), control.Request{})
+	require.True(t, problem.IsUsage(err))
+	require.Same(t, before, s.daemon.supervisor.Current())
+
+	after, err := s.daemon.api.Site()
+	require.NoError(t, err)
+	require.Equal(t, problem.InvalidConfig, after.Problems[0].Code)
+	require.Equal(t, policy.Synced, after.Bundles[0].State)
+}
+
+func TestARebuiltClusterIsInstalledAgainDespiteAHold(t *testing.T) {
+	s := running(t)
+	s.do(control.Hold, "pos")
+	s.engine.mu.Lock()
+	s.engine.uid = "second"
+	s.engine.mu.Unlock()
+
+	after := s.do(control.Sync, "pos")
+	require.Equal(t, policy.Synced, after.State)
+	require.Equal(t, problem.ClusterChanged, after.Problems[0].Code)
+	require.Equal(t, []string{"pos v1 install"}, s.engine.takeSyncs())
+}
+
+func TestAOneShotCommandDoesNothingUnasked(t *testing.T) {
+	s := newSite(t)
+	s.setup.isOneShot = true
+	s.publish("asked", "v1")
+	s.publish("other", "v1")
+	s.start("asked", "other")
+	require.Equal(t, policy.Synced, s.do(control.Sync, "asked").State)
+	require.Zero(t, s.daemon.supervisor.Current().State("other").Wanted)
+	s.stop()
+	require.Equal(t, []string{"asked v1 install"}, s.engine.takeSyncs())
+}
+
+func TestOnlyWorkThatHangsFailsTheProbe(t *testing.T) {
+	s := newSite(t)
+	s.setup.stuckAfter = 0
+	reached := make(chan struct{})
+	hang := make(chan struct{})
+	s.engine.setFault("v1", func(ctx context.Context) error {
 		resume := watchdog.Pause(ctx)
 		reached <- struct{}{}
 		<-hang
@@ -141,20 +190,19 @@ func TestOnlyAWorkerThatHangsFailsTheProbe(t *testing.T) {
 		reached <- struct{}{}
 		<-ctx.Done()
 		return ctx.Err()
-	}})
-	stuck := func() string {
-		vitals, err := control.Client{StateDir: a.Config.StateDir}.Probe(t.Context())
-		require.NoError(t, err)
-		return vitals.Stuck
+	})
+	s.publish("pos", "v1")
+	s.start("pos")
+	healthz := func() int {
+		answer := httptest.NewRecorder()
+		routes(s.daemon.api).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/healthz", nil))
+		return answer.Code
 	}
-	publish("v1")
-	require.True(t, a.bundles[0].fetcher.poll(t.Context(), time.Now()))
+
 	<-reached
-	require.Empty(t, stuck())
+	// With no time allowed, the probe also fails for any other work that is under way.
+	require.Eventually(t, func() bool { return healthz() == http.StatusOK }, time.Minute, time.Millisecond)
 	close(hang)
 	<-reached
-	require.Contains(t, stuck(), "the worker of pos has made no progress")
-	answer := httptest.NewRecorder()
-	a.daemon.routes().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/healthz", nil))
-	require.Equal(t, http.StatusServiceUnavailable, answer.Code)
+	require.Equal(t, http.StatusServiceUnavailable, healthz())
 }

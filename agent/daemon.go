@@ -4,83 +4,94 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"os"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/tender-edge/tender/agent/internal/cluster"
+	"github.com/tender-edge/tender/agent/internal/env"
+	"github.com/tender-edge/tender/agent/internal/state"
+	"github.com/tender-edge/tender/agent/internal/supervisor"
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/base/watchdog"
-	"github.com/tender-edge/tender/internal/render/rendercache"
+	"github.com/tender-edge/tender/internal/base/version"
 	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/internal/site/control"
-	"github.com/tender-edge/tender/internal/site/metrics"
-	"github.com/tender-edge/tender/internal/trust/sitekey"
 	"github.com/tender-edge/tender/store"
 )
 
-// daemon is what outlives a reload: the store, the sockets, the log and the counters.
-type daemon struct {
-	options Options
-	// attended is set when a person or a script waits, and no loop runs.
-	attended bool
-	life     context.Context
-	end      context.CancelCauseFunc
-	store    *store.Store
-	shelves  *rendercache.Dir
-	sweeper  *sweeper
-	log      *slog.Logger
-	logStyle logStyle
-	meter    *metrics.Meter
-	news     bell
-	listener listener
-	unlisten func()
-	tidying  atomic.Bool
-	chores   sync.WaitGroup
+const (
+	// stuckAfter is well above the timeout of any one request, and the time that a slow box needs
+	// to render a large bundle.
+	stuckAfter = 5 * time.Minute
+	// damagedCloseTimeout is how long a damaged store gets to close.
+	damagedCloseTimeout = 5 * time.Second
+)
 
-	key       *sitekey.Key
-	followers followers
-	remover   *remover
-	reporter  *reporter
-	inbox     inbox
-	// peerPollTurn has a value while a delete polls the other bundles.
-	peerPollTurn chan struct{}
-	// importing is held for one file.
-	importing *turn
+var (
+	errStopped = errors.New("the daemon stopped before it was done")
+	errDamaged = problem.WithHint(errors.New("the store was damaged or taken away while it was open"),
+		"start tender again, and it is rebuilt; a service or a static pod does so by itself")
+)
 
-	// orphanTurn is held to remove an orphan, and adopting to change the records of one.
-	orphanTurn *turn
-	// stagedTurn is held to download the revision of a rollout that has not reached the site.
-	stagedTurn *turn
-	adopting   sync.Mutex
-
-	agent atomic.Pointer[agent]
-	// reloading is held for a whole reload, and until the first agent has started.
-	reloading sync.Mutex
-	// refusal is why the last reload failed.
-	refusal string
-	// replacing tells of a reload that waits for work that hangs.
-	replacing watchdog.Monitor
+// setup is Options with what only this package chooses.
+type setup struct {
+	Options
+	isOneShot  bool
+	newEngine  cluster.NewEngine
+	stuckAfter time.Duration
 }
 
-func loadConfig(file string) (*config.Config, error) {
-	cfg, err := config.Load(file)
-	if err != nil {
-		return nil, err
-	}
-	return cfg, cfg.CheckFiles()
-}
-
-// open returns a daemon that answers commands, and takes no reload before ready.
-func open(ctx context.Context, options Options, attended bool) (*daemon, error) {
+func defaultSetup(options Options) setup {
 	options.ConfigFile = cmp.Or(options.ConfigFile, config.DefaultFile)
-	cfg, err := loadConfig(options.ConfigFile)
+	return setup{Options: options, newEngine: cluster.RealEngine, stuckAfter: stuckAfter}
+}
+
+func oneShotSetup(options Options) setup {
+	s := defaultSetup(options)
+	s.isOneShot = true
+	return s
+}
+
+// daemon builds the parts, starts them, and stops them in order. No part knows of it.
+type daemon struct {
+	env        *env.Env
+	stop       context.CancelCauseFunc
+	logStyle   logStyle
+	supervisor *supervisor.Supervisor
+	api        *api
+	// closeSocket waits for the commands that are under way.
+	closeSocket func()
+}
+
+// start returns a daemon that runs until ctx ends, or until it fails.
+func start(ctx context.Context, s setup) (*daemon, error) {
+	cfg, err := supervisor.LoadConfig(s.ConfigFile)
 	if err != nil {
 		return nil, err
 	}
-	db, err := store.Open(ctx, cfg.StateDir)
+	db, err := openStore(ctx, cfg.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	// The daemon's life has a cause of its own, which the commands that it cuts off report.
+	life, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { stop(errStopped) })
+	d := &daemon{stop: stop}
+	d.logStyle.follow(cfg)
+	d.env = env.New(life, cfg.StateDir, db, d.logStyle.logger(s.Log), s.isOneShot)
+	if err := d.build(cfg, s); err != nil {
+		stop(errStopped)
+		d.env.Group.Wait()
+		return nil, errors.Join(err, db.Close())
+	}
+	d.run(cfg)
+	if s.OnReady != nil {
+		s.OnReady()
+	}
+	return d, nil
+}
+
+func openStore(ctx context.Context, stateDir string) (*store.Store, error) {
+	db, err := store.Open(ctx, stateDir)
 	if errors.Is(err, store.ErrInUse) {
 		return nil, problem.WithHint(err,
 			"one is already running, and `tender status` and `tender sync` talk to it; a second needs its own stateDir")
@@ -88,100 +99,80 @@ func open(ctx context.Context, options Options, attended bool) (*daemon, error) 
 	if err != nil {
 		return nil, err
 	}
-	_ = os.RemoveAll(scratchIn(cfg.StateDir)) // what a power cut has left; a read-only disk keeps it
-	d := &daemon{
-		options: options, attended: attended, store: db, meter: metrics.NewMeter(),
-		peerPollTurn: make(chan struct{}, 1),
+	_ = os.RemoveAll(env.ScratchDir(stateDir)) // what a power cut has left; a read-only disk keeps it
+	return db, nil
+}
+
+func (d *daemon) build(cfg *config.Config, s setup) (err error) {
+	if err := state.MarkIfCopied(d.env.Store); err != nil {
+		return err
 	}
-	d.life, d.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	context.AfterFunc(ctx, d.stop)
-	d.reloading.Lock()
-	d.logStyle.follow(cfg)
-	d.log, d.shelves, d.orphanTurn = d.logStyle.logger(options.Log), rendercache.NewDir(cfg.StateDir, config.SealKey()), newTurn(d.life)
-	d.sweeper, d.importing, d.inbox.daemon = newSweeper(db, d.shelves, d.log), newTurn(d.life), d
-	d.key, d.followers.all, d.remover, d.reporter = sitekey.In(cfg.StateDir), map[string]*follower{}, newRemover(d), newReporter(d)
-	d.stagedTurn = newTurn(d.life)
-	var a *agent
-	err = markCopiedState(db)
-	if err == nil {
-		cfg, err = cfg.Follow(db)
-	}
-	if err == nil {
-		a, err = newAgent(d, cfg, nil)
-	}
-	if err == nil {
-		d.agent.Store(a)
-		d.unlisten, err = control.Serve(d.life, cfg.StateDir, d)
-	}
+	d.supervisor, err = supervisor.New(supervisor.Options{
+		Env: d.env, Config: cfg, File: s.ConfigFile, NewEngine: s.newEngine, Fail: d.stop,
+	})
 	if err != nil {
-		d.stop()
-		return nil, errors.Join(err, db.Close())
+		return err
 	}
-	for _, p := range db.Problems() {
+	d.api = newAPI(d.supervisor, s)
+	d.closeSocket, err = control.Serve(d.env.Life, cfg.StateDir, d.api)
+	return err
+}
+
+func (d *daemon) run(cfg *config.Config) {
+	env := d.env
+	for _, p := range env.Store.Problems() {
 		if p.Code == problem.StoreRebuilt {
-			a.log.Warn("warning", "code", p.Code, "error", p.Message)
+			env.Log.Warn("warning", "code", p.Code, "error", p.Message)
 		}
 	}
-	_, _ = d.key.Signer() // made at the first start; a report tells if it cannot be kept
-	go d.endOnDamage()
-	return d, nil
-}
-
-func scratchIn(stateDir string) string { return filepath.Join(stateDir, "scratch") }
-
-func (d *daemon) countTraffic(registry string, sent, received int) {
-	d.meter.Traffic(registry, sent, received)
-	d.store.AddTraffic(sent, received)
-}
-
-func (d *daemon) current() *agent { return d.agent.Load() }
-
-func (d *daemon) start(a *agent) {
-	for _, b := range a.bundles {
-		b.start()
+	_, _ = env.Key.Signer() // this makes the key at the first start; a report tells if the disk refuses it
+	env.Group.Go(d.stopOnDamage)
+	if env.IsOneShot {
+		d.supervisor.Start(d.logStyle.follow)
+		return
 	}
-	a.feeds()
-	d.listener.move(d, a.Config.Listen)
+
+	site := d.supervisor.Site
+	env.Log.Info("started", "version", version.String(), "site", cfg.Site, "bundles", len(site.Current().Bundles))
+	listener := &listener{env: env, status: d.api.status, handler: routes(d.api)}
+	listener.listen(cfg.Listen)
+	d.supervisor.Start(func(cfg *config.Config) {
+		d.logStyle.follow(cfg)
+		listener.listen(cfg.Listen)
+	})
+	env.Group.Go(func() { d.supervisor.WatchConfig(env.Life) })
+	env.Group.Go(func() { d.supervisor.Clusters.Probe(env.Life, site) })
+	env.Group.Go(func() { watchDisk(env, site, d.supervisor.Feeds) })
 }
 
-func (d *daemon) ready() {
-	d.reloading.Unlock()
-	if d.options.OnReady != nil {
-		d.options.OnReady()
+// stopOnDamage stops the daemon, since bbolt may have panicked with its locks held.
+func (d *daemon) stopOnDamage() {
+	select {
+	case <-d.env.Store.Damaged():
+		d.stop(errDamaged)
+	case <-d.env.Life.Done():
 	}
 }
 
-func (d *daemon) stop() { d.end(errors.New("the daemon stopped before it was done")) }
-
+// close does not wait long for a damaged store, which may never let go of its locks.
 func (d *daemon) close() {
-	d.stop()
+	d.stop(errStopped)
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		d.shutDown()
+		d.closeSocket()
+		d.env.Group.Wait()
+		d.supervisor.Close()
+		if err := d.env.Store.Close(); err != nil {
+			d.env.Log.Error("cannot close the store", "error", err)
+		}
 	}()
 	select {
 	case <-closed:
-	case <-d.store.Damaged():
+	case <-d.env.Store.Damaged():
 		select {
 		case <-closed:
-		case <-time.After(closeTime):
+		case <-time.After(damagedCloseTimeout):
 		}
-	}
-}
-
-func (d *daemon) shutDown() {
-	d.unlisten()
-	d.chores.Wait()
-	d.followers.settleUp()
-	d.reloading.Lock()
-	defer d.reloading.Unlock()
-	d.listener.move(d, "")
-	for _, b := range d.current().bundles {
-		b.settleUp()
-	}
-	d.stagedTurn.drain()
-	if err := d.store.Close(); err != nil {
-		d.log.Error("cannot close the store", "error", err)
 	}
 }

@@ -10,7 +10,8 @@ import (
 )
 
 func Example() {
-	site, err := agent.RunOnce(context.Background(), agent.Options{ConfigFile: "/etc/tender/config.yaml", Log: os.Stderr})
+	options := agent.Options{ConfigFile: "/etc/tender/config.yaml", Log: os.Stderr}
+	site, err := agent.RunOnce(context.Background(), options)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -16,7 +16,7 @@ import (
 	client "github.com/tender-edge/tender/internal/artifact/registry"
 	"github.com/tender-edge/tender/internal/fleet/overview"
 	"github.com/tender-edge/tender/internal/fleet/report"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 	"github.com/tender-edge/tender/internal/trust/keys"
 )
@@ -120,7 +120,7 @@ func BenchmarkFleetLoad(b *testing.B) {
 		requests := len(r.Requests())
 		issued := tokens.Issued.Load()
 		usage := link.Usage().OnTheWire() + tokens.Link.Usage().OnTheWire()
-		require.Equal(b, status.Synced, site.once(0).Bundles[0].State)
+		require.Equal(b, policy.Synced, site.once(0).Bundles[0].State)
 		fmt.Printf("| %s | %d | %d | %.1f |\n", what, len(r.Requests())-requests, tokens.Issued.Load()-issued,
 			float64(link.Usage().OnTheWire()+tokens.Link.Usage().OnTheWire()-usage)/1000)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/site/control"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -94,7 +94,7 @@ func (t trial) startAndSync(bundles int) {
 		}
 		site, err := control.Client{StateDir: t.path("state")}.Site(t.Context())
 		for _, b := range site.Bundles {
-			if b.State != status.Synced {
+			if b.State != policy.Synced {
 				return false
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/channel"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -65,19 +65,19 @@ func TestWindowsAndHoldsGateAChannel(t *testing.T) {
 	f.publish(`bundles: [{name: pos, url: "$APP:2.0.0", window: always}]`)
 	b.start()
 	b.awaitSequence(2)
-	require.Equal(t, status.ForDownload, b.await(status.Waiting, "1.0.0").Waiting.For)
+	require.Equal(t, policy.ForDownload, b.await(policy.Waiting, "1.0.0").Waiting.For)
 
 	f.publish(`bundles: [{name: pos, url: "$APP:2.0.0", urgent: true}]`)
-	b.await(status.Synced, "2.0.0")
+	b.await(policy.Synced, "2.0.0")
 	b.run(0, "hold", "pos", "--for", "1h")
 	f.publish(`bundles: [{name: pos, url: "$APP:3.0.0", urgent: true}]`)
 	b.awaitSequence(4)
-	require.Equal(t, status.ForHold, b.await(status.Waiting, "2.0.0").Waiting.For)
+	require.Equal(t, policy.ForHold, b.await(policy.Waiting, "2.0.0").Waiting.For)
 
 	f.publish(`bundles: [{name: pos, url: "$APP:3.0.0", window: always}]`)
 	b.awaitSequence(5)
 	b.run(0, "resume", "pos")
-	require.Equal(t, status.ForWindow, b.await(status.Waiting, "2.0.0").Waiting.For, "the box's window wins")
+	require.Equal(t, policy.ForWindow, b.await(policy.Waiting, "2.0.0").Waiting.For, "the box's window wins")
 }
 
 func TestAHaltLeavesUpdatedSitesAndStopsThoseThatWait(t *testing.T) {
@@ -96,14 +96,14 @@ func TestAHaltLeavesUpdatedSitesAndStopsThoseThatWait(t *testing.T) {
 	const file = `bundles: [{name: pos, url: "$APP:1.0.0", rollout: {url: "$APP:2.0.0", percent: 100}}]`
 	f.publish(file)
 	quick.once(0)
-	require.Equal(t, status.Waiting, slow.once(0).Bundles[0].State)
+	require.Equal(t, policy.Waiting, slow.once(0).Bundles[0].State)
 
 	f.runChannel(0, "halt", "--reason", "tills freeze")
 	require.Contains(t, f.publish(file), "stays halted")
 	require.Equal(t, "tills freeze", slow.once(0).Bundles[0].Rollout.Halted)
 	slow.run(0, "resume", "pos")
 	for b, want := range map[*box]string{quick: "2", slow: "1", away: "1"} {
-		require.Equal(t, status.Synced, b.once(0).Bundles[0].State)
+		require.Equal(t, policy.Synced, b.once(0).Bundles[0].State)
 		require.Equal(t, want, b.value(prices, "data", "v"))
 	}
 	require.Contains(t, f.runChannel(1, "advance"), "tills freeze")
@@ -144,7 +144,7 @@ func TestAnEntryThatCannotBeUsedIsRefusedAlone(t *testing.T) {
   {"name": "other", "url": %q}]`, sequence, second, more, other))
 		require.NoError(t, b.objects.Delete(t.Context(), b.expand(prices)))
 		pos := named(t, b.once(1), "pos")
-		require.Equal(t, status.Refused, pos.State, more)
+		require.Equal(t, policy.Refused, pos.State, more)
 		require.Equal(t, []string{code}, codesOf(pos.Problems), more)
 		require.Equal(t, code == problem.UpgradeNeeded, strings.Contains(pos.Problems[0].Message, "upgrade"), more)
 		require.Equal(t, "1", b.value(prices, "data", "v"), "what runs is still repaired: %s", more)
@@ -185,7 +185,7 @@ func TestAChannelWorksThroughAMirrorOfflineAndAfterARebuild(t *testing.T) {
 
 	mirror.Stop()
 	require.NoError(t, b.objects.Delete(t.Context(), b.expand(prices)))
-	require.Equal(t, status.Synced, b.once(3).Bundles[0].State)
+	require.Equal(t, policy.Synced, b.once(3).Bundles[0].State)
 	require.Equal(t, "1", b.value(prices, "data", "v"))
 	require.Contains(t, b.run(0, "provenance", "pos", "--verify"), "records 1 to 1")
 }
@@ -311,7 +311,7 @@ func TestNothingNewStartsUnderABlockedChannelOrEntry(t *testing.T) {
 	f.rotate(2, "k2")
 	require.Equal(t, []string{problem.KeyWithdrawn}, codesOf(b.once(0).Problems))
 	b.run(0, "resume", "pos")
-	require.Equal(t, status.ForChannel, b.once(1).Bundles[0].Waiting.For)
+	require.Equal(t, policy.ForChannel, b.once(1).Bundles[0].Waiting.For)
 	require.Equal(t, "1-1", b.value(prices, "data", "v"))
 
 	f.forge("k2", 4, entry(1, second, ""))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -38,7 +39,7 @@ func TestOneBoxManagesTwoClusters(t *testing.T) {
 	const deckCluster, lostCluster = "deck: {kubeconfig: others.yaml, context: deck}", "lost: {kubeconfig: others.yaml}"
 	here := fmt.Sprintf("{name: here, url: %q}", own.url)
 	there := fmt.Sprintf("{name: there, url: %q, cluster: deck}", deck.url)
-	awaitBundle := func(name string, state status.State, version string) (found status.Bundle) {
+	awaitBundle := func(name string, state policy.State, version string) (found status.Bundle) {
 		t.Helper()
 		own.eventually(func() error {
 			for _, found = range own.site().Bundles {
@@ -58,8 +59,8 @@ func TestOneBoxManagesTwoClusters(t *testing.T) {
 	configure(deckCluster+", "+lostCluster, fmt.Sprintf("{name: nowhere, url: %q, cluster: lost}", own.url), here,
 		there)
 	own.start()
-	awaitBundle("here", status.Synced, "1")
-	require.Equal(t, "deck", awaitBundle("there", status.Synced, "1").Cluster)
+	awaitBundle("here", policy.Synced, "1")
+	require.Equal(t, "deck", awaitBundle("there", policy.Synced, "1").Cluster)
 	require.Equal(t, "here there", own.value(greeting, "data", "v")+" "+deck.value(greeting, "data", "v"))
 	require.Contains(t, own.run(0, "provenance", "there", "-o", "json"), `"cluster": "deck"`)
 
@@ -73,10 +74,10 @@ func TestOneBoxManagesTwoClusters(t *testing.T) {
 	second.StopServer()
 	deck.push("3", configMap("a", "there"), configMap("b", "3"))
 	own.push("2", configMap("a", "here"))
-	awaitBundle("here", status.Synced, "2")
+	awaitBundle("here", policy.Synced, "2")
 	own.awaitObject("ConfigMap/$NS/b", false)
 	require.NoError(t, second.StartServer())
-	awaitBundle("there", status.Synced, "3")
+	awaitBundle("there", policy.Synced, "3")
 	uids := func() string { return own.uid(greeting) + deck.uid(greeting) + deck.uid("ConfigMap/$NS/b") }
 	before, writes := uids(), own.writes()+deck.writes()
 
@@ -92,7 +93,7 @@ func TestOneBoxManagesTwoClusters(t *testing.T) {
 	configure("", here, there)
 	require.Contains(t, own.run(2, "reload"), "is for the cluster deck, which is not under clusters")
 	configure("", here)
-	require.Equal(t, "aft", awaitBundle("there", status.Orphaned, "3").Cluster)
+	require.Equal(t, "aft", awaitBundle("there", policy.Orphaned, "3").Cluster)
 	require.Contains(t, own.run(1, "remove", "there", "--yes"), "the cluster aft, which has left the config")
 	own.daemon.Stop(os.Interrupt)
 	own.start()

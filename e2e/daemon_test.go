@@ -13,6 +13,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -22,11 +23,11 @@ func TestTheDaemonFollowsItsTagAndLivesOnWithoutTheRegistry(t *testing.T) {
 	b := newBox(t, cluster, r, "interval: 200ms")
 	b.start()
 	b.awaitProblem(problem.SourceNotFound)
-	b.await(status.Pending, "")
+	b.await(policy.Pending, "")
 	b.push("1", configMap("kept", "1"), configMap("dropped", "1"))
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.push("2", configMap("kept", "2"))
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 	b.awaitObject("ConfigMap/$NS/dropped", false)
 	b.run(0, "status", "--check")
 	require.Contains(t, b.run(1, "run"), "in use by another tender process")
@@ -83,7 +84,7 @@ func TestTheDaemonWaitsForItsAPIServerAndKnowsIt(t *testing.T) {
 	b.start()
 	b.awaitProblem(problem.ClusterUnreachable)
 	require.NoError(t, c.StartServer())
-	require.Equal(t, apply.Healthy, b.await(status.Synced, "1").Health)
+	require.Equal(t, apply.Healthy, b.await(policy.Synced, "1").Health)
 
 	c.StopServer()
 	b.awaitProblem(problem.ClusterUnreachable)
@@ -123,7 +124,7 @@ func TestSIGTERMDuringAWaitIsClean(t *testing.T) {
 		return is("waiting", strings.Contains(b.run(0, "status"), "waiting for health"), true)
 	})
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
-	found := b.await(status.Syncing, "")
+	found := b.await(policy.Syncing, "")
 	require.Equal(t, apply.Progressing, found.Health)
 	require.Empty(t, found.Problems)
 }
@@ -167,7 +168,7 @@ func TestADeletedWorkloadComesBackWithoutWaitingForAnInterval(t *testing.T) {
 	b.push("1", slowApp)
 	b.start()
 	b.setStatus(available)
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.remove("Deployment/$NS/app")
 	b.awaitObject("Deployment/$NS/app", true)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 )
 
 func TestWhatARefusedRevisionWantsIsNotDeleted(t *testing.T) {
@@ -65,7 +65,7 @@ func TestAMoveThatIsTakenBackDeletesNothing(t *testing.T) {
 
 			f.setUp(b, "", c.site)
 			f.publishBundles(`{name: pos, url: "$APP:back"`+c.entry+`}`, tillRuns)
-			require.Equal(t, status.Waiting, named(t, b.once(0), "pos").State)
+			require.Equal(t, policy.Waiting, named(t, b.once(0), "pos").State)
 			require.Equal(t, uid, b.uid(offers))
 
 			b.Log("it goes once no revision to come has it")

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/overview"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 )
 
 func TestASiteWithAFullDiskRemovesNothingAndTellsTheFleet(t *testing.T) {
@@ -82,6 +82,6 @@ func TestAHaltThatCannotBeStoredHolds(t *testing.T) {
 	require.NoError(t, os.Remove(ballast))
 	b.eventually(func() error { return b.command("resume").Run() })
 	b.awaitSequence(3)
-	b.await(status.Synced, "1.0.0")
+	b.await(policy.Synced, "1.0.0")
 	require.NotContains(t, b.run(0, "history", "pos"), "2.0.0")
 }

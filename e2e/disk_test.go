@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -51,7 +51,7 @@ func TestOnAFullDiskRepairsAndRollbacksGoOnAndUpdatesWait(t *testing.T) {
 	disk := b.onDisk("2m")
 	b.push("1", configMap("a", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 
 	// The disk fills during a rollout, which then fails.
 	b.push("2", append(configMaps(100), configMap("a", "2"), slowApp)...)
@@ -59,7 +59,7 @@ func TestOnAFullDiskRepairsAndRollbacksGoOnAndUpdatesWait(t *testing.T) {
 	ballast := fill(t, disk)
 	b.setStatus(`{status: {observedGeneration: 1,
   conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}}`)
-	b.await(status.RolledBack, "1")
+	b.await(policy.RolledBack, "1")
 	require.Empty(t, b.uid("Deployment/$NS/app"))
 	b.awaitRepair()
 
@@ -71,7 +71,7 @@ func TestOnAFullDiskRepairsAndRollbacksGoOnAndUpdatesWait(t *testing.T) {
 	require.Equal(t, "1", b.value("ConfigMap/$NS/a", "data", "v"))
 
 	require.NoError(t, os.Remove(ballast))
-	b.await(status.Synced, "3")
+	b.await(policy.Synced, "3")
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
 	require.Empty(t, b.site().Problems)
 	require.Contains(t, b.runs(), "rollback Succeeded, update Failed")
@@ -86,7 +86,7 @@ func TestOldRevisionsMakeRoomAndWhatCannotFitIsNotDownloaded(t *testing.T) {
 	b.start()
 	for _, version := range []string{"1", "2", "3", "4", "5"} {
 		b.pushLarge(version, 1_000_000)
-		b.await(status.Synced, version)
+		b.await(policy.Synced, version)
 	}
 	before := link.Usage().Down
 	b.pushLarge("6", 3_000_000)
@@ -102,7 +102,7 @@ func TestOnAReadOnlyDiskItStartsAnswersAndRepairs(t *testing.T) {
 		disk := b.onDisk("2m")
 		b.push("1", configMap("a", "1"))
 		b.start()
-		b.await(status.Synced, "1")
+		b.await(policy.Synced, "1")
 		b.daemon.Stop(os.Kill)
 		if corrupt {
 			b.corrupt(b.path("state/tender.db"))
@@ -119,7 +119,7 @@ func TestOnAReadOnlyDiskItStartsAnswersAndRepairs(t *testing.T) {
 		require.Contains(t, b.run(1, "hold", "--for", "1h"),
 			"cannot be recorded: the disk that holds stateDir is read-only")
 		require.NoError(t, disk.Remount("rw"))
-		b.await(status.Synced, "2")
+		b.await(policy.Synced, "2")
 	}
 }
 
@@ -167,10 +167,10 @@ func TestARevisionIsNotGoodUntilThatIsOnTheDisk(t *testing.T) {
 	ballast := fill(t, disk)
 	b.setStatus(available)
 	b.awaitProblem(b.name + ": StoreFailed")
-	b.await(status.Syncing, "1")
+	b.await(policy.Syncing, "1")
 	b.awaitRepair()
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/old"))
 	require.NoError(t, os.Remove(ballast))
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 	b.awaitObject("ConfigMap/$NS/old", false)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -52,9 +52,9 @@ func TestATagTakesASiteBackOnlyWhenAKeyAsks(t *testing.T) {
 	b.Log("the running daemon finds a signature that comes after the tag has moved")
 	b.edit(`:stable",`, `:stable", interval: 200ms,`)
 	b.start()
-	b.await(status.Refused, "2.0.0")
+	b.await(policy.Refused, "2.0.0")
 	b.run(0, "sign", "oci://"+one, "--key", privateKey)
-	b.await(status.Synced, "1.0.0")
+	b.await(policy.Synced, "1.0.0")
 	b.daemon.Stop(os.Kill)
 
 	b.moveTag(two)
@@ -161,7 +161,7 @@ func TestAFailedReleaseDoesNotRollBackToARestoredState(t *testing.T) {
 	b, link := restoredBox(t, configMap("app", "2"), configMap("old", "1"), configMap("added", "1"))
 	link.Set(testenv.Faults{})
 	b.push("3.0.0", configMap("app", "3"), slowApp)
-	require.Equal(t, status.Failed, b.once(1).Bundles[0].State)
+	require.Equal(t, policy.Failed, b.once(1).Bundles[0].State)
 	require.Equal(t, "3", b.value("ConfigMap/$NS/app", "data", "v"))
 }
 
@@ -219,5 +219,5 @@ func TestARestoredStateTakesAChannelsLaterValues(t *testing.T) {
 	f.publish("variables: {v: b}\nbundles: [" + posRuns + "]")
 	b.once(0)
 	shell(t, b.dir, "rm -r state; cp -a backup state")
-	require.Equal(t, status.Synced, b.once(0).Bundles[0].State)
+	require.Equal(t, policy.Synced, b.once(0).Bundles[0].State)
 }

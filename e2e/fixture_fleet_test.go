@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	client "github.com/tender-edge/tender/internal/artifact/registry"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/trust/keylist"
 	"github.com/tender-edge/tender/internal/trust/keys"
@@ -88,7 +89,7 @@ func TestTheFleetOfEachReleaseOpensWhole(t *testing.T) {
 		rebuilt := b.site()
 		require.Equal(t, was.Channels[0].Signer, rebuilt.Channels[0].Signer)
 		require.Equal(t, was.Bundles[0].Rollout, rebuilt.Bundles[0].Rollout)
-		require.Equal(t, status.Synced, rebuilt.Bundles[0].State, "the channel's values give the same release")
+		require.Equal(t, policy.Synced, rebuilt.Bundles[0].State, "the channel's values give the same release")
 		require.Contains(t, b.run(0, "provenance", "pos", "--key", "fixture.pub"), "records 2 to 2")
 	}
 }

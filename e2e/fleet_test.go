@@ -14,7 +14,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/fleet/overview"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 )
 
 func TestAFleetOfTwenty(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAFleetOfTwenty(t *testing.T) {
 		`"outcome": "halted"`)
 	for _, name := range names {
 		sites[name].awaitSequence(6)
-		sites[name].await(status.Synced, "1.1.0")
+		sites[name].await(policy.Synced, "1.1.0")
 		tried := strings.Contains(sites[name].run(0, "history", "pos"), "1.2.0")
 		if !channel.Within(name, 20) {
 			require.False(t, tried, name)

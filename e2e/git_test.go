@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -39,27 +39,27 @@ func TestABranchOfGit(t *testing.T) {
 	require.Contains(t, b.run(0, "render", b.url+"#main", "-c", "config.yaml"), "v: here")
 	require.Contains(t, b.run(0, "doctor"), "offers main")
 	b.start()
-	b.await(status.Synced, first)
+	b.await(policy.Synced, first)
 	require.Equal(t, "here", b.value(greeting, "data", "v"))
 
 	repository.Run("git rm -q deploy/b.yaml")
 	commit("deploy/a.yaml", configMap("a", "2"))
-	b.await(status.Refused, first)
+	b.await(policy.Refused, first)
 	fetches := server.Fetches.Load()
 	require.Contains(t, b.run(1, "sync"), "is not signed")
 	require.Equal(t, fetches, server.Fetches.Load())
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/b"))
 
 	second := commit("deploy/a.yaml", configMap("a", "2"), "-S")
-	b.await(status.Synced, second)
+	b.await(policy.Synced, second)
 	b.awaitObject("ConfigMap/$NS/b", false)
 
 	commit("deploy/app.yaml", slowApp, "-S")
-	b.await(status.RolledBack, second)
+	b.await(policy.RolledBack, second)
 
 	repository.Run("git rm -q deploy/app.yaml && ln -s ../../elsewhere deploy/more")
 	commit("deploy/a.yaml", configMap("a", "3"), "-S")
-	require.Contains(t, fmt.Sprint(b.await(status.Refused, second).Problems), "deploy/more is a link")
+	require.Contains(t, fmt.Sprint(b.await(policy.Refused, second).Problems), "deploy/more is a link")
 
 	// With no server, no git and no database, from the blobs and the store's backup file alone.
 	server.Stop()
@@ -105,7 +105,7 @@ func TestARangeOfGitTags(t *testing.T) {
 	release("v1.2.0")
 	b.edit("", "download: {window: "+closedWindow()+"}")
 	fetches = server.Fetches.Load()
-	require.Equal(t, status.ForDownload, b.once(0).Bundles[0].Waiting.For)
+	require.Equal(t, policy.ForDownload, b.once(0).Bundles[0].Waiting.For)
 	require.Equal(t, fetches, server.Fetches.Load())
 
 	server.Stop()

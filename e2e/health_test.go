@@ -9,6 +9,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
@@ -31,10 +32,10 @@ func TestAMirrors404IsTriedAgainAndAMissingTagIsNot(t *testing.T) {
 	b := newBox(t, cluster, registry, "interval: 200ms, timeout: 1h, healthyFor: 0s")
 	b.push("1", configMap("a", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 
 	b.failsToPull("2", "typo", images.Host+"/app:absent")
-	found := b.await(status.RolledBack, "1")
+	found := b.await(policy.RolledBack, "1")
 	require.Equal(t, problem.Unhealthy, found.Problems[0].Code)
 	require.True(t, found.HasFailed(found.Wanted.Digest))
 
@@ -42,7 +43,7 @@ func TestAMirrors404IsTriedAgainAndAMissingTagIsNot(t *testing.T) {
 	b.failsToPull("3", "app", images.Host+"/app:1")
 	b.eventually(func() error {
 		found = b.bundle()
-		return is("stalled", found.State == status.RolledBack && found.Wanted.Version == "3", true)
+		return is("stalled", found.State == policy.RolledBack && found.Wanted.Version == "3", true)
 	})
 	require.Equal(t, problem.ImageUnavailable, found.Problems[0].Code)
 	require.False(t, found.HasFailed(found.Wanted.Digest))
@@ -51,7 +52,7 @@ func TestAMirrors404IsTriedAgainAndAMissingTagIsNot(t *testing.T) {
 	b.awaitObject("Pod/$NS/app", true)
 	require.NoError(t, b.objects.Patch(t.Context(), "kubelet", b.expand("Pod/$NS/app"),
 		`{status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}`, "status"))
-	b.await(status.Synced, "3")
+	b.await(policy.Synced, "3")
 }
 
 func TestTheWarningOfALoadBalancerFollowsItsAddress(t *testing.T) {
@@ -60,7 +61,7 @@ func TestTheWarningOfALoadBalancerFollowsItsAddress(t *testing.T) {
 	b.push("1", `{apiVersion: v1, kind: Service, metadata: {name: web},
   spec: {type: LoadBalancer, ports: [{port: 80}]}}`)
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	awaitWarning := func(want bool) {
 		b.eventually(func() error {
 			isWarning := func(p status.Problem) bool { return p.Code == problem.NoAddress }

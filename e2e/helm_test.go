@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -151,7 +151,7 @@ func TestAChartWaitsForRoomForItsRender(t *testing.T) {
 	b.useHelm("helm")
 	b.push("1", configMap("a", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	// A file in the folder's place fails every write there.
 	require.NoError(t, os.RemoveAll(b.path("state/renders")))
 	b.write("state/renders", "")
@@ -174,7 +174,7 @@ func TestAChartLooksUpAsTheBundlesAccount(t *testing.T) {
 	b.useHelm("helm")
 	b.pushFiles("1", chart("pos", "1.0.0", files{"templates/all.yaml": generated}))
 	b.run(1, "run", "--once")
-	found := b.await(status.Refused, "").Problems[0]
+	found := b.await(policy.Refused, "").Problems[0]
 	require.Equal(t, problem.Forbidden, found.Code, found.Message)
 	require.Contains(t, found.Message, "templates/all.yaml:1")
 }
@@ -185,14 +185,14 @@ func TestARunawayRenderRefusesOnlyItsRevision(t *testing.T) {
 	b.useHelm("helm")
 	b.push("1", configMap("a", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.pushFiles("2", chart("pos", "2.0.0",
 		files{"templates/a.yaml": `{{ range until 99999 }}{{ repeat 999999 "x" }}{{ end }}`}))
-	require.Equal(t, problem.RenderLimit, b.await(status.Refused, "1").Problems[0].Code)
+	require.Equal(t, problem.RenderLimit, b.await(policy.Refused, "1").Problems[0].Code)
 	b.remove(greeting)
 	b.awaitObject(greeting, true)
 	b.push("3", configMap("a", "3"))
-	b.await(status.Synced, "3")
+	b.await(policy.Synced, "3")
 }
 
 // passwordTemplates makes passwords in each of the ways that charts do. Helm replaces some of them at each upgrade.

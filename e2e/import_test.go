@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
@@ -133,7 +134,7 @@ func TestAnImportKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	b.setCreated(1)
 	b.push("1", configMap("a", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.configure("interval: 300ms, window: " + hoursFromNow(2, 3))
 
 	second, third := b.exportFile(2), b.exportFile(3)
@@ -144,7 +145,7 @@ func TestAnImportKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	require.NoError(t, os.Remove(b.path("state/tender.db")))
 	b.start()
 	b.run(0, "sync")
-	require.Equal(t, "3", b.await(status.Waiting, "1").Wanted.Version)
+	require.Equal(t, "3", b.await(policy.Waiting, "1").Wanted.Version)
 	b.run(0, "hold", "--for", "1h")
 	require.Contains(t, b.run(0, "import", third, "--now"), "on hold")
 	b.run(0, "resume")
@@ -153,12 +154,12 @@ func TestAnImportKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	b.configure("interval: 300ms")
 	b.moveTag(strings.TrimPrefix(strings.Replace(b.url, ":stable", ":2.0.0", 1), "oci://"))
 	b.run(0, "sync")
-	b.await(status.Synced, "3")
+	b.await(policy.Synced, "3")
 	require.Contains(t, b.run(1, "import",
 		b.exportFile(4, "{apiVersion: v1, kind: Service, metadata: {name: no_such_name}}")), "Refused")
 	b.setCreated(5)
 	b.push("5", configMap("a", "5"))
-	b.await(status.Synced, "5")
+	b.await(policy.Synced, "5")
 
 	// A push takes the site back, also after an import.
 	b.run(0, "import", b.exportFile(6))
@@ -166,7 +167,7 @@ func TestAnImportKeepsTheRulesAndIsNotUndone(t *testing.T) {
 	b.run(0, "sync")
 	b.setCreated(1)
 	b.push("1", configMap("a", "1"))
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 }
 
 func TestAnImportOvertakesASlowDownload(t *testing.T) {
@@ -260,7 +261,7 @@ func TestTheWatchedFolder(t *testing.T) {
 	b.awaitProblem(problem.ImportRefused)
 	require.Equal(t, "update.tar", b.site().Problems[0].Object)
 	b.replace("stick/update.tar", contents(t, b.path(first)))
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.eventually(func() error { return is("the site's problems", len(b.site().Problems), 0) })
 
 	// A file that stays there is not taken again, and so is not refused as older.
@@ -315,5 +316,5 @@ func TestAFileIsReadAgainForABundleThatIsAdded(t *testing.T) {
 	b.edit("bundles:", "importDir: stick\nbundles:")
 	b.once(3)
 	b.edit("", fmt.Sprintf("- {name: other, url: %q, namespace: %s}", other.url, other.name))
-	require.Equal(t, status.Synced, b.once(3).Bundles[1].State)
+	require.Equal(t, policy.Synced, b.once(3).Bundles[1].State)
 }

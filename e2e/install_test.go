@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
@@ -121,7 +122,7 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 		n.Log("reload")
 		n.sh(0, `echo "    interval: 500ms" >>/etc/tender/config.yaml; systemctl reload tender`)
 		n.push("2", n.app(forever), configMap("a", "2"))
-		n.await(status.Synced, "2")
+		n.await(policy.Synced, "2")
 		n.sh(1, `echo "    intervall: 1s" >>/etc/tender/config.yaml; systemctl reload tender`)
 		n.awaitOutput("journalctl -u tender -p err..err -o cat", `did you mean \"interval\"`)
 		n.sh(0, `sed -i "/intervall/c stateDir: /srv/other" /etc/tender/config.yaml`)
@@ -153,7 +154,7 @@ func underSystemd(c *testenv.Cluster) func(onNode) {
 		n.upload(n.path("update.tar"), "/tmp/update.tar")
 		require.Regexp(n, `Synced +Healthy +2.1`, n.run(0, "import", "/tmp/update.tar"))
 		n.push("2", n.app(forever), configMap("a", "2"))
-		n.await(status.Synced, "2")
+		n.await(policy.Synced, "2")
 
 		n.Log("watchdog")
 		n.sh(0, `mkdir /etc/systemd/system/tender.service.d
@@ -277,7 +278,7 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 				true)
 		})
 		n.eventually(func() error { return is("the daemon", n.site().Daemon, status.Running) })
-		require.NotNil(n, n.await(status.Synced, "2").Hold)
+		require.NotNil(n, n.await(policy.Synced, "2").Hold)
 		require.Equal(n, before, n.runs())
 
 		n.Log("an upgrade keeps edits, and the host's helm and git can be mounted")

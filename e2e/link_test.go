@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
@@ -230,7 +231,7 @@ func TestAnUnchangedPollIsOneRequestOnOneConnection(t *testing.T) {
 		s := b.spy()
 		b.push("1.0.0", configMap("a", "1"))
 		b.start()
-		b.await(status.Synced, "1.0.0")
+		b.await(policy.Synced, "1.0.0")
 		s.awaitOnly(b, want)
 		s.mu.Lock()
 		require.Len(t, s.clients, 1)
@@ -248,7 +249,7 @@ func TestARegistryThatAsksForYearsStopsNoRepair(t *testing.T) {
 	s := b.spy()
 	b.push("1", configMap("a", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	s.throttled.Store(true)
 	b.awaitProblem("429")
 	asked := len(s.seen())
@@ -258,7 +259,7 @@ func TestARegistryThatAsksForYearsStopsNoRepair(t *testing.T) {
 	require.Len(t, s.seen(), asked)
 	s.throttled.Store(false)
 	b.push("2", configMap("a", "2"))
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 }
 
 func TestAnOldRevisionIsRefusedBeforeItsLayers(t *testing.T) {
@@ -284,20 +285,20 @@ func TestTheDownloadWindowHoldsLayersOnly(t *testing.T) {
 	b.push("1", configMap("a", "1"))
 	b.run(0, "run", "--once")
 	b.start()
-	waiting := b.await(status.Waiting, "").Waiting
-	require.Equal(t, status.ForDownload, waiting.For)
+	waiting := b.await(policy.Waiting, "").Waiting
+	require.Equal(t, policy.ForDownload, waiting.For)
 	require.Equal(t, later.Truncate(time.Minute), waiting.Until)
 	b.run(0, "sync")
 	s.awaitOnly(b, "HEAD /manifests/stable")
 	require.Empty(t, b.uid("ConfigMap/$NS/a"))
 
 	b.run(0, "sync", "--now")
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.push("2", configMap("a", "2"))
-	b.await(status.Waiting, "1")
+	b.await(policy.Waiting, "1")
 	b.edit(later.Format("15:04")+"-", time.Now().UTC().Add(-time.Minute).Format("15:04")+"-")
 	b.run(0, "reload")
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 }
 
 func TestADamagedLayerIsNotDownloadedAtEachPoll(t *testing.T) {
@@ -313,7 +314,7 @@ func TestADamagedLayerIsNotDownloadedAtEachPoll(t *testing.T) {
 	b.awaitProblem(problem.DigestMismatch)
 	s.awaitOnly(b, "HEAD /manifests/stable")
 	require.NoError(t, os.WriteFile(layer, []byte(good), 0o600))
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 }
 
 func TestAFixDoesNotWaitForTheDownloadThatItReplaces(t *testing.T) {
@@ -330,7 +331,7 @@ func TestAFixDoesNotWaitForTheDownloadThatItReplaces(t *testing.T) {
 	})
 	b.push("3", configMap("a", "3"))
 	b.run(0, "sync")
-	b.await(status.Synced, "3")
+	b.await(policy.Synced, "3")
 }
 
 func TestALayerThatCannotBeResumedIsNotBegunAtEachPoll(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
@@ -51,7 +52,7 @@ func TestTheCountsOfRequests(t *testing.T) {
 	}
 	b.push("1", load.documents()...)
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	require.LessOrEqual(t, spent(), 1010+40, "the first apply")
 
 	file := b.storeFile()
@@ -64,7 +65,7 @@ func TestTheCountsOfRequests(t *testing.T) {
 
 	load.revision++
 	b.push("2", load.documents()...)
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 	require.LessOrEqual(t, spent(), 10, "a revision that changes one object")
 
 	require.NoError(t, b.objects.Delete(t.Context(), load.id("Service", 7)))
@@ -88,7 +89,7 @@ func TestAControllerThatFightsIsNamedAndCannotFloodTheHistory(t *testing.T) {
 	const fought = "ConfigMap/$NS/a"
 	b.push("1", configMap("a", "ours"), configMap("b", "ours"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	for range 7 {
 		b.patch("rogue-operator", fought, "{data: {v: theirs}}")
 		b.awaitValue(fought, "ours", "data", "v")
@@ -111,7 +112,7 @@ func TestDriftThatIsOnlyReported(t *testing.T) {
 	b := newBox(t, cluster, registry, "interval: 300ms, drift: report, ignoreFields: [{name: b, paths: data.v}]")
 	b.push("1", configMap("a", "1"), configMap("b", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.patch("kubectl-edit", "ConfigMap/$NS/b", "{data: {v: local}}")
 	b.patch("kubectl-edit", "ConfigMap/$NS/a", "{data: {v: local}}")
 	b.awaitProblem("Drifted: ConfigMap/" + b.name + "/a: it was changed by kubectl-edit")
@@ -137,7 +138,7 @@ func TestReplicasComeBackWhenTheirAutoscalerGoes(t *testing.T) {
 	const app = "Deployment/$NS/app"
 	b.push("1", strings.Replace(slowApp, "spec: {", "spec: {replicas: 1, ", 1))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	require.NoError(t, b.objects.Create(t.Context(), "theirs",
 		b.expand(`{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: app, namespace: $NS},
   spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: app}}}`)))
@@ -172,7 +173,7 @@ func TestWatchesFollowACRDAndOutliveTheAPIServer(t *testing.T) {
 	require.NoError(t, b.objects.Create(t.Context(), "theirs", definition))
 	b.push("1", configMap("a", "1"), "{apiVersion: example.com/v1, kind: Gadget, metadata: {name: g}}")
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 
 	require.NoError(t, b.objects.Delete(t.Context(), "CustomResourceDefinition/gadgets.example.com"))
 	b.awaitObject("CustomResourceDefinition/gadgets.example.com", false)
@@ -199,7 +200,7 @@ func TestStatusWatch(t *testing.T) {
 	watcher, err := testenv.Start(b.command("status", "--watch", "-o", "json"), b.path("watch.log"))
 	require.NoError(t, err)
 	defer watcher.Stop(os.Kill)
-	sees := func(daemon status.Daemon, state status.State) {
+	sees := func(daemon status.Daemon, state policy.State) {
 		b.eventually(func() error {
 			var site status.Site
 			for lines := bufio.NewScanner(strings.NewReader(watcher.Log())); lines.Scan(); {
@@ -210,13 +211,13 @@ func TestStatusWatch(t *testing.T) {
 			return is("the last of "+watcher.Log(), site.Daemon == daemon && site.Bundles[0].State == state, true)
 		})
 	}
-	sees(status.Stopped, status.Pending)
+	sees(status.Stopped, policy.Pending)
 	b.start()
-	sees(status.Running, status.Pending)
+	sees(status.Running, policy.Pending)
 	b.push("1", configMap("a", "1"))
-	sees(status.Running, status.Synced)
+	sees(status.Running, policy.Synced)
 	b.daemon.Stop(os.Kill)
-	sees(status.Stopped, status.Synced)
+	sees(status.Stopped, policy.Synced)
 	require.Zero(t, watcher.Stop(syscall.SIGINT))
 	require.Regexp(t, `ConfigMap/box\d+/a +Healthy`, b.run(0, "status", "--tree"))
 	b.run(2, "status", "--watch", "absent")

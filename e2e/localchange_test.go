@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 )
 
 func TestALocalChangeDeletesNothingUntilItIsConfirmed(t *testing.T) {
@@ -29,20 +29,20 @@ func TestALocalChangeDeletesNothingUntilItIsConfirmed(t *testing.T) {
 
 	b.edit("'0421'", "'04'")
 	writes, bundle := b.writes(), b.once(0).Bundles[0]
-	require.Equal(t, status.ForConfirmation, bundle.Waiting.For)
+	require.Equal(t, policy.ForConfirmation, bundle.Waiting.For)
 	require.Equal(t, []string{problem.PruneHeld}, codesOf(bundle.Problems))
 	require.Equal(t, writes, b.writes())
 
 	b.Log("the file is whole again")
 	b.edit("'04'", "'0421'")
-	require.Equal(t, status.Synced, b.once(0).Bundles[0].State)
+	require.Equal(t, policy.Synced, b.once(0).Bundles[0].State)
 
 	b.edit("'0421'", "'0500'")
 	b.once(0)
 	require.Contains(t, b.run(0, "prune", b.name, "--yes"), "till-0421")
 	require.Empty(t, b.uid("ConfigMap/$NS/till-0421"))
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/till-0500"))
-	require.Equal(t, status.Synced, b.bundle().State)
+	require.Equal(t, policy.Synced, b.bundle().State)
 }
 
 func TestANewRevisionDoesNotConfirmALocalChange(t *testing.T) {
@@ -105,7 +105,7 @@ func TestAConfigThatLosesItsChannelDeletesNothing(t *testing.T) {
 	f.publish("variables: {pool: a}\nbundles: [" + tillRuns + "]")
 	b.once(0)
 	b.edit("channels:", "# ")
-	require.Equal(t, status.ForConfirmation, named(t, b.once(0), "pos").Waiting.For)
+	require.Equal(t, policy.ForConfirmation, named(t, b.once(0), "pos").Waiting.For)
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/till-a"))
 }
 
@@ -169,7 +169,7 @@ spec:
 
 	b.edit("copies: 4", "")
 	writes, bundle := b.writes(), b.once(0).Bundles[0]
-	require.Equal(t, status.ForConfirmation, bundle.Waiting.For)
+	require.Equal(t, policy.ForConfirmation, bundle.Waiting.For)
 	require.Equal(t, writes, b.writes())
 	require.Contains(t, b.run(0, "prune", b.name, "--yes"), "data-db-3")
 	require.Greater(t, b.writes(), writes)
@@ -184,5 +184,5 @@ spec:
 	require.Contains(t, codesOf(b.once(0).Bundles[0].Problems), problem.PruneHeld)
 	require.Equal(t, writes, b.writes())
 	require.Contains(t, b.run(0, "prune", b.name, "--yes"), "data-db-2")
-	require.Equal(t, status.Synced, b.bundle().State)
+	require.Equal(t, policy.Synced, b.bundle().State)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 	"github.com/tender-edge/tender/internal/trust/keys"
@@ -208,7 +209,7 @@ func is[T comparable](what string, got, want T) error {
 }
 
 // await waits for the bundle's state and running version.
-func (b *box) await(state status.State, version string) (found status.Bundle) {
+func (b *box) await(state policy.State, version string) (found status.Bundle) {
 	b.Helper()
 	b.eventually(func() error {
 		found = b.bundle()

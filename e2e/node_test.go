@@ -11,7 +11,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -40,7 +40,7 @@ const forever = "exec sleep inf"
 func (n onNode) requireRollback(code, words string, bad ...string) {
 	n.push("1", n.app(forever), configMap("kept", "1"), configMap("dropped", "1"))
 	n.start()
-	require.Equal(n, apply.Healthy, n.await(status.Synced, "1").Health)
+	require.Equal(n, apply.Healthy, n.await(policy.Synced, "1").Health)
 	old := map[string]string{}
 	pods, err := n.objects.List(n.Context(), "Pod", n.name)
 	require.NoError(n, err)
@@ -50,7 +50,7 @@ func (n onNode) requireRollback(code, words string, bad ...string) {
 	require.Len(n, pods, 1)
 
 	n.push("2", append(bad, configMap("kept", "2"), configMap("added", "2"))...)
-	found := n.await(status.RolledBack, "1")
+	found := n.await(policy.RolledBack, "1")
 	require.Equal(n, code, found.Problems[0].Code)
 	require.Regexp(n, words, found.Problems[0].Message)
 	n.eventually(func() error { return is("health", n.bundle().Health, apply.Healthy) })
@@ -61,7 +61,7 @@ func (n onNode) requireRollback(code, words string, bad ...string) {
 	require.Equal(n, "1", n.value("ConfigMap/$NS/kept", "data", "v"))
 
 	n.push("3", n.app(forever+" # 3"), configMap("kept", "3"))
-	n.await(status.Synced, "3")
+	n.await(policy.Synced, "3")
 	n.awaitObject("ConfigMap/$NS/dropped", false)
 }
 
@@ -129,7 +129,7 @@ func TestOnARealNode(t *testing.T) {
 		// Nothing listens there, in the node's own network.
 		n.push("2", configMap("a", "2"), deployment("app", `image: "127.0.0.1:1/app:1"`))
 		require.Contains(n, n.run(1, "run", "--once"), problem.ImageUnavailable)
-		n.await(status.RolledBack, "1")
+		n.await(policy.RolledBack, "1")
 		n.run(1, "run", "--once")
 		require.Equal(n, "rollback Succeeded, update Stalled, rollback Succeeded, update Stalled, install Succeeded",
 			n.runs())
@@ -140,9 +140,9 @@ func TestOnARealNode(t *testing.T) {
 		}
 		n.push("1", set(n.container(forever)))
 		n.start()
-		n.await(status.Synced, "1")
+		n.await(policy.Synced, "1")
 		n.push("2", set(`image: "`+n.image+`-absent"`))
-		n.await(status.RolledBack, "1")
+		n.await(policy.RolledBack, "1")
 		n.eventually(func() error { return is("health", n.bundle().Health, apply.Healthy) })
 	})
 	run("a renamed workload gets its host port", longTimeout, func(n onNode) {
@@ -160,7 +160,7 @@ func TestOnARealNode(t *testing.T) {
 			"envFrom: [{configMapRef: {name: site, optional: true}}], command:", 1)
 		n.push("1", deployment("app", settings))
 		n.start()
-		require.Equal(n, apply.Healthy, n.await(status.Synced, "1").Health)
+		require.Equal(n, apply.Healthy, n.await(policy.Synced, "1").Health)
 		require.NoError(n, n.objects.Create(n.Context(), "site",
 			n.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: site, namespace: $NS}, data: {BROKEN: '1'}}")))
 		pods, err := n.objects.List(n.Context(), "Pod", n.name)
@@ -172,7 +172,7 @@ func TestOnARealNode(t *testing.T) {
 			const want = `Deployment/\S+ +Degraded .*\n└─ReplicaSet/.*\n  └─Pod/\S+ +Degraded .*exited with code 1`
 			return is(tree, regexp.MustCompile(want).MatchString(tree), true)
 		})
-		require.Equal(n, apply.Degraded, n.await(status.Synced, "1").Health,
+		require.Equal(n, apply.Degraded, n.await(policy.Synced, "1").Health,
 			"a release that was good is not rolled back")
 	})
 }

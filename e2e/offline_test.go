@@ -11,7 +11,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -44,7 +44,7 @@ func (s *ship) has(version string) bool {
 	return strings.Contains(names, "/app@"+s.digests[version])
 }
 
-func (s *ship) awaitHealthy(state status.State, version string) {
+func (s *ship) awaitHealthy(state policy.State, version string) {
 	s.Helper()
 	s.await(state, version)
 	s.eventually(func() error { return is("health", s.bundle().Health, apply.Healthy) })
@@ -65,7 +65,7 @@ func TestAnOfflineSiteOnARealNode(t *testing.T) {
 	s.setCreated(1)
 	s.release("1")
 	s.start()
-	s.awaitHealthy(status.Synced, "1")
+	s.awaitHealthy(policy.Synced, "1")
 
 	t.Log("in port, a release is fetched with its image, and waits for its window")
 	s.settle("window: " + hoursFromNow(2, 3))
@@ -73,7 +73,7 @@ func TestAnOfflineSiteOnARealNode(t *testing.T) {
 	s.setCreated(2)
 	s.release("2")
 	s.run(0, "sync")
-	s.awaitWaiting(status.ForWindow)
+	s.awaitWaiting(policy.ForWindow)
 	s.daemon.Stop(os.Interrupt)
 
 	// These releases are for USB drives. They have version tags, so the tag that the ship follows stays behind.
@@ -99,7 +99,7 @@ func TestAnOfflineSiteOnARealNode(t *testing.T) {
 	t.Log("at sea, it starts in its window")
 	s.settle("window: " + hoursFromNow(-1, 2))
 	s.start()
-	s.awaitHealthy(status.Synced, "2")
+	s.awaitHealthy(policy.Synced, "2")
 	s.awaitPrefetchSets(2)
 
 	t.Log("a bad release comes by stick, and is rolled back after the kubelet has collected all that it may")
@@ -122,19 +122,19 @@ func TestAnOfflineSiteOnARealNode(t *testing.T) {
 		})
 		require.NoError(t, s.node.SetDiskFull(false))
 	})
-	s.awaitHealthy(status.RolledBack, "2")
+	s.awaitHealthy(policy.RolledBack, "2")
 
 	t.Log("its mend goes in from a file alone, with the daemon stopped")
 	s.daemon.Stop(os.Interrupt)
 	require.Regexp(t, `(?s)app:4@\w+ +- +taken.*Synced +Healthy +4`, s.run(0, "import", "4.tar"))
 	s.start()
-	s.awaitHealthy(status.Synced, "4")
+	s.awaitHealthy(policy.Synced, "4")
 	s.awaitPrefetchSets(2)
 
 	t.Log("back in port, the registry is behind")
 	require.NoError(t, port.Start())
 	require.Contains(t, s.run(0, "sync"), problem.Downgrade)
-	s.awaitHealthy(status.Synced, "4")
+	s.awaitHealthy(policy.Synced, "4")
 
 	t.Log("an image that no signature covers is loaded only when the operator says so")
 	s.run(0, "hold", "--for", "1h")

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -40,7 +40,7 @@ func TestReload(t *testing.T) {
 	b.push("1", configMap("a", "1"))
 	require.Contains(t, b.run(1, "reload"), "not running")
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 
 	b.edit("1h", "soon")
 	require.Contains(t, b.run(2, "reload"), "not reloaded: config.yaml:7: interval cannot be")
@@ -53,12 +53,12 @@ func TestReload(t *testing.T) {
 	b.edit("", "logFormat: json")
 	b.run(0, "reload")
 	b.setStatus(available)
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 	require.Contains(t, b.daemon.Log(), `"msg":"applied"`)
 
 	b.edit("bundles:\n-", "#")
 	b.run(0, "reload")
-	b.await(status.Orphaned, "2")
+	b.await(policy.Orphaned, "2")
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/a"))
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
 }
@@ -83,7 +83,7 @@ func TestARenewedKubeconfigIsRead(t *testing.T) {
 	b.run(0, "probe")
 	b.run(1, "probe", "--ready")
 	require.NoError(t, os.WriteFile(b.path("kubeconfig"), []byte(text), 0o600))
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.run(0, "probe", "--ready")
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -76,7 +76,7 @@ func TestADeleteThatWaitsForASourceGoesOnWhenItAnswers(t *testing.T) {
 	m.drop()
 	m.cutLink()
 	m.start()
-	m.await(status.Synced, "2.0.0")
+	m.await(policy.Synced, "2.0.0")
 	m.requireHeld(m.name)
 
 	m.link.Set(testenv.Faults{})
@@ -199,7 +199,7 @@ func TestASuccessorOfManyObjectsWaitsAndIsNotRefused(t *testing.T) {
 	b.once(0)
 	f.publishBundles(`{name: pos, remove: true, replacedBy: till, window: `+closedWindow()+`}`,
 		`{name: till, url: "$APP:many"}`)
-	require.Equal(t, status.Waiting, named(t, b.once(0), "till").State)
+	require.Equal(t, policy.Waiting, named(t, b.once(0), "till").State)
 }
 
 func TestASourceThatLagsOrHasVanishedHasNotAnswered(t *testing.T) {

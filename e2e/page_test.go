@@ -18,6 +18,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/fleet/report"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
@@ -54,7 +55,7 @@ func simulated(name string) status.Site {
 		running.AppliedAt = now
 		site.Bundles = append(site.Bundles, status.Bundle{
 			Name: bundle, URL: "oci://registry.example.com/apps/" + bundle + ":" + version + "@" +
-				revision.Digest, State: status.Synced, Health: apply.Healthy, CheckedAt: now,
+				revision.Digest, State: policy.Synced, Health: apply.Healthy, CheckedAt: now,
 			Objects: 42, Running: &running, Wanted: &revision, LastContact: now, Channel: url, Rollout: rollout,
 			Provenance: status.Head{Number: 31, Digest: digestOf(name + bundle)},
 		})
@@ -86,7 +87,7 @@ func TestTheFleetsPageInABrowser(t *testing.T) {
 		pos := &site.Bundles[0]
 		switch i {
 		case 7:
-			pos.State = status.RolledBack
+			pos.State = policy.RolledBack
 			pos.Running.Version = "=cmd|'/c calc'!A1"
 			pos.Problems = []status.Problem{{Code: problem.Unhealthy, Message: markup + "\x1b[2J\u202e;@SUM(1)\n+1"}}
 		case 9:

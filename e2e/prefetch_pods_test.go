@@ -9,7 +9,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -53,7 +53,7 @@ func underUIDRanges(n onNode) {
 	const ranged = "{metadata: {annotations: {openshift.io/sa.scc.uid-range: 1000650000/10000}}}"
 	require.NoError(n, n.objects.Patch(n.Context(), "test", n.expand("Namespace/$NS"), ranged))
 	n.run(0, "run", "--once")
-	require.Equal(n, status.Synced, n.bundle().State, "the refusal of the keeper as it was does not end the wait")
+	require.Equal(n, policy.Synced, n.bundle().State, "the refusal of the keeper as it was does not end the wait")
 	for _, pod := range must(n.objects.List(n.Context(), "Pod", n.name)) {
 		if pod.GetLabels()["tender/keeper"] != "" {
 			require.Contains(n, n.value("Pod/$NS/"+pod.GetName(), "status", "containerStatuses"), "running:")
@@ -92,11 +92,11 @@ func eachPodStartsWithItsOwnSecrets(n onNode, images *testenv.Registry) {
 	n.run(0, "hold", "--for", "1h")
 	n.start()
 	n.run(0, "sync")
-	n.awaitWaiting(status.ForHold)
+	n.awaitWaiting(policy.ForHold)
 
 	images.Stop()
 	n.run(0, "resume")
-	require.Equal(n, apply.Healthy, n.await(status.Synced, "1").Health)
+	require.Equal(n, apply.Healthy, n.await(policy.Synced, "1").Health)
 }
 
 // aSharedPrefetchSetIsReplacedWithNoGap starts from one prefetch DaemonSet that has pulled a private and
@@ -110,7 +110,7 @@ func aSharedPrefetchSetIsReplacedWithNoGap(n onNode, images *testenv.Registry) {
 	n.run(0, "hold", "--for", "1h")
 	n.start()
 	n.run(0, "sync")
-	n.awaitWaiting(status.ForHold)
+	n.awaitWaiting(policy.ForHold)
 	n.awaitPrefetchSets(1)
 	pooled := "DaemonSet/$NS/" + must(n.objects.List(n.Context(), "DaemonSet", n.name))[0].GetName()
 	uid := n.uid(pooled)
@@ -127,5 +127,5 @@ func aSharedPrefetchSetIsReplacedWithNoGap(n onNode, images *testenv.Registry) {
 	n.awaitPrefetchSets(2)
 	images.Stop()
 	n.run(0, "resume")
-	require.Equal(n, apply.Healthy, n.await(status.Synced, "2").Health)
+	require.Equal(n, apply.Healthy, n.await(policy.Synced, "2").Health)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -44,11 +44,11 @@ func (b *box) awaitPrefetchSets(count int) {
 	})
 }
 
-func (b *box) awaitWaiting(cause status.Cause, lacking ...string) (wait status.Wait) {
+func (b *box) awaitWaiting(cause policy.Cause, lacking ...string) (wait policy.Wait) {
 	b.Helper()
 	b.eventually(func() error {
 		found := b.bundle()
-		if found.Waiting == nil || found.State != status.Waiting {
+		if found.Waiting == nil || found.State != policy.Waiting {
 			return fmt.Errorf("it is %s: %v", found.State, found.Problems)
 		}
 		wait = *found.Waiting
@@ -74,7 +74,7 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 
 			n.pushImage(late, testenv.Image{Busybox: true, Text: late})
 			n.start()
-			n.await(status.Synced, "2")
+			n.await(policy.Synced, "2")
 			n.awaitPrefetchSets(2)
 			n.run(0, "remove", n.name, "--yes")
 			n.awaitPrefetchSets(0)
@@ -102,7 +102,7 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			n.edit("", "download: {window: "+hoursFromNow(2, 3)+"}")
 			n.run(0, "resume")
 			n.run(0, "run", "--once")
-			wait := n.awaitWaiting(status.ForImages, image)
+			wait := n.awaitWaiting(policy.ForImages, image)
 			require.Contains(n, wait.Message, "the download window is")
 			require.WithinDuration(n, time.Now().Add(2*time.Hour), wait.Until, 5*time.Minute)
 			require.Empty(n, n.uid("Secret/$NS/pull"))
@@ -114,7 +114,7 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			out := n.run(0, "sync", "--now")
 			require.Contains(n, out, problem.AlwaysPulled)
 			require.NotContains(n, out, login)
-			n.await(status.Synced, "1")
+			n.await(policy.Synced, "1")
 			n.start()
 			n.run(0, "sync")
 			before := n.writes()
@@ -123,7 +123,7 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 
 			n.configure("interval: 500ms")
 			n.awaitPrefetchSets(0)
-			require.Empty(n, n.await(status.Synced, "1").Problems)
+			require.Empty(n, n.await(policy.Synced, "1").Problems)
 		},
 
 		"sync waits for the images, whose keeper fits a limit range": func(n onNode) {
@@ -140,12 +140,12 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			n.run(0, "hold", "--for", "1h")
 			n.push("1", cronJob("nightly", image))
 			require.NotContains(n, n.run(0, "sync"), image)
-			require.Equal(n, status.ForHold, n.bundle().Waiting.For)
+			require.Equal(n, policy.ForHold, n.bundle().Waiting.For)
 
 			n.edit("name: "+n.name, "name: other")
 			n.edit(":stable", ":none")
 			n.run(0, "reload")
-			require.Equal(n, status.Orphaned, n.site().Bundles[1].State, "it has only a keeper")
+			require.Equal(n, policy.Orphaned, n.site().Bundles[1].State, "it has only a keeper")
 			n.run(0, "remove", n.name, "--yes")
 			n.awaitPrefetchSets(0)
 			require.Len(n, n.site().Bundles, 1)
@@ -157,7 +157,7 @@ func prefetching(private *testenv.Registry) map[string]func(onNode) {
 			n.push("1", "{apiVersion: v1, kind: ConfigMap, "+
 				"metadata: {name: a, annotations: {tender/images: data.v}}, data: {v: "+image+"}}")
 			require.Contains(n, n.run(0, "run", "--once"), problem.ImageUnavailable)
-			n.awaitWaiting(status.ForImages, image)
+			n.awaitWaiting(policy.ForImages, image)
 			require.Empty(n, n.uid("ConfigMap/$NS/a"))
 			n.push("2", configMap("a", "2"))
 			n.run(0, "run", "--once")

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 )
 
 var reshuffleSeeds = flag.Uint64("seeds", 2, "how many seeds TestRandomRenamesSplitsAndMerges tries")
@@ -269,7 +269,7 @@ func (r *reshuffle) settle() {
 	}
 	require.Empty(r, slices.Collect(maps.Keys(live)), r.run(0, "status"))
 	for _, b := range r.site().Bundles {
-		require.Equal(r, status.Synced, b.State, r.run(0, "status"))
+		require.Equal(r, policy.Synced, b.State, r.run(0, "status"))
 	}
 	writes := r.writes()
 	r.once(0)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -74,7 +74,7 @@ func TestACorruptStoreIsRebuiltOfflineAndDeletesNothing(t *testing.T) {
 	require.FileExists(t, b.path("state/tender.db.damaged"))
 	require.Equal(t, "2", b.value("ConfigMap/$NS/a", "data", "v"))
 	require.Equal(t, kept, b.uid("ConfigMap/$NS/b"))
-	require.Equal(t, "stocktaking", b.await(status.Synced, "1.1.0").Hold.Reason)
+	require.Equal(t, "stocktaking", b.await(policy.Synced, "1.1.0").Hold.Reason)
 
 	// The minimum version has survived: an old release does not come back under a high tag.
 	link.Set(testenv.Faults{})
@@ -92,7 +92,7 @@ func TestAStoreThatIsLostAsANewRevisionComesOrphansNothing(t *testing.T) {
 	b := newBox(t, cluster, registry, "")
 	b.push("1", configMap("old", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.corrupt(b.path("state/tender.db"))
 	b.eventually(func() error {
 		_ = b.command("status").Run()
@@ -140,7 +140,7 @@ func TestADamagedBlobIsNeverAppliedAndIsFetchedAgain(t *testing.T) {
 	require.NoError(t, os.RemoveAll(b.path("state/renders")))
 	b.push("2", configMap("a", "2"), slowApp)
 	b.run(1, "run", "--once")
-	b.await(status.RolledBack, "1")
+	b.await(policy.RolledBack, "1")
 }
 
 func TestAWithdrawnKey(t *testing.T) {
@@ -152,7 +152,7 @@ func TestAWithdrawnKey(t *testing.T) {
 	b.run(0, "keygen", "--output-key-prefix", "keys/next")
 	b.push("1", configMap("a", "1"))
 	b.start()
-	first := b.await(status.Synced, "1").Running.Digest
+	first := b.await(policy.Synced, "1").Running.Digest
 	b.pushWith([]string{"--version", "2", "--key", "keys/next.key"}, configMap("a", "2"))
 	b.run(0, "sync")
 
@@ -185,7 +185,7 @@ func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 	b.run(0, "keygen", "--output-key-prefix", "keys/other")
 	b.pushWith([]string{"--version", "1", "--key", "keys/other.key"}, configMap("a", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	begin := func(version string, documents ...string) {
 		b.write("keys/old.pub", contents(t, publicKey))
 		b.push(version, append(documents, configMap("a", version), slowApp)...)
@@ -204,9 +204,9 @@ func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 			withdraw("old")
 			b.setStatus(available)
 		})
-		b.await(status.RolledBack, "1")
+		b.await(policy.RolledBack, "1")
 		require.Contains(t, b.run(1, "sync"), "is refused")
-		require.Equal(t, status.RolledBack, b.bundle().State, "it has written, so a poll does not make it Refused")
+		require.Equal(t, policy.RolledBack, b.bundle().State, "it has written, so a poll does not make it Refused")
 	}
 	writes, err := b.user.Writes()
 	require.NoError(t, err)
@@ -220,7 +220,7 @@ func TestAKeyThatIsWithdrawnDuringARollout(t *testing.T) {
 		withdraw("other")
 	})
 	b.run(0, "reload")
-	b.await(status.Failed, "1")
+	b.await(policy.Failed, "1")
 	b.setStatus(available)
 	b.awaitRepair()
 	require.Empty(t, b.uid("ConfigMap/$NS/later"))
@@ -239,20 +239,20 @@ func TestARebuiltClusterIsReinstalled(t *testing.T) {
 		base.url))
 	b.start()
 	b.setStatus(available)
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.run(0, "hold", "--for", "1h")
 	r.Stop()
 	for range 2 {
 		require.NoError(t, c.Rebuild())
 		b.awaitObject("Deployment/$NS/app", true)
-		require.Equal(t, status.ForDependency, b.await(status.Waiting, "1").Waiting.For)
+		require.Equal(t, policy.ForDependency, b.await(policy.Waiting, "1").Waiting.For)
 	}
 	require.Empty(t, b.uid("Secret/$NS/seed"))
 	b.setStatus(available)
 	b.awaitObject("ConfigMap/$NS/a", true)
 	require.NotEmpty(t, b.uid("Secret/$NS/seed"), "the hooks of an install run")
 	b.eventually(func() error { return is("the installs", strings.Count(b.runs(), "install Succeeded"), 2) })
-	require.Equal(t, apply.Healthy, b.await(status.Synced, "1").Health)
+	require.Equal(t, apply.Healthy, b.await(policy.Synced, "1").Health)
 	b.awaitRepair()
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
@@ -33,7 +34,7 @@ func TestARemovalComesAfterItsSuccessorIsHealthy(t *testing.T) {
 	require.Contains(t, b.once(0).Bundles[0].Waiting.Message, "till", "its rollout has yet to come this far")
 	f.publish(`bundles: [{name: pos, remove: true}, {name: till, url: "$APP:bad", timeout: 1s}]`)
 	site := b.once(1)
-	require.Equal(t, status.Failed, named(t, site, "till").State)
+	require.Equal(t, policy.Failed, named(t, site, "till").State)
 	require.Contains(t, named(t, site, "pos").Waiting.Message, "till, which takes its place")
 	require.NotEmpty(t, b.uid(offers))
 
@@ -63,7 +64,7 @@ func TestARemovalWaitsForWhatReplacesIt(t *testing.T) {
 		merges + `rollout: {url: "$APP:merged", percent: 0}}`,
 	} {
 		f.publish("bundles: [" + bundles + "]")
-		require.Equal(t, status.ForDependency, named(t, b.once(0), "pos").Waiting.For, bundles)
+		require.Equal(t, policy.ForDependency, named(t, b.once(0), "pos").Waiting.For, bundles)
 		require.NotEmpty(t, b.uid(offers), bundles)
 	}
 	require.Contains(t, f.tryPublish(1, "bundles: ["+merges+"}]"), "put pos back")
@@ -174,7 +175,7 @@ func TestAWaitingRemovalHidesNoFault(t *testing.T) {
 	b.once(1)
 	f.publish(waits)
 	pos := b.once(1).Bundles[0]
-	require.Equal(t, status.Failed, pos.State)
+	require.Equal(t, policy.Failed, pos.State)
 	require.Contains(t, pos.Waiting.Message, "the channel removes it")
 }
 
@@ -284,7 +285,7 @@ func TestOnlyRemoveUninstalls(t *testing.T) {
 	require.Contains(t, f.publish("bundles: ["+removeOwn+"]"), "gone from the channel")
 	f.setUp(b, "", "")
 	for _, bundle := range b.once(0).Bundles {
-		require.Equal(t, status.Orphaned, bundle.State)
+		require.Equal(t, policy.Orphaned, bundle.State)
 	}
 	require.Equal(t, uid, b.uid(prices))
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/own"), "a channel removes only what it has brought")
@@ -293,18 +294,18 @@ func TestOnlyRemoveUninstalls(t *testing.T) {
 	f.publish("bundles: [" + installed + "]")
 	b.start()
 	b.awaitSequence(3)
-	b.await(status.Synced, "1.0.0")
+	b.await(policy.Synced, "1.0.0")
 	b.run(0, "hold", "pos", "--for", "1h")
 	f.publish(`bundles: [{name: pos, remove: true, urgent: true}]`)
 	b.awaitSequence(4)
-	require.Equal(t, status.ForHold, b.await(status.Waiting, "1.0.0").Waiting.For)
+	require.Equal(t, policy.ForHold, b.await(policy.Waiting, "1.0.0").Waiting.For)
 	require.NoError(t, b.objects.Delete(t.Context(), b.expand("ConfigMap/$NS/offers")))
 	b.awaitObject("ConfigMap/$NS/offers", true)
 
 	f.publish(`bundles: [{name: pos, remove: true}, {name: till, url: "$APP:2.0.0"}]`)
 	b.awaitSequence(5)
 	b.run(0, "sync")
-	require.Equal(t, status.ForDependency, named(t, b.site(), "till").Waiting.For)
+	require.Equal(t, policy.ForDependency, named(t, b.site(), "till").Waiting.For)
 	b.run(0, "resume", "pos")
 	b.awaitObject("ConfigMap/$NS/offers", false)
 	b.eventually(func() error {
@@ -329,7 +330,7 @@ func TestResumeAlsoReachesABundleThatNeverBegan(t *testing.T) {
 	b.once(0)
 	b.run(0, "resume")
 	f.publishBundles(posRuns, tillRuns)
-	require.Equal(t, status.Synced, named(t, b.once(0), "till").State)
+	require.Equal(t, policy.Synced, named(t, b.once(0), "till").State)
 }
 
 func TestAStuckRemovalHoldsUpNoOther(t *testing.T) {

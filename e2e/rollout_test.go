@@ -11,7 +11,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 )
 
 // With no controllers, a Deployment is healthy only once a test says so.
@@ -34,7 +34,7 @@ func TestAnOutageOrARestartDuringARolloutIsNotBlamedOnIt(t *testing.T) {
 	b := newBox(t, c, registry, "interval: 200ms, timeout: 1h, healthyFor: 0s")
 	b.push("1", configMap("old", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.push("2", slowApp)
 	b.awaitObject("Deployment/$NS/app", true)
 	c.StopServer()
@@ -43,7 +43,7 @@ func TestAnOutageOrARestartDuringARolloutIsNotBlamedOnIt(t *testing.T) {
 	b.start()
 	require.NoError(t, c.StartServer())
 	b.setStatus(available)
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 	require.NotContains(t, b.runs(), "rollback")
 
 	// Nor is a release that was good rolled back when the site later breaks it.
@@ -51,7 +51,7 @@ func TestAnOutageOrARestartDuringARolloutIsNotBlamedOnIt(t *testing.T) {
 		`Available, status: "False"`).Replace(available))
 	b.eventually(func() error { return is("health", b.bundle().Health, apply.Degraded) })
 	b.run(1, "sync")
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 }
 
 func TestANewerRevisionOrAPersonEndsTheWait(t *testing.T) {
@@ -59,17 +59,17 @@ func TestANewerRevisionOrAPersonEndsTheWait(t *testing.T) {
 	b := newBox(t, cluster, registry, "interval: 200ms, timeout: 1h")
 	b.push("1", configMap("a", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.push("2", configMap("a", "2"), slowApp)
 	b.awaitObject("Deployment/$NS/app", true)
 	b.push("3", configMap("a", "3"))
-	b.await(status.Synced, "3")
+	b.await(policy.Synced, "3")
 	b.awaitObject("Deployment/$NS/app", false)
 
 	b.push("4", configMap("a", "4"), slowApp)
 	b.awaitObject("Deployment/$NS/app", true)
 	b.run(0, "rollback", b.name)
-	b.await(status.RolledBack, "3")
+	b.await(policy.RolledBack, "3")
 	require.Empty(t, b.uid("Deployment/$NS/app"))
 }
 
@@ -81,18 +81,18 @@ func TestARevisionIsFetchedFirstAndStartsOfflineWhenItsTimeComes(t *testing.T) {
 		opens.Add(time.Hour).Format("15:04")))
 	b.push("0", configMap("a", "0"))
 	b.start()
-	b.await(status.Synced, "0")
+	b.await(policy.Synced, "0")
 	b.push("1", configMap("a", "1"))
-	require.Equal(t, opens, b.await(status.Waiting, "0").Waiting.Until)
+	require.Equal(t, opens, b.await(policy.Waiting, "0").Waiting.Until)
 	r.Stop()
-	require.False(t, b.await(status.Synced, "1").Running.AppliedAt.Before(opens))
+	require.False(t, b.await(policy.Synced, "1").Running.AppliedAt.Before(opens))
 
 	require.NoError(t, r.Start())
 	b.run(0, "hold", "--for", "1h")
 	b.push("2", configMap("a", "2"))
-	b.await(status.Waiting, "1")
+	b.await(policy.Waiting, "1")
 	b.run(0, "hold", "--for", "2s")
-	b.await(status.Synced, "2")
+	b.await(policy.Synced, "2")
 }
 
 func TestSyncedMeansPrunedAndHealthChecked(t *testing.T) {
@@ -100,14 +100,14 @@ func TestSyncedMeansPrunedAndHealthChecked(t *testing.T) {
 	b := newBox(t, cluster, registry, "interval: 200ms, pruneTimeout: 1h")
 	b.push("1", configMap("a", "1"), configMap("slow", "1"))
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	finalizers := func(list string) {
 		require.NoError(t, b.objects.Patch(t.Context(), "operator", b.expand("ConfigMap/$NS/slow"),
 			"{metadata: {finalizers: "+list+"}}"))
 	}
 	finalizers("[example.com/hold]")
 	b.push("2", configMap("a", "2"))
-	b.await(status.Syncing, "2")
+	b.await(policy.Syncing, "2")
 	finalizers("null")
-	require.Equal(t, apply.Healthy, b.await(status.Synced, "2").Health)
+	require.Equal(t, apply.Healthy, b.await(policy.Synced, "2").Health)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -96,9 +96,9 @@ func TestADecryptedSecretIsFoundNowhere(t *testing.T) {
 	}
 	publish("1", "Never")
 	b.start()
-	require.Equal(t, problem.DecryptionFailed, b.await(status.Refused, "").Problems[0].Code)
+	require.Equal(t, problem.DecryptionFailed, b.await(policy.Refused, "").Problems[0].Code)
 	b.replace("age.key", identity.String())
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	require.Equal(t, "hunter2-map1", b.value(greeting, "data", "v"))
 	require.Equal(t, base64.StdEncoding.EncodeToString([]byte("hunter2-secret1")), b.value("Secret/$NS/s", "data", "a"))
 
@@ -113,7 +113,7 @@ func TestADecryptedSecretIsFoundNowhere(t *testing.T) {
 	b.Log("on both sides of a diff")
 	b.run(0, "hold", "--for", "1h")
 	publish("2", "Never")
-	b.await(status.Waiting, "1")
+	b.await(policy.Waiting, "1")
 	require.Contains(t, b.run(1, "diff"), "-  v: '***(1)'\n+  v: '***(2)'")
 	b.requireNoLeak(secrets...)
 

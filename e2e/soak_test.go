@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -29,7 +29,7 @@ func BenchmarkSoak(t *testing.B) {
 	b.edit("", "listen: "+address)
 	b.push("0", load.documents()...)
 	b.start()
-	b.await(status.Synced, "0")
+	b.await(policy.Synced, "0")
 
 	const parts = 5
 	var samples [parts]map[string][]float64
@@ -51,7 +51,7 @@ func BenchmarkSoak(t *testing.B) {
 			samples[part] = b.sample(samples[part], address)
 		}
 	}
-	b.await(status.Synced, fmt.Sprint(load.revision))
+	b.await(policy.Synced, fmt.Sprint(load.revision))
 	t.ReportMetric(0, "ns/op")
 	fmt.Printf("\n%d revisions in %s; medians, and the most, of each fifth\n", load.revision, length)
 	for _, row := range []string{"Resident, MiB", "Of it anonymous, MiB", "Goroutines", "State folder, kB"} {

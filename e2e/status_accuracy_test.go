@@ -11,6 +11,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -31,22 +32,22 @@ func TestAReleaseThatSkipsAPausedObjectIsNotSynced(t *testing.T) {
 	}
 	b.push("1.0.0", configMap("app", "ok"), configMap("a", "ok"), configMap("old", "ok"))
 	b.start()
-	b.await(status.Synced, "1.0.0")
+	b.await(policy.Synced, "1.0.0")
 	pause("disabled")
 
 	b.Log("a release that does not change the paused object is in place")
 	b.push("1.1.0", configMap("app", "ok"), configMap("a", "fine"), configMap("old", "ok"))
 	b.run(0, "sync")
-	b.await(status.Synced, "1.1.0")
+	b.await(policy.Synced, "1.1.0")
 
 	b.push("2.0.0", configMap("app", "bad"), configMap("a", "ok"))
 	b.run(0, "sync")
-	require.Equal(t, status.ForPause, b.await(status.Waiting, "1.1.0").Waiting.For)
+	require.Equal(t, policy.ForPause, b.await(policy.Waiting, "1.1.0").Waiting.For)
 	require.Equal(t, "ok", b.value("ConfigMap/$NS/a", "data", "v"))
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/old"), "nothing is pruned")
 
 	pause("null")
-	b.await(status.RolledBack, "1.1.0")
+	b.await(policy.RolledBack, "1.1.0")
 	require.Equal(t, "ok", b.value("ConfigMap/$NS/app", "data", "v"))
 }
 
@@ -65,13 +66,13 @@ func TestOnlyABoxThatRunsNothingInstallsOutsideItsWindow(t *testing.T) {
 	b.push("2.0.0", configMap("a", "2"))
 	b.edit("", fmt.Sprintf("- {name: third, url: %q}", third.url))
 	site := b.once(0)
-	require.Equal(t, status.ForWindow, named(t, site, b.name).Waiting.For)
-	require.Equal(t, status.ForWindow, named(t, site, "third").Waiting.For)
+	require.Equal(t, policy.ForWindow, named(t, site, b.name).Waiting.For)
+	require.Equal(t, policy.ForWindow, named(t, site, "third").Waiting.For)
 
 	b.Log("a box that has only lost its state folder runs something")
 	require.NoError(t, os.RemoveAll(b.path("state")))
 	b.push("3.0.0", configMap("renamed", "3"))
-	require.Equal(t, status.ForWindow, named(t, b.once(0), b.name).Waiting.For)
+	require.Equal(t, policy.ForWindow, named(t, b.once(0), b.name).Waiting.For)
 	require.Empty(t, b.uid("ConfigMap/$NS/renamed"))
 }
 
@@ -81,7 +82,7 @@ func TestDriftIsRepairedWhileAReleaseWaitsForHealth(t *testing.T) {
 	late := func(name, value string) string { return annotate(configMap(name, value), "sync-wave: '1'") }
 	b.push("1.0.0", configMap("early", "1"), late("same", "1"), late("changed", "1"), configMap("dropped", "1"))
 	b.start()
-	b.await(status.Synced, "1.0.0")
+	b.await(policy.Synced, "1.0.0")
 	b.push("2.0.0", configMap("early", "2"), slowApp, late("same", "1"), late("changed", "2"), late("added", "2"))
 	b.awaitObject("Deployment/$NS/app", true)
 
@@ -93,7 +94,7 @@ func TestDriftIsRepairedWhileAReleaseWaitsForHealth(t *testing.T) {
 	require.Empty(t, b.uid("ConfigMap/$NS/added"))
 
 	b.setStatus(available)
-	require.Empty(t, b.await(status.Synced, "2.0.0").Problems)
+	require.Empty(t, b.await(policy.Synced, "2.0.0").Problems)
 	require.Equal(t, "2", b.value("ConfigMap/$NS/changed", "data", "v"))
 	require.Empty(t, b.uid("ConfigMap/$NS/dropped"))
 }
@@ -128,11 +129,11 @@ func TestADatastoreThatIsRestoredOrDownShows(t *testing.T) {
 	b := newBox(t, c, registry, "interval: 200ms")
 	b.push("1.0.0", configMap("app", "1"), "{apiVersion: v1, kind: Secret, metadata: {name: retired}}")
 	b.start()
-	b.await(status.Synced, "1.0.0")
+	b.await(policy.Synced, "1.0.0")
 	require.NoError(t, c.BackUp())
 	// This release changes nothing that stays, so only what it has pruned can reveal the restore.
 	b.push("2.0.0", configMap("app", "1"))
-	b.await(status.Synced, "2.0.0")
+	b.await(policy.Synced, "2.0.0")
 
 	c.StopServer()
 	require.NoError(t, c.Restore())

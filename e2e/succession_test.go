@@ -12,6 +12,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
@@ -116,7 +117,7 @@ func TestABundleIsRepairedOnceItsSuccessorHasFailed(t *testing.T) {
 	f, b := withPos(t, "apart bad", tillRuns)
 	uid := b.uid(offers)
 	f.publishBundles(posGoes, `{name: till, url: "$APP:apart", timeout: 1s, rollout: {url: "$APP:bad", percent: 100}}`)
-	require.Equal(t, status.RolledBack, named(t, b.once(1), "till").State)
+	require.Equal(t, policy.RolledBack, named(t, b.once(1), "till").State)
 	require.Equal(t, uid+"1", b.uid(offers)+b.value(offers, "data", "v"))
 	f.runChannel(0, "halt")
 	b.requireStays(0, "has yet to be rolled out")
@@ -127,7 +128,7 @@ func TestObjectsReturnAlsoWhereDriftIsIgnored(t *testing.T) {
 	f, b := withPos(t, "apart bad", tillRuns)
 	f.setUp(b, "", "bundles: [{name: pos, drift: ignore}]")
 	f.publishBundles(posGoes, `{name: till, url: "$APP:bad", timeout: 1s}`)
-	require.Equal(t, status.RolledBack, named(t, b.once(1), "till").State)
+	require.Equal(t, policy.RolledBack, named(t, b.once(1), "till").State)
 	require.Equal(t, "1", b.value(offers, "data", "v"))
 }
 
@@ -140,7 +141,7 @@ func TestAHandOverThatHasBegunIsNotStoppedHalfway(t *testing.T) {
 	b.run(0, "hold", "pos", "--for", "1h")
 	b.daemon.Stop(os.Kill)
 	b.setStatus(available)
-	require.Equal(t, status.Synced, named(t, b.once(0), "till").State)
+	require.Equal(t, policy.Synced, named(t, b.once(0), "till").State)
 	require.Equal(t, "2", b.value(offers, "data", "v"))
 }
 
@@ -163,7 +164,7 @@ func TestAHoldKeepsAnOrphansObjectsFromItsSuccessor(t *testing.T) {
 	b.once(0)
 	b.run(0, "hold", "pos", "--for", "1h")
 	f.publishBundles(posGoes, `{name: till, url: "$APP:prices"}`)
-	require.Equal(t, status.Waiting, named(t, b.once(0), "till").State)
+	require.Equal(t, policy.Waiting, named(t, b.once(0), "till").State)
 	require.Equal(t, "1", b.value(prices, "data", "v"))
 	b.run(0, "resume", "pos")
 	require.Len(t, b.once(0).Bundles, 1)
@@ -196,7 +197,7 @@ func TestARemovalLooksAtItsSuccessorsHealthAfresh(t *testing.T) {
 	f.publishBundles(posGoes, `{name: till, url: "$APP:app", healthyFor: 0s}`)
 	b.start()
 	b.setStatus(available)
-	b.eventually(func() error { return is("till", named(t, b.site(), "till").State, status.Synced) })
+	b.eventually(func() error { return is("till", named(t, b.site(), "till").State, policy.Synced) })
 	require.Zero(t, b.daemon.Stop(syscall.SIGTERM))
 	b.setStatus(`{status: {availableReplicas: 0, readyReplicas: 0,
   conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}}`)
@@ -389,7 +390,7 @@ func TestASuccessorsWaitIsNoRefusalBesideAWarning(t *testing.T) {
 	b.run(0, "hold", "pos", "--for", "1h")
 	f.publishBundles(posGoes, `{name: till, url: "$APP:merged"}`)
 	till := named(t, b.once(0), "till")
-	require.Equal(t, status.Waiting, till.State)
+	require.Equal(t, policy.Waiting, till.State)
 	require.Equal(t, []string{problem.PruneHeld}, codesOf(till.Problems))
 }
 

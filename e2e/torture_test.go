@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/failpoint"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 	"github.com/tender-edge/tender/source"
 	"github.com/tender-edge/tender/store"
@@ -154,7 +154,7 @@ func (c *crashTest) converge() error {
 	if len(found.Problems) > 0 {
 		return fmt.Errorf("problems remain: %v", found.Problems)
 	}
-	return errors.Join(c.inspect(), c.faults(), is("the state", found.State, status.Synced),
+	return errors.Join(c.inspect(), c.faults(), is("the state", found.State, policy.Synced),
 		c.isExactly(c.versions[len(c.versions)-1]))
 }
 

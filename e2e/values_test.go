@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -53,12 +53,12 @@ func TestAChangedValueIsANewRelease(t *testing.T) {
 	b.edit("", "variableFiles: [site.env]")
 	b.push("1", configMap("a", "${{ site.v }}"), gated)
 	b.start()
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 
 	b.Log("it waits at the gates, and drift is repaired with the old value meanwhile, also after a restart")
 	b.run(0, "hold", "--for", "1h")
 	b.replace("site.env", "v=two")
-	b.await(status.Waiting, "1")
+	b.await(policy.Waiting, "1")
 	require.Contains(t, b.run(0, "status"), "new values")
 	require.Regexp(t, `-  v: one\n\+  v: two`, b.run(1, "diff"))
 	b.daemon.Stop(os.Kill)
@@ -67,11 +67,11 @@ func TestAChangedValueIsANewRelease(t *testing.T) {
 	b.awaitValue(greeting, "one", "data", "v")
 	b.run(0, "resume")
 	b.awaitValue(greeting, "two", "data", "v")
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 
 	b.Log("one that fails its health gate goes back, with its values")
 	b.replace("site.env", "v=three\nok=false")
-	b.await(status.RolledBack, "1")
+	b.await(policy.RolledBack, "1")
 	require.Equal(t, "two", b.value(greeting, "data", "v"))
 
 	b.Log("a value that it does not use is no reason to try again")
@@ -82,9 +82,9 @@ func TestAChangedValueIsANewRelease(t *testing.T) {
 
 	b.Log("a missing value refuses, and the values that run end that")
 	b.replace("site.env", "vv=four")
-	require.Equal(t, problem.InvalidVariable, b.await(status.Refused, "1").Problems[0].Code)
+	require.Equal(t, problem.InvalidVariable, b.await(policy.Refused, "1").Problems[0].Code)
 	b.replace("site.env", "v=two\nunused=2")
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	b.run(0, "rollback", b.name)
 	require.Equal(t, "one", b.value(greeting, "data", "v"))
 }
@@ -92,7 +92,7 @@ func TestAChangedValueIsANewRelease(t *testing.T) {
 func TestARejectedReleaseStaysRejected(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, cluster, registry, "timeout: 100ms, variables: {v: one}")
-	runsWith := func(values string, code int, state status.State, version string) {
+	runsWith := func(values string, code int, state policy.State, version string) {
 		t.Helper()
 		b.configure("timeout: 100ms, variables: {" + values + "}")
 		b.run(code, "run", "--once")
@@ -103,30 +103,30 @@ func TestARejectedReleaseStaysRejected(t *testing.T) {
 		b.run(0, "run", "--once")
 	}
 	b.Log("a failed release, after a refused one")
-	runsWith("v: one, ok: false", 1, status.RolledBack, "2")
+	runsWith("v: one, ok: false", 1, policy.RolledBack, "2")
 	runs := b.runs()
-	runsWith("ok: false", 1, status.Refused, "2")
-	runsWith("v: one, ok: false", 1, status.RolledBack, "2")
+	runsWith("ok: false", 1, policy.Refused, "2")
+	runsWith("v: one, ok: false", 1, policy.RolledBack, "2")
 	require.Equal(t, "update Refused, "+runs, b.runs())
 
 	b.Log("a revision that was rolled back by hand, whatever its values")
-	runsWith("v: one", 0, status.Synced, "2")
+	runsWith("v: one", 0, policy.Synced, "2")
 	b.run(0, "rollback", b.name)
-	runsWith("v: two", 1, status.RolledBack, "1")
+	runsWith("v: two", 1, policy.RolledBack, "1")
 	require.Contains(t, b.run(1, "diff"), "+  v: 2two")
 	b.run(0, "retry", b.name)
 	require.Equal(t, "2two", b.value(greeting, "data", "v"))
 
 	b.Log("one that was removed before it had been rendered, also under a dry run")
 	b.run(0, "hold", "--for", "1h")
-	runsWith("v: three", 0, status.Waiting, "2")
+	runsWith("v: three", 0, policy.Waiting, "2")
 	b.run(0, "remove", b.name, "--yes")
 	b.run(0, "resume")
-	runsWith("v: four", 0, status.Waiting, "")
+	runsWith("v: four", 0, policy.Waiting, "")
 	b.configure("variables: {v: three}, dryRun: server")
 	b.run(0, "run", "--once")
-	b.await(status.DryRun, "")
-	runsWith("v: three", 0, status.Waiting, "")
+	b.await(policy.DryRun, "")
+	runsWith("v: three", 0, policy.Waiting, "")
 	require.Empty(t, b.uid(greeting))
 }
 
@@ -183,7 +183,7 @@ func TestEditsAreReloadedHoweverTheyAreMade(t *testing.T) {
 	_, err = half.WriteString("v: three\n")
 	require.NoError(t, errors.Join(err, half.Close()))
 	b.awaitValue(greeting, "three", "data", "v")
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	require.Equal(t, "update Succeeded, update Succeeded, install Succeeded", b.runs())
 
 	require.NotContains(t, b.daemon.Log(), "level=DEBUG")
@@ -210,7 +210,7 @@ func TestNewKeysAndLoginsAreReloaded(t *testing.T) {
 	b.replace("password", "right")
 	b.awaitProblem(problem.Untrusted)
 	b.replace("keys/ours.pub", contents(t, publicKey))
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 }
 
 func TestBundlesComeAndGoWithoutDisturbingAnother(t *testing.T) {
@@ -235,7 +235,7 @@ func TestBundlesComeAndGoWithoutDisturbingAnother(t *testing.T) {
 	b.awaitProblem(problem.Orphaned)
 
 	b.setStatus(available)
-	b.await(status.Synced, "1")
+	b.await(policy.Synced, "1")
 	require.Equal(t, "install Succeeded", b.runs(), "its health gate was never interrupted")
 	require.Equal(t, asked, polls.seen())
 	b.run(0, "remove", "other", "--yes")

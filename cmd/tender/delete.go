@@ -18,12 +18,12 @@ import (
 // deleteOptions are the options of prune and remove.
 type deleteOptions struct {
 	siteFlags
-	request control.Order
+	request control.Request
 	yes     bool
 }
 
 func newPruneCommand(c *console) *cobra.Command {
-	o := deleteOptions{request: control.Order{Verb: control.Prune}}
+	o := deleteOptions{request: control.Request{Verb: control.Prune}}
 	cmd := &cobra.Command{
 		Use:   "prune NAME",
 		Short: "Confirm the deletes that were held back",
@@ -40,7 +40,7 @@ It lists them with what they take along, asks, and deletes no more than it liste
 }
 
 func newRemoveCommand(c *console) *cobra.Command {
-	o := deleteOptions{request: control.Order{Verb: control.Remove}}
+	o := deleteOptions{request: control.Request{Verb: control.Remove}}
 	cmd := &cobra.Command{
 		Use:   "remove NAME",
 		Short: "Uninstall a bundle",
@@ -86,7 +86,7 @@ func (o *deleteOptions) run(ctx context.Context, c *console, args []string) erro
 
 // confirm returns nil if the planned deletion may go ahead.
 func (o *deleteOptions) confirm(ctx context.Context, c *console, planned control.Deletion) error {
-	if len(planned.Doomed) == 0 && o.request.Verb == control.Prune {
+	if len(planned.Deleted) == 0 && o.request.Verb == control.Prune {
 		return nil
 	}
 	if o.yes {
@@ -101,7 +101,7 @@ func (o *deleteOptions) confirm(ctx context.Context, c *console, planned control
 	if !c.canAsk() {
 		return problem.Usage("nothing was deleted, since there is no terminal to ask on", "pass --yes")
 	}
-	question := fmt.Sprintf("Delete these (%d)", len(planned.Doomed))
+	question := fmt.Sprintf("Delete these (%d)", len(planned.Deleted))
 	if o.request.Forget {
 		question = "Forget these"
 	}

@@ -38,7 +38,7 @@ func (o *holdOptions) run(ctx context.Context, c *console, args []string) error 
 	if o.duration < time.Second {
 		return problem.Usage("a hold needs an end", "pass --for, as in --for 6h")
 	}
-	request := control.Order{Verb: control.Hold, Name: optionalArg(args), For: o.duration, Reason: o.reason}
+	request := control.Request{Verb: control.Hold, Name: optionalArg(args), For: o.duration, Reason: o.reason}
 	return o.doAndShow(ctx, c, request)
 }
 
@@ -52,7 +52,7 @@ func newResumeCommand(c *console) *cobra.Command {
 		Args:              argCount(0, 1),
 		ValidArgsFunction: completeBundleName,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return o.doAndShow(cmd.Context(), c, control.Order{Verb: control.Resume, Name: optionalArg(args)})
+			return o.doAndShow(cmd.Context(), c, control.Request{Verb: control.Resume, Name: optionalArg(args)})
 		},
 	}
 	o.addFlags(cmd)
@@ -60,7 +60,7 @@ func newResumeCommand(c *console) *cobra.Command {
 }
 
 // doAndShow sends a request, and prints the bundles afterwards. Their state does not affect the exit code.
-func (f *siteFlags) doAndShow(ctx context.Context, c *console, request control.Order) error {
+func (f *siteFlags) doAndShow(ctx context.Context, c *console, request control.Request) error {
 	site, err := f.config.client(c).Do(ctx, request)
 	if err != nil {
 		return err

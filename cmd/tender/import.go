@@ -13,11 +13,11 @@ import (
 
 type importOptions struct {
 	siteFlags
-	request control.Order
+	request control.Request
 }
 
 func newImportCommand(c *console) *cobra.Command {
-	o := importOptions{request: control.Order{Verb: control.Import}}
+	o := importOptions{request: control.Request{Verb: control.Import}}
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Take an update from a file, and wait for the outcome",

@@ -19,7 +19,7 @@ has is deleted once the earlier one is healthy. It exits with 0 when that one is
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeBundleName,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return o.doAndShow(cmd.Context(), c, control.Order{Verb: control.Rollback, Name: args[0], To: to})
+			return o.doAndShow(cmd.Context(), c, control.Request{Verb: control.Rollback, Name: args[0], To: to})
 		},
 	}
 	o.addFlags(cmd)
@@ -39,7 +39,7 @@ and a hold still count. Hooks that succeeded for this revision do not run again.
 		Args:              argCount(1, 1),
 		ValidArgsFunction: completeBundleName,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			site, err := o.config.client(c).Do(cmd.Context(), control.Order{Verb: control.Retry, Name: args[0]})
+			site, err := o.config.client(c).Do(cmd.Context(), control.Request{Verb: control.Retry, Name: args[0]})
 			if err != nil {
 				return err
 			}

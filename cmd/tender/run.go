@@ -13,6 +13,7 @@ import (
 	"github.com/tender-edge/tender/cmd/tender/internal/daemon"
 	"github.com/tender-edge/tender/internal/base/term"
 	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/systemd"
 )
@@ -96,7 +97,7 @@ func summarizeBundle(b status.Bundle) string {
 	if b.Running != nil {
 		text += fmt.Sprintf(" at %.40s, %s", shortRevision(b.Running), b.Health)
 	}
-	if b.Progress != nil && b.State == status.Syncing {
+	if b.Progress != nil && b.State == policy.Syncing {
 		text += " (" + string(b.Progress.Phase) + ")"
 	} else if len(b.Problems) > 0 {
 		text += " (" + b.Problems[0].Code + ")"

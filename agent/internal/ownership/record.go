@@ -1,6 +1,6 @@
 // Package ownership tells which bundles of a cluster have or want an object.
 //
-// It does no I/O. The agent puts a Record for each bundle into the cluster's one Index.
+// It does no I/O. Package peers puts a Record for each bundle into the cluster's one Index.
 package ownership
 
 import (

@@ -5,9 +5,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -37,17 +34,4 @@ func Blame(err error, now time.Time) (message, hint string) {
 		return fmt.Sprintf("%s, and the server's certificate ran out at %s", Says(now), stamp(invalid.Cert.NotAfter)),
 			"if that is the time, renew the certificate; if not, " + Hint
 	}
-}
-
-// Uptime returns an ID of this boot and the time since it, which no setting of
-// the clock changes. The ID is empty where the system does not tell.
-func Uptime() (boot string, since time.Duration) {
-	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	text, _ := os.ReadFile("/proc/uptime")
-	field, _, _ := strings.Cut(string(text), " ")
-	seconds, unreadable := strconv.ParseFloat(field, 64)
-	if err != nil || unreadable != nil {
-		return "", 0
-	}
-	return strings.TrimSpace(string(id)), time.Duration(seconds * float64(time.Second))
 }

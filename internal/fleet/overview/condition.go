@@ -7,6 +7,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -78,13 +79,13 @@ func conditionOf(site status.Site, age time.Duration) (worst Condition, reason s
 func conditionOfBundle(b status.Bundle) (Condition, string) {
 	problems := slices.DeleteFunc(slices.Clone(b.Problems), func(p status.Problem) bool {
 		// KeyWithdrawn is about a stored revision. If it were about the running one, that would be refused too.
-		return slices.Contains(harmlessCodes, p.Code) || (p.Code == problem.KeyWithdrawn && b.State != status.Waiting)
+		return slices.Contains(harmlessCodes, p.Code) || (p.Code == problem.KeyWithdrawn && b.State != policy.Waiting)
 	})
 	why := describeBundle(b, problems)
 	onceSynced := b
-	onceSynced.State = status.Synced
-	inProgress := b.State == status.Pending || b.State == status.Syncing ||
-		(b.State == status.Synced && b.Health == apply.Progressing)
+	onceSynced.State = policy.Synced
+	inProgress := b.State == policy.Pending || b.State == policy.Syncing ||
+		(b.State == policy.Synced && b.Health == apply.Progressing)
 	switch {
 	case slices.ContainsFunc(problems, isHaltedFailure):
 		return Failing, why
@@ -92,9 +93,9 @@ func conditionOfBundle(b status.Bundle) (Condition, string) {
 		return Busy, why
 	case b.Verdict() == status.OutOfSync:
 		return Failing, why
-	case b.Running == nil && b.State != status.Orphaned:
+	case b.Running == nil && b.State != policy.Orphaned:
 		return conditionOfMissing(b), why + "; nothing of it runs"
-	case len(problems) > 0, b.State == status.Synced && b.Health != apply.Healthy:
+	case len(problems) > 0, b.State == policy.Synced && b.Health != apply.Healthy:
 		return Warning, why
 	default:
 		return OK, ""
@@ -103,9 +104,9 @@ func conditionOfBundle(b status.Bundle) (Condition, string) {
 
 func describeBundle(b status.Bundle, problems []status.Problem) string {
 	text := fmt.Sprintf("%s is %s", b.Name, b.State)
-	if b.State == status.Synced && b.Health != apply.Healthy {
+	if b.State == policy.Synced && b.Health != apply.Healthy {
 		text = fmt.Sprintf("the health of %s is %s", b.Name, b.Health)
-	} else if b.State == status.Synced || b.State == status.Orphaned {
+	} else if b.State == policy.Synced || b.State == policy.Orphaned {
 		text = b.Name
 	}
 	switch {
@@ -121,7 +122,7 @@ func describeBundle(b status.Bundle, problems []status.Problem) string {
 // conditionOfMissing returns the condition for a bundle that has no running revision and no fault. It is never OK.
 func conditionOfMissing(b status.Bundle) Condition {
 	switch {
-	case b.State == status.DryRun:
+	case b.State == policy.DryRun:
 		return Warning
 	case b.Waiting != nil && slices.Contains(installWaits, b.Waiting.For):
 		return Busy
@@ -131,7 +132,7 @@ func conditionOfMissing(b status.Bundle) Condition {
 }
 
 // installWaits are the waits that any first install may go through.
-var installWaits = []status.Cause{status.ForDependency, status.ForImages, status.ForDownload}
+var installWaits = []policy.Cause{policy.ForDependency, policy.ForImages, policy.ForDownload}
 
 func isHaltedFailure(p status.Problem) bool { return p.Code == problem.RolloutHalted }
 

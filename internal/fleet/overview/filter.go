@@ -8,6 +8,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -32,11 +33,11 @@ func (f Filter) Validate() error {
 			return problem.Usage(fmt.Sprintf("--site cannot be %q", pattern), "use a name, with * and ? for any text")
 		}
 	}
-	states := append(slices.Clone(status.States), silentState)
+	states := append(slices.Clone(policy.States), silentState)
 	for _, health := range []apply.Health{apply.Healthy, apply.Progressing, apply.Degraded, apply.Unknown} {
-		states = append(states, status.State(health))
+		states = append(states, policy.State(health))
 	}
-	matches := func(state status.State) bool { return strings.EqualFold(string(state), f.State) }
+	matches := func(state policy.State) bool { return strings.EqualFold(string(state), f.State) }
 	if f.State != "" && !slices.ContainsFunc(states, matches) {
 		return problem.Usage(fmt.Sprintf("%q is not a state", f.State), fmt.Sprintf("use one of %v", states))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/fleet/report"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -34,7 +35,7 @@ func sign(site status.Site, age time.Duration) []byte {
 // site returns a site that has fetched the step and is healthy on its revision. words, joined by +, change that.
 func site(name, words string) *Site {
 	b := status.Bundle{
-		Name: "pos", Channel: url, State: status.Synced, Health: apply.Healthy,
+		Name: "pos", Channel: url, State: policy.Synced, Health: apply.Healthy,
 		Running: &status.Revision{Digest: "new"}, Wanted: &status.Revision{Digest: "new"},
 	}
 	s := status.Site{Site: name, Channels: []status.Channel{{URL: url, Sequence: 5}}}
@@ -59,9 +60,9 @@ func site(name, words string) *Site {
 		case "stalled":
 			b.Stalled = true
 		case "paused":
-			b.State = status.Waiting
+			b.State = policy.Waiting
 		case "window", "hold", "images", "dependency":
-			b.Waiting = &status.Wait{For: status.Cause(word)}
+			b.Waiting = &policy.Wait{For: policy.Cause(word)}
 		case "unselected":
 			b.Name = "other"
 		case "Degraded", "Unknown", "Progressing":
@@ -76,7 +77,7 @@ func site(name, words string) *Site {
 		case problem.Replayed:
 			s.Problems = []status.Problem{{Code: word}}
 		default:
-			b.State = status.State(word)
+			b.State = policy.State(word)
 			b.Running.Digest = "old"
 		}
 	}

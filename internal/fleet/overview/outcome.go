@@ -5,6 +5,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -48,7 +49,7 @@ func revisionOutcome(s *Site, b *status.Bundle, digest string) outcomeAtSite {
 		return failed
 	case s.Silent:
 		return silent
-	case isRunning && b.State == status.Synced && b.Health == apply.Healthy && b.Verdict() != status.OutOfSync:
+	case isRunning && b.State == policy.Synced && b.Health == apply.Healthy && b.Verdict() != status.OutOfSync:
 		return healthy
 	default:
 		return pending
@@ -75,7 +76,7 @@ func rolloutOutcome(s *Site, url string, entry channel.Entry, timedOut bool) (ou
 		return pending, true
 	case s.Condition == NeverSeen, s.Condition == Unenrolled:
 		return silent, true
-	case !follows, hasStep && b == nil, b != nil && b.State == status.DryRun:
+	case !follows, hasStep && b == nil, b != nil && b.State == policy.DryRun:
 		return 0, false
 	case s.Silent, !hasStep && timedOut:
 		return silent, true

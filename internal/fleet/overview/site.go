@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -74,7 +75,7 @@ func (s *Site) sequence(url string) (uint64, bool) {
 // bundle returns the bundle that a channel gives to the site under a name, or nil.
 func (s *Site) bundle(url, name string) *status.Bundle {
 	for i := range s.Bundles {
-		if b := &s.Bundles[i]; b.Name == name && b.Channel == url && b.State != status.Orphaned {
+		if b := &s.Bundles[i]; b.Name == name && b.Channel == url && b.State != policy.Orphaned {
 			return b
 		}
 	}

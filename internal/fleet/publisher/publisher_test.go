@@ -15,6 +15,7 @@ import (
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/fleet/overview"
 	"github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv/fakeregistry"
 	"github.com/tender-edge/tender/internal/trust/cosign"
@@ -42,7 +43,7 @@ func advance(b *fixture, p Publisher) error {
 		Site:     "shop",
 		Channels: []status.Channel{{URL: p.Ref.String(), Sequence: 1}},
 		Bundles: []status.Bundle{{
-			Name: "pos", Channel: p.Ref.String(), State: status.Synced, Health: apply.Healthy,
+			Name: "pos", Channel: p.Ref.String(), State: policy.Synced, Health: apply.Healthy,
 			Running: &status.Revision{Digest: digest},
 		}},
 	}}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -20,10 +21,10 @@ func (r Report) Sum(destination string) string {
 		b := &r.Status.Bundles[i]
 		b.Problems = codesAndObjects(b.Problems)
 		if b.Waiting != nil {
-			b.Waiting = &status.Wait{For: b.Waiting.For, Blocked: b.Waiting.Blocked}
+			b.Waiting = &policy.Wait{For: b.Waiting.For, Blocked: b.Waiting.Blocked}
 		}
 		if b.Hold != nil {
-			b.Hold = &status.Hold{Reason: b.Hold.Reason}
+			b.Hold = &policy.Hold{Reason: b.Hold.Reason}
 		}
 	}
 	data, _ := json.Marshal(r) // Strings, numbers and times from a clock always encode.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/trust/cosign"
 )
@@ -33,14 +34,14 @@ func TestAReportKeepsOneProblemOfEachCode(t *testing.T) {
 
 func TestTheSumChangesOnlyWithWhatIsWorthReporting(t *testing.T) {
 	sumWith := func(edit func(*status.Bundle)) string {
-		b := status.Bundle{State: status.Synced, Problems: []status.Problem{{Code: problem.PruneHeld}}}
+		b := status.Bundle{State: policy.Synced, Problems: []status.Problem{{Code: problem.PruneHeld}}}
 		edit(&b)
 		return reportOf(status.Site{Bundles: []status.Bundle{b}}).Sum("destination")
 	}
 	unchanged := sumWith(func(*status.Bundle) {})
 	require.Equal(t, unchanged, sumWith(func(b *status.Bundle) { b.CheckedAt = time.Now() }))
 	require.Equal(t, unchanged, sumWith(func(b *status.Bundle) { b.Problems[0].Message = "other words" }))
-	require.NotEqual(t, unchanged, sumWith(func(b *status.Bundle) { b.State = status.Waiting }))
+	require.NotEqual(t, unchanged, sumWith(func(b *status.Bundle) { b.State = policy.Waiting }))
 	require.NotEqual(t, unchanged, sumWith(func(b *status.Bundle) { b.Problems = nil }))
 }
 

@@ -37,7 +37,7 @@ func (d *decoder) semver(place *string) setter {
 // locateInGit joins ref to the url, and refuses what has no meaning in Git.
 func (b *Bundle) locateInGit() (err error) {
 	switch {
-	case b.Ref.Git == "" && b.gitRef != "" && b.Delivery.Channel == "":
+	case b.Ref.Git == "" && b.gitRef != "" && !b.isFromChannel:
 		return b.fail("has a ref, and its url is not a Git repository's", "remove ref, and put :TAG in the url")
 	case b.Ref.Git == "":
 		return nil

@@ -74,19 +74,16 @@ type Bundle struct {
 	// DecryptionKeys are the site's.
 	DecryptionKeys []File
 
-	// Delivery is zero unless a channel has named the bundle.
-	Delivery Delivery
 	// Local tells a change to the box's own files from one that a channel has signed.
 	Local Local
-	// Frozen is why no new release may start, if its channel is in doubt.
-	Frozen string
 
 	site, where string
 	// gitRef goes into Ref, once the url is known.
 	gitRef string
-	// rotates says that a list of keys takes the place of Keys, and listed is the one in force.
+	// rotates says that the site's key list, once there is one, takes the place of Keys.
 	rotates bool
-	listed  *listed
+	// isFromChannel is set for the bundle of a channel's entry.
+	isFromChannel bool
 }
 
 func defaultBundle() Bundle {
@@ -201,7 +198,7 @@ func (d *decoder) bundles(c *draft) ([]Bundle, error) {
 
 // bundle reads the defaults anew for each, since its own variables may stand in them.
 // A channel's entry, if there is one, goes between the defaults and node.
-func (d *decoder) bundle(c *draft, node *yaml.Node, entry *delivered) (Bundle, error) {
+func (d *decoder) bundle(c *draft, node *yaml.Node, entry *channelEntry) (Bundle, error) {
 	b := defaultBundle()
 	b.Keys = c.keys
 	b.rotates = len(c.rootKeys) > 0
@@ -209,7 +206,8 @@ func (d *decoder) bundle(c *draft, node *yaml.Node, entry *delivered) (Bundle, e
 	b.site = c.Site
 	b.Variables = c.values
 	if entry != nil && entry.from.ownKeys {
-		b.Keys, b.rotates = entry.from.Source.Keys, false
+		b.Keys = entry.from.Source.Keys
+		b.rotates = false
 	}
 	ahead := fields{"variables": d.fill(d.variables(&b.Variables), c.named())}
 	if err := cmp.Or(d.only("defaults", c.defaults, ahead), d.only("a bundle", node, ahead)); err != nil {

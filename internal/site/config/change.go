@@ -73,28 +73,24 @@ func (c *Config) BeingWritten() string {
 	return ""
 }
 
-// sameFiles reports whether both configs name the files and found them alike.
-func (c *Config) sameFiles(old *Config, files, oldFiles []File) bool {
+// SameFiles reports whether both configs name the files and found them alike.
+func (c *Config) SameFiles(old *Config, files, oldFiles []File) bool {
 	return slices.EqualFunc(files, oldFiles, func(a, b File) bool { return a.Path == b.Path && c.stamps[a.Path] == old.stamps[a.Path] })
 }
 
 // SameSources reports whether registries are reached as under old, with the same credentials.
 func (c *Config) SameSources(old *Config) bool {
-	return reflect.DeepEqual(c.Registries, old.Registries) && c.sameFiles(old, c.files, old.files) &&
+	return reflect.DeepEqual(c.Registries, old.Registries) && c.SameFiles(old, c.files, old.files) &&
 		c.Download.RateLimit == old.Download.RateLimit && c.Download.PostQuantum == old.Download.PostQuantum &&
 		c.Download.Window.String() == old.Download.Window.String()
 }
 
-// SameKeys reports whether a bundle that both have trusts the same keys.
-func (c *Config) SameKeys(old *Config, name string) bool {
-	b, before := c.Bundle(name), old.Bundle(name)
-	return c.sameFiles(old, b.Keys, before.Keys) && reflect.DeepEqual(b.listed, before.listed)
-}
-
-// SameMeans reports whether a bundle that both have is rendered with the same identities and limits.
-func (c *Config) SameMeans(old *Config, name string) bool {
-	b, before := c.Bundle(name), old.Bundle(name)
-	return b.RenderLimits == before.RenderLimits && c.sameFiles(old, b.DecryptionKeys, before.DecryptionKeys)
+// SameReport reports whether reports go where and how they went under old.
+func (c *Config) SameReport(old *Config) bool {
+	if c.Site != old.Site || !c.SameSources(old) || !reflect.DeepEqual(c.Report, old.Report) {
+		return false
+	}
+	return c.Report == nil || c.SameFiles(old, c.Report.token, old.Report.token)
 }
 
 // Continues reports whether work that began under old may go on under b: they differ at most in
@@ -113,9 +109,6 @@ func (b *Bundle) Continues(old *Bundle) bool {
 		b.Substitute = ""
 		b.Helm = render.Helm{}
 		b.Local.Rendering = ""
-		b.listed = nil
-		b.Delivery = Delivery{Channel: b.Delivery.Channel}
-		b.Frozen = ""
 		return b
 	}
 	return reflect.DeepEqual(rest(*b), rest(*old))

@@ -3,53 +3,25 @@ package config
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/source"
-	"github.com/tender-edge/tender/store"
 )
 
-// Channel is one that the site follows.
+// Channel is a channel that the site follows.
 type Channel struct {
-	// Source has its address, its interval and who must have signed it.
+	// Source has the channel's address, its interval and who must have signed it.
 	Source  Bundle
 	ownKeys bool
-
-	// Follow sets the rest.
-	Taken Taken
-	// Doubt says why what was taken must be fetched again, and may start nothing meanwhile.
-	Doubt string
-	// Outdated says that its address has another state than the one in force.
-	Outdated bool
-	// Unheard says that its last poll has failed, on a site that follows other channels too.
-	Unheard  bool
-	Warnings []*problem.Problem
-	// Awaited are its bundles for this site that are not in use: their rollout has yet to come this far, or they are overridden.
-	Awaited []string
-	// Removals are the bundles that it uninstalls, with the settings that say when.
-	Removals []Bundle
-	// Spared is what the channel's record should say of the removals that leave this site out.
-	Spared map[string]store.Exclusion
-}
-
-// Taken is the state of a channel that is in force. It is zero until one has come.
-type Taken struct {
-	Digest      string
-	Sequence    uint64
-	PublishedAt time.Time
-	// Signers are those among today's keys.
-	Signers []string
 }
 
 // URL returns its address.
 func (c *Channel) URL() string { return c.Source.Ref.String() }
 
-// Channel returns the one at url, or nil.
-func (c *Config) Channel(url string) *Channel {
+// channel returns the channel at url, or nil.
+func (c *Config) channel(url string) *Channel {
 	if i := slices.IndexFunc(c.Channels, func(c Channel) bool { return c.URL() == url }); i >= 0 {
 		return &c.Channels[i]
 	}
@@ -99,7 +71,7 @@ func (d *decoder) channels(c *draft) error {
 			return err
 		case next.Source.Ref.Host == "":
 			return d.fail(node, "the channel has no url", "add one, as in url: oci://registry.example.com/fleet/shops:stable")
-		case c.Channel(next.URL()) != nil:
+		case c.channel(next.URL()) != nil:
 			return d.fail(node, "the channel is listed twice", "keep one")
 		case len(next.Source.Keys) == 0 && !next.Source.rotates:
 			return d.fail(node, "the channel has no keys to verify it with", "list a public key under keys; a channel is never taken unsigned")

@@ -247,14 +247,14 @@ func (d *decoder) sharedVariables(place *variables.Set) setter {
 
 // checkEntries finds a cycle of dependencies.
 func checkEntries(file string, doc *channel.Document) error {
-	c := &Config{Channels: make([]Channel, 1)}
+	var bundles []Bundle
 	for _, e := range doc.Bundles {
-		c.Bundles = append(c.Bundles, Bundle{Name: e.Name, DependsOn: e.DependsOn(), where: file})
+		bundles = append(bundles, Bundle{Name: e.Name, DependsOn: e.DependsOn(), where: file})
 		for _, name := range e.ReplacedBy {
 			if other := doc.Entry(name); other == nil || other.Remove {
 				return &Error{file, fmt.Sprintf("%s is replaced by %.80q, which the channel gives to no site", e.Name, name), "put one of the two back; to remove it with no successor, write replacedBy: []"}
 			}
 		}
 	}
-	return c.checkDependencies()
+	return CheckCycles(bundles)
 }

@@ -36,14 +36,6 @@ func (c *Config) Clusters() (all []Cluster) {
 	return all
 }
 
-// ClustersInUse leaves out the box's own if it tends only others.
-func (c *Config) ClustersInUse() []Cluster {
-	if len(c.clusters) == 0 || slices.ContainsFunc(c.Bundles, func(b Bundle) bool { return b.Cluster.Name == "" }) {
-		return c.Clusters()
-	}
-	return c.Clusters()[1:]
-}
-
 func (d *decoder) clusters(c *Config) setter {
 	return func(what string, node *yaml.Node) error {
 		c.clusters = map[string]kubeconfig.Choice{}

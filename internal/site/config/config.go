@@ -36,13 +36,9 @@ type Config struct {
 	Listen     string
 	// ImportDir is "" for none, and ContainerdSocket for one that is to be found.
 	ImportDir, ContainerdSocket string
-	// Bundles are the file's own and, after Follow, those of its channels.
+	// Bundles are the file's own. Package desired adds those of the channels.
 	Bundles  []Bundle
 	Channels []Channel
-	// Refusals are the entries of channels that cannot be used.
-	Refusals []Refusal
-	// Staged are bundles as they will be once their channel's rollout reaches this site.
-	Staged []Bundle
 	// KeyList is nil without rootKeys, and Report when none is sent.
 	KeyList *KeyList
 	Report  *Report
@@ -55,8 +51,6 @@ type Config struct {
 	// inputs are the variable files, and values what the top level sets.
 	inputs []string
 	values variables.Set
-	// local is the config that Follow has made this one from.
-	local *Config
 	// shapes make a bundle of a channel's entry. It is nil without channels.
 	shapes *shapes
 }
@@ -185,7 +179,7 @@ func (d *decoder) config(raw []byte) (*Config, error) {
 			c.stamps[path] = stamp(path)
 		}
 	}
-	return new(c.Config), c.checkDependencies()
+	return new(c.Config), checkDependencies(c.Bundles, len(c.Channels) > 0)
 }
 
 func (d *decoder) pathOrOff(place *string) setter {

@@ -225,5 +225,5 @@ func TestMistakesWithGitAndClusters(t *testing.T) {
 	c, err := Load(write(t, git+"', ref: 0421, cluster: deck}]\nkubeconfig: /all\nclusters: {deck: {context: c}}"))
 	require.NoError(t, err)
 	require.Equal(t, "git+https://h/a.git#0421", c.Bundles[0].Ref.String())
-	require.Equal(t, []Cluster{{"deck", kubeconfig.Choice{Path: "/all", Context: "c"}}}, c.ClustersInUse())
+	require.Equal(t, []Cluster{{"deck", kubeconfig.Choice{Path: "/all", Context: "c"}}}, c.Clusters()[1:])
 }

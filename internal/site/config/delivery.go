@@ -17,18 +17,6 @@ import (
 	"github.com/tender-edge/tender/source"
 )
 
-// Delivery is how a channel has named a bundle.
-type Delivery struct {
-	Channel  string
-	Sequence uint64
-	Entry    channel.Entry
-	// InRollout says that the bundle's address is that of the entry's rollout.
-	InRollout bool
-}
-
-// Urgent reports whether windows do not count.
-func (d Delivery) Urgent() bool { return d.Entry.Urgent || (d.InRollout && d.Entry.Rollout.Urgent) }
-
 var (
 	// boxOnly are the keys that no channel can set.
 	boxOnly = []string{"keys", "minSignatures", "signedAnnotations", "insecureSkipVerify", "semver", "ref", "allowDowngrade"}
@@ -49,23 +37,32 @@ func (d *decoder) remoteFields(b *Bundle) fields {
 	return known
 }
 
-// delivered is an entry on its way to becoming a bundle.
-type delivered struct {
-	Delivery
-	from   *Channel
+// channelEntry is an entry of a channel, with what it needs to become a bundle.
+type channelEntry struct {
+	channel.Entry
+	from *Channel
+	// values are the channel's values for this site.
 	values variables.Set
 }
 
-func (e *delivered) apply(local *decoder, c *draft, b *Bundle) (err error) {
+// ParseEntry returns the settings of a channel's entry at this site, or why the entry cannot be used.
+// values are the channel's values for this site.
+func (c *Config) ParseEntry(from *Channel, entry channel.Entry, values variables.Set) (Bundle, *problem.Problem) {
+	return c.shapes.parseEntry(&channelEntry{entry, from, values})
+}
+
+// OwnValues returns the values that the box's own files set for the whole site, with its name.
+func (c *Config) OwnValues() variables.Set {
+	return c.values.With(variables.Set{variables.SiteName: c.Site})
+}
+
+func (e *channelEntry) apply(local *decoder, c *draft, b *Bundle) (err error) {
 	entry := e.Entry
 	d := &decoder{file: "the channel's entry", remote: true}
 	b.Name = entry.Name
 	b.Semver = ""
-	b.Delivery = e.Delivery
+	b.isFromChannel = true
 	b.where = d.file
-	if e.InRollout {
-		entry.URL = entry.Rollout.URL
-	}
 	if b.Ref, err = source.ParseRef(entry.URL); !entry.Remove && (err != nil || b.Ref.Digest == "") {
 		return &Error{Where: d.file, Message: "its url is not pinned to a digest"}
 	} else if !labelPattern.MatchString(b.Name) {
@@ -107,15 +104,16 @@ func unplaced(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-// deliver makes a bundle of an entry.
-func (s *shapes) deliver(e *delivered) (Bundle, *problem.Problem) {
+// parseEntry makes a bundle of an entry.
+func (s *shapes) parseEntry(e *channelEntry) (Bundle, *problem.Problem) {
 	if e.Entry.Flaw != nil {
 		return Bundle{}, e.Entry.Flaw
 	} else if channel.CheckSelector(e.Entry.Selector) != nil {
 		return Bundle{}, channel.Upgrade("the selector of its entry has a form")
 	}
-	b, err := s.decoder.bundle(s.draft, s.overlays[e.Entry.Name], e)
-	own, _ := s.decoder.bundle(s.draft, s.overlays[e.Entry.Name], nil) // it may need the channel's values to be whole
+	decoder := *s.decoder // a copy, since entries are parsed by several goroutines
+	b, err := decoder.bundle(s.draft, s.overlays[e.Entry.Name], e)
+	own, _ := decoder.bundle(s.draft, s.overlays[e.Entry.Name], nil) // it may need the channel's values to be whole
 	b.Local = own.local()
 	// The channel's namespace must not make another account of the box's.
 	if own.ServiceAccount != "" && !strings.Contains(own.ServiceAccount, "/") {
@@ -124,10 +122,11 @@ func (s *shapes) deliver(e *delivered) (Bundle, *problem.Problem) {
 	if err == nil && !e.Entry.Remove {
 		err = cmp.Or(s.draft.place(&b), b.finish())
 	}
-	return b, refusalOf(err)
+	return b, RefusalOf(err)
 }
 
-func refusalOf(err error) *problem.Problem {
+// RefusalOf returns why a channel or one of its entries is refused. It returns nil for nil.
+func RefusalOf(err error) *problem.Problem {
 	if bad, ok := errors.AsType[*Error](err); ok {
 		return problem.New(problem.InvalidChannel, bad.Where+": "+bad.Message).WithHint(bad.Hint)
 	} else if err != nil {

@@ -33,7 +33,7 @@ func (c *Config) CheckFiles() error {
 		return err
 	}
 	for _, b := range c.allSettings() {
-		if _, err := b.Policy(); err != nil {
+		if _, err := b.FilePolicy(); err != nil {
 			return err
 		}
 		if _, err := b.Identities(); err != nil {
@@ -87,17 +87,18 @@ func (c *Config) CheckRegistryFiles() error {
 	return nil
 }
 
-// Policy reads the bundle's key files as they are now.
-func (b *Bundle) Policy() (source.Policy, error) {
-	policy := source.Policy{
-		MinSignatures: b.MinSignatures, SignedAnnotations: b.SignedAnnotations,
+// PolicyWith returns the bundle's rules for signatures, under the given keys.
+func (b *Bundle) PolicyWith(keys []crypto.PublicKey) source.Policy {
+	return source.Policy{
+		Keys: keys, MinSignatures: b.MinSignatures, SignedAnnotations: b.SignedAnnotations,
 		Name: b.SignedName, InsecureSkipVerify: b.InsecureSkipVerify,
 	}
+}
+
+// FilePolicy reads the bundle's key files as they are now. It knows nothing of the site's key list: desired.Bundle does.
+func (b *Bundle) FilePolicy() (source.Policy, error) {
+	policy := b.PolicyWith(nil)
 	if b.InsecureSkipVerify {
-		return policy, nil
-	}
-	if b.listed != nil {
-		policy.Keys = b.listed.keys
 		return policy, nil
 	}
 	var err error

@@ -108,12 +108,14 @@ func TestAChannelsSettingsMeanWhatTheyDoInAConfig(t *testing.T) {
 	document.Sequence = 1
 	document, err = channel.Parse(document.JSON())
 	require.NoError(t, err)
-	got, refusal := follower.shapes.deliver(&delivered{Delivery: Delivery{Entry: document.Bundles[0]}, from: &follower.Channels[0]})
+	got, refusal := follower.ParseEntry(&follower.Channels[0], document.Bundles[0], nil)
 	require.Nil(t, refusal)
 	want := local.Bundles[0]
 	require.Equal(t, string(want.Helm.Values), string(got.Helm.Values))
 	require.Equal(t, want.Window.String(), got.Window.String())
-	got.Local = want.Local // that is where the two differ
+	// Only these tell where the settings came from.
+	got.Local = want.Local
+	got.isFromChannel = false
 	require.True(t, got.Continues(&want))
 }
 
@@ -121,7 +123,7 @@ func TestAChannelCannotChooseTheBoxsAccount(t *testing.T) {
 	c, err := Load(write(t, "site: a\nkeys: [k.pub]\ndefaults: {namespace: shop, serviceAccount: deployer}\nchannels: [{url: 'oci://r.example/shops:stable'}]"))
 	require.NoError(t, err)
 	entry := channel.Entry{Name: "pos", Remove: true, Settings: map[string]json.RawMessage{"namespace": []byte(`"kube-system"`), "serviceAccount": []byte(`"admin"`)}}
-	b, refusal := c.shapes.deliver(&delivered{Delivery: Delivery{Entry: entry}, from: &c.Channels[0]})
+	b, refusal := c.ParseEntry(&c.Channels[0], entry, nil)
 	require.Nil(t, refusal)
 	require.Equal(t, "system:serviceaccount:shop:deployer", b.User())
 }

@@ -4,29 +4,36 @@ import (
 	"crypto"
 	"slices"
 
-	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/trust/cosign"
 	"github.com/tender-edge/tender/internal/trust/keylist"
 	"github.com/tender-edge/tender/source"
-	"github.com/tender-edge/tender/store"
 )
 
 // KeyList is where the site hears of new release keys, and whom it believes.
 type KeyList struct {
-	Ref   source.Ref
-	roots []File
-	// others would serve as the default just as well.
-	others []source.Ref
-
-	// Follow sets the rest. Digest and Number are those of the list in force, or zero.
-	Digest string
-	Number uint64
-	// Trouble is why the one on record is not in force.
-	Trouble *problem.Problem
+	Ref source.Ref
+	// Alternatives are addresses that would serve as the default just as well.
+	Alternatives []source.Ref
+	roots        []File
 }
 
-// listed is the keys that have taken the place of the top-level ones.
-type listed struct{ keys []crypto.PublicKey }
+// Keys are the keys that verify the site's feeds, as their files had them at one moment.
+// A file that cannot be read gives no key, and so vouches for nothing.
+type Keys struct {
+	Roots []crypto.PublicKey
+	// Channels has each channel's keys, by its URL.
+	Channels map[string][]crypto.PublicKey
+}
+
+// ReadKeys reads the key files of the key list and of the channels. CheckFiles tells why one cannot be read.
+func (c *Config) ReadKeys() Keys {
+	keys := Keys{Channels: map[string][]crypto.PublicKey{}}
+	keys.Roots, _ = c.KeyList.Roots()
+	for _, channel := range c.Channels {
+		policy, _ := channel.Source.FilePolicy()
+		keys.Channels[channel.URL()] = policy.Keys
+	}
+	return keys
+}
 
 // Roots reads the root keys as they are now. A nil KeyList has none.
 func (k *KeyList) Roots() ([]crypto.PublicKey, error) {
@@ -67,39 +74,14 @@ func (d *decoder) keyList(c *draft) error {
 	case len(beside) == 0:
 		return &Error{c.rootKeys[0].Where, "the list of keys is kept in a registry, and the config names none", "set keyList"}
 	default:
-		c.KeyList = &KeyList{Ref: beside[0], roots: c.rootKeys, others: beside[1:]}
+		c.KeyList = &KeyList{Ref: beside[0], roots: c.rootKeys, Alternatives: beside[1:]}
 	}
 	return nil
 }
 
-// open returns the list on record, or nil if there is none. One that is for another address, or that today's roots have not signed,
-// leaves no key at all: the config's own may be those that it had revoked.
-func (k *KeyList) open(feed store.Feed) *listed {
-	if feed.Document == nil {
-		return nil
-	}
-	roots, _ := k.Roots() // a reload tells of that
-	list, err := keylist.Open(feed.Document, roots)
-	if i := slices.IndexFunc(k.others, func(ref source.Ref) bool { return ref.String() == list.Address }); i >= 0 {
-		k.Ref = k.others[i] // a bundle that is added above it does not move it
-	}
-	if err != nil || list.Address != k.Ref.String() {
-		k.Trouble = problem.New(problem.Untrusted, "the list of keys on record is for another address or another root, so no key is trusted").
-			WithHint("publish a list here that one of today's rootKeys has signed; what runs is still repaired")
-		return &listed{}
-	}
-	k.Digest, k.Number = feed.Digest, list.Number
-	return &listed{list.Keys}
-}
-
-func (b *Bundle) trust(list *listed) {
-	if b.rotates {
-		b.listed = list
-	}
-}
-
-// Fingerprints returns those of the keys that the bundle trusts now.
-func (b *Bundle) Fingerprints() []string {
-	policy, _ := b.Policy() // keys that cannot be read vouch for nothing
-	return cosign.Fingerprints(policy.Keys...)
+// TrustsSignersOf reports whether the signers of another source could also publish this bundle.
+func (b *Bundle) TrustsSignersOf(other *Bundle) bool {
+	isSameFile := func(a, b File) bool { return a.Path == b.Path }
+	hasSameKeys := b.rotates == other.rotates && slices.EqualFunc(b.Keys, other.Keys, isSameFile)
+	return hasSameKeys && b.MinSignatures <= other.MinSignatures
 }

@@ -71,7 +71,7 @@ func PreviewEntry(site string, entry channel.Entry, values, local variables.Set)
 		return nil, err
 	}
 	s := &shapes{decoder: d, draft: &draft{Config: Config{Site: site, values: local}, keys: []File{{}}, anyCluster: true}}
-	b, refusal := s.deliver(&delivered{Delivery: Delivery{Entry: entry}, from: &Channel{}, values: values})
+	b, refusal := s.parseEntry(&channelEntry{entry, &Channel{}, values})
 	if refusal != nil {
 		return nil, refusal
 	}

@@ -9,7 +9,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/apply"
-	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/render/variables"
 	"github.com/tender-edge/tender/internal/site/window"
 )
@@ -135,38 +134,4 @@ func (c *Config) Names() []string {
 		names = append(names, b.Name)
 	}
 	return names
-}
-
-func (c *Config) checkDependencies() error {
-	sound := map[string]bool{}
-	var visit func(b *Bundle, chain []string) error
-	visit = func(b *Bundle, chain []string) error {
-		if slices.Contains(chain, b.Name) {
-			return b.fail("depends on itself: "+strings.Join(append(chain[slices.Index(chain, b.Name):], b.Name), " → "), "remove one dependsOn of the cycle")
-		}
-		for _, name := range b.DependsOn {
-			if c.Bundle(name) == nil && len(c.Channels) > 0 {
-				continue // a channel may bring it
-			} else if c.Bundle(name) == nil {
-				hint := "name a bundle of this config"
-				if near := text.Nearest(name, c.Names()); near != "" {
-					hint = fmt.Sprintf("did you mean %q?", near)
-				}
-				return b.fail(fmt.Sprintf("depends on %.80q, which is not configured", name), hint)
-			}
-			if !sound[name] {
-				if err := visit(c.Bundle(name), append(slices.Clone(chain), b.Name)); err != nil {
-					return err
-				}
-			}
-		}
-		sound[b.Name] = true
-		return nil
-	}
-	for i := range c.Bundles {
-		if err := visit(&c.Bundles[i], nil); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -46,62 +46,62 @@ func (c Client) Listening() bool {
 
 // Site returns the status of the box.
 func (c Client) Site(ctx context.Context) (status.Site, error) {
-	return question[status.Site](ctx, c, "status", Order{})
+	return query[status.Site](ctx, c, "status", Request{})
 }
 
 // Tree returns the status of one bundle or of all, with their objects.
 func (c Client) Tree(ctx context.Context, name string) (status.Site, error) {
-	return call[status.Site](ctx, c, "tree", Order{Name: name}, 0)
+	return call[status.Site](ctx, c, "tree", Request{Name: name}, 0)
 }
 
 // History returns a bundle's runs.
 func (c Client) History(ctx context.Context, name string) (status.History, error) {
-	return question[status.History](ctx, c, "history", Order{Name: name})
+	return query[status.History](ctx, c, "history", Request{Name: name})
 }
 
 // Run returns one run.
 func (c Client) Run(ctx context.Context, name string, id uint64) (status.Run, error) {
-	return question[status.Run](ctx, c, "run", Order{Name: name, Run: id})
+	return query[status.Run](ctx, c, "run", Request{Name: name, Run: id})
 }
 
 // Provenance returns a bundle's signed records.
 func (c Client) Provenance(ctx context.Context, name string) (status.Provenance, error) {
-	return question[status.Provenance](ctx, c, "provenance", Order{Name: name})
+	return query[status.Provenance](ctx, c, "provenance", Request{Name: name})
 }
 
-// Steer waits for an order to be carried out, and returns the status after it.
-func (c Client) Steer(ctx context.Context, order Order) (status.Site, error) {
-	return call[status.Site](ctx, c, "steer", order, 0)
+// Do waits for a request to be carried out, and returns the status after it.
+func (c Client) Do(ctx context.Context, request Request) (status.Site, error) {
+	return call[status.Site](ctx, c, "steer", request, 0)
 }
 
 // Delete prunes or removes.
-func (c Client) Delete(ctx context.Context, order Order) (Deletion, error) {
-	return call[Deletion](ctx, c, "delete", order, 0)
+func (c Client) Delete(ctx context.Context, request Request) (Deletion, error) {
+	return call[Deletion](ctx, c, "delete", request, 0)
 }
 
 // Diff returns what would change.
-func (c Client) Diff(ctx context.Context, order Order) (status.Diff, error) {
-	return call[status.Diff](ctx, c, "diff", order, 0)
+func (c Client) Diff(ctx context.Context, request Request) (status.Diff, error) {
+	return call[status.Diff](ctx, c, "diff", request, 0)
 }
 
 // Reload has the daemon read its config again, and returns the status after that.
 func (c Client) Reload(ctx context.Context) (status.Site, error) {
-	return call[status.Site](ctx, c, "reload", Order{}, 0)
+	return call[status.Site](ctx, c, "reload", Request{}, 0)
 }
 
 // Probe asks whether the daemon is alive and able to work.
 func (c Client) Probe(ctx context.Context) (Vitals, error) {
-	return question[Vitals](ctx, c, "probe", Order{})
+	return query[Vitals](ctx, c, "probe", Request{})
 }
 
 // Examine has the daemon check the box as it sees it.
 func (c Client) Examine(ctx context.Context) (doctor.Report, error) {
-	return call[doctor.Report](ctx, c, "examine", Order{}, 0)
+	return call[doctor.Report](ctx, c, "examine", Request{}, 0)
 }
 
 // Watch calls each with the status and with every change of it. It always returns an error.
 func (c Client) Watch(ctx context.Context, each func(status.Site) error) error {
-	body, err := c.send(ctx, "watch", Order{}, 0)
+	body, err := c.send(ctx, "watch", Request{}, 0)
 	if err != nil {
 		return err
 	}
@@ -117,19 +117,22 @@ func (c Client) Watch(ctx context.Context, each func(status.Site) error) error {
 	}
 }
 
-// question is a call that changes nothing, and so can be made again. A daemon that
+// query is a call that changes nothing, and so can be made again. A daemon that
 // dies takes connections for a moment longer, and resets them.
-func question[A answer](ctx context.Context, c Client, route string, order Order) (value A, err error) {
+func query[A answer](ctx context.Context, c Client, route string, request Request) (value A, err error) {
 	for pause := time.Millisecond; ; pause *= 2 {
-		if value, err = call[A](ctx, c, route, order, readTimeout); !errors.Is(err, errCutOff) || pause > time.Second {
+		value, err = call[A](ctx, c, route, request, readTimeout)
+		if !errors.Is(err, errCutOff) || pause > time.Second {
 			return value, err
 		}
 		time.Sleep(pause)
 	}
 }
 
-func call[A answer](ctx context.Context, c Client, route string, order Order, timeout time.Duration) (value A, err error) {
-	body, err := c.send(ctx, route, order, timeout)
+func call[A answer](
+	ctx context.Context, c Client, route string, request Request, timeout time.Duration,
+) (value A, err error) {
+	body, err := c.send(ctx, route, request, timeout)
 	if err != nil {
 		return value, err
 	}
@@ -142,22 +145,22 @@ func call[A answer](ctx context.Context, c Client, route string, order Order, ti
 	return value, err
 }
 
-func (c Client) send(ctx context.Context, route string, order Order, timeout time.Duration) (io.ReadCloser, error) {
+func (c Client) send(ctx context.Context, route string, request Request, timeout time.Duration) (io.ReadCloser, error) {
 	client := http.Client{Timeout: timeout, Transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			conn, err := dial(ctx, c.StateDir)
 			if err != nil {
 				return nil, err
 			}
-			return carry(conn, order.Files), nil
+			return carry(conn, request.Files), nil
 		},
 		DisableKeepAlives: true,
 	}}
-	question, err := json.Marshal(order)
+	body, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://tender/v1/"+route, bytes.NewReader(question))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://tender/v1/"+route, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -169,9 +172,9 @@ func (c Client) send(ctx context.Context, route string, order Order, timeout tim
 		return resp.Body, nil
 	}
 	defer resp.Body.Close()
-	body, _ := io.ReadAll(resp.Body)
+	message, _ := io.ReadAll(resp.Body)
 	hint, _ := url.QueryUnescape(resp.Header.Get(hintHeader)) // a damaged hint is left out
-	failed := failure{Message: strings.TrimSpace(string(body)), Hint: hint}
+	failed := failure{Message: strings.TrimSpace(string(message)), Hint: hint}
 	switch resp.StatusCode {
 	case http.StatusBadRequest:
 		failed.IsUsage = true

@@ -47,6 +47,6 @@ func TestADaemonThatDiesOverAQuestionIsNotRunning(t *testing.T) {
 }
 
 func TestAnOrderThatWasCutOffIsNotGivenAgain(t *testing.T) {
-	_, err := dying(t, func(net.Conn) {}).Steer(t.Context(), Order{Verb: Rollback})
+	_, err := dying(t, func(net.Conn) {}).Do(t.Context(), Request{Verb: Rollback})
 	require.ErrorContains(t, err, "did not answer")
 }

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,8 +15,8 @@ import (
 
 const progressEvery = 200 * time.Millisecond
 
-// importNews is one line of the answer to an import. The last has no Progress.
-type importNews struct {
+// importLine is one line of the answer to an import. The last has no Progress.
+type importLine struct {
 	Progress *status.Progress
 	Result   status.Import
 	failure
@@ -25,46 +24,65 @@ type importNews struct {
 
 func serveImport(daemon Daemon) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var order Order
-		question, err := io.ReadAll(r.Body)
-		if order.Files = filesOf(r.Context()); cmp.Or(err, json.Unmarshal(question, &order)) != nil || len(order.Files) == 0 {
+		var request Request
+		// The body is read to its end, since only then does the server notice a caller that has gone.
+		body, err := io.ReadAll(r.Body)
+		if err == nil {
+			err = json.Unmarshal(body, &request)
+		}
+		request.Files = filesOf(r.Context())
+		if err != nil || len(request.Files) == 0 {
 			writeError(w, problem.WithHint(errors.New("the file did not reach the daemon"),
 				"a security module may forbid that; put it in importDir"))
 			return
 		}
-		var mu sync.Mutex
-		var phase status.Phase
-		var told time.Time
-		result, err := daemon.Import(r.Context(), order, func(p status.Progress) {
-			mu.Lock()
-			defer mu.Unlock()
-			if p.Phase != phase || time.Since(told) > progressEvery {
-				phase, told = p.Phase, time.Now()
-				_, _ = json.NewEncoder(w).Encode(importNews{Progress: &p}), http.NewResponseController(w).Flush() // the caller has gone
-			}
-		})
-		_ = json.NewEncoder(w).Encode(importNews{Result: result, failure: failureOf(err)})
+		result, err := daemon.Import(r.Context(), request, progressWriter(w))
+		_ = writeLine(w, importLine{Result: result, failure: failureOf(err)}) // it fails only if the caller has gone
 	}
 }
 
-// Import has the daemon take the first of order.Files. A second is a connection to containerd.
-func (c Client) Import(ctx context.Context, order Order, progress func(status.Progress)) (status.Import, error) {
-	body, err := c.send(ctx, "import", order, 0)
+// progressWriter returns a function that sends each new phase, and within a phase one line in progressEvery.
+func progressWriter(w http.ResponseWriter) func(status.Progress) {
+	var mu sync.Mutex
+	var phase status.Phase
+	var sentAt time.Time
+	return func(p status.Progress) {
+		mu.Lock()
+		defer mu.Unlock()
+		if p.Phase != phase || time.Since(sentAt) > progressEvery {
+			phase = p.Phase
+			sentAt = time.Now()
+			_ = writeLine(w, importLine{Progress: &p}) // it fails only if the caller has gone
+		}
+	}
+}
+
+// writeLine sends one line of a streamed answer at once.
+func writeLine[T importLine | status.Site](w http.ResponseWriter, line T) error {
+	if err := json.NewEncoder(w).Encode(line); err != nil {
+		return err
+	}
+	return http.NewResponseController(w).Flush()
+}
+
+// Import has the daemon take the first of request.Files. A second is a connection to containerd.
+func (c Client) Import(ctx context.Context, request Request, progress func(status.Progress)) (status.Import, error) {
+	body, err := c.send(ctx, "import", request, 0)
 	if err != nil {
 		return status.Import{}, err
 	}
 	defer body.Close()
 	for decoder := json.NewDecoder(body); ; {
-		var news importNews
-		switch err := decoder.Decode(&news); {
+		var line importLine
+		switch err := decoder.Decode(&line); {
 		case err != nil:
-			return news.Result, c.explain(ctx, err)
-		case news.Progress != nil:
-			progress(*news.Progress)
-		case news.Message != "":
-			return news.Result, news.err()
+			return line.Result, c.explain(ctx, err)
+		case line.Progress != nil:
+			progress(*line.Progress)
+		case line.Message != "":
+			return line.Result, line.err()
 		default:
-			return news.Result, nil
+			return line.Result, nil
 		}
 	}
 }

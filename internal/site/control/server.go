@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -17,8 +16,8 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-// Order is a command's arguments. Each verb reads the fields that it has flags for.
-type Order struct {
+// Request is a command's arguments. Each verb reads the fields that it has flags for.
+type Request struct {
 	Verb Verb
 	// Name is the bundle, or empty for all.
 	Name   string
@@ -43,10 +42,10 @@ type Order struct {
 	AllowDowngrade, AllImages bool
 }
 
-// Verb is the command that gave an Order.
+// Verb is the command that gave a Request.
 type Verb string
 
-// The verbs of Steer, then those of Delete and Import.
+// The verbs of Do, then those of Delete and Import.
 const (
 	Sync     Verb = "sync"
 	Hold     Verb = "hold"
@@ -61,8 +60,8 @@ const (
 // Deletion is the answer of Delete.
 type Deletion struct {
 	status.Deletion
-	// Doomed are the objects that were, or would be, deleted.
-	Doomed []apply.ID
+	// Deleted are the objects that were, or would be, deleted.
+	Deleted []apply.ID `json:"Doomed"`
 }
 
 // Vitals is the answer of Probe.
@@ -70,8 +69,10 @@ type Vitals struct {
 	Version string
 	// Started tells one daemon from the next.
 	Started time.Time
-	// Stuck says why the daemon needs a restart, and Hindered why it cannot work for now.
-	Stuck, Hindered string
+	// Stuck says why the daemon needs a restart.
+	Stuck string
+	// NotReady says why the daemon cannot work for now.
+	NotReady string `json:"Hindered"`
 }
 
 // Daemon is what the socket offers.
@@ -80,14 +81,14 @@ type Daemon interface {
 	History(name string) (status.History, error)
 	Run(name string, id uint64) (status.Run, error)
 	Provenance(name string) (status.Provenance, error)
-	Steer(context.Context, Order) (status.Site, error)
-	Delete(context.Context, Order) (Deletion, error)
-	Import(context.Context, Order, func(status.Progress)) (status.Import, error)
-	Diff(context.Context, Order) (status.Diff, error)
-	Tree(context.Context, Order) (status.Site, error)
-	Reload(context.Context, Order) (status.Site, error)
-	Probe(context.Context, Order) (Vitals, error)
-	Examine(context.Context, Order) (doctor.Report, error)
+	Do(context.Context, Request) (status.Site, error)
+	Delete(context.Context, Request) (Deletion, error)
+	Import(context.Context, Request, func(status.Progress)) (status.Import, error)
+	Diff(context.Context, Request) (status.Diff, error)
+	Tree(context.Context, Request) (status.Site, error)
+	Reload(context.Context, Request) (status.Site, error)
+	Probe(context.Context, Request) (Vitals, error)
+	Examine(context.Context, Request) (doctor.Report, error)
 	Watch(context.Context, func(status.Site) error) error
 }
 
@@ -105,21 +106,10 @@ func Serve(ctx context.Context, stateDir string, daemon Daemon) (stop func(), er
 	if err != nil {
 		return nil, fmt.Errorf("make the control socket in %s: %w", stateDir, err)
 	}
-	mux := http.NewServeMux()
-	mux.Handle("POST /v1/status", handle(func(context.Context, Order) (status.Site, error) { return daemon.Site() }))
-	mux.Handle("POST /v1/history", handle(func(_ context.Context, o Order) (status.History, error) { return daemon.History(o.Name) }))
-	mux.Handle("POST /v1/run", handle(func(_ context.Context, o Order) (status.Run, error) { return daemon.Run(o.Name, o.Run) }))
-	mux.Handle("POST /v1/provenance", handle(func(_ context.Context, o Order) (status.Provenance, error) { return daemon.Provenance(o.Name) }))
-	mux.Handle("POST /v1/steer", handle(daemon.Steer))
-	mux.Handle("POST /v1/delete", handle(daemon.Delete))
-	mux.Handle("POST /v1/diff", handle(daemon.Diff))
-	mux.Handle("POST /v1/tree", handle(daemon.Tree))
-	mux.Handle("POST /v1/reload", handle(daemon.Reload))
-	mux.Handle("POST /v1/probe", handle(daemon.Probe))
-	mux.Handle("POST /v1/examine", handle(daemon.Examine))
-	mux.Handle("POST /v1/import", serveImport(daemon))
-	mux.Handle("POST /v1/watch", stream(daemon))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }, ConnContext: withCarrier}
+	server := &http.Server{
+		Handler: routes(daemon), ReadHeaderTimeout: 10 * time.Second, ConnContext: withCarrier,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
 	go server.Serve(carriers{listener}) //nolint:errcheck // it ends only by stop
 	return func() {
 		_ = os.Remove(filepath.Join(stateDir, socketName))
@@ -131,13 +121,38 @@ func Serve(ctx context.Context, stateDir string, daemon Daemon) (stop func(), er
 	}, nil
 }
 
-func handle[A answer](fn func(context.Context, Order) (A, error)) http.HandlerFunc {
+// routes keeps its paths and JSON names across releases, since the command may be newer than the daemon that runs.
+func routes(daemon Daemon) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST /v1/status", handle(func(context.Context, Request) (status.Site, error) { return daemon.Site() }))
+	mux.Handle("POST /v1/history", handle(func(_ context.Context, r Request) (status.History, error) {
+		return daemon.History(r.Name)
+	}))
+	mux.Handle("POST /v1/run", handle(func(_ context.Context, r Request) (status.Run, error) {
+		return daemon.Run(r.Name, r.Run)
+	}))
+	mux.Handle("POST /v1/provenance", handle(func(_ context.Context, r Request) (status.Provenance, error) {
+		return daemon.Provenance(r.Name)
+	}))
+	mux.Handle("POST /v1/steer", handle(daemon.Do))
+	mux.Handle("POST /v1/delete", handle(daemon.Delete))
+	mux.Handle("POST /v1/diff", handle(daemon.Diff))
+	mux.Handle("POST /v1/tree", handle(daemon.Tree))
+	mux.Handle("POST /v1/reload", handle(daemon.Reload))
+	mux.Handle("POST /v1/probe", handle(daemon.Probe))
+	mux.Handle("POST /v1/examine", handle(daemon.Examine))
+	mux.Handle("POST /v1/import", serveImport(daemon))
+	mux.Handle("POST /v1/watch", stream(daemon))
+	return mux
+}
+
+func handle[A answer](fn func(context.Context, Request) (A, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var order Order
+		var request Request
 		var value A
-		err := json.NewDecoder(r.Body).Decode(&order)
+		err := json.NewDecoder(r.Body).Decode(&request)
 		if err == nil {
-			value, err = fn(r.Context(), order)
+			value, err = fn(r.Context(), request)
 		}
 		if err != nil {
 			writeError(w, err)
@@ -152,8 +167,6 @@ func stream(daemon Daemon) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		// Only once the body is read does the server notice a caller that has gone.
 		_, _ = io.Copy(io.Discard, r.Body)
-		_ = daemon.Watch(r.Context(), func(site status.Site) error {
-			return errors.Join(json.NewEncoder(w).Encode(site), http.NewResponseController(w).Flush())
-		})
+		_ = daemon.Watch(r.Context(), func(site status.Site) error { return writeLine(w, site) })
 	}
 }

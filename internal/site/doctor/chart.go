@@ -10,7 +10,7 @@ import (
 
 // firstChart returns the name of a bundle whose newest stored revision is a Helm chart, or "".
 func (c checker) firstChart() string {
-	for _, bundle := range c.Bundles {
+	for _, bundle := range c.desired.Bundles {
 		var revision store.Revision
 		c.view(bundle.Name, func(tx *store.Tx) error {
 			state, err := tx.State()

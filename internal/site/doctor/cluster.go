@@ -14,6 +14,7 @@ import (
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/version"
 	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -21,7 +22,7 @@ import (
 const expiresSoon = 30 * 24 * time.Hour
 
 func (c checker) checkClusters(ctx context.Context) []Finding {
-	clusters := c.ClustersInUse()
+	clusters := c.desired.ClustersInUse()
 	found := make([][]Finding, len(clusters))
 	var checks sync.WaitGroup
 	for i, cluster := range clusters {
@@ -71,9 +72,9 @@ func (c checker) checkCluster(ctx context.Context, cluster config.Cluster) []Fin
 		}
 	}
 	found = append(found, Cluster.Pass(fmt.Sprintf("%s is ready, by %s", rest.Host, kubeconfig)))
-	for i := range c.Bundles {
-		if c.Bundles[i].Cluster == cluster {
-			found = append(found, c.checkRights(ctx, engine, &c.Bundles[i])...)
+	for i := range c.desired.Bundles {
+		if c.desired.Bundles[i].Cluster == cluster {
+			found = append(found, c.checkRights(ctx, engine, &c.desired.Bundles[i])...)
 		}
 	}
 	return found
@@ -101,7 +102,7 @@ func checkCertificate(data []byte, now time.Time) []Finding {
 	}
 }
 
-func (c checker) checkRights(ctx context.Context, engine *apply.Engine, bundle *config.Bundle) (found []Finding) {
+func (c checker) checkRights(ctx context.Context, engine *apply.Engine, bundle *desired.Bundle) (found []Finding) {
 	request := apply.Request{Owner: apply.Owner{Site: c.Site, Bundle: bundle.Name}, As: bundle.User()}
 	c.view(bundle.Name, func(tx *store.Tx) error {
 		entries, err := tx.Inventory()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -112,6 +113,8 @@ func (r Report) Count(level Level) (n int) {
 // checker is what the checks share.
 type checker struct {
 	*config.Config
+	// desired adds the channels' bundles and the key list to the config.
+	desired *desired.Site
 	// store is nil where nothing has run.
 	store *store.Store
 }
@@ -129,10 +132,13 @@ func Examine(ctx context.Context, file string, db *store.Store) (report Report) 
 		report.Add(Config.failWith("", err, "correct that line; docs/config.md describes the keys"))
 		return report
 	}
-	if followed, err := cfg.Follow(db); err == nil { // an unreadable store shows in the status
-		cfg = followed
+	c := checker{Config: cfg, desired: desired.FromConfig(cfg), store: db}
+	if db != nil {
+		// An unreadable store shows in the status.
+		if site, err := desired.Resolve(cfg, cfg.ReadKeys(), db); err == nil {
+			c.desired = site
+		}
 	}
-	c := checker{cfg, db}
 	var cluster, registries, programs []Finding
 	var slow sync.WaitGroup
 	slow.Go(func() { cluster = c.checkClusters(ctx) })
@@ -146,13 +152,13 @@ func Examine(ctx context.Context, file string, db *store.Store) (report Report) 
 }
 
 // sources returns the channels and the bundles, which are reached and verified alike.
-func (c checker) sources() (all []config.Bundle) {
-	for _, channel := range c.Channels {
+func (c checker) sources() (all []desired.Bundle) {
+	for _, channel := range c.desired.Channels {
 		source := channel.Source
 		source.Name = "the channel " + source.Ref.Repository + ":" + source.Ref.Tag
 		all = append(all, source)
 	}
-	return append(all, c.Bundles...)
+	return append(all, c.desired.Bundles...)
 }
 
 func (c checker) view(bundle string, fn func(*store.Tx) error) {

@@ -12,9 +12,9 @@ import (
 )
 
 func (c checker) checkConfig(file string) []Finding {
-	summary := fmt.Sprintf("%s: site %s, %s", file, c.Site, term.Plural(len(c.Bundles), "bundle"))
+	summary := fmt.Sprintf("%s: site %s, %s", file, c.Site, term.Plural(len(c.desired.Bundles), "bundle"))
 	found := []Finding{Config.Pass(summary)}
-	if len(c.Bundles)+len(c.Channels) == 0 {
+	if len(c.desired.Bundles)+len(c.desired.Channels) == 0 {
 		found[0] = Config.Warn(file+" has no bundles", "add one under bundles")
 	}
 	found = append(found, checkPermissions(Config, file, 0o002, "change")...)

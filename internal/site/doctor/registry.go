@@ -17,7 +17,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/proxy"
 	"github.com/tender-edge/tender/internal/base/version"
-	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/source"
 )
 
@@ -25,7 +25,7 @@ func (c checker) checkRegistries(ctx context.Context) []Finding {
 	client := source.NewClient(source.Options{
 		Registries: c.Registries, StallTimeout: timeout, UserAgent: version.UserAgent(),
 	})
-	byHost := map[string][]config.Bundle{}
+	byHost := map[string][]desired.Bundle{}
 	for _, bundle := range c.sources() {
 		byHost[bundle.Ref.Host] = append(byHost[bundle.Ref.Host], bundle)
 	}
@@ -38,7 +38,7 @@ func (c checker) checkRegistries(ctx context.Context) []Finding {
 	return slices.Concat(found...)
 }
 
-func (c checker) checkHost(ctx context.Context, client *source.Client, bundles []config.Bundle) (found []Finding) {
+func (c checker) checkHost(ctx context.Context, client *source.Client, bundles []desired.Bundle) (found []Finding) {
 	host := bundles[0].Ref.Host
 	route := c.route(host)
 	for _, bundle := range bundles {
@@ -83,7 +83,7 @@ func (c checker) route(host string) string {
 }
 
 // probe resolves and verifies a bundle as a poll does, and stops before the download. It describes the revision.
-func probe(ctx context.Context, client *source.Client, bundle config.Bundle) (string, error) {
+func probe(ctx context.Context, client *source.Client, bundle desired.Bundle) (string, error) {
 	ref, err := client.Resolve(ctx, bundle.Ref, bundle.Semver)
 	if err != nil {
 		return "", err

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -37,7 +38,7 @@ func (r *Report) Relay(site status.Site) {
 			summary = fmt.Sprintf("%s was %s, and %s, when tender last ran", b.Name, b.State, b.Health)
 		}
 		level := Warning
-		if b.Verdict() == status.OutOfSync && b.State != status.Pending && b.State != status.Syncing {
+		if b.Verdict() == status.OutOfSync && b.State != policy.Pending && b.State != policy.Syncing {
 			level = Error
 		}
 		problems := r.notYetReported(b.Problems)

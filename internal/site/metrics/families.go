@@ -11,6 +11,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/version"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
@@ -52,7 +53,7 @@ func (p *page) bundles(bundles []status.Bundle) {
 		}
 	}
 	gauge("state", "1 for the bundle's state, and 0 for the others.", func(b status.Bundle) {
-		for _, state := range status.States {
+		for _, state := range policy.States {
 			p.sample(oneIf(b.State == state), "bundle", b.Name, "state", string(state))
 		}
 	})

@@ -1,4 +1,3 @@
-// Package policy has the rules of a site as pure functions: no I/O, and no clock.
 package policy
 
 import (

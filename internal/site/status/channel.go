@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/site/desired"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/store"
 )
 
-// Channel is the status of a channel that the site follows. Only its URL is set until one has come.
+// Channel is the status of a channel that the site follows. Until its first state has come, only the URL is set.
 type Channel struct {
 	URL         string    `json:"url"`
 	Sequence    uint64    `json:"sequence"`
@@ -37,76 +38,84 @@ type Rollout struct {
 	Halted   string `json:"halted,omitempty"`
 }
 
-// addFeeds adds the channels and the list of keys, whose problems are the site's.
+// addFeeds adds the channels and the key list, whose problems are the site's.
 func (r Reader) addFeeds(site *Site) error {
-	add := func(name, url string, found ...*problem.Problem) (time.Time, error) {
-		poll, err := r.poll(name)
-		for _, p := range poll.Problems {
-			site.Problems = append(site.Problems, Problem{
-				Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint, Since: p.Since,
-			})
-		}
-		for _, p := range slices.DeleteFunc(slices.Clone(found), func(p *problem.Problem) bool { return p == nil }) {
-			site.Problems = append(site.Problems, Problem{Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint})
-		}
-		return poll.LastContact, err
-	}
-	if list := r.Config.KeyList; list != nil {
-		contact, err := add(store.KeyList, list.Ref.String(), list.Trouble)
-		site.KeyList = (&KeyList{list.Ref.String(), list.Number, contact})
+	if list := r.Desired.KeyList; list != nil {
+		poll, err := r.feedPoll(store.KeyList)
 		if err != nil {
 			return err
 		}
+		site.KeyList = &KeyList{URL: list.Ref.String(), Number: list.Number, LastContact: poll.LastContact}
+		site.addFeedProblems(list.Ref.String(), poll, list.Problem)
 	}
-	for _, c := range r.Config.Channels {
-		contact, err := add(c.URL(), c.URL(), c.Warnings...)
+	for i := range r.Desired.Channels {
+		c := &r.Desired.Channels[i]
+		poll, err := r.feedPoll(c.URL())
 		if err != nil {
 			return err
 		}
-		for i := range site.Bundles { // a pinned bundle has nothing to ask for itself
-			if b := &site.Bundles[i]; b.Channel == c.URL() && b.State != Orphaned && contact.After(b.LastContact) {
-				b.LastContact = contact
-			}
-		}
-		site.Channels = append(site.Channels, Channel{c.URL(), c.Taken.Sequence, c.Taken.Digest, cmp.Or(c.Taken.Signers...), c.Taken.PublishedAt, contact})
+		site.addChannel(c, poll)
 	}
 	return nil
 }
 
-func (r Reader) poll(feed string) (poll store.Poll, _ error) {
-	if r.LivePoll != nil {
-		return r.LivePoll(feed), nil
+func (r Reader) feedPoll(feed string) (store.Poll, error) {
+	switch {
+	case r.Live != nil:
+		return r.Live.FeedPoll(feed), nil
+	case r.Store == nil:
+		return store.Poll{}, nil
+	default:
+		record, err := r.Store.Feed(feed)
+		return record.Poll, err
 	}
-	err := r.view("", func(tx *store.Tx) error {
-		found, err := tx.Feed(feed)
-		poll = found.Poll
-		return err
-	})
-	return poll, err
 }
 
-// addDelivery tells what the bundle's channel says of it.
-func (b *Bundle) addDelivery(settings *config.Bundle, state store.State, gates Gates) {
-	delivery := settings.Delivery
-	b.Channel = delivery.Channel
-	if removal := gates.Config.Removal(b.Name); removal != nil && b.State != Syncing {
-		b.awaitRemoval(gates.waitToRemove(removal))
+func (s *Site) addChannel(c *desired.Channel, poll store.Poll) {
+	s.addFeedProblems(c.URL(), poll, c.Warnings...)
+	s.Channels = append(s.Channels, Channel{
+		URL: c.URL(), Sequence: c.InForce.Sequence, Digest: c.InForce.Digest, Signer: cmp.Or(c.InForce.Signers...),
+		PublishedAt: c.InForce.PublishedAt, LastContact: poll.LastContact,
+	})
+	// A channel pins its bundles to digests, so they make no requests of their own.
+	for i := range s.Bundles {
+		b := &s.Bundles[i]
+		if b.Channel == c.URL() && b.State != policy.Orphaned && poll.LastContact.After(b.LastContact) {
+			b.LastContact = poll.LastContact
+		}
 	}
-	if b.State == Refused && state.Poll.Refused == "" {
-		b.awaitPredecessors(state.RejectionOf(WantedRelease(settings, state)).Problems, gates.Config)
+}
+
+// addFeedProblems skips the warnings that are nil.
+func (s *Site) addFeedProblems(url string, poll store.Poll, warnings ...*problem.Problem) {
+	for _, p := range poll.Problems {
+		s.Problems = append(s.Problems, Problem{
+			Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint, Since: p.Since,
+		})
 	}
+	for _, p := range warnings {
+		if p != nil {
+			s.Problems = append(s.Problems, Problem{Code: p.Code, Object: url, Message: p.Message, Hint: p.Hint})
+		}
+	}
+}
+
+// addRollout tells of the rollout in the bundle's entry, if it has one.
+func (b *Bundle) addRollout(site string, delivery desired.Delivery, state store.State) {
 	r := delivery.Entry.Rollout
 	if r == nil {
 		return
 	}
-	b.Rollout = &Rollout{r.Digest(), r.Version, r.Percent, r.Includes(gates.Config.Site), r.Halted}
-	// A halt sends the site back to the url, and why it failed here is then needed most.
+	b.Rollout = &Rollout{r.Digest(), r.Version, r.Percent, r.Includes(site), r.Halted}
+	if delivery.InRollout || r.Halted == "" {
+		return
+	}
+	// A halt sends the site back to the entry's url. Why the rollout failed here is then needed most.
 	for _, rejection := range []store.Rejection{state.FinalRejection, state.Rejected} {
-		if rejection.Reason == store.Stalled {
-			continue // RolloutHalted counts as a failure, and would halt the rollout again when it is resumed
-		}
-		if why := rejection.Problems; !delivery.InRollout && r.Halted != "" && rejection.Release.Digest == r.Digest() && slices.Contains(rolledBack, rejection.Reason) && len(why) > 0 {
-			halted := Problem(why[0])
+		// A stall is left out: RolloutHalted counts as a failure, and would halt the rollout again once it is resumed.
+		hasFailed := policy.WasRolledBack(rejection.Reason) && rejection.Reason != store.Stalled
+		if hasFailed && rejection.Release.Digest == r.Digest() && len(rejection.Problems) > 0 {
+			halted := Problem(rejection.Problems[0])
 			halted.Code = problem.RolloutHalted
 			halted.Message = cmp.Or(r.Version, "the halted revision") + " was rolled back here: " + halted.Message
 			b.AddProblem(halted)
@@ -114,10 +123,10 @@ func (b *Bundle) addDelivery(settings *config.Bundle, state store.State, gates G
 	}
 }
 
-// refuse marks a bundle whose entry in a channel cannot be used.
-func (b *Bundle) refuse(refusal config.Refusal) {
+// addRefusal marks a bundle whose entry in a channel cannot be used.
+func (b *Bundle) addRefusal(refusal *desired.Refusal) {
 	p := refusal.Problem
-	b.State = Refused
+	b.State = policy.Refused
 	b.Waiting = nil
 	b.Channel = refusal.Channel
 	b.Problems = slices.DeleteFunc(b.Problems, func(p Problem) bool { return p.Code == problem.Orphaned })

@@ -92,13 +92,11 @@ func (r Reader) viewKnown(name string, fn func(*store.Tx) error) error {
 func describeRun(stored store.Run) Run {
 	run := Run{
 		ID: stored.ID, Kind: stored.Kind, Digest: stored.Digest, Version: stored.Version, Outcome: stored.Outcome,
-		StartedAt: stored.StartedAt, FinishedAt: stored.FinishedAt, Counts: stored.Counts, Managers: stored.Managers, Problems: []Problem{},
+		StartedAt: stored.StartedAt, FinishedAt: stored.FinishedAt, Counts: stored.Counts, Managers: stored.Managers,
+		Problems: Problems(stored.Problems),
 	}
 	if run.Counts == nil {
 		run.Counts = map[string]int{}
-	}
-	for _, p := range stored.Problems {
-		run.Problems = append(run.Problems, Problem(p))
 	}
 	return run
 }

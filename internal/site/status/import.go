@@ -41,7 +41,7 @@ const (
 
 // addImports tells of the files in importDir that were refused.
 func (r Reader) addImports(site *Site) error {
-	if r.Config.ImportDir == "" {
+	if r.Desired.Config.ImportDir == "" {
 		return nil
 	}
 	return r.view("", func(tx *store.Tx) error {

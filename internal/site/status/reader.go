@@ -10,92 +10,117 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/clock"
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/site/desired"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/store"
 )
 
 // Reader answers questions about a box, inside the daemon or with none running.
 type Reader struct {
-	// Config has followed the Store.
-	Config *config.Config
+	Desired *desired.Site
 	// Store is nil on a box where nothing has run.
 	Store *store.Store
-	// Live, in the daemon, returns a configured bundle's state from memory,
-	// where times and messages are fresher than on disk.
-	Live func(name string) (store.State, Activity)
-	// LivePoll is the same for a channel, or the list of keys.
-	LivePoll func(feed string) store.Poll
+	// Live is nil outside the daemon.
+	Live Live
+}
+
+// Live is what the daemon has in memory, where times and messages are fresher than on the disk.
+type Live interface {
+	// Bundle returns a configured bundle's state, and what the daemon is doing with the bundle.
+	Bundle(name string) (store.State, Activity)
+	// FeedPoll returns the last poll of a channel, or of the key list.
+	FeedPoll(feed string) store.Poll
 }
 
 // Activity is what the daemon is doing with a bundle.
 type Activity struct {
 	Progress *Progress
-	// Rolling is set until a rollout or a rollback has also pruned, and has judged health.
-	Rolling bool
+	// IsChangingRelease is set until a deploy or a rollback has also pruned, and has judged health.
+	IsChangingRelease bool
 }
 
 // UnknownBundle returns the error for a name that is not among names.
 func UnknownBundle(name string, names []string) error {
 	return problem.Usage(fmt.Sprintf("there is no bundle %q", name),
-		fmt.Sprintf("the bundles are: %s", cmp.Or(strings.Join(names, ", "), "none")))
+		"the bundles are: "+cmp.Or(strings.Join(names, ", "), "none"))
 }
 
 // Site returns the configured bundles in their order, then the orphaned ones.
 func (r Reader) Site() (Site, error) {
-	site := Site{Site: r.Config.Site, Daemon: Stopped, Problems: []Problem{}, Channels: []Channel{}, Bundles: []Bundle{}}
+	site := Site{
+		Site: r.Desired.Name(), Daemon: Stopped, Problems: []Problem{}, Channels: []Channel{}, Bundles: []Bundle{},
+	}
 	if r.Live != nil {
 		site.Daemon = Running
 	}
-	names, err := r.names()
-	if err != nil {
+	now := clock.Read()
+	if err := r.addBundles(&site, now); err != nil {
 		return site, err
 	}
+	err := errors.Join(r.addBox(&site, now.Now), r.addFeeds(&site), r.addImports(&site))
+	return site, err
+}
+
+func (r Reader) addBundles(site *Site, now clock.Reading) error {
+	names, err := r.names()
+	if err != nil {
+		return err
+	}
 	states := map[string]store.State{}
-	activity := map[string]Activity{}
+	activities := map[string]Activity{}
 	for _, name := range names {
-		if states[name], activity[name], err = r.state(name); err != nil {
-			return site, err
+		if states[name], activities[name], err = r.state(name); err != nil {
+			return err
 		}
 	}
-	gates := Gates{Config: r.Config, State: func(name string) store.State { return states[name] }, Now: time.Now()}
+	snapshot := policy.Snapshot{Site: r.Desired, Clock: now, State: func(n string) store.State { return states[n] }}
 	for _, name := range names {
-		b := describeOrphan(name, states[name], gates.Now)
-		refused := slices.IndexFunc(r.Config.Refusals, func(r config.Refusal) bool { return r.Name == name })
-		if settings := r.Config.Bundle(name); settings != nil {
-			b = describe(settings, states[name], gates)
-		} else if b.Objects+len(states[name].Images.DaemonSets) == 0 && refused < 0 {
-			continue // it has nothing in the cluster
-		} else if removal := r.Config.Removal(name); removal != nil && states[name].Rejected.Reason != store.Removed {
-			b.Problems[0].Message = gates.waitToRemove(removal).Message + "; meanwhile its objects are not looked after"
-			b.Problems[0].Hint = ""
+		b, isShown := describe(snapshot, name, activities[name])
+		if !isShown {
+			continue
 		}
-		if refused >= 0 {
-			b.refuse(r.Config.Refusals[refused])
-		}
-		b.Progress = activity[name].Progress
-		if activity[name].Rolling && (b.State == Synced || b.State == RolledBack) {
-			b.State = Syncing
-		}
-		if err := r.view(name, func(tx *store.Tx) error { return errors.Join(complete(tx, b.Running), complete(tx, b.Wanted)) }); err != nil {
-			return site, err
+		err := r.view(name, func(tx *store.Tx) error {
+			return errors.Join(addStored(tx, b.Running), addStored(tx, b.Wanted))
+		})
+		if err != nil {
+			return err
 		}
 		site.Bundles = append(site.Bundles, b)
 	}
-	err = errors.Join(r.addBox(&site, gates.Now), r.addFeeds(&site), r.addImports(&site))
-	return site, err
+	return nil
+}
+
+// describe does not show an orphan that has nothing in the cluster.
+func describe(s policy.Snapshot, name string, activity Activity) (b Bundle, isShown bool) {
+	refusal := s.Site.Refusal(name)
+	switch settings := s.Site.Bundle(name); {
+	case settings != nil:
+		b = describeConfigured(s, settings)
+	case refusal != nil, s.State(name).Check.Objects > 0, len(s.State(name).Images.DaemonSets) > 0:
+		b = describeOrphan(s, name)
+	default:
+		return b, false
+	}
+	if refusal != nil {
+		b.addRefusal(refusal)
+	}
+	b.Progress = activity.Progress
+	if activity.IsChangingRelease && (b.State == policy.Synced || b.State == policy.RolledBack) {
+		b.State = policy.Syncing
+	}
+	return b, true
 }
 
 // addBox adds what is about the disk, the clock and the link.
 func (r Reader) addBox(site *Site, now time.Time) error {
 	if clock.Unset(now) {
-		site.Problems = append(site.Problems, Problem{Code: problem.ClockUnset, Message: clock.Says(now) + ", so TLS fails and windows stay closed", Hint: clock.Hint})
+		message := clock.Says(now) + ", so TLS fails and windows stay closed"
+		site.Problems = append(site.Problems, Problem{Code: problem.ClockUnset, Message: message, Hint: clock.Hint})
 	}
 	if r.Store == nil {
 		return nil
 	}
-	for _, p := range r.Store.Problems() {
-		site.Problems = append(site.Problems, Problem(p))
-	}
+	site.Problems = append(site.Problems, Problems(r.Store.Problems())...)
 	// A disk can have room for the store, and none for a download.
 	isFull := func(p Problem) bool { return p.Reason == problem.ReasonDiskFull }
 	for _, b := range site.Bundles {
@@ -108,16 +133,17 @@ func (r Reader) addBox(site *Site, now time.Time) error {
 	return err
 }
 
+// names returns the configured bundles, then the other stored ones, then the refused entries of channels.
 func (r Reader) names() ([]string, error) {
-	names := r.Config.Names()
+	names := r.Desired.BundleNames()
 	if r.Store == nil {
 		return names, nil
 	}
-	stored, err := r.Store.Bundles()
-	for _, refusal := range r.Config.Refusals {
-		stored = append(stored, refusal.Name)
+	others, err := r.Store.Bundles()
+	for _, refusal := range r.Desired.Refusals {
+		others = append(others, refusal.Name)
 	}
-	for _, name := range stored {
+	for _, name := range others {
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
@@ -132,20 +158,21 @@ func (r Reader) view(name string, fn func(*store.Tx) error) error {
 	return r.Store.View(name, fn)
 }
 
-func (r Reader) state(name string) (state store.State, activity Activity, err error) {
-	if r.Live != nil && r.Config.Bundle(name) != nil {
-		state, activity = r.Live(name)
+func (r Reader) state(name string) (store.State, Activity, error) {
+	switch {
+	case r.Live != nil && r.Desired.Bundle(name) != nil:
+		state, activity := r.Live.Bundle(name)
 		return state, activity, nil
+	case r.Store == nil:
+		return store.State{}, Activity{}, nil
+	default:
+		state, err := r.Store.State(name)
+		return state, Activity{}, err
 	}
-	err = r.view(name, func(tx *store.Tx) error {
-		state, err = tx.State()
-		return err
-	})
-	return state, activity, err
 }
 
-// complete adds what the store knows of a revision. It knows nothing of a refused one.
-func complete(tx *store.Tx, revision *Revision) error {
+// addStored adds what the store knows of a revision, which may be nil. It knows nothing of a refused revision.
+func addStored(tx *store.Tx, revision *Revision) error {
 	if revision == nil {
 		return nil
 	}
@@ -157,8 +184,6 @@ func complete(tx *store.Tx, revision *Revision) error {
 	revision.CreatedAt = stored.Created
 	revision.Source = stored.Source
 	revision.Revision = stored.Commit
-	if len(stored.Signers) > 0 {
-		revision.Signer = stored.Signers[0]
-	}
+	revision.Signer = cmp.Or(stored.Signers...)
 	return err
 }

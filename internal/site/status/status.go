@@ -1,5 +1,5 @@
-// Package status derives what tender shows from what it stores. The JSON names
-// here are a promise to users; docs/status.md describes them.
+// Package status describes a site: it puts the answers of package policy, and the stored records, into the
+// types that tender prints. It decides nothing. The JSON names are a promise to users, and docs/status.md has them.
 package status
 
 import (
@@ -8,6 +8,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
 )
 
 // Site is the status of one box.
@@ -28,7 +29,7 @@ type Traffic struct {
 	Received int64     `json:"received"`
 }
 
-// Daemon says whether a process is tending the box.
+// Daemon says whether the daemon runs.
 type Daemon string
 
 // The states of the daemon.
@@ -42,7 +43,7 @@ type Bundle struct {
 	Name        string       `json:"name"`
 	URL         string       `json:"url"`
 	Cluster     string       `json:"cluster,omitempty"`
-	State       State        `json:"state"`
+	State       policy.State `json:"state"`
 	Health      apply.Health `json:"health"`
 	CheckedAt   time.Time    `json:"checkedAt,omitzero"`
 	Objects     int          `json:"objects"`
@@ -52,8 +53,8 @@ type Bundle struct {
 	Channel     string       `json:"channel,omitempty"`
 	Rollout     *Rollout     `json:"rollout,omitempty"`
 	Provenance  Head         `json:"provenance,omitzero"`
-	Waiting     *Wait        `json:"waiting,omitempty"`
-	Hold        *Hold        `json:"hold,omitempty"`
+	Waiting     *policy.Wait `json:"waiting,omitempty"`
+	Hold        *policy.Hold `json:"hold,omitempty"`
 	Progress    *Progress    `json:"progress,omitempty"`
 	Problems    []Problem    `json:"problems"`
 	// Stalled marks a RolledBack or Failed that is no fault of the revision, which is tried again.
@@ -72,31 +73,12 @@ type Node struct {
 	Children []Node       `json:"children,omitempty"`
 }
 
-// AddProblem adds one, unless the bundle has one of its code.
+// AddProblem adds a problem, unless the bundle has another with that code.
 func (b *Bundle) AddProblem(p Problem) {
 	if !b.has(p.Code) {
 		b.Problems = append(b.Problems, p)
 	}
 }
-
-// State is where a bundle stands against its wanted revision.
-type State string
-
-// The states.
-const (
-	Pending    State = "Pending"
-	Syncing    State = "Syncing"
-	Synced     State = "Synced"
-	Waiting    State = "Waiting"
-	DryRun     State = "DryRun"
-	RolledBack State = "RolledBack"
-	Refused    State = "Refused"
-	Failed     State = "Failed"
-	Orphaned   State = "Orphaned"
-)
-
-// States lists them.
-var States = []State{Pending, Syncing, Synced, Waiting, DryRun, RolledBack, Refused, Failed, Orphaned}
 
 // Revision is one artifact.
 type Revision struct {
@@ -129,7 +111,7 @@ type Progress struct {
 	Phase Phase `json:"phase"`
 	Done  int64 `json:"done"`
 	Total int64 `json:"total"`
-	// Hook is the one that is waited for.
+	// Hook is the hook that the sync waits for.
 	Hook string `json:"hook,omitempty"`
 }
 
@@ -138,7 +120,7 @@ type Phase string
 
 // Pulling counts bytes, and the Total of Prefetching is the images that are lacking. The others count objects.
 const (
-	// Verifying and Loading are those of an import, and count bytes.
+	// Verifying and Loading are phases of an import, and count bytes.
 	Verifying Phase = "verifying"
 	Loading   Phase = "loading"
 
@@ -149,92 +131,11 @@ const (
 	Pruning     Phase = "pruning"
 )
 
-// Verdict sums a site up for an exit code.
-type Verdict int
-
-// The verdicts, from best to worst.
-const (
-	// InSync is every configured bundle as it should be.
-	InSync Verdict = iota
-	// Offline is InSync on what is stored, with a source that gave no answer.
-	Offline
-	// OutOfSync is anything else.
-	OutOfSync
-)
-
-var (
-	siteWarnings = []string{
-		problem.ListenFailed, problem.StoreRebuilt, problem.ClockUnset, problem.ReportFailed, problem.Overridden, problem.KeyWithdrawn, problem.PruneFailed, problem.ImportRefused,
-	}
-	noAnswer = []string{problem.SourceUnreachable, problem.SourceDenied, problem.SourceNotFound}
-)
-
-// Verdict returns the worst verdict of the site's channels and bundles.
-func (s Site) Verdict() Verdict {
-	if slices.ContainsFunc(s.Channels, func(c Channel) bool { return c.Sequence == 0 }) {
-		return OutOfSync
-	}
-	worst := InSync
-	for _, p := range s.Problems {
-		worst = max(worst, p.Verdict())
-	}
-	for _, b := range s.Bundles {
-		worst = max(worst, b.Verdict())
-	}
-	return worst
-}
-
-// Verdict returns what one of the site's own problems makes of it.
-func (p Problem) Verdict() Verdict {
-	switch {
-	case slices.Contains(siteWarnings, p.Code):
-		return InSync
-	case slices.Contains(noAnswer, p.Code):
-		return Offline
-	default:
-		return OutOfSync
-	}
-}
-
-// Verdict returns the bundle's own.
-func (b Bundle) Verdict() Verdict {
-	switch {
-	case b.State == Orphaned:
-		return InSync
-	case !slices.Contains([]State{Synced, DryRun, Waiting}, b.State), b.Waiting != nil && b.Waiting.Blocked, b.Health == apply.Degraded,
-		b.has(problem.ClusterUnreachable, problem.WrongCluster, problem.ApplyFailed, problem.InvalidConfig),
-		b.has(problem.StoreFailed, problem.StateOutdated, problem.InternalError):
-		return OutOfSync
-	case b.has(noAnswer...):
-		return Offline
-	default:
-		return InSync
-	}
-}
-
-// Hindrance says what keeps the daemon from its work, or returns "". A link that
-// is down or a revision that is bad does not: dealing with those is its work.
-func Hindrance(s Site) string {
-	if slices.ContainsFunc(s.Problems, func(p Problem) bool { return p.Code == problem.StoreFailed }) {
-		return problem.StoreFailed
-	}
-	for _, b := range s.Bundles {
-		for _, code := range []string{problem.ClusterUnreachable, problem.WrongCluster, problem.InvalidConfig, problem.StoreFailed} {
-			if b.has(code) {
-				return b.Name + ": " + code
-			}
-		}
-	}
-	return ""
-}
-
-func (b Bundle) has(codes ...string) bool {
-	return slices.ContainsFunc(b.Problems, func(p Problem) bool { return slices.Contains(codes, p.Code) })
-}
-
 // Timeless returns a copy without what moves while nothing happens.
 func Timeless(s Site) Site {
-	s.Traffic, s.Channels, s.Bundles = Traffic{}, slices.Clone(s.Channels), slices.Clone(s.Bundles)
+	s.Traffic = Traffic{}
+	s.Channels = slices.Clone(s.Channels)
+	s.Bundles = slices.Clone(s.Bundles)
 	for i := range s.Bundles {
 		s.Bundles[i].CheckedAt = time.Time{}
 		s.Bundles[i].LastContact = time.Time{}

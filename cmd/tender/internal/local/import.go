@@ -18,7 +18,7 @@ import (
 // Import sends an update file to the daemon. onProgress is called until the daemon starts to apply the bundles.
 // The daemon gets the open file and a connection to containerd, because its sandbox may hide both.
 func (c Client) Import(
-	ctx context.Context, path string, request control.Order, onProgress func(status.Progress),
+	ctx context.Context, path string, request control.Request, onProgress func(status.Progress),
 ) (result status.Import, _ error) {
 	// With O_NONBLOCK, opening a named pipe does not hang.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)

@@ -53,7 +53,7 @@ func (c Client) withDaemon(ctx context.Context, fn func(control.Client) error) e
 		return cmp.Or(configErr, err)
 	}
 	var fnErr error
-	err = agent.Attend(ctx, agent.Options{ConfigFile: c.ConfigFile, Log: c.Log}, func() { fnErr = fn(daemon) })
+	err = agent.ServeWhile(ctx, agent.Options{ConfigFile: c.ConfigFile, Log: c.Log}, func() { fnErr = fn(daemon) })
 	return cmp.Or(err, fnErr)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/internal/site/control"
+	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/trust/keys"
 	"github.com/tender-edge/tender/internal/trust/sitekey"
@@ -44,14 +45,14 @@ func read[T any](
 func readStore[T any](cfg *config.Config, fromStore func(status.Reader) (T, error)) (value T, _ error) {
 	db, err := store.OpenReadOnly(cfg.StateDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fromStore(status.Reader{Config: cfg})
+		return fromStore(status.Reader{Desired: desired.FromConfig(cfg)})
 	}
 	if err != nil {
 		return value, err
 	}
-	cfg, err = cfg.Follow(db)
+	site, err := desired.Resolve(cfg, cfg.ReadKeys(), db)
 	if err == nil {
-		value, err = fromStore(status.Reader{Config: cfg, Store: db})
+		value, err = fromStore(status.Reader{Desired: site, Store: db})
 	}
 	return value, errors.Join(err, db.Close())
 }

@@ -12,11 +12,11 @@ import (
 )
 
 // Do sends a request such as sync or hold, shows its progress, and returns the status afterwards.
-func (c Client) Do(ctx context.Context, request control.Order) (site status.Site, _ error) {
+func (c Client) Do(ctx context.Context, request control.Request) (site status.Site, _ error) {
 	err := c.withDaemon(ctx, func(daemon control.Client) (err error) {
 		stop := c.showProgress(ctx, daemon)
 		defer stop()
-		site, err = daemon.Steer(ctx, request)
+		site, err = daemon.Do(ctx, request)
 		return err
 	})
 	return site, err
@@ -29,7 +29,7 @@ func (c Client) AwaitFirstSync(ctx context.Context, timeout time.Duration) (stat
 	defer cancel()
 	stop := c.showProgress(ctx, daemon)
 	// A timeout or a failed sync is no error here. The status shows how far the sync got.
-	_, _ = daemon.Steer(syncCtx, control.Order{Verb: control.Sync, Detached: true})
+	_, _ = daemon.Do(syncCtx, control.Request{Verb: control.Sync, Detached: true})
 	stop()
 	return daemon.Site(ctx)
 }
@@ -37,7 +37,7 @@ func (c Client) AwaitFirstSync(ctx context.Context, timeout time.Duration) (stat
 // Diff returns what a sync of one bundle would change, or of all bundles if name is empty.
 func (c Client) Diff(ctx context.Context, name string) (diff status.Diff, _ error) {
 	err := c.withDaemon(ctx, func(daemon control.Client) (err error) {
-		diff, err = daemon.Diff(ctx, control.Order{Name: name})
+		diff, err = daemon.Diff(ctx, control.Request{Name: name})
 		return err
 	})
 	return diff, err
@@ -46,7 +46,7 @@ func (c Client) Diff(ctx context.Context, name string) (diff status.Diff, _ erro
 // Delete carries out a prune or a remove. It makes a dry run first, and passes the
 // result to confirm. If confirm returns nil, it deletes no more than the dry run listed.
 func (c Client) Delete(
-	ctx context.Context, request control.Order, confirm func(control.Deletion) error,
+	ctx context.Context, request control.Request, confirm func(control.Deletion) error,
 ) (status.Deletion, error) {
 	var result control.Deletion
 	err := c.withDaemon(ctx, func(daemon control.Client) (err error) {
@@ -59,7 +59,7 @@ func (c Client) Delete(
 		if err := confirm(result); err != nil {
 			return err
 		}
-		request.Only = result.Doomed
+		request.Only = result.Deleted
 		result, err = daemon.Delete(ctx, request)
 		return err
 	})
@@ -91,8 +91,8 @@ func (c Client) Probe(ctx context.Context, ready bool) error {
 		return err
 	case vitals.Stuck != "":
 		return errors.New(vitals.Stuck)
-	case ready && vitals.Hindered != "":
-		return problem.WithHint(errors.New(vitals.Hindered), "see `tender status`")
+	case ready && vitals.NotReady != "":
+		return problem.WithHint(errors.New(vitals.NotReady), "see `tender status`")
 	default:
 		return nil
 	}

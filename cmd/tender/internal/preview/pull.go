@@ -62,7 +62,7 @@ func parseAddress(src, semver string) (source.Ref, string, error) {
 }
 
 func (p *preview) policy(b *config.Bundle) (source.Policy, error) {
-	policy, err := b.Policy()
+	policy, err := b.FilePolicy()
 	if err != nil {
 		return policy, err
 	}

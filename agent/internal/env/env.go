@@ -1,0 +1,73 @@
+// Package env has the resources that every part of the daemon uses, and that outlive a reload.
+package env
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/tender-edge/tender/agent/internal/gc"
+	"github.com/tender-edge/tender/agent/internal/sched"
+	"github.com/tender-edge/tender/internal/artifact/registry"
+	"github.com/tender-edge/tender/internal/base/version"
+	"github.com/tender-edge/tender/internal/render/rendercache"
+	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/site/metrics"
+	"github.com/tender-edge/tender/internal/trust/sitekey"
+	"github.com/tender-edge/tender/store"
+)
+
+// Env never changes, and all that it points to is safe for concurrent use.
+type Env struct {
+	// Life ends when the daemon stops.
+	Life context.Context
+	// IsOneShot is set when a command runs with no daemon. The parts then serve requests, and do nothing unasked.
+	IsOneShot bool
+
+	Store   *store.Store
+	Renders *rendercache.Dir
+	GC      *gc.Collector
+	// Key signs the site's reports and provenance.
+	Key   *sitekey.Key
+	Log   *slog.Logger
+	Meter *metrics.Meter
+	Group *sched.Group
+	// StatusChanges tells of anything that may change the status.
+	StatusChanges *sched.Broadcaster
+}
+
+// New returns the resources of a daemon whose store is open.
+func New(life context.Context, stateDir string, db *store.Store, log *slog.Logger, isOneShot bool) *Env {
+	renders := rendercache.NewDir(stateDir, config.SealKey())
+	return &Env{
+		Life: life, IsOneShot: isOneShot, Store: db, Renders: renders, GC: gc.New(db, renders, log),
+		Key: sitekey.In(stateDir), Log: log, Meter: metrics.NewMeter(), Group: sched.NewGroup(log),
+		StatusChanges: &sched.Broadcaster{},
+	}
+}
+
+// Start starts the owner of an inbox. For a one-shot command, it leaves out the step.
+func (e *Env) Start(inbox *sched.Inbox, step sched.Step) {
+	if e.IsOneShot {
+		step = nil
+	}
+	inbox.Start(step)
+}
+
+// CountTraffic records bytes that were exchanged with a registry.
+func (e *Env) CountTraffic(registry string, sent, received int) {
+	e.Meter.Traffic(registry, sent, received)
+	e.Store.AddTraffic(sent, received)
+}
+
+// Link returns the settings for a request that gives up after stallTimeout with no progress.
+func (e *Env) Link(cfg *config.Config, stallTimeout time.Duration) registry.Link {
+	return registry.Link{
+		UserAgent: version.UserAgent(), StallTimeout: stallTimeout, Count: e.CountTraffic,
+		NoPostQuantum: !cfg.Download.PostQuantum,
+	}
+}
+
+// ScratchDir returns the folder for temporary files in a state folder.
+func ScratchDir(stateDir string) string { return filepath.Join(stateDir, "scratch") }

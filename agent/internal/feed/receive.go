@@ -1,0 +1,155 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/tender-edge/tender/agent/internal/env"
+	"github.com/tender-edge/tender/agent/internal/view"
+	"github.com/tender-edge/tender/internal/artifact/registry"
+	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/site/desired"
+	"github.com/tender-edge/tender/internal/site/policy"
+	"github.com/tender-edge/tender/source"
+	"github.com/tender-edge/tender/store"
+)
+
+// receiver downloads, verifies and stores the state that a feed's address offers.
+type receiver struct {
+	env         *env.Env
+	site        *view.Holder
+	resolver    Resolver
+	pollKeyList func(context.Context, *desired.Bundle, time.Time) error
+	log         *slog.Logger
+}
+
+func (r receiver) receiveKeyList(ctx context.Context, ref source.Ref) error {
+	site := r.site.Current()
+	if inForce := site.Desired.KeyList; inForce == nil || inForce.Digest == ref.Digest {
+		return nil
+	}
+	annotations, err := site.Sources.Annotations(ctx, ref)
+	if err != nil {
+		return err
+	}
+	change, err := KeyListOffer(ref.Digest, []byte(annotations[registry.NoteAnnotation])).Judge(site.Desired)
+	if change == nil {
+		return err
+	}
+	var accepted store.Feed
+	// A key is revoked even while the disk takes no writes.
+	err = update(r.env.Store.UpdateBestEffort, store.KeyList, func(record store.Feed) (_ store.Feed, err error) {
+		accepted, err = change(record)
+		return accepted, err
+	})
+	if err != nil {
+		return err
+	}
+	r.log.Info("took a list of keys", "number", accepted.Sequence)
+	return r.resolver.Resolve(ctx, nil)
+}
+
+func (r receiver) receiveChannel(ctx context.Context, url string, ref source.Ref, since time.Time) error {
+	c := r.site.Current().Desired.Channel(url)
+	if c == nil || policy.IsInForce(c, ref.Digest) {
+		return nil
+	}
+	if err := r.pollKeyList(ctx, &c.Source, since); err != nil {
+		return err
+	}
+	site := r.site.Current() // with the keys of now
+	if c = site.Desired.Channel(url); c == nil {
+		return nil
+	}
+	offer, unusable := fetchChannel(ctx, r.env, site, c, ref)
+	if policy.IsDistrust(unusable) && ref.Digest == c.InForce.Digest {
+		return nil // no new signature has come, and the warning stands
+	}
+	if offer.Document == nil {
+		return unusable
+	}
+	record, err := r.env.Store.Feed(url)
+	if err != nil {
+		return err
+	}
+	if refusal := policy.AdmitChannel(c, c.Source.Fingerprints(), record, offer); refusal != nil {
+		return refusal
+	}
+	if unusable == nil {
+		unusable = r.storeChannel(site, url, offer)
+	}
+	if unusable != nil {
+		err := Edit(r.env.Store, url, func(record *store.Feed) { *record = policy.WithUnusableState(*record, offer) })
+		return cmp.Or(err, unusable)
+	}
+	r.log.Info("took the channel",
+		"sequence", offer.Document.Sequence, "digest", ref.Digest, "bundles", len(offer.Document.Bundles))
+	return r.resolver.Resolve(ctx, nil)
+}
+
+func (r receiver) storeChannel(site *view.Site, url string, offer policy.ChannelOffer) error {
+	orphans := site.Orphans()
+	return update(r.env.Store.Update, url, func(record store.Feed) (store.Feed, error) {
+		return policy.WithChannelState(site.Desired, url, orphans, record, offer), nil
+	})
+}
+
+// fetchChannel downloads and verifies a state. It leaves no blob behind, except that of a download which was cut off.
+func fetchChannel(
+	ctx context.Context, env *env.Env, site *view.Site, c *desired.Channel, ref source.Ref,
+) (policy.ChannelOffer, error) {
+	keys, err := c.Source.Policy()
+	if err != nil {
+		return policy.ChannelOffer{}, err
+	}
+	keys.Admit = channel.Admit
+	blobs := env.GC.Lease()
+	defer blobs.Release()
+	artifact, err := site.Sources.Fetch(ctx, ref, keys, blobs, nil)
+	if err != nil {
+		return policy.ChannelOffer{}, err
+	}
+	defer env.GC.Collect() // this finds the blobs leased, so Release collects them
+	return ReadChannel(artifact, c.URL())
+}
+
+// PreviewChannels returns what the site should run under the states that its channels offer now, and stores nothing.
+// It also returns, by URL, why a channel's state could not be had.
+func PreviewChannels(ctx context.Context, env *env.Env, holder *view.Holder) (*desired.Site, map[string]error, error) {
+	site := holder.Current()
+	records := map[string]store.Feed{}
+	failures := map[string]error{}
+	for i := range site.Desired.Channels {
+		c := &site.Desired.Channels[i]
+		record, isNews, err := previewChannel(ctx, env, holder, c)
+		switch {
+		case !IsAnswer(err):
+			failures[c.URL()] = err
+		case isNews:
+			records[c.URL()] = record
+		}
+	}
+	next, err := desired.Resolve(site.Config(), site.Config().ReadKeys(), desired.WithFeeds(env.Store, records))
+	return next, failures, err
+}
+
+func previewChannel(
+	ctx context.Context, env *env.Env, holder *view.Holder, c *desired.Channel,
+) (_ store.Feed, isNews bool, _ error) {
+	site := holder.Current()
+	ref, err := site.Sources.Resolve(ctx, c.Source.Ref, "")
+	if err != nil || ref.Digest == c.InForce.Digest {
+		return store.Feed{}, false, err
+	}
+	offer, err := fetchChannel(ctx, env, site, c, ref)
+	if err != nil {
+		return store.Feed{}, false, err
+	}
+	record, err := env.Store.Feed(c.URL())
+	if err != nil {
+		return record, false, err
+	}
+	return ChannelOffer(holder, c.URL(), offer).Preview(site.Desired, record)
+}

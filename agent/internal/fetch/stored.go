@@ -1,0 +1,174 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tender-edge/tender/agent/internal/fault"
+	"github.com/tender-edge/tender/agent/internal/gc"
+	"github.com/tender-edge/tender/agent/internal/sched"
+	"github.com/tender-edge/tender/agent/internal/state"
+	"github.com/tender-edge/tender/agent/internal/view"
+	"github.com/tender-edge/tender/internal/base/backoff"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/policy"
+	"github.com/tender-edge/tender/source"
+	"github.com/tender-edge/tender/store"
+)
+
+// digestOnly checks bytes against their digest, and no signature. It is for revisions that were verified before.
+var digestOnly = source.Policy{InsecureSkipVerify: true}
+
+// auditor checks a bundle's stored revisions. It needs the source only to fix one.
+type auditor struct {
+	site   *view.Holder
+	bundle *view.Bundle
+	// refetch is the backoff for downloading damaged revisions again.
+	refetch backoff.Timer
+}
+
+func (a *auditor) checkStored(ctx context.Context, blobs *gc.Lease, isThorough, isOnline bool) {
+	b := a.bundle
+	if isThorough {
+		a.refetch = backoff.Timer{}
+	}
+	state := b.State()
+	inUse := []string{state.Attempt.Release.Digest, state.Good.Release.Digest, state.Wanted.Digest}
+	if len(state.Past) > 0 {
+		inUse = append(inUse, state.Past[0].Release.Digest)
+	}
+	revisions, _ := b.Revisions() // whoever needs a revision reports the error
+	for _, revision := range revisions {
+		if slices.Contains(inUse, revision.Digest) && !blobsIntact(b.Bundle, revision, isThorough) && isOnline {
+			a.fetchAgain(ctx, blobs, revision)
+		}
+	}
+
+	distrusted := VerifyStored(b)
+	isNews := len(state.Poll.Distrusted) == 0
+	if isOnline && len(distrusted) > 0 && (isThorough || isNews) {
+		for _, revision := range distrusted {
+			a.fetchSignatures(ctx, revision)
+		}
+		VerifyStored(b)
+	}
+}
+
+// blobsIntact hashes the blobs only with isThorough. A blob that is found damaged is removed.
+func blobsIntact(b *state.Bundle, revision store.Revision, isThorough bool) bool {
+	for _, digest := range revision.Blobs {
+		file, err := b.Blobs().Open(digest)
+		if err != nil {
+			return false
+		}
+		_ = file.Close()
+	}
+	if !isThorough {
+		return true
+	}
+	artifact, err := source.Load(b.Blobs(), revision.Digest, revision.Signatures, digestOnly)
+	if err == nil {
+		err = artifact.Check()
+	}
+	if err != nil {
+		b.Log.Warn("set a blob aside", "digest", revision.Digest, "error", err)
+	}
+	return err == nil
+}
+
+func (a *auditor) refOf(revision store.Revision) source.Ref {
+	ref := a.bundle.Settings().Ref
+	ref.Digest = revision.Digest
+	return ref
+}
+
+// fetchAgain gets the bytes of a damaged revision by their digest. It changes no record, and so needs no signature.
+func (a *auditor) fetchAgain(ctx context.Context, blobs *gc.Lease, revision store.Revision) {
+	if !a.refetch.IsDue(time.Now()) {
+		return
+	}
+	b := a.bundle
+	defer b.Activity.SetDownloadProgress(nil)
+	progress := func(done, total int64) { showDownload(b, done, total) }
+	if _, err := a.site.Current().Sources.Fetch(ctx, a.refOf(revision), digestOnly, blobs, progress); err != nil {
+		b.Log.Warn("cannot fetch a damaged revision again", "digest", revision.Digest, "error", err)
+		if !problem.Is(err, problem.SourceUnreachable) {
+			a.refetch.Fail(backoff.Now(), sched.FirstPollRetry, b.Settings().ResyncInterval)
+		}
+		return
+	}
+	a.refetch = backoff.Timer{}
+	b.Log.Info("fetched again", "digest", revision.Digest, "version", revision.Version)
+	b.Notify(view.InputsChanged)
+}
+
+// fetchSignatures stores the signatures that were added since a revision was fetched.
+func (a *auditor) fetchSignatures(ctx context.Context, revision store.Revision) {
+	b := a.bundle
+	settings := b.Settings()
+	keys, err := settings.Policy()
+	isCommit := settings.Ref.Git != "" // a commit gains no signature
+	if err != nil || isCommit || !blobsIntact(b.Bundle, revision, false) {
+		return
+	}
+	artifact, err := a.site.Current().Sources.Fetch(ctx, a.refOf(revision), keys, b.Blobs(), nil)
+	if err != nil {
+		return // the warning stands
+	}
+	added := policy.SignaturesAdded{Digest: revision.Digest, Publications: artifact.Metadata().Publications}
+	err = b.Apply(added, func(tx *store.Tx) error {
+		return tx.SetSignatures(revision.Digest, artifact.Signers(), artifact.Signatures())
+	})
+	if err != nil {
+		b.Log.Warn("cannot record new signatures", "digest", revision.Digest, "error", err)
+	}
+}
+
+// VerifyStored verifies the stored revisions under today's keys, and returns those that fail.
+// It cancels a deploy of one of those, whose next try then fails and rolls back.
+func VerifyStored(b *view.Bundle) (distrusted []store.Revision) {
+	keys, err := b.Settings().Policy()
+	if err != nil {
+		return nil // the poll reports that
+	}
+	var cause error
+	revisions, _ := b.Revisions() // whoever needs a revision reports the error
+	for _, revision := range revisions {
+		if _, err := source.Load(b.Blobs(), revision.Digest, revision.Signatures, keys); policy.IsDistrust(err) {
+			distrusted = append(distrusted, revision)
+			cause = cmp.Or(cause, err)
+		}
+	}
+	state := b.State()
+	attempt := state.Attempt.Release
+	isAttempt := func(r store.Revision) bool { return r.Digest == attempt.Digest }
+	isDeploying := attempt != state.Good.Release && b.Activity.Status().IsChangingRelease
+	if isDeploying && slices.ContainsFunc(distrusted, isAttempt) {
+		b.Restart()
+	}
+	b.Observe(policy.SignaturesVerified{Problems: explainDistrust(state, distrusted, cause)})
+	return distrusted
+}
+
+func explainDistrust(state store.State, distrusted []store.Revision, cause error) []*problem.Problem {
+	if cause == nil {
+		return nil
+	}
+	var names []string
+	for _, revision := range distrusted {
+		name := cmp.Or(revision.Version, fmt.Sprintf("%.19s", revision.Digest))
+		if revision.Digest == state.Good.Release.Digest {
+			name += " (running)"
+		}
+		names = append(names, name)
+	}
+	message := fmt.Sprintf("under today's keys, %s cannot be started or rolled back to: %s",
+		strings.Join(names, ", "), fault.First(cause).Message)
+	const hint = "a revision that is in place is still repaired; " +
+		"sign those that may come back with a trusted key, and run `tender sync`"
+	return []*problem.Problem{problem.New(problem.KeyWithdrawn, message).WithHint(hint)}
+}

@@ -1,0 +1,59 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/base/text"
+)
+
+// CheckCycles returns an error if a bundle depends on itself, directly or through others.
+func CheckCycles(bundles []Bundle) error { return checkDependencies(bundles, true) }
+
+// checkDependencies finds cycles. Unless a channel may bring more bundles, it also finds unknown names.
+func checkDependencies(bundles []Bundle, mayGetMore bool) error {
+	graph := dependencyGraph{all: &Config{Bundles: bundles}, mayGetMore: mayGetMore, checked: map[string]bool{}}
+	for i := range bundles {
+		if err := graph.visit(&bundles[i], nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type dependencyGraph struct {
+	all        *Config
+	mayGetMore bool
+	checked    map[string]bool
+}
+
+// visit checks a bundle that the bundles of chain lead to.
+func (g dependencyGraph) visit(b *Bundle, chain []string) error {
+	if start := slices.Index(chain, b.Name); start >= 0 {
+		cycle := strings.Join(append(chain[start:], b.Name), " → ")
+		return b.fail("depends on itself: "+cycle, "remove one dependsOn of the cycle")
+	}
+	for _, name := range b.DependsOn {
+		dependency := g.all.Bundle(name)
+		if dependency == nil && !g.mayGetMore {
+			return g.unknown(b, name)
+		}
+		if dependency == nil || g.checked[name] {
+			continue
+		}
+		if err := g.visit(dependency, append(slices.Clone(chain), b.Name)); err != nil {
+			return err
+		}
+	}
+	g.checked[b.Name] = true
+	return nil
+}
+
+func (g dependencyGraph) unknown(b *Bundle, name string) error {
+	hint := "name a bundle of this config"
+	if near := text.Nearest(name, g.all.Names()); near != "" {
+		hint = fmt.Sprintf("did you mean %q?", near)
+	}
+	return b.fail(fmt.Sprintf("depends on %.80q, which is not configured", name), hint)
+}

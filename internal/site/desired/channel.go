@@ -1,0 +1,224 @@
+package desired
+
+import (
+	"cmp"
+	"crypto"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/trust/cosign"
+	"github.com/tender-edge/tender/store"
+)
+
+// channelResolver adds one channel's bundles to a Site.
+type channelResolver struct {
+	site     *Site
+	records  Records
+	listed   *listedKeys
+	settings *config.Channel
+	channel  *Channel
+
+	record store.Feed
+	// values are the channel's values for this site. labels add the box's own values, for selectors.
+	values, labels variables.Set
+}
+
+// addBundles reads the channel's record, and returns the entries that remove a bundle. keys are those of its key files.
+func (r *channelResolver) addBundles(keys []crypto.PublicKey) (removals []channel.Entry, err error) {
+	r.channel.Source.useKeyList(r.listed)
+	if listed := r.channel.Source.listed; listed != nil {
+		keys = listed.keys
+	}
+	// That the config has the channel is a local setting, unlike the values in the channel.
+	for _, b := range r.bundlesThatShareValues() {
+		b.Local.Rendering += " " + r.channel.URL()
+	}
+	r.record, err = r.records.Feed(r.channel.URL())
+	if err != nil || r.record.Document == nil {
+		return nil, err
+	}
+	document, err := channel.Parse(r.record.Document)
+	if err != nil { // a later release of tender has stored it
+		r.channel.Warnings = []*problem.Problem{config.RefusalOf(err)}
+		return nil, nil
+	}
+	r.verify(document, keys)
+	r.shareValues(document)
+	for _, entry := range document.Bundles {
+		if entry.Remove {
+			removals = append(removals, entry)
+		} else if err := r.addIfSelected(entry); err != nil {
+			return nil, err
+		}
+	}
+	return removals, nil
+}
+
+// verify checks the state on record against today's keys and the site's name of today.
+func (r *channelResolver) verify(document *channel.Document, keys []crypto.PublicKey) {
+	c := r.channel
+	c.InForce = ChannelState{
+		Digest: r.record.Digest, Sequence: r.record.Sequence, PublishedAt: document.PublishedAt,
+		Signers: cosign.Signers(keys, r.record.Digest, r.record.Signatures),
+	}
+	poll := r.record.Poll
+	c.IsOutdated = poll.Refused != "" && poll.Refused != r.record.Digest
+	c.PollFailed = len(poll.Problems) > 0 && len(r.site.Channels) > 1
+	switch {
+	case len(c.InForce.Signers) < c.Source.MinSignatures:
+		c.BlockedReason = "the channel in force does not pass under today's keys"
+		c.Warnings = append(c.Warnings, problem.New(problem.KeyWithdrawn, c.BlockedReason+", so nothing new starts").
+			WithHint("push it again with a trusted key; what runs is still repaired"))
+	case r.record.Site != r.site.Name() && document.Sites != nil:
+		c.BlockedReason = "the channel's values for this site's new name have yet to come"
+	case poll.Deferred != "" && poll.Deferred != r.record.Digest:
+		// The publisher has said something since, and that may be a halt.
+		c.BlockedReason = "the channel has moved on, and the site has yet to take that"
+	}
+}
+
+// bundlesThatShareValues returns the config's own bundles that get the channel's values.
+// Those are the bundles that the channel's signers could replace anyway.
+func (r *channelResolver) bundlesThatShareValues() (bundles []*Bundle) {
+	for i := range r.site.Config.Bundles {
+		if b := &r.site.Bundles[i]; b.TrustsSignersOf(&r.settings.Source) {
+			bundles = append(bundles, b)
+		}
+	}
+	return bundles
+}
+
+func (r *channelResolver) shareValues(document *channel.Document) {
+	r.values = r.site.ValuesOf(document)
+	r.labels = r.values.With(r.site.Config.OwnValues())
+	if len(r.values) == 0 {
+		return
+	}
+	for _, b := range r.bundlesThatShareValues() {
+		b.Variables = r.values.With(b.Variables)
+		b.BlockedReason = cmp.Or(b.BlockedReason, r.channel.BlockedReason)
+	}
+}
+
+// isSelected reports whether an entry is for this site.
+// An entry that cannot be read counts as selected, since its unknown part may change the selection.
+func (r *channelResolver) isSelected(entry channel.Entry) bool {
+	hasBadSelector := channel.CheckSelector(entry.Selector) != nil
+	isUnreadable := entry.Flaw != nil && slices.Contains(r.record.KeptBundles, entry.Name)
+	return hasBadSelector || isUnreadable || channel.Matches(entry.Selector, r.labels)
+}
+
+func (r *channelResolver) addIfSelected(entry channel.Entry) error {
+	if !r.isSelected(entry) {
+		return nil
+	}
+	if owner := r.ownerOf(entry.Name); owner != "" {
+		r.warnOverridden(entry.Name, owner)
+		r.channel.PendingBundles = append(r.channel.PendingBundles, entry.Name)
+		return nil
+	}
+	state, err := r.records.State(entry.Name)
+	if err != nil {
+		return err
+	}
+	if refusal := r.add(entry, state, r.channel.BlockedReason); refusal != nil {
+		r.refuse(entry.Name, state, refusal)
+	}
+	return nil
+}
+
+// ownerOf returns the config, or the other channel, that already has a bundle of that name; or "".
+func (r *channelResolver) ownerOf(name string) string {
+	if b := r.site.Bundle(name); b != nil {
+		return cmp.Or(b.Delivery.Channel, "the config")
+	}
+	if refusal := r.site.Refusal(name); refusal != nil {
+		return refusal.Channel
+	}
+	return ""
+}
+
+func (r *channelResolver) warnOverridden(name, owner string) {
+	message := fmt.Sprintf("its entry %s is not used, since %s has a bundle of that name", name, owner)
+	warning := problem.New(problem.Overridden, message).WithHint("to follow the channel, drop that bundle or its url")
+	r.channel.Warnings = append(r.channel.Warnings, warning)
+}
+
+func (r *channelResolver) refuse(name string, state store.State, refusal *problem.Problem) {
+	r.site.Refusals = append(r.site.Refusals, Refusal{name, r.channel.URL(), refusal})
+	r.keepRunning(name, state, "its entry in the channel is refused")
+}
+
+// keepRunning has a bundle that runs go on under its last entry, and start nothing new.
+func (r *channelResolver) keepRunning(name string, state store.State, blockedReason string) {
+	if last := r.lastEntry(name); last.Name != "" && slices.Contains(r.record.KeptBundles, name) {
+		_ = r.add(last, state, blockedReason) // if the last entry is refused too, the bundle is an orphan
+	}
+}
+
+// lastEntry returns the entry under which a bundle last ran, or the zero value.
+func (r *channelResolver) lastEntry(name string) (entry channel.Entry) {
+	_ = json.Unmarshal(r.record.LastEntries[name], &entry) // there may be none
+	return entry
+}
+
+// add adds the bundle of an entry, or returns why the entry cannot be used.
+func (r *channelResolver) add(entry channel.Entry, state store.State, blockedReason string) *problem.Problem {
+	digests := []string{state.Good.Release.Digest, state.Attempt.Release.Digest}
+	if state.Attempt.Rollback {
+		digests = digests[1:]
+	}
+	inRollout := entry.Rollout.Takes(r.site.Name(), digests...)
+	awaitsRollout := entry.Rollout != nil && !inRollout
+	if awaitsRollout && blockedReason == "" {
+		r.addStaged(entry)
+	}
+	if awaitsRollout && entry.Flaw == nil && entry.URL == "" {
+		r.channel.PendingBundles = append(r.channel.PendingBundles, entry.Name)
+		return nil
+	}
+	b, refusal := r.parse(entry, inRollout)
+	if refusal == nil {
+		refusal = r.checkCycles(b)
+	}
+	if refusal == nil {
+		b.BlockedReason = blockedReason
+		r.site.Bundles = append(r.site.Bundles, b)
+	}
+	return refusal
+}
+
+// checkCycles refuses a bundle that would close a cycle of dependencies.
+func (r *channelResolver) checkCycles(added Bundle) *problem.Problem {
+	if len(added.DependsOn) == 0 {
+		return nil
+	}
+	var all []config.Bundle
+	for i := range r.site.Bundles {
+		all = append(all, r.site.Bundles[i].Bundle)
+	}
+	return config.RefusalOf(config.CheckCycles(append(all, added.Bundle)))
+}
+
+// addStaged adds the bundle as it will be when its rollout reaches this site.
+func (r *channelResolver) addStaged(entry channel.Entry) {
+	if b, refusal := r.parse(entry, true); refusal == nil && !b.IsDryRun() {
+		r.site.Staged = append(r.site.Staged, b)
+	}
+}
+
+func (r *channelResolver) parse(entry channel.Entry, inRollout bool) (Bundle, *problem.Problem) {
+	delivery := Delivery{Channel: r.channel.URL(), Sequence: r.record.Sequence, Entry: entry, InRollout: inRollout}
+	if inRollout {
+		entry.URL = entry.Rollout.URL
+	}
+	settings, refusal := r.site.Config.ParseEntry(r.settings, entry, r.values)
+	b := Bundle{Bundle: settings, Delivery: delivery}
+	b.useKeyList(r.listed)
+	return b, refusal
+}

@@ -1,0 +1,106 @@
+package desired
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/store"
+)
+
+// removalResolver adds one channel's removals to a Site.
+// A bundle that is to be removed also stays among the site's bundles, until its deletion begins.
+type removalResolver struct {
+	*channelResolver
+	entries []channel.Entry
+}
+
+func (r removalResolver) addRemovals() error {
+	for _, entry := range r.entries {
+		if owner := r.ownerOf(entry.Name); owner != "" {
+			if r.isSelected(entry) {
+				r.warnOverridden(entry.Name, owner)
+			}
+			continue
+		}
+		state, err := r.records.State(entry.Name)
+		if err != nil {
+			return err
+		}
+		// A channel removes only what it has itself brought.
+		if state.Wanted.Channel == r.channel.URL() {
+			r.addRemoval(entry, state)
+		}
+	}
+	return nil
+}
+
+func (r removalResolver) addRemoval(entry channel.Entry, state store.State) {
+	name := entry.Name
+	isPendingIn := func(c Channel) bool { return slices.Contains(c.PendingBundles, name) }
+	switch {
+	case !r.isSelected(entry):
+		r.exclude(name, r.exclusionOf(entry))
+		r.keepRunning(name, state, "the channel removes it at other sites")
+	case r.isSelectedByLocalChange(entry) && state.Rejected.Reason != store.Removed:
+		r.hold(name, state)
+	case slices.ContainsFunc(r.site.Channels, isPendingIn):
+		r.keepRunning(name, state, "it moves to another channel, whose rollout has yet to come this far")
+	default:
+		removal, refusal := r.parseRemoval(entry)
+		if refusal != nil {
+			r.refuse(name, state, refusal)
+			return
+		}
+		r.channel.Removals = append(r.channel.Removals, removal)
+		r.keepRunning(name, state, "the channel removes it")
+	}
+}
+
+func (r removalResolver) exclusionOf(entry channel.Entry) store.Exclusion {
+	values := render.Settings{Variables: r.site.Config.OwnValues()}.Sum(render.All)
+	return store.Exclusion{Selector: entry.Selector, Values: values}
+}
+
+func (r removalResolver) exclude(name string, exclusion store.Exclusion) {
+	if r.channel.Excluded == nil {
+		r.channel.Excluded = map[string]store.Exclusion{}
+	}
+	r.channel.Excluded[name] = exclusion
+}
+
+// isSelectedByLocalChange reports whether the same selector left the site out until the box's own values changed.
+func (r removalResolver) isSelectedByLocalChange(entry channel.Entry) bool {
+	before, wasExcluded := r.record.Excluded[entry.Name]
+	now := r.exclusionOf(entry)
+	return wasExcluded && before.Selector == now.Selector && before.Values != now.Values
+}
+
+// hold keeps a bundle whose removal nobody has signed for this site.
+func (r removalResolver) hold(name string, state store.State) {
+	const why = "a change to the config or a variables file made this site match the removal's selector"
+	r.exclude(name, r.record.Excluded[name])
+	r.keepRunning(name, state, why)
+	held := problem.New(problem.PruneHeld, name+" is not removed: "+why).
+		WithHint("check that the file is complete; if the change is meant, run `tender remove " + name + "`")
+	r.channel.Warnings = append(r.channel.Warnings, held)
+}
+
+// parseRemoval uses the bundle's last settings where the entry has none.
+func (r removalResolver) parseRemoval(entry channel.Entry) (Bundle, *problem.Problem) {
+	last := r.lastEntry(entry.Name)
+	settings := map[string]json.RawMessage{}
+	maps.Copy(settings, last.Settings)
+	delete(settings, "dryRun") // it was meant for releases, and may have been set with a stolen key
+	maps.Copy(settings, entry.Settings)
+	entry.Settings = settings
+	entry.Variables = last.Variables.With(entry.Variables)
+
+	removal, refusal := r.parse(entry, false)
+	removal.DependsOn = nil
+	removal.BlockedReason = r.channel.BlockedReason
+	return removal, refusal
+}

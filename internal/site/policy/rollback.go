@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/desired"
+	"github.com/tender-edge/tender/store"
+)
+
+// NeedsRollback reports whether a sync has left a release in the cluster that an earlier one should replace.
+func NeedsRollback(state store.State, action Action, outcome Outcome) bool {
+	hasFailed := outcome == OutcomeFailed || outcome == OutcomeStalled
+	return action.Verb == Deploy && hasFailed && state.Good.Release != NoRelease
+}
+
+// RollbackObstacle returns why a failed release must stay where it is, or nil.
+func RollbackObstacle(settings *desired.Bundle, state store.State, failed store.Release) *problem.Problem {
+	switch {
+	case state.Good.Release == failed:
+		return NotRolledBack("it is the last good revision")
+	case !settings.Rollback:
+		return NotRolledBack("rollback is turned off").
+			WithHint("push a fixed revision, or run `tender rollback " + settings.Name + "`")
+	case state.Attempt.ForwardOnly:
+		return NotRolledBack("it was pushed with --forward-only, or follows a release that was")
+	case state.Attempt.FollowsLost:
+		return NotRolledBack("the state folder is from a backup, and lacks the release that ran before")
+	default:
+		return nil
+	}
+}
+
+// NotRolledBack returns the warning for a failed release that stays.
+func NotRolledBack(reason string) *problem.Problem {
+	return problem.New(problem.NotRolledBack, "not rolled back: "+reason).
+		WithHint("it is tried again; push a fixed revision")
+}
+
+// RollbackBegan rejects a release and begins the way back, in one transaction.
+type RollbackBegan struct {
+	bestEffort
+	Release  store.Release
+	Outcome  Outcome
+	Problems []*problem.Problem
+}
+
+func (e RollbackBegan) applyTo(state *store.State, now time.Time) {
+	rejection := store.Rejection{
+		Release: e.Release, Reason: store.Failed, Problems: MergeProblems(nil, e.Problems, now),
+	}
+	if e.Outcome == OutcomeStalled {
+		rejection.Reason = store.Stalled
+		if e.Problems[0].Code == problem.NodeUnavailable {
+			rejection.BeganAt = state.Attempt.BeganAt
+		}
+	}
+	state.Rejected = rejection
+	state.Attempt = attemptOfGood(*state)
+}
+
+// attemptOfGood returns the attempt that puts the good release in place.
+// In a rebuilt cluster that is an install, and no rollback.
+func attemptOfGood(state store.State) store.Attempt {
+	if state.IsReinstalling {
+		return store.Attempt{Release: state.Good.Release, ForwardOnly: state.Good.ForwardOnly}
+	}
+	return store.Attempt{Release: state.Good.Release, Rollback: true}
+}
+
+// goodReleases returns the good release and then the earlier ones.
+func goodReleases(state store.State) []store.Running {
+	return slices.Concat([]store.Running{state.Good}, state.Past)
+}
+
+// RollbackRequested is `tender rollback`. The bundle stays at the target until a newer revision comes.
+type RollbackRequested struct {
+	durable
+	Settings *desired.Bundle
+	// Target is the release to go to, and steps is how far back it is from the good one.
+	Target store.Release
+	steps  int
+}
+
+// PlanRollback checks a person's request to roll back. to is a version, a digest or the start of one,
+// or "" for the release before. stored are the bundle's revisions.
+func PlanRollback(
+	settings *desired.Bundle, state store.State, stored []store.Revision, to string,
+) (RollbackRequested, error) {
+	if err := CheckNotDryRun(settings); err != nil {
+		return RollbackRequested{}, err
+	}
+	if MayBeBackup(state) || state.Attempt.FollowsLost {
+		err := errors.New("the state folder is from a backup, and may not know the latest releases")
+		return RollbackRequested{}, problem.WithHint(err, "run `tender sync`, or push the revision that you want")
+	}
+	steps, err := findRollbackTarget(settings.Name, state, stored, to)
+	if err != nil {
+		return RollbackRequested{}, err
+	}
+	chain := goodReleases(state)
+	isForwardOnly := func(r store.Running) bool { return r.ForwardOnly }
+	if state.Attempt.ForwardOnly || slices.ContainsFunc(chain[:steps], isForwardOnly) {
+		err := errors.New("that would leave a revision that was pushed with --forward-only")
+		return RollbackRequested{}, problem.WithHint(err, "push a fixed revision")
+	}
+	return RollbackRequested{Settings: settings, Target: chain[steps].Release, steps: steps}, nil
+}
+
+func findRollbackTarget(name string, state store.State, stored []store.Revision, to string) (steps int, _ error) {
+	var choices []string
+	for steps, running := range goodReleases(state) {
+		revision, isStored := findRevision(stored, running.Release.Digest)
+		// The good release is a target only while the cluster holds an attempt in its place.
+		if !isStored || (steps == 0 && !HasAttempt(state)) {
+			continue
+		}
+		hex := strings.TrimPrefix(revision.Digest, "sha256:")
+		prefix := strings.TrimPrefix(to, "sha256:")
+		matchesDigest := len(prefix) >= 6 && strings.HasPrefix(hex, prefix)
+		if to == "" || to == revision.Version || to == revision.Tag || matchesDigest {
+			return steps, nil
+		}
+		choices = append(choices, strings.TrimSpace(fmt.Sprintf("%s (%.12s)", revision.Version, hex)))
+	}
+	if len(choices) == 0 {
+		return 0, fmt.Errorf("%s has no earlier good revision to go back to", name)
+	}
+	return 0, problem.Usage(fmt.Sprintf("%q is not an earlier good revision of %s", to, name),
+		"those kept are "+strings.Join(choices, ", "))
+}
+
+func (e RollbackRequested) applyTo(state *store.State, now time.Time) {
+	wanted := WantedRelease(e.Settings, *state)
+	// A newer revision that has not been tried may be the very fix, so it is not rejected.
+	wasTried := wanted == state.Good.Release || wanted == state.Attempt.Release ||
+		state.RejectionOf(wanted).Reason == store.Stalled
+
+	chain := goodReleases(*state)
+	state.Good = chain[e.steps]
+	state.Past = chain[e.steps+1:]
+	state.Attempt = attemptOfGood(*state)
+	if wasTried && wanted != state.Good.Release {
+		why := problem.New(problem.RolledBack, "it was rolled back by hand").
+			WithHint("it stays so until a newer revision comes, or `tender retry " + e.Settings.Name + "`")
+		state.Rejected = store.Rejection{
+			Release: wanted, Reason: store.ByHand, Problems: MergeProblems(nil, []*problem.Problem{why}, now),
+		}
+	}
+}

@@ -1,0 +1,38 @@
+package policy
+
+import "time"
+
+// Wait is what keeps a new release from starting. Its JSON names are a promise to users.
+type Wait struct {
+	For     Cause     `json:"for"`
+	Message string    `json:"message"`
+	Until   time.Time `json:"until,omitzero"`
+	// Blocked says that time alone will not end the wait, so the bundle counts as out of sync.
+	Blocked bool `json:"blocked,omitempty"`
+	// Images are those that some node does not have yet, also while the release waits for something else.
+	Images []string `json:"images,omitempty"`
+
+	// isEndless marks a removal that waits for a successor which the channel does not give to this site.
+	isEndless bool
+}
+
+// Cause is the kind of a Wait. docs/status.md lists the values.
+type Cause string
+
+// The causes.
+const (
+	ForHold       Cause = "hold"
+	ForWindow     Cause = "window"
+	ForDependency Cause = "dependency"
+	ForDownload   Cause = "download"
+	ForImages     Cause = "images"
+	ForDisk       Cause = "disk"
+	// ForChannel is a channel that is blocked, or is about to remove the bundle.
+	ForChannel Cause = "channel"
+	// ForPause is a release that has skipped a changed object, on which reconciling is turned off.
+	ForPause Cause = "pause"
+	// ForConfirmation is a change to a local file that would delete objects.
+	ForConfirmation Cause = "confirmation"
+	// ForRevision is a bundle that was removed by hand and is still configured.
+	ForRevision Cause = "revision"
+)
