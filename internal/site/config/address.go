@@ -1,54 +1,101 @@
 package config
 
 import (
-	"slices"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/artifact/semver"
+	"github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 	"github.com/tender-edge/tender/source"
 )
 
-// ref does not quote a bad address, which may hold a password.
-func (d *decoder) ref(place *source.Ref, parse func(string) (source.Ref, error)) setter {
+// setRef does not quote a bad address, which may hold a password.
+func setRef(target *source.Ref, parse func(string) (source.Ref, error)) decode.Setter {
 	return func(key string, value *yaml.Node) error {
 		var url string
-		err := d.text(&url)(key, value)
-		if err != nil {
+		if err := decode.String(&url)(key, value); err != nil {
 			return err
 		}
-		if *place, err = parse(url); err != nil {
-			return d.fail(value, key+": "+err.Error(), "")
+		ref, err := parse(url)
+		if err != nil {
+			return decode.Refuse(value, key+": "+err.Error(), "")
+		}
+		*target = ref
+		return nil
+	}
+}
+
+// setTaggedRef sets an address that is polled for new content, and so has a tag and no digest.
+func setTaggedRef(target *source.Ref) decode.Setter {
+	return func(key string, value *yaml.Node) error {
+		if err := setRef(target, source.ParseRef)(key, value); err != nil {
+			return err
+		}
+		if target.Tag == "" || target.Digest != "" {
+			const hint = "write it as oci://registry.example.com/fleet/shops:stable"
+			return decode.Refuse(value, key+" needs a tag, and no digest", hint)
 		}
 		return nil
 	}
 }
 
-func (d *decoder) semver(place *string) setter {
-	return d.scalar(func(value string) string {
-		*place = value
+func isRepository(ref source.Ref) bool { return ref.Tag == "" && ref.Digest == "" }
+
+func setRepositoryURL(target *string) decode.Setter {
+	return setChannelURL(target, isRepository, "a repository, with no tag")
+}
+
+func setRevisionURL(target *string) decode.Setter {
+	isRevision := func(ref source.Ref) bool { return !isRepository(ref) }
+	return setChannelURL(target, isRevision, "an address with :TAG or @DIGEST")
+}
+
+// setChannelURL sets an address in a publisher's file. expected describes the addresses that isValid accepts.
+func setChannelURL(target *string, isValid func(source.Ref) bool, expected string) decode.Setter {
+	return func(key string, value *yaml.Node) error {
+		if variables.In(value.Value) {
+			message := key + " cannot hold a variable, since it is pinned for every site at once"
+			return decode.Refuse(value, message, "let a variable choose the path within the bundle")
+		}
+		var ref source.Ref
+		if err := setRef(&ref, source.ParseRef)(key, value); err != nil {
+			return err
+		}
+		if !isValid(ref) {
+			return decode.Refuse(value, fmt.Sprintf("%s cannot be %q", key, ref.String()), "use "+expected)
+		}
+		*target = ref.String()
+		return nil
+	}
+}
+
+func setSemverRange(target *string) decode.Setter {
+	return decode.Scalar(func(value string) string {
 		if _, err := semver.ParseRange(value); err != nil {
 			return `a range in quotes, such as "1.x" or ">=1.2.0 <2.0.0"`
 		}
+		*target = value
 		return ""
 	})
 }
 
-// locateInGit joins ref to the url, and refuses what has no meaning in Git.
-func (b *Bundle) locateInGit() (err error) {
-	switch {
-	case b.Ref.Git == "" && b.gitRef != "" && !b.isFromChannel:
-		return b.fail("has a ref, and its url is not a Git repository's", "remove ref, and put :TAG in the url")
-	case b.Ref.Git == "":
-		return nil
-	case b.MinSignatures > 1 || len(b.SignedAnnotations) > 0 || b.SignedName != "":
-		return b.fail("is from Git, where a signature is by one key and has no name or annotations", "leave minSignatures, signedAnnotations and signedName at their defaults for it")
-	case len(slices.DeleteFunc([]string{b.gitRef, b.Ref.Tag, b.Semver}, func(s string) bool { return s == "" })) != 1:
-		return b.fail("is from Git, and needs one ref or else semver", "name a branch, a tag or a commit, as in ref: main")
-	case b.gitRef != "":
-		if b.Ref, err = source.ParseAddress(b.Ref.String() + "#" + b.gitRef); err != nil {
-			return b.fail("cannot be fetched: "+err.Error(), "write it as in ref: main")
+// setListenAddress sets a host and port, or "" for off.
+func setListenAddress(target *string) decode.Setter {
+	return decode.Scalar(func(value string) string {
+		if strings.EqualFold(value, "off") {
+			*target = ""
+			return ""
 		}
-	}
-	return nil
+		_, port, _ := net.SplitHostPort(value) // a bad address gives no port
+		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+			return `an address with its port, such as 127.0.0.1:9474, or ":9474" for every interface; or off`
+		}
+		*target = value
+		return ""
+	})
 }

@@ -1,260 +1,136 @@
 package config
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
-	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/render/variables"
-	"github.com/tender-edge/tender/source"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
 
 // ParseChannel reads a publisher's file, whose addresses have yet to be pinned. Its error is an *Error.
 func ParseChannel(file string, raw []byte) (*channel.Document, error) {
-	d := &decoder{file: file, remote: true}
-	doc := &channel.Document{}
-	var root *yaml.Node
-	data, bad := text.Decode(raw)
-	if bad == nil {
-		root, bad = text.Document(data)
-		markBareTags(root, data)
+	p := channelFileParser{file: file, document: &channel.Document{}}
+	if err := p.parse(raw); err != nil {
+		return nil, inFile(err, file, channelManual)
 	}
-	if bad != nil {
-		return nil, d.wrap(bad)
-	}
-	if err := d.mapping("the channel", root, d.documentFields(doc)); err != nil {
-		return nil, err
-	}
-	if doc.Bundles == nil {
-		return nil, &Error{file, "the channel lists no bundles", "if that is meant, write bundles: []"}
-	}
-	return doc, checkEntries(file, doc)
+	return p.document, nil
 }
 
-func (d *decoder) documentFields(doc *channel.Document) fields {
-	return fields{
-		"reports":   d.addressText(&doc.Publisher.Reports, func(ref source.Ref) bool { return ref.Tag+ref.Digest == "" }, "a repository, with no tag"),
-		"variables": d.sharedVariables(&doc.Variables),
-		"groups": func(_ string, value *yaml.Node) error {
-			for _, node := range items(value) {
-				var g channel.Group
-				if err := d.mapping("a group", node, fields{"selector": d.selector(&g.Selector), "variables": d.sharedVariables(&g.Variables)}); err != nil {
-					return err
-				} else if g.Selector == "" {
-					return d.fail(node, "the group has no selector", "add one, as in selector: region=north")
-				}
-				doc.Groups = append(doc.Groups, g)
-			}
-			return nil
-		},
-		"sites": func(what string, value *yaml.Node) error {
-			doc.Sites = map[string]variables.Set{}
-			return d.pairs(what, value, 0, func(key, value *yaml.Node) error {
-				var name string
-				var set variables.Set
-				err := cmp.Or(d.matching(&name, sitePattern, siteRule)("a site's name", key), d.sharedVariables(&set)(what, value))
-				doc.Sites[name] = set
-				return err
-			})
-		},
-		"bundles": func(_ string, value *yaml.Node) error {
-			if value.Kind != yaml.SequenceNode {
-				return d.fail(value, "bundles must be a list", `start each bundle with a dash, as in "- name: pos"; write [] for none`)
-			}
-			doc.Bundles = []channel.Entry{}
-			for _, node := range value.Content {
-				e, err := d.entry(node)
-				if err != nil {
-					return err
-				} else if doc.Entry(e.Name) != nil {
-					return d.fail(node, "two bundles are named "+e.Name, "keep one; a rollout, or another channel, gives some sites another revision")
-				}
-				doc.Bundles = append(doc.Bundles, e)
-			}
-			return nil
-		},
-	}
+// channelFileParser builds a channel's document from a publisher's file.
+type channelFileParser struct {
+	file     string
+	document *channel.Document
 }
 
-func (d *decoder) entry(node *yaml.Node) (e channel.Entry, _ error) {
-	known := d.remoteFields(new(defaultBundle()))
-	for key, check := range known {
-		if !slices.Contains(boxOnly, key) {
-			known[key] = d.setting(&e, check)
-		}
+func (p channelFileParser) parse(raw []byte) error {
+	root, err := decode.Document(raw)
+	if err != nil {
+		return err
 	}
-	maps.Copy(known, fields{
-		"name": d.matching(&e.Name, labelPattern, labelRule), "url": d.revision(&e.URL), "variables": d.sharedVariables(&e.Variables),
-		"selector": d.selector(&e.Selector), "remove": d.boolean(&e.Remove), "urgent": d.boolean(&e.Urgent), "rollout": d.rollout(&e),
-		"replacedBy": func(key string, value *yaml.Node) error {
-			if isNull(value) {
-				return d.fail(value, key+" has no value", "name a bundle, or write [] for none")
-			}
-			return d.texts(&e.ReplacedBy)(key, value)
-		},
+	err = decode.Mapping("the channel", root, decode.Fields{
+		"reports":   setRepositoryURL(&p.document.Publisher.Reports),
+		"variables": setChannelVariables(&p.document.Variables),
+		"groups":    p.setGroups,
+		"sites":     p.setSites,
+		"bundles":   p.setBundles,
 	})
-	switch err := d.mapping("a bundle", node, known); {
-	case err != nil:
-		return e, err
-	case e.Name == "":
-		return e, d.fail(node, "the bundle has no name", "add one, as in name: pos")
-	case e.Remove && (e.URL != "" || e.Rollout != nil):
-		return e, d.fail(node, "the bundle "+e.Name+" is both removed and given a revision", "keep one of the two")
-	case !e.Remove && e.ReplacedBy != nil:
-		return e, d.fail(node, "the bundle "+e.Name+" has replacedBy, and is not removed", "add remove: true, or drop that key")
-	case !e.Remove && e.URL == "" && e.Rollout == nil:
-		return e, d.fail(node, "the bundle "+e.Name+" has no url", "add one, as in url: oci://registry.example.com/apps/pos:1.7.2")
-	default:
-		return e, nil
+	if err != nil {
+		return err
 	}
+	if p.document.Bundles == nil {
+		return &Error{p.file, "the channel lists no bundles", "if that is meant, write bundles: []"}
+	}
+	return p.checkReferences()
 }
 
-// setting keeps a value for the sites. One with a variable in it, only they can check.
-func (d *decoder) setting(e *channel.Entry, check setter) setter {
-	return func(key string, value *yaml.Node) error {
-		value, bad := variables.Fill(value, nil)
-		if bad != nil {
-			return d.wrap(bad)
-		}
-		if key == "helm" {
-			d.typeAsHelm(value)
-		}
-		typed, bad := variables.AsJSON(value)
-		if bad != nil {
-			return d.wrap(bad)
-		}
-		if isNull(value) {
-			return d.fail(value, key+" has no value", "give it one, or remove the line")
-		}
-		if err := d.checkPlaceholders(value); err != nil {
+func (p channelFileParser) setGroups(_ string, value *yaml.Node) error {
+	for _, item := range decode.Items(value) {
+		var group channel.Group
+		err := decode.Mapping("a group", item, decode.Fields{
+			"selector":  setSelector(&group.Selector),
+			"variables": setChannelVariables(&group.Variables),
+		})
+		if err != nil {
 			return err
 		}
-		d.faulty = nil
-		if err := check(key, value); err != nil && (d.faulty == nil || !variables.In(d.faulty.Value)) {
-			return err
+		if group.Selector == "" {
+			return decode.Refuse(item, "the group has no selector", "add one, as in selector: region=north")
 		}
-		if e.Settings == nil {
-			e.Settings = map[string]json.RawMessage{}
-		}
-		e.Settings[key] = json.RawMessage(typed)
-		return nil
-	}
-}
-
-// typeAsHelm has a chart's values mean what they do in a config, where False is no text.
-func (d *decoder) typeAsHelm(helm *yaml.Node) {
-	_ = d.only("helm", helm, fields{"values": func(key string, value *yaml.Node) error { // the check tells
-		var typed []byte
-		if d.helmValues(&typed)(key, value) == nil && typed != nil {
-			if node, bad := text.JSONStream(typed)(); bad == nil {
-				*value = *unplaced(node)
-			}
-		}
-		return nil
-	}})
-}
-
-func (d *decoder) checkPlaceholders(node *yaml.Node) error {
-	if bad := variables.CheckSyntax(node.Value); bad != nil {
-		return d.fail(node, bad.Message, bad.Hint)
-	}
-	for _, inner := range node.Content {
-		if err := d.checkPlaceholders(inner); err != nil {
-			return err
-		}
+		p.document.Groups = append(p.document.Groups, group)
 	}
 	return nil
 }
 
-func (d *decoder) rollout(e *channel.Entry) setter {
-	return func(key string, value *yaml.Node) error {
-		r := &channel.Rollout{}
-		err := d.mapping(key, value, fields{
-			"url": d.revision(&r.URL), "urgent": d.boolean(&r.Urgent), "sites": d.texts(&r.Sites),
-			"percent": d.scalar(func(value string) (expected string) {
-				r.Percent, expected = ParsePercent(value)
-				return expected
-			}),
-		})
-		e.Rollout = r
-		if err == nil && r.URL == "" {
-			return d.fail(value, "the rollout has no url", "write it as {url: \"oci://registry.example.com/apps/pos:1.8.0\", percent: 10}")
-		}
-		if i := slices.IndexFunc(r.Sites, func(name string) bool { return !sitePattern.MatchString(name) }); i >= 0 && err == nil {
-			return d.fail(value, fmt.Sprintf("%.80q is not a site's name", r.Sites[i]), "use a list of names of "+siteRule)
-		}
-		return err
-	}
-}
-
-// ParsePercent returns what was expected if value is not a rollout's percent.
-func ParsePercent(value string) (percent float64, expected string) {
-	percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(value, "%")), 64)
-	if err != nil || !(percent >= 0 && percent <= 100) || math.Abs(percent*100-math.Round(percent*100)) > 1e-6 {
-		return 0, "a number from 0 to 100, with two decimals at most"
-	}
-	return math.Abs(percent), ""
-}
-
-func (d *decoder) revision(place *string) setter {
-	return d.addressText(place, func(ref source.Ref) bool { return ref.Tag+ref.Digest != "" }, "an address with :TAG or @DIGEST")
-}
-
-func (d *decoder) addressText(place *string, fits func(source.Ref) bool, expected string) setter {
-	return func(key string, value *yaml.Node) error {
-		var ref source.Ref
-		if variables.In(value.Value) {
-			return d.fail(value, key+" cannot hold a variable, since it is pinned for every site at once", "let a variable choose the path within the bundle")
-		} else if err := d.ref(&ref, source.ParseRef)(key, value); err != nil {
+func (p channelFileParser) setSites(what string, node *yaml.Node) error {
+	p.document.Sites = map[string]variables.Set{}
+	return decode.Pairs(what, node, func(key, value *yaml.Node) error {
+		var name string
+		if err := setSiteName(&name)("a site's name", key); err != nil {
 			return err
 		}
-		*place = ref.String()
-		if !fits(ref) {
-			return d.fail(value, fmt.Sprintf("%s cannot be %q", key, *place), "use "+expected)
-		}
-		return nil
-	}
-}
-
-func (d *decoder) selector(place *string) setter {
-	return d.scalar(func(value string) string {
-		*place = value
-		if channel.CheckSelector(value) != nil {
-			return `a label selector, such as "region=north" or "region in (north, west), !pilot"`
-		}
-		return ""
+		var values variables.Set
+		err := setChannelVariables(&values)(what, value)
+		p.document.Sites[name] = values
+		return err
 	})
 }
 
-func (d *decoder) sharedVariables(place *variables.Set) setter {
-	return func(key string, value *yaml.Node) error {
-		err := d.variables(place)(key, value)
-		if _, isSet := (*place)[variables.SiteName]; isSet {
-			return d.fail(value, "the variable name is each site's own", "call it something else")
-		}
-		return err
+func (p channelFileParser) setBundles(_ string, value *yaml.Node) error {
+	if value.Kind != yaml.SequenceNode {
+		const hint = `start each bundle with a dash, as in "- name: pos"; write [] for none`
+		return decode.Refuse(value, "bundles must be a list", hint)
 	}
+	p.document.Bundles = []channel.Entry{}
+	for _, item := range value.Content {
+		entry, err := parseFileEntry(item)
+		if err != nil {
+			return err
+		}
+		if p.document.Entry(entry.Name) != nil {
+			const hint = "keep one; a rollout, or another channel, gives some sites another revision"
+			return decode.Refuse(item, "two bundles are named "+entry.Name, hint)
+		}
+		p.document.Bundles = append(p.document.Bundles, entry)
+	}
+	return nil
 }
 
-// checkEntries finds a cycle of dependencies.
-func checkEntries(file string, doc *channel.Document) error {
+// checkReferences refuses a replacedBy that names no bundle of the channel, and a cycle of dependencies.
+func (p channelFileParser) checkReferences() error {
 	var bundles []Bundle
-	for _, e := range doc.Bundles {
-		bundles = append(bundles, Bundle{Name: e.Name, DependsOn: e.DependsOn(), where: file})
-		for _, name := range e.ReplacedBy {
-			if other := doc.Entry(name); other == nil || other.Remove {
-				return &Error{file, fmt.Sprintf("%s is replaced by %.80q, which the channel gives to no site", e.Name, name), "put one of the two back; to remove it with no successor, write replacedBy: []"}
+	for _, entry := range p.document.Bundles {
+		bundles = append(bundles, Bundle{Name: entry.Name, DependsOn: entry.DependsOn(), where: p.file})
+		for _, name := range entry.ReplacedBy {
+			if successor := p.document.Entry(name); successor == nil || successor.Remove {
+				const hint = "put one of the two back; to remove it with no successor, write replacedBy: []"
+				message := fmt.Sprintf("%s is replaced by %.80q, which the channel gives to no site", entry.Name, name)
+				return &Error{p.file, message, hint}
 			}
 		}
 	}
 	return CheckCycles(bundles)
+}
+
+func setSelector(target *string) decode.Setter {
+	return decode.Scalar(func(value string) string {
+		if channel.CheckSelector(value) != nil {
+			return `a label selector, such as "region=north" or "region in (north, west), !pilot"`
+		}
+		*target = value
+		return ""
+	})
+}
+
+// setChannelVariables refuses a variable called "name", which would hide the built-in site.name.
+func setChannelVariables(target *variables.Set) decode.Setter {
+	return func(key string, value *yaml.Node) error {
+		err := decode.Variables(target)(key, value)
+		if _, isSet := (*target)[variables.SiteName]; isSet {
+			return decode.Refuse(value, "the variable name is each site's own", "call it something else")
+		}
+		return err
+	}
 }

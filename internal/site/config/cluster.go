@@ -10,66 +10,99 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/base/kubeconfig"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 	"github.com/tender-edge/tender/store"
 )
 
-// Cluster is one that bundles go to.
+// Cluster is a cluster that bundles can be applied to.
 type Cluster struct {
-	// Name is "" for the box's own.
+	// Name is "" for the site's own cluster, which the top-level kubeconfig names.
 	Name string
 	kubeconfig.Choice
 }
 
-// Cluster returns the one of a name, and whether the config has it.
-func (c *Config) Cluster(name string) (Cluster, bool) {
-	choice, isListed := c.clusters[name]
-	choice.Path = cmp.Or(choice.Path, c.Kubeconfig)
-	return Cluster{name, choice}, isListed || name == ""
-}
+// Cluster returns the cluster of that name, and whether the config has it.
+func (c *Config) Cluster(name string) (Cluster, bool) { return c.clusterSet().get(name) }
 
-// Clusters returns the box's own, and then the others by name.
+// Clusters returns the site's own cluster, and then the others by name.
 func (c *Config) Clusters() (all []Cluster) {
-	for _, name := range append([]string{""}, slices.Sorted(maps.Keys(c.clusters))...) {
+	for _, name := range append([]string{""}, c.clusterSet().names()...) {
 		cluster, _ := c.Cluster(name)
 		all = append(all, cluster)
 	}
 	return all
 }
 
-func (d *decoder) clusters(c *Config) setter {
+// clusterSet is the clusters that a bundle may name.
+type clusterSet struct {
+	defaultKubeconfig string
+	listed            map[string]kubeconfig.Choice
+	// acceptsAny is set in a preview for a site whose config is not known.
+	acceptsAny bool
+}
+
+func (c *Config) clusterSet() clusterSet {
+	return clusterSet{defaultKubeconfig: c.Kubeconfig, listed: c.clusters}
+}
+
+func (s clusterSet) names() []string { return slices.Sorted(maps.Keys(s.listed)) }
+
+func (s clusterSet) get(name string) (Cluster, bool) {
+	choice, isListed := s.listed[name]
+	choice.Path = cmp.Or(choice.Path, s.defaultKubeconfig)
+	return Cluster{name, choice}, isListed || name == ""
+}
+
+// assign fills in the kubeconfig and context of the cluster that a bundle names.
+func (s clusterSet) assign(b *Bundle) error {
+	name := b.Cluster.Name
+	if name == store.OwnCluster {
+		name = ""
+	}
+	cluster, isKnown := s.get(name)
+	if !isKnown && !s.acceptsAny {
+		names := strings.Join(append([]string{store.OwnCluster}, s.names()...), ", ")
+		return b.invalid("is for the cluster "+name+", which is not under clusters",
+			"add it there, or name one of: "+names)
+	}
+	b.Cluster = cluster
+	return nil
+}
+
+func clusterFields(choice *kubeconfig.Choice, files *fileReader) decode.Fields {
+	return decode.Fields{
+		"kubeconfig": files.path(&choice.Path),
+		"context":    decode.String(&choice.Context),
+	}
+}
+
+func setClusters(target *map[string]kubeconfig.Choice, files *fileReader) decode.Setter {
 	return func(what string, node *yaml.Node) error {
-		c.clusters = map[string]kubeconfig.Choice{}
-		return d.pairs(what, node, 0, func(key, value *yaml.Node) error {
-			var choice kubeconfig.Choice
-			err := d.mapping("the cluster "+key.Value, value, d.clusterFields(&choice))
-			c.clusters[key.Value] = choice
-			switch {
-			case key.Value == store.OwnCluster:
-				return d.fail(key, store.OwnCluster+" is the cluster of the top-level kubeconfig", "give this one another name")
-			case !labelPattern.MatchString(key.Value):
-				return d.fail(key, fmt.Sprintf("a cluster cannot be named %.80q", key.Value), "use "+labelRule)
-			case err == nil && choice == kubeconfig.Choice{}:
-				return d.fail(key, "the cluster "+key.Value+" has no kubeconfig and no context", "set one of them, or both")
-			default:
-				return err
-			}
+		*target = map[string]kubeconfig.Choice{}
+		return decode.Pairs(what, node, func(key, value *yaml.Node) error {
+			choice, err := parseCluster(key, value, files)
+			(*target)[key.Value] = choice
+			return err
 		})
 	}
 }
 
-func (d *decoder) clusterFields(choice *kubeconfig.Choice) fields {
-	return fields{"kubeconfig": d.path(&choice.Path), "context": d.text(&choice.Context)}
-}
-
-// place finds the cluster that a bundle names.
-func (c *draft) place(b *Bundle) error {
-	if b.Cluster.Name == store.OwnCluster {
-		b.Cluster.Name = ""
+func parseCluster(key, value *yaml.Node, files *fileReader) (kubeconfig.Choice, error) {
+	var choice kubeconfig.Choice
+	name := key.Value
+	if name == store.OwnCluster {
+		const hint = "give this one another name"
+		return choice, decode.Refuse(key, name+" is the cluster of the top-level kubeconfig", hint)
 	}
-	var isListed bool
-	if b.Cluster, isListed = c.Cluster(b.Cluster.Name); isListed || c.anyCluster {
-		return nil
+	if !dnsLabelPattern.MatchString(name) {
+		return choice, decode.Refuse(key, fmt.Sprintf("a cluster cannot be named %.80q", name), "use "+dnsLabelRule)
 	}
-	names := append([]string{store.OwnCluster}, slices.Sorted(maps.Keys(c.clusters))...)
-	return b.fail("is for the cluster "+b.Cluster.Name+", which is not under clusters", "add it there, or name one of: "+strings.Join(names, ", "))
+	if err := decode.Mapping("the cluster "+name, value, clusterFields(&choice, files)); err != nil {
+		return choice, err
+	}
+	if choice == (kubeconfig.Choice{}) {
+		const hint = "set one of them, or both"
+		return choice, decode.Refuse(key, "the cluster "+name+" has no kubeconfig and no context", hint)
+	}
+	return choice, nil
 }

@@ -11,9 +11,12 @@ import (
 // CheckCycles returns an error if a bundle depends on itself, directly or through others.
 func CheckCycles(bundles []Bundle) error { return checkDependencies(bundles, true) }
 
-// checkDependencies finds cycles. Unless a channel may bring more bundles, it also finds unknown names.
-func checkDependencies(bundles []Bundle, mayGetMore bool) error {
-	graph := dependencyGraph{all: &Config{Bundles: bundles}, mayGetMore: mayGetMore, checked: map[string]bool{}}
+// checkDependencies refuses cycles and unknown names. A site with channels allows unknown names,
+// since a channel may bring those bundles.
+func checkDependencies(bundles []Bundle, allowsUnknown bool) error {
+	graph := dependencyGraph{
+		all: &Config{Bundles: bundles}, allowsUnknown: allowsUnknown, checked: map[string]bool{},
+	}
 	for i := range bundles {
 		if err := graph.visit(&bundles[i], nil); err != nil {
 			return err
@@ -23,20 +26,20 @@ func checkDependencies(bundles []Bundle, mayGetMore bool) error {
 }
 
 type dependencyGraph struct {
-	all        *Config
-	mayGetMore bool
-	checked    map[string]bool
+	all           *Config
+	allowsUnknown bool
+	checked       map[string]bool
 }
 
-// visit checks a bundle that the bundles of chain lead to.
+// visit checks a bundle and its dependencies. chain is the path of dependencies that has led to the bundle.
 func (g dependencyGraph) visit(b *Bundle, chain []string) error {
 	if start := slices.Index(chain, b.Name); start >= 0 {
 		cycle := strings.Join(append(chain[start:], b.Name), " → ")
-		return b.fail("depends on itself: "+cycle, "remove one dependsOn of the cycle")
+		return b.invalid("depends on itself: "+cycle, "remove one dependsOn of the cycle")
 	}
 	for _, name := range b.DependsOn {
 		dependency := g.all.Bundle(name)
-		if dependency == nil && !g.mayGetMore {
+		if dependency == nil && !g.allowsUnknown {
 			return g.unknown(b, name)
 		}
 		if dependency == nil || g.checked[name] {
@@ -55,5 +58,5 @@ func (g dependencyGraph) unknown(b *Bundle, name string) error {
 	if near := text.Nearest(name, g.all.Names()); near != "" {
 		hint = fmt.Sprintf("did you mean %q?", near)
 	}
-	return b.fail(fmt.Sprintf("depends on %.80q, which is not configured", name), hint)
+	return b.invalid(fmt.Sprintf("depends on %.80q, which is not configured", name), hint)
 }

@@ -4,35 +4,17 @@ import (
 	"crypto"
 	"slices"
 
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 	"github.com/tender-edge/tender/internal/trust/keylist"
 	"github.com/tender-edge/tender/source"
 )
 
-// KeyList is where the site hears of new release keys, and whom it believes.
+// KeyList is where the site fetches its list of release keys, and which root keys may sign that list.
 type KeyList struct {
 	Ref source.Ref
 	// Alternatives are addresses that would serve as the default just as well.
 	Alternatives []source.Ref
 	roots        []File
-}
-
-// Keys are the keys that verify the site's feeds, as their files had them at one moment.
-// A file that cannot be read gives no key, and so vouches for nothing.
-type Keys struct {
-	Roots []crypto.PublicKey
-	// Channels has each channel's keys, by its URL.
-	Channels map[string][]crypto.PublicKey
-}
-
-// ReadKeys reads the key files of the key list and of the channels. CheckFiles tells why one cannot be read.
-func (c *Config) ReadKeys() Keys {
-	keys := Keys{Channels: map[string][]crypto.PublicKey{}}
-	keys.Roots, _ = c.KeyList.Roots()
-	for _, channel := range c.Channels {
-		policy, _ := channel.Source.FilePolicy()
-		keys.Channels[channel.URL()] = policy.Keys
-	}
-	return keys
 }
 
 // Roots reads the root keys as they are now. A nil KeyList has none.
@@ -44,44 +26,46 @@ func (k *KeyList) Roots() ([]crypto.PublicKey, error) {
 }
 
 // Rotates reports whether the list of keys applies to the bundle.
-func (b *Bundle) Rotates() bool { return b.rotates && !b.InsecureSkipVerify }
+func (b *Bundle) Rotates() bool { return b.usesKeyList && !b.InsecureSkipVerify }
 
-func (d *decoder) keyList(c *draft) error {
-	if len(c.rootKeys) == 0 {
-		if c.keyList.Host != "" {
-			return &Error{d.file, "keyList is set, and no key may sign it", "list the root's public key under rootKeys"}
-		}
-		return nil
+// newKeyList returns the key list for the channels and bundles of c, or nil if they need none.
+// ref and roots are the values of keyList and rootKeys.
+func newKeyList(ref source.Ref, roots []File, c *Config) (*KeyList, error) {
+	if len(roots) == 0 && ref.Host != "" {
+		const hint = "list the root's public key under rootKeys"
+		return nil, &decode.Error{Message: "keyList is set, and no key may sign it", Hint: hint}
 	}
-	var followed []Bundle
+	var sources []Bundle
 	for _, channel := range c.Channels {
-		followed = append(followed, channel.Source)
+		sources = append(sources, channel.Source)
 	}
-	followed = append(followed, c.Bundles...)
-	var beside []source.Ref
-	var rotates bool
-	for _, b := range followed {
-		if rotates = rotates || b.rotates; b.rotates && b.Ref.Git == "" {
-			beside = append(beside, source.Ref{Host: b.Ref.Host, Repository: b.Ref.Repository, Tag: keylist.DefaultTag})
-		}
+	sources = append(sources, c.Bundles...)
+	if len(roots) == 0 || len(sources) == 0 {
+		return nil, nil
 	}
+	defaults := defaultKeyListRefs(sources)
 	switch {
-	case len(followed) == 0:
-	case !rotates:
-		return &Error{c.rootKeys[0].Where, "rootKeys would do nothing: it rotates the top-level keys, and each channel and bundle has its own", "move the keys to the top level"}
-	case c.keyList.Host != "":
-		c.KeyList = &KeyList{Ref: c.keyList, roots: c.rootKeys}
-	case len(beside) == 0:
-		return &Error{c.rootKeys[0].Where, "the list of keys is kept in a registry, and the config names none", "set keyList"}
+	case !slices.ContainsFunc(sources, func(b Bundle) bool { return b.usesKeyList }):
+		const message = "rootKeys would do nothing: it rotates the top-level keys, " +
+			"and each channel and bundle has its own"
+		return nil, &Error{roots[0].Where, message, "move the keys to the top level"}
+	case ref.Host != "":
+		return &KeyList{Ref: ref, roots: roots}, nil
+	case len(defaults) == 0:
+		const message = "the list of keys is kept in a registry, and the config names none"
+		return nil, &Error{roots[0].Where, message, "set keyList"}
 	default:
-		c.KeyList = &KeyList{Ref: beside[0], roots: c.rootKeys, Alternatives: beside[1:]}
+		return &KeyList{Ref: defaults[0], Alternatives: defaults[1:], roots: roots}, nil
 	}
-	return nil
 }
 
-// TrustsSignersOf reports whether the signers of another source could also publish this bundle.
-func (b *Bundle) TrustsSignersOf(other *Bundle) bool {
-	isSameFile := func(a, b File) bool { return a.Path == b.Path }
-	hasSameKeys := b.rotates == other.rotates && slices.EqualFunc(b.Keys, other.Keys, isSameFile)
-	return hasSameKeys && b.MinSignatures <= other.MinSignatures
+// defaultKeyListRefs returns the key list's tag in the repository of each source that uses the list.
+func defaultKeyListRefs(sources []Bundle) []source.Ref {
+	var refs []source.Ref
+	for _, b := range sources {
+		if b.usesKeyList && b.Ref.Git == "" {
+			refs = append(refs, source.Ref{Host: b.Ref.Host, Repository: b.Ref.Repository, Tag: keylist.DefaultTag})
+		}
+	}
+	return refs
 }

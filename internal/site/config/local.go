@@ -6,7 +6,7 @@ import (
 	"github.com/tender-edge/tender/internal/render"
 )
 
-// Local stands for the part of a bundle's settings that the box's own files give, with no channel.
+// Local is a fingerprint of the settings that a bundle gets from the site's own files, and not from a channel.
 type Local struct {
 	// Rendering changes with anything that decides which objects a revision has.
 	Rendering string

@@ -9,106 +9,146 @@ import (
 
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
 
-// StandIn is a site that a config is read for, in place of the box.
+// flagsPosition stands in errors where a file's name would. It has no folder, so paths start at the working directory.
+const flagsPosition = "the flags"
+
+// StandIn is the site that a preview reads a config for, in place of this machine.
 type StandIn struct {
-	// Name, unless empty, takes the place of a site that is not made of variables.
+	// Name, unless empty, replaces the config's site. It does not replace a site that uses variables.
 	Name string
-	// Values take the place of variableFiles or, with KeepsFiles, go over them.
+	// Values replace the variable files. With KeepsFiles the files are read too, and Values win.
 	Values     variables.Set
 	KeepsFiles bool
 }
 
-// Overrides are keys of a bundle that flags give. Each that is set wins over the config's.
+// Overrides are keys of a bundle that flags give. Each that is set wins over the config.
 type Overrides struct {
 	Path, Namespace, Substitute, ReleaseName string
 	ValuesFiles, Keys, DecryptionKeys        []string
 }
 
-// Preview returns the settings of one bundle of a config file, for a site that is not this box.
-// With no file they are the defaults, and the bundle takes unsigned content unless it is given keys.
+// Preview returns the settings of one bundle of a config file, for a site that is not this machine.
+// With no file they are the defaults, and the bundle accepts unsigned content unless it is given keys.
 func Preview(file, name string, standIn *StandIn, o Overrides) (c *Config, b *Bundle, err error) {
-	flags, err := newDecoder("the flags")
+	flagFiles, err := newFileReader(flagsPosition)
 	if err != nil {
 		return nil, nil, err
 	}
-	flags.standIn = standIn
 	if file == "" {
-		c, err = flags.config([]byte("{}"))
+		c, b, err = previewDefaults(name, standIn, flagFiles)
 	} else {
-		c, err = load(file, standIn)
+		c, b, err = previewFile(file, name, standIn)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	switch {
-	case file == "":
-		b = Unconfigured(name)
-		b.site = c.Site
-		b.Variables = c.values
-		b.InsecureSkipVerify = true
-		b.Helm.ReleaseName = ReleaseName(name)
-		b.where = flags.file
-		if !labelPattern.MatchString(name) {
-			return nil, nil, &Error{flags.file, fmt.Sprintf("--name cannot be %.80q", name), "use " + labelRule}
-		}
-	case name == "" && len(c.Bundles) == 1:
-		b = &c.Bundles[0]
-	case c.Bundle(name) != nil:
-		b = c.Bundle(name)
-	default:
-		return nil, nil, &Error{file, "it is not clear which of its bundles is meant", "pass --name with one of: " + cmp.Or(strings.Join(c.Names(), ", "), "none")}
+	if o.Keys != nil {
+		b.InsecureSkipVerify = false
 	}
-	b.InsecureSkipVerify = b.InsecureSkipVerify && o.Keys == nil
-	return c, b, flags.override(b, o)
+	return c, b, inFile(o.applyTo(b, flagFiles), flagsPosition, configManual)
 }
 
-// PreviewEntry returns the settings of a channel's bundle at a site with no config but its name and its local values.
+func previewDefaults(name string, site *StandIn, files *fileReader) (*Config, *Bundle, error) {
+	c, err := parseConfig([]byte("{}"), files, site)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !dnsLabelPattern.MatchString(name) {
+		return nil, nil, &Error{flagsPosition, fmt.Sprintf("--name cannot be %.80q", name), "use " + dnsLabelRule}
+	}
+	b := Unconfigured(name)
+	b.site = c.Site
+	b.Variables = c.values
+	b.InsecureSkipVerify = true
+	b.Helm.ReleaseName = ReleaseName(name)
+	b.where = flagsPosition
+	return c, b, nil
+}
+
+func previewFile(file, name string, site *StandIn) (*Config, *Bundle, error) {
+	c, err := load(file, site)
+	if err != nil {
+		return nil, nil, err
+	}
+	if name == "" && len(c.Bundles) == 1 {
+		return c, &c.Bundles[0], nil
+	}
+	if b := c.Bundle(name); b != nil {
+		return c, b, nil
+	}
+	names := cmp.Or(strings.Join(c.Names(), ", "), "none")
+	return nil, nil, &Error{file, "it is not clear which of its bundles is meant", "pass --name with one of: " + names}
+}
+
+// PreviewEntry returns the settings of a channel's bundle at a site of which only the name and local values are known.
 func PreviewEntry(site string, entry channel.Entry, values, local variables.Set) (*Bundle, error) {
-	d, err := newDecoder("the flags")
+	files, err := newFileReader(flagsPosition)
 	if err != nil {
 		return nil, err
 	}
-	s := &shapes{decoder: d, draft: &draft{Config: Config{Site: site, values: local}, keys: []File{{}}, anyCluster: true}}
-	b, refusal := s.parseEntry(&channelEntry{entry, &Channel{}, values})
+	base := defaultBundle()
+	base.site = site
+	base.Variables = local
+	base.Keys = []File{{}} // a bundle with no keys would be refused
+	parser := entryParser{bundles: bundleParser{files: files, base: base, clusters: clusterSet{acceptsAny: true}}}
+	b, refusal := parser.parse(&channelEntry{entry, &Channel{}, values})
 	if refusal != nil {
 		return nil, refusal
 	}
 	return &b, nil
 }
 
-func (d *decoder) override(b *Bundle, o Overrides) error {
-	known, ofHelm := d.bundleFields(b), d.helmFields(&b.Helm)
-	for _, flag := range []struct {
-		name   string
-		set    setter
-		values []string
+// applyTo reads each flag with the setter of its config key, so that both follow the same rules.
+func (o Overrides) applyTo(b *Bundle, files *fileReader) error {
+	fields := bundleFields(b, files)
+	flags := []struct {
+		name  string
+		set   decode.Setter
+		value *yaml.Node
 	}{
-		{"--path", known["path"], one(o.Path)}, {"--namespace", known["namespace"], one(o.Namespace)}, {"--substitute", known["substitute"], one(o.Substitute)},
-		{"--release-name", ofHelm["releaseName"], one(o.ReleaseName)}, {"--values", ofHelm["valuesFiles"], o.ValuesFiles},
-		{"--key", known["keys"], o.Keys}, {"--decryption-key", d.files(&b.DecryptionKeys), o.DecryptionKeys},
-	} {
-		list := &yaml.Node{Kind: yaml.SequenceNode}
-		for _, value := range flag.values {
-			list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value})
-		}
-		switch len(list.Content) {
-		case 0:
+		{"--path", fields["path"], stringFlag(o.Path)},
+		{"--namespace", fields["namespace"], stringFlag(o.Namespace)},
+		{"--substitute", fields["substitute"], stringFlag(o.Substitute)},
+		{"--release-name", setReleaseName(&b.Helm.ReleaseName), stringFlag(o.ReleaseName)},
+		{"--values", setValuesFiles(&b.Helm.ValuesFiles, files), listFlag(o.ValuesFiles)},
+		{"--key", fields["keys"], listFlag(o.Keys)},
+		{"--decryption-key", files.list(&b.DecryptionKeys), listFlag(o.DecryptionKeys)},
+	}
+	for _, flag := range flags {
+		if flag.value == nil {
 			continue
-		case 1:
-			list = list.Content[0]
 		}
-		if err := d.fill(flag.set, b.named())(flag.name, list); err != nil {
+		if err := flag.set.Substituting(withSiteName(b.Variables, b.site))(flag.name, flag.value); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func one(value string) []string {
+// stringFlag returns a flag's value as a node, or nil if the flag is not set.
+func stringFlag(value string) *yaml.Node {
 	if value == "" {
 		return nil
 	}
-	return []string{value}
+	return listFlag([]string{value})
+}
+
+// listFlag returns the values of a repeated flag as a node, or nil if the flag is not set.
+// One value is not put in a list, since it may be a variable that itself holds a list.
+func listFlag(values []string) *yaml.Node {
+	var items []*yaml.Node
+	for _, value := range values {
+		items = append(items, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value})
+	}
+	switch len(items) {
+	case 0:
+		return nil
+	case 1:
+		return items[0]
+	default:
+		return &yaml.Node{Kind: yaml.SequenceNode, Content: items}
+	}
 }

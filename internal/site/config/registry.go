@@ -5,72 +5,93 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 	"github.com/tender-edge/tender/source"
 )
 
-func (d *decoder) registries(c *Config) setter {
+// registryFields returns the keys of one registry. Each file that they name is added to named.
+func registryFields(r *source.Registry, named *[]File, files *fileReader) decode.Fields {
+	setFile := func(target *string) decode.Setter {
+		return func(key string, value *yaml.Node) error {
+			err := files.path(target)(key, value)
+			*named = append(*named, File{Path: *target, Where: files.position(value), key: key})
+			return err
+		}
+	}
+	return decode.Fields{
+		"plainHTTP":      decode.Bool(&r.PlainHTTP),
+		"caFile":         setFile(&r.CAFile),
+		"certFile":       setFile(&r.CertFile),
+		"keyFile":        setFile(&r.KeyFile),
+		"username":       decode.String(&r.Username),
+		"passwordFile":   setFile(&r.PasswordFile),
+		"sshKeyFile":     setFile(&r.SSHKeyFile),
+		"knownHostsFile": setFile(&r.KnownHostsFile),
+		"mirrors":        setMirrors(&r.Mirrors),
+	}
+}
+
+func setRegistries(c *Config, files *fileReader) decode.Setter {
 	return func(what string, node *yaml.Node) error {
-		return d.pairs(what, node, 0, func(key, value *yaml.Node) error {
-			ref, err := source.ParseRef("oci://" + key.Value + "/x")
+		return decode.Pairs(what, node, func(key, value *yaml.Node) error {
+			ref, err := parseRefPrefix(key.Value)
 			if err != nil || strings.Contains(key.Value, "/") {
-				return d.fail(key, "a key under registries must be a host, with its port if the url has one", "write it as registry.example.com:5000, with no scheme or path")
+				return decode.Refuse(key, "a key under registries must be a host, with its port if the url has one",
+					"write it as registry.example.com:5000, with no scheme or path")
 			}
 			var r source.Registry
-			if err := d.mapping("the registry "+ref.Host, value, d.registryFields(c, &r)); err != nil {
+			fields := registryFields(&r, &c.registryFiles, files)
+			if err := decode.Mapping("the registry "+ref.Host, value, fields); err != nil {
 				return err
 			}
-			switch {
-			case (r.CertFile == "") != (r.KeyFile == ""):
-				return d.fail(key, "certFile and keyFile go together", "set both")
-			case (r.Username == "") != (r.PasswordFile == ""):
-				return d.fail(key, "username and passwordFile go together", "set both")
-			case (r.SSHKeyFile == "") != (r.KnownHostsFile == ""):
-				return d.fail(key, "sshKeyFile and knownHostsFile go together", "set both; `ssh-keyscan HOST` prints the lines of the second")
-			case r.PlainHTTP && (r.CAFile != "" || r.CertFile != ""):
-				return d.fail(key, "plainHTTP turns TLS off, so caFile and certFile would do nothing", "remove plainHTTP, or the certificates")
-			}
 			c.Registries[ref.Host] = r
-			return nil
+			return validateRegistry(key, r)
 		})
 	}
 }
 
-func (d *decoder) registryFields(c *Config, r *source.Registry) fields {
-	file := func(place *string) setter {
-		return func(key string, value *yaml.Node) error {
-			err := d.path(place)(key, value)
-			c.files = append(c.files, File{Path: *place, Where: d.where(value.Line), key: key})
-			return err
-		}
-	}
-	return fields{
-		"plainHTTP":      d.boolean(&r.PlainHTTP),
-		"caFile":         file(&r.CAFile),
-		"certFile":       file(&r.CertFile),
-		"keyFile":        file(&r.KeyFile),
-		"username":       d.text(&r.Username),
-		"passwordFile":   file(&r.PasswordFile),
-		"sshKeyFile":     file(&r.SSHKeyFile),
-		"knownHostsFile": file(&r.KnownHostsFile),
-		"mirrors":        d.mirrors(&r.Mirrors),
+func validateRegistry(key *yaml.Node, r source.Registry) error {
+	switch {
+	case (r.CertFile == "") != (r.KeyFile == ""):
+		return decode.Refuse(key, "certFile and keyFile go together", "set both")
+	case (r.Username == "") != (r.PasswordFile == ""):
+		return decode.Refuse(key, "username and passwordFile go together", "set both")
+	case (r.SSHKeyFile == "") != (r.KnownHostsFile == ""):
+		const hint = "set both; `ssh-keyscan HOST` prints the lines of the second"
+		return decode.Refuse(key, "sshKeyFile and knownHostsFile go together", hint)
+	case r.PlainHTTP && (r.CAFile != "" || r.CertFile != ""):
+		const hint = "remove plainHTTP, or the certificates"
+		return decode.Refuse(key, "plainHTTP turns TLS off, so caFile and certFile would do nothing", hint)
+	default:
+		return nil
 	}
 }
 
-func (d *decoder) mirrors(place *[]string) setter {
+// dummyRepository makes a whole address of a host, or of a host with a path.
+const dummyRepository = "/x"
+
+// parseRefPrefix checks and normalizes a host with an optional path. The result ends in dummyRepository.
+func parseRefPrefix(prefix string) (source.Ref, error) {
+	return source.ParseRef("oci://" + prefix + dummyRepository)
+}
+
+// setMirrors does not quote a bad mirror, which may hold a password.
+func setMirrors(target *[]string) decode.Setter {
 	return func(key string, value *yaml.Node) error {
-		for _, item := range items(value) {
+		for _, item := range decode.Items(value) {
 			var mirror string
-			if err := d.text(&mirror)(key, resolve(item)); err != nil {
+			if err := decode.String(&mirror)(key, decode.Resolve(item)); err != nil {
 				return err
 			}
-			mirror = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(mirror, "https://"), "oci://"), "/")
-			// The value is not quoted, since it may hold a password.
-			ref, err := source.ParseRef("oci://" + mirror + "/x")
+			mirror = strings.TrimPrefix(mirror, "https://")
+			mirror = strings.TrimPrefix(mirror, "oci://")
+			ref, err := parseRefPrefix(strings.TrimSuffix(mirror, "/"))
 			if err != nil || ref.Tag != "" {
-				return d.fail(item, "a mirror must be a host, perhaps with a port and a path",
-					"write it as mirror.example.com:5000/cache; its plainHTTP and login go under its own host in registries")
+				const hint = "write it as mirror.example.com:5000/cache; " +
+					"its plainHTTP and login go under its own host in registries"
+				return decode.Refuse(item, "a mirror must be a host, perhaps with a port and a path", hint)
 			}
-			*place = append(*place, strings.TrimSuffix(ref.Host+"/"+ref.Repository, "/x"))
+			*target = append(*target, strings.TrimSuffix(ref.Host+"/"+ref.Repository, dummyRepository))
 		}
 		return nil
 	}

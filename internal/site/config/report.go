@@ -4,12 +4,13 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/artifact/registry"
 	"github.com/tender-edge/tender/internal/base/mask"
-	"github.com/tender-edge/tender/internal/base/text"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 	"github.com/tender-edge/tender/source"
 )
 
@@ -24,7 +25,7 @@ type Report struct {
 	where string
 }
 
-// Host returns the one that it goes to.
+// Host returns the host that reports go to.
 func (r *Report) Host() string {
 	if r.Webhook != nil {
 		return r.Webhook.Host
@@ -32,7 +33,7 @@ func (r *Report) Host() string {
 	return r.Repository.Host
 }
 
-// Destination may hold a secret.
+// Destination returns the whole address that reports go to. It may hold a secret.
 func (r *Report) Destination() string {
 	if r.Webhook != nil {
 		return r.Webhook.String()
@@ -40,74 +41,84 @@ func (r *Report) Destination() string {
 	return r.Repository.String()
 }
 
-// Token reads the webhook's as it is now. A nil Report has none.
+// Token reads the webhook's token as it is now. It returns "" for a nil Report, and if there is no tokenFile.
 func (r *Report) Token() (string, error) {
 	if r == nil || len(r.token) == 0 {
 		return "", nil
 	}
-	raw, err := r.token[0].read()
+	file := r.token[0]
+	content, err := file.read()
 	if err != nil {
 		return "", err
 	}
-	content, bad := text.Decode(raw)
-	if bad != nil {
-		return "", &Error{r.token[0].Where, "the file that tokenFile names: " + bad.Message, bad.Hint}
+	const byteOrderMark = "\uFEFF"
+	token := strings.TrimSpace(strings.TrimPrefix(string(content), byteOrderMark))
+	// The token is sent as one word of an HTTP header.
+	isOneWord := !strings.ContainsFunc(token, unicode.IsSpace) && !strings.ContainsFunc(token, unicode.IsControl)
+	if token == "" || !isOneWord {
+		const message = "the file that tokenFile names is empty, or holds more than a token"
+		return "", &Error{file.Where, message, "write the token alone"}
 	}
-	if words := strings.Fields(string(content)); len(words) == 1 {
-		return words[0], nil
-	}
-	return "", &Error{r.token[0].Where, "the file that tokenFile names is empty, or holds more than a token", "write the token alone"}
+	return token, nil
 }
 
-func (d *decoder) reportFields(r *Report) fields {
-	return fields{"url": d.destination(r), "interval": d.duration(&r.Interval), "tokenFile": d.files(&r.token)}
+func reportFields(r *Report, files *fileReader) decode.Fields {
+	return decode.Fields{
+		"url":       setReportURL(r),
+		"interval":  decode.Duration(&r.Interval),
+		"tokenFile": files.list(&r.token),
+	}
 }
 
-func (d *decoder) report(c *Config) setter {
+func setReport(target **Report, files *fileReader) decode.Setter {
 	return func(key string, value *yaml.Node) error {
-		if isNull(value) || strings.EqualFold(value.Value, "off") {
+		if decode.IsNull(value) || strings.EqualFold(value.Value, "off") {
 			return nil
 		}
-		c.Report = &Report{Interval: 24 * time.Hour, where: d.where(value.Line)}
-		return d.mapping(key, value, d.reportFields(c.Report))
+		*target = &Report{Interval: 24 * time.Hour, where: files.position(value)}
+		return decode.Mapping(key, value, reportFields(*target, files))
 	}
 }
 
-const reportHint = "write it as oci://registry.example.com/fleet/reports, with no tag, or as https://HOST/PATH"
+const reportURLHint = "write it as oci://registry.example.com/fleet/reports, with no tag, or as https://HOST/PATH"
 
-// destination never quotes the address.
-func (d *decoder) destination(r *Report) setter {
+// setReportURL does not quote a bad address, which may hold a secret.
+func setReportURL(r *Report) decode.Setter {
 	return func(key string, value *yaml.Node) error {
 		var address string
-		if err := d.text(&address)(key, value); err != nil {
+		if err := decode.String(&address)(key, value); err != nil {
 			return err
 		}
-		if ref, err := source.ParseRef(address); err == nil && ref.Tag+ref.Digest == "" {
+		if ref, err := source.ParseRef(address); err == nil && isRepository(ref) {
 			r.Repository = ref
 			return nil
 		}
-		hook, err := url.Parse(address)
+		webhook, err := url.Parse(address)
 		switch {
-		case err != nil || hook.Host == "" || (hook.Scheme != "https" && hook.Scheme != "http"):
-			return d.fail(value, "the url of report is neither a repository nor a webhook", reportHint)
-		case hook.User != nil, mask.HasMisreadLogin(address):
+		case err != nil || webhook.Host == "" || (webhook.Scheme != "https" && webhook.Scheme != "http"):
+			return decode.Refuse(value, "the url of report is neither a repository nor a webhook", reportURLHint)
+		case webhook.User != nil, mask.HasMisreadLogin(address):
 			const hint = "put a token in a file, and name that with tokenFile; write an @ in the path as %40"
-			return d.fail(value, "the url of report holds a login", hint)
+			return decode.Refuse(value, "the url of report holds a login", hint)
 		}
-		hook.Host, r.Webhook = strings.ToLower(hook.Host), hook
+		webhook.Host = strings.ToLower(webhook.Host)
+		r.Webhook = webhook
 		return nil
 	}
 }
 
-func (r *Report) check(registries map[string]source.Registry) error {
-	switch {
-	case r == nil:
+// validate checks the rules that span several keys. A nil Report is valid.
+func (r *Report) validate(registries map[string]source.Registry) error {
+	if r == nil {
 		return nil
+	}
+	isUnencrypted := r.Webhook != nil && r.Webhook.Scheme == "http" && !registry.IsLoopback(r.Webhook)
+	switch {
 	case r.Host() == "":
-		return &Error{r.where, "report has no url", reportHint}
+		return &Error{r.where, "report has no url", reportURLHint}
 	case r.Webhook == nil && len(r.token) > 0:
 		return &Error{r.where, "tokenFile is for a webhook", "a registry's login goes under registries"}
-	case r.Webhook != nil && r.Webhook.Scheme == "http" && !registry.IsLoopback(r.Webhook) && !registries[r.Host()].PlainHTTP:
+	case isUnencrypted && !registries[r.Host()].PlainHTTP:
 		return &Error{r.where, "the webhook has no TLS", "use https://, or set plainHTTP for its host under registries"}
 	default:
 		return nil

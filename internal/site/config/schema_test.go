@@ -2,22 +2,20 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 	kyaml "sigs.k8s.io/yaml"
 
-	"github.com/tender-edge/tender/apply"
-	"github.com/tender-edge/tender/internal/base/kubeconfig"
-	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/render"
-	"github.com/tender-edge/tender/source"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
 
 var update = flag.Bool("update", false, "write the schema")
@@ -43,10 +41,17 @@ type schema struct {
 
 func typed(types ...string) schema { return schema{Type: types} }
 
-// word is a value that is read as typed, whatever YAML takes it for.
-var word = typed("string", "number", "boolean")
+// scalar is a value that is read as typed, whatever type YAML gives it.
+var scalar = typed("string", "number", "boolean")
+
+// noOtherKeys is the additionalProperties of a mapping with fixed keys.
+var noOtherKeys = json.RawMessage("false")
 
 func ref(name string) schema { return schema{Ref: "#/definitions/" + name} }
+
+func stringMatching(pattern string) schema { return schema{Type: []string{"string"}, Pattern: pattern} }
+
+func listOf(item schema) schema { return schema{Type: []string{"array", "null"}, Items: &item} }
 
 func oneOrMany(item schema) schema {
 	either := item
@@ -61,31 +66,34 @@ func mapOf(value schema) schema {
 	return s
 }
 
-// scalarSchema asks the decoder itself what a key takes, so the two cannot part.
-func scalarSchema(key string, set setter) schema {
-	var expected string
-	if err := set(key, &yaml.Node{Kind: yaml.ScalarNode, Value: "?"}); err != nil {
-		_, hint := problem.Split(err)
-		expected = strings.TrimPrefix(hint, "use ")
+// hintOf returns the hint with which a setter refuses a value that is of no special form, or "".
+func hintOf(set decode.Setter) string {
+	if bad, ok := errors.AsType[*decode.Error](set("key", &yaml.Node{Kind: yaml.ScalarNode, Value: "?"})); ok {
+		return bad.Hint
 	}
-	choices, isChoice := strings.CutPrefix(expected, "one of ")
-	switch {
-	case isChoice:
+	return ""
+}
+
+// scalarSchema recognizes a key's setter by its hint, so that the schema follows the parser.
+func scalarSchema(set decode.Setter) schema {
+	const durationPattern = `^(0|([0-9.]+(ms|s|m|h))+)$`
+	hint := hintOf(set)
+	if choices, isChoice := strings.CutPrefix(hint, hintOf(decode.OneOf(new(int), nil))); isChoice {
 		return schema{Enum: strings.Split(choices, ", ")}
-	case expected == "true or false":
+	}
+	switch hint {
+	case hintOf(decode.Bool(new(bool))):
 		return schema{Type: []string{"boolean", "string"}, Pattern: "^(true|false|yes|no|on|off)$"}
-	case strings.HasPrefix(expected, "a whole number"):
+	case hintOf(decode.PositiveInt(new(int))):
 		return schema{Type: []string{"integer"}, Minimum: 1}
-	case strings.HasPrefix(expected, "a time"):
-		s := schema{Type: []string{"string"}, Pattern: `^(0|([0-9.]+(ms|s|m|h))+)$`}
-		if strings.HasSuffix(expected, "of 0s or more") {
-			s.Type = append(s.Type, "integer")
-		}
-		return s
-	case expected == labelRule:
-		return schema{Type: word.Type, Pattern: labelPattern.String()}
+	case hintOf(decode.Duration(new(time.Duration))):
+		return stringMatching(durationPattern)
+	case hintOf(decode.DurationAtLeast(new(time.Duration), 0)):
+		return schema{Type: []string{"string", "integer"}, Pattern: durationPattern}
+	case hintOf(setDNSLabel(new(string))):
+		return schema{Type: scalar.Type, Pattern: dnsLabelPattern.String()}
 	default:
-		return word
+		return scalar
 	}
 }
 
@@ -97,74 +105,111 @@ func orVariable(s schema) schema {
 	return schema{AnyOf: []schema{s, ref("variable")}}
 }
 
-// describe makes the schema of a mapping. Its descriptions are the rows of docs/config.md under a heading.
-func describe(page, heading string, known fields, shapes map[string]schema) schema {
-	_, section, _ := strings.Cut(page, "# "+heading+"\n")
-	s := schema{Type: []string{"object", "null"}, Properties: map[string]schema{}, Additional: json.RawMessage("false")}
-	for key, set := range known {
-		property, isShaped := shapes[key]
-		if !isShaped {
-			property = orVariable(scalarSchema(key, set))
+// reference is the text of docs/config.md.
+type reference string
+
+var markdownLink = regexp.MustCompile(`\[(.*?)\]\(.*?\)`)
+
+// mapping makes the schema of the mapping that the reference describes under a heading.
+// special has the schemas that scalarSchema cannot make.
+func (r reference) mapping(heading string, special map[string]schema) schema {
+	_, section, _ := strings.Cut(string(r), "# "+heading+"\n")
+	s := schema{Type: []string{"object", "null"}, Properties: map[string]schema{}, Additional: noOtherKeys}
+	for key, set := range fieldsByHeading()[heading] {
+		property, isSpecial := special[key]
+		if !isSpecial {
+			property = orVariable(scalarSchema(set))
 		}
 		row := regexp.MustCompile("(?m)^\\| `" + key + "` \\|(?: ?(.*?) \\|)? (.*) \\|$").FindStringSubmatch(section)
-		if row[1] != "" {
-			row[2] = "Default: " + row[1] + ". " + row[2]
+		description := row[2]
+		if defaultValue := row[1]; defaultValue != "" {
+			description = "Default: " + defaultValue + ". " + description
 		}
-		property.Description = regexp.MustCompile(`\[(.*?)\]\(.*?\)`).ReplaceAllString(row[2], "$1")
+		property.Description = markdownLink.ReplaceAllString(description, "$1")
 		s.Properties[key] = property
 	}
 	return s
 }
 
-func makeSchema(page string) schema {
-	d := &decoder{}
-	words := oneOrMany(word)
-	mapping := typed("object", "null")
-	span := schema{Type: []string{"string", "object"}, Properties: map[string]schema{"cron": word, "duration": word, "timeZone": word}, Additional: json.RawMessage("false")}
-	check := describe(page, "Health checks", d.checkFields(&apply.HealthCheck{}), map[string]schema{"healthy": words, "failed": words})
-	rule := describe(page, "Ignored fields", d.ruleFields(&apply.FieldRule{}), map[string]schema{"paths": words})
+var (
+	scalars      = oneOrMany(scalar)
+	anyMapping   = typed("object", "null")
+	windowSchema = oneOrMany(schema{
+		Type:       []string{"string", "object"},
+		Properties: map[string]schema{"cron": scalar, "duration": scalar, "timeZone": scalar},
+		Additional: noOtherKeys,
+	})
+)
+
+func (r reference) bundle() schema {
+	check := r.mapping("Health checks", map[string]schema{"healthy": scalars, "failed": scalars})
 	check.Type = []string{"object"}
+	rule := r.mapping("Ignored fields", map[string]schema{"paths": scalars})
 	rule.Type = []string{"string", "object"}
-	address := orVariable(schema{Type: []string{"string"}, Pattern: "^oci://"})
-	report := describe(page, "Reports", d.reportFields(&Report{}), map[string]schema{"url": word})
-	report.Type = append(report.Type, "string", "boolean") // off
-	s := describe(page, "Top level", d.topFields(&draft{}), map[string]schema{
-		"site": word, "variables": mapping, "variableFiles": words, "decryptionKeys": words,
-		"keys": words, "registries": mapOf(ref("registry")), "defaults": {AllOf: []schema{ref("bundle")}},
-		"download": describe(page, "Downloads", d.downloadFields(&Download{}), map[string]schema{"window": oneOrMany(span)}),
-		"clusters": mapOf(describe(page, "Clusters", d.clusterFields(&kubeconfig.Choice{}), nil)),
-		"rootKeys": words, "keyList": address, "report": report,
-		"channels": {Type: []string{"array", "null"}, Items: new(describe(page, "Channels", d.channelFields(&Channel{}), map[string]schema{"url": address, "keys": words}))},
-		"bundles":  {Type: []string{"array", "null"}, Items: new(ref("bundle"))},
+	helm := r.mapping("Charts", map[string]schema{"values": typed("object", "null", "string"), "valuesFiles": scalars})
+	return r.mapping("A bundle", map[string]schema{
+		"url":               orVariable(stringMatching(`^(oci|git\+(https?|ssh|file))://`)),
+		"variables":         anyMapping,
+		"helm":              helm,
+		"keys":              scalars,
+		"dependsOn":         scalars,
+		"signedAnnotations": mapOf(scalar),
+		"window":            windowSchema,
+		"healthChecks":      oneOrMany(check),
+		"ignoreFields":      oneOrMany(rule),
+		"imagePaths":        oneOrMany(rule),
+	})
+}
+
+func (r reference) config() schema {
+	address := orVariable(stringMatching("^oci://"))
+	report := r.mapping("Reports", map[string]schema{"url": scalar})
+	report.Type = append(report.Type, "string", "boolean") // for off
+	s := r.mapping("Top level", map[string]schema{
+		"site":           scalar,
+		"variables":      anyMapping,
+		"variableFiles":  scalars,
+		"decryptionKeys": scalars,
+		"keys":           scalars,
+		"rootKeys":       scalars,
+		"keyList":        address,
+		"report":         report,
+		"registries":     mapOf(ref("registry")),
+		"download":       r.mapping("Downloads", map[string]schema{"window": windowSchema}),
+		"clusters":       mapOf(r.mapping("Clusters", nil)),
+		"channels":       listOf(r.mapping("Channels", map[string]schema{"url": address, "keys": scalars})),
+		"defaults":       {AllOf: []schema{ref("bundle")}},
+		"bundles":        listOf(ref("bundle")),
 	})
 	s.Schema = "http://json-schema.org/draft-07/schema#"
 	s.Title = "The config of tender"
 	s.Definitions = map[string]schema{
-		"variable": {Type: []string{"string"}, Pattern: `\$\{\{\s*site\.`},
-		"registry": describe(page, "Registries", d.registryFields(&Config{}, &source.Registry{}), map[string]schema{"mirrors": words}),
-		"bundle": describe(page, "A bundle", d.bundleFields(&Bundle{}), map[string]schema{
-			"variables": mapping, "helm": describe(page, "Charts", d.helmFields(&render.Helm{}), map[string]schema{"values": typed("object", "null", "string"), "valuesFiles": words}),
-			"url": orVariable(schema{Type: []string{"string"}, Pattern: `^(oci|git\+(https?|ssh|file))://`}), "keys": words, "dependsOn": words,
-			"signedAnnotations": mapOf(word), "window": oneOrMany(span), "healthChecks": oneOrMany(check), "ignoreFields": oneOrMany(rule), "imagePaths": oneOrMany(rule),
-		}),
+		"variable": stringMatching(`\$\{\{\s*site\.`),
+		"registry": r.mapping("Registries", map[string]schema{"mirrors": scalars}),
+		"bundle":   r.bundle(),
 	}
 	return s
 }
 
-func TestSchemaIsCurrent(t *testing.T) {
-	made, err := json.MarshalIndent(makeSchema(read(t, "docs/config.md")), "", "  ")
-	require.NoError(t, err)
-	made = append(regexp.MustCompile(`\[\s+"[^{}\[\]]*\]`).ReplaceAllFunc(made, func(list []byte) []byte {
-		return []byte(strings.NewReplacer("[ ", "[", " ]", "]").Replace(strings.Join(strings.Fields(string(list)), " ")))
-	}), '\n')
-	if *update {
-		require.NoError(t, os.WriteFile("../../../"+schemaFile, made, 0o644))
-	}
-	require.Equal(t, string(made), read(t, schemaFile), "run `make docs`")
+// joinStringLists puts each list of strings in indented JSON on one line.
+func joinStringLists(indented string) string {
+	return regexp.MustCompile(`\[\s+"[^{}\[\]]*\]`).ReplaceAllStringFunc(indented, func(list string) string {
+		return strings.NewReplacer("[ ", "[", " ]", "]").Replace(strings.Join(strings.Fields(list), " "))
+	})
 }
 
-func TestSchemaAgreesWithTheDecoder(t *testing.T) {
-	compiled, err := jsonschema.NewCompiler().Compile("../../../" + schemaFile)
+func TestSchemaIsCurrent(t *testing.T) {
+	indented, err := json.MarshalIndent(reference(readProjectFile(t, "docs/config.md")).config(), "", "  ")
+	require.NoError(t, err)
+	want := joinStringLists(string(indented)) + "\n"
+	if *update {
+		require.NoError(t, os.WriteFile(projectRoot+schemaFile, []byte(want), 0o644))
+	}
+	require.Equal(t, want, readProjectFile(t, schemaFile), "run `make docs`")
+}
+
+func TestSchemaAgreesWithTheParser(t *testing.T) {
+	compiled, err := jsonschema.NewCompiler().Compile(projectRoot + schemaFile)
 	require.NoError(t, err)
 	validate := func(text string) error {
 		asJSON, err := kyaml.YAMLToJSON([]byte(text))
@@ -173,15 +218,22 @@ func TestSchemaAgreesWithTheDecoder(t *testing.T) {
 		require.NoError(t, err)
 		return compiled.Validate(value)
 	}
-	for _, text := range append(publishedConfigs(t), least+"    healthyFor: 0\n    maxPrune: 7\n    dependsOn: []\n    keep: ${{ site.n }}\nsite: 421\nlisten: off") {
+	const unusualValues = minimalConfig + `    healthyFor: 0
+    maxPrune: 7
+    dependsOn: []
+    keep: ${{ site.n }}
+site: 421
+listen: off`
+	for _, text := range append(publishedConfigs(t), unusualValues) {
 		require.NoError(t, validate(text), text)
 	}
-	for _, mistake := range []string{
-		"    intervall: 1m", "    interval: 5", "    prune: maybe", "    keep: 0", "    inventoryPolicy: all", "    namespace: Shop",
-		"    window: [{cronn: x}]", "    healthChecks: [{knid: A}]", "logLevel: loud", "defaults: {wat: true}", "registries: {r.example: {password: x}}",
+	for _, line := range []string{
+		"    intervall: 1m", "    interval: 5", "    prune: maybe", "    keep: 0", "    inventoryPolicy: all",
+		"    namespace: Shop", "    window: [{cronn: x}]", "    healthChecks: [{knid: A}]",
+		"logLevel: loud", "defaults: {wat: true}", "registries: {r.example: {password: x}}",
 	} {
-		require.Error(t, validate(least+mistake), mistake)
-		_, err := Load(write(t, least+mistake))
-		require.Error(t, err, mistake)
+		require.Error(t, validate(minimalConfig+line), line)
+		_, err := Load(writeConfig(t, minimalConfig+line))
+		require.Error(t, err, line)
 	}
 }

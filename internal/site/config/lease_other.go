@@ -2,4 +2,5 @@
 
 package config
 
+// IsOpenForWriting returns false, since only Linux has file leases.
 func IsOpenForWriting(string) bool { return false }

@@ -1,0 +1,58 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+)
+
+func setRollout(target **channel.Rollout) decode.Setter {
+	return func(key string, value *yaml.Node) error {
+		rollout := &channel.Rollout{}
+		err := decode.Mapping(key, value, decode.Fields{
+			"url":     setRevisionURL(&rollout.URL),
+			"urgent":  decode.Bool(&rollout.Urgent),
+			"sites":   decode.Strings(&rollout.Sites),
+			"percent": setPercent(&rollout.Percent),
+		})
+		if err != nil {
+			return err
+		}
+		if rollout.URL == "" {
+			const hint = `write it as {url: "oci://registry.example.com/apps/pos:1.8.0", percent: 10}`
+			return decode.Refuse(value, "the rollout has no url", hint)
+		}
+		for _, site := range rollout.Sites {
+			if !IsSiteName(site) {
+				message := fmt.Sprintf("%.80q is not a site's name", site)
+				return decode.Refuse(value, message, "use a list of names of "+siteRule)
+			}
+		}
+		*target = rollout
+		return nil
+	}
+}
+
+func setPercent(target *float64) decode.Setter {
+	return decode.Scalar(func(value string) (expected string) {
+		*target, expected = ParsePercent(value)
+		return expected
+	})
+}
+
+// ParsePercent reads a rollout's percent. If value is no such percent, it returns what was expected.
+func ParsePercent(value string) (percent float64, expected string) {
+	percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(value, "%")), 64)
+	isInRange := percent >= 0 && percent <= 100 // false for NaN
+	hasMoreDecimals := math.Abs(percent*100-math.Round(percent*100)) > 1e-6
+	if err != nil || !isInRange || hasMoreDecimals {
+		return 0, "a number from 0 to 100, with two decimals at most"
+	}
+	return math.Abs(percent), "" // Abs turns -0 into 0
+}

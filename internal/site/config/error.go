@@ -1,0 +1,91 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/base/text"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+)
+
+// The pages that list the keys of a config, and those of a channel.
+const (
+	configManual  = "docs/config.md"
+	channelManual = "docs/fleet.md"
+)
+
+// Error is a mistake in the configuration.
+type Error struct {
+	// Where is "file" or "file:line".
+	Where   string
+	Message string
+	Hint    string
+}
+
+func (e *Error) Error() string { return problem.Format(e.Where+": "+e.Message, e.Hint) }
+
+// WayOut returns the Hint.
+func (e *Error) WayOut() string { return e.Hint }
+
+// RefusalOf returns why a channel or one of its entries is refused. It returns nil for nil.
+func RefusalOf(err error) *problem.Problem {
+	if err == nil {
+		return nil
+	}
+	if bad, ok := errors.AsType[*Error](err); ok {
+		return problem.New(problem.InvalidChannel, bad.Where+": "+bad.Message).WithHint(bad.Hint)
+	}
+	return problem.From(err, problem.InvalidChannel)
+}
+
+// inFile turns a *decode.Error into an *Error in file. manual is the page that lists the keys of such a file.
+// Any other error, or nil, is returned as it is.
+func inFile(err error, file, manual string) error {
+	bad, ok := errors.AsType[*decode.Error](err)
+	if !ok {
+		return err
+	}
+	hint := bad.Hint
+	if bad.IsUnknownKey() {
+		hint = unknownKeyHint(bad.Node.Value, bad.KnownKeys, manual)
+	}
+	return &Error{position(file, bad.Line), bad.Message, hint}
+}
+
+// position returns "file:line", or "file" if the line is not known.
+func position(file string, line int) string {
+	if line == 0 {
+		return file
+	}
+	return fmt.Sprintf("%s:%d", file, line)
+}
+
+func unknownKeyHint(key string, known []string, manual string) string {
+	_, isBundleKey := bundleFields(&Bundle{}, &fileReader{})[key]
+	_, isTopLevelKey := newTopLevelParser(&fileReader{}).fields()[key]
+	nearest := text.Nearest(key, known)
+	switch {
+	case isBundleKey && isTopLevelKey:
+		return key + " belongs at the top level or to a bundle; check the indentation"
+	case isBundleKey:
+		return key + " belongs to a bundle; check the indentation"
+	case isTopLevelKey:
+		return key + " belongs at the top level; check the indentation"
+	case nearest != "":
+		return fmt.Sprintf("did you mean %q?", nearest)
+	case key == "password":
+		return "put the password in a file, and name that with passwordFile"
+	default:
+		return manual + " lists the keys of this release"
+	}
+}
+
+// withoutPath returns the text of a file error, without the operation and the path.
+func withoutPath(err error) string {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err.Error()
+	}
+	return err.Error()
+}

@@ -1,0 +1,61 @@
+package config
+
+import (
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/site/window"
+)
+
+const windowHint = `write it as "Mon-Fri 02:00-04:00 Europe/Oslo", or as "0 2 * * 1-5 2h Europe/Oslo"`
+
+// setWindow sets a list of spans, or nil for always.
+func setWindow(target *window.Window) decode.Setter {
+	return func(key string, value *yaml.Node) error {
+		*target = nil
+		if decode.IsNull(value) {
+			return decode.Refuse(value, key+" has no value", windowHint)
+		}
+		for _, item := range decode.Items(value) {
+			spec, err := spanText(key, decode.Resolve(item))
+			if err != nil {
+				return err
+			}
+			if spec == "always" && value.Kind == yaml.ScalarNode {
+				return nil
+			}
+			span, err := window.Parse(spec)
+			if err != nil {
+				return refuseSpan(key, item, spec, err)
+			}
+			*target = append(*target, span)
+		}
+		return nil
+	}
+}
+
+// spanText returns one item of a window in the form that window.Parse reads.
+func spanText(key string, item *yaml.Node) (spec string, err error) {
+	if item.Kind != yaml.MappingNode {
+		err = decode.String(&spec)(key, item)
+		return spec, err
+	}
+	var cron, duration, zone string
+	err = decode.Mapping(key, item, decode.Fields{
+		"cron":     decode.String(&cron),
+		"duration": decode.String(&duration),
+		"timeZone": decode.String(&zone),
+	})
+	return cron + " " + duration + " " + zone, err
+}
+
+// refuseSpan leaves out the cause for a value that came from a variable, since the cause quotes a part of the value.
+func refuseSpan(key string, item *yaml.Node, spec string, cause error) error {
+	if value := decode.Resolve(item); variables.IsFilled(value) {
+		return decode.Refuse(item, key+" cannot be "+decode.QuoteValue(value), windowHint)
+	}
+	return decode.Refuse(item, fmt.Sprintf("%s cannot be %.80q: %v", key, spec, cause), windowHint)
+}
