@@ -14,7 +14,12 @@ import (
 // CopyDetected is a state folder that was found to be a copy.
 type CopyDetected struct{ bestEffort }
 
-func (CopyDetected) applyTo(state *store.State, _ time.Time) { state.IsCopy = true }
+func (CopyDetected) applyTo(state *store.State, _ time.Time) {
+	// A bundle that has nothing in the cluster has no inventory that could be out of date.
+	if HasObjects(*state) {
+		state.IsCopy = true
+	}
+}
 
 // InventoryCheckFor returns what a sync must check before it writes by a state that no sync has checked yet.
 // isWantedCurrent says that the source has confirmed the wanted revision since the daemon started.

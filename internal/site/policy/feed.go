@@ -18,9 +18,13 @@ import (
 // A feed is a signed document with a rising number: a channel, or the site's key list.
 
 // AdmitKeyList returns the record with an offered list in force, or why that list is refused.
+// The list that is in force already is no replay, and changes nothing.
 func AdmitKeyList(
 	inForce *desired.KeyList, roots []crypto.PublicKey, record store.Feed, digest string, envelope []byte,
 ) (store.Feed, error) {
+	if digest == inForce.Digest {
+		return record, nil
+	}
 	list, err := keylist.Open(envelope, roots)
 	if err != nil {
 		return record, err
