@@ -96,9 +96,11 @@ func (e CheckpointReached) promote(state *store.State, now time.Time) {
 	if state.Attempt.FollowsLost {
 		state.Past = nil // a release that the state folder lacks may have been forward-only
 	}
+	// The good release may have inherited its mark from an attempt that it superseded, and no other record has that.
+	wasForwardOnly := state.Good.Release == e.Action.Release && state.Good.ForwardOnly
 	state.Good = store.Running{
 		Release: e.Action.Release, AppliedAt: now, Receipt: e.Checkpoint.Receipt,
-		ForwardOnly: state.Attempt.ForwardOnly, Address: addressOf(e.Settings), Chart: e.Chart,
+		ForwardOnly: state.Attempt.ForwardOnly || wasForwardOnly, Address: addressOf(e.Settings), Chart: e.Chart,
 	}
 	state.Attempt = store.Attempt{}
 	state.IsReinstalling = false
