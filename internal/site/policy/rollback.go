@@ -144,6 +144,12 @@ func (e RollbackRequested) applyTo(state *store.State, now time.Time) {
 	state.Good = chain[e.steps]
 	state.Past = chain[e.steps+1:]
 	state.Attempt = attemptOfGood(*state)
+	// A rejection of the target would show for as long as the target runs, and keep its dependents waiting.
+	for _, rejection := range []*store.Rejection{&state.Rejected, &state.FinalRejection} {
+		if rejection.Release == state.Good.Release {
+			*rejection = store.Rejection{}
+		}
+	}
 	if wasTried && wanted != state.Good.Release {
 		why := problem.New(problem.RolledBack, "it was rolled back by hand").
 			WithHint("it stays so until a newer revision comes, or `tender retry " + e.Settings.Name + "`")
