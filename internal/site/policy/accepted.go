@@ -9,66 +9,69 @@ import (
 )
 
 const (
-	// maxTaken bounds the history. A revision that has dropped out of it is still judged by its version and times.
-	maxTaken = 64
-	// maxSeen bounds the signatures that are remembered of one revision. It is as many as a site reads at once.
-	maxSeen = 128
-	// maxLead is how far a signed time may be ahead of the site's clock and still count in full.
+	// maxAccepted bounds the history. A revision that has dropped out is still judged by its version and times.
+	maxAccepted = 64
+	// maxSignatures bounds the signatures on record for one revision. A site reads no more than that at once.
+	maxSignatures = 128
+	// maxClockSkew is how far a signed time may be ahead of the site's clock and still count in full.
 	// So one release from a publisher with a wrong clock blocks later ones for a day at most.
-	maxLead = 24 * time.Hour
+	maxClockSkew = 24 * time.Hour
 )
 
-// Accept returns the bundle's Accepted once Admit has passed the offer. now is zero if the site's clock is not set.
+// Accept returns the bundle's accepted revisions with an offer that Admit has passed as the latest.
+// now is zero if the site's clock is not set.
 func Accept(rules Rules, have History, offer Offer, now time.Time) []store.AcceptedRevision {
-	entry, earlier := Describe(rules, offer, now), have.Accepted
+	entry := Describe(rules, offer, now)
+	earlier := have.Accepted
 	if isPromoted(rules, offer) {
 		entry.Promoted = now
 	}
-	place := indexOf(earlier, offer.Digest)
-	if place >= 0 {
-		seen := slices.Concat(earlier[place].Signatures, entry.Signatures)
-		entry.Signatures = distinct(seen[max(0, len(seen)-maxSeen):])
-		// A mirror may lack the latest of its signatures.
-		if before := earlier[place]; before.Published.After(entry.Published) && isTrusted(rules, before.Signers) {
+	index := indexOfAccepted(earlier, offer.Digest)
+	if index >= 0 {
+		seen := slices.Concat(earlier[index].Signatures, entry.Signatures)
+		entry.Signatures = distinct(seen[max(0, len(seen)-maxSignatures):])
+		// A mirror may lack the latest signatures of the revision.
+		if before := earlier[index]; before.Published.After(entry.Published) && isTrusted(rules, before.Signers) {
 			entry.Published = before.Published
 		}
 	}
 
 	switch {
 	case rules.IsPinned, have.IsRetargeted, offer.File != nil && offer.File.AllowDowngrade:
-		// A person or a channel has chosen it, so the order starts again from here.
+		// A person or a channel has chosen this revision, so the order starts again from here.
 		earlier = nil
-	case place == 0:
+	case index == 0:
 		entry.WentBack = earlier[0].WentBack
 		entry.Promoted = earlier[0].Promoted
 		earlier = earlier[1:]
-	case place > 0 && offer.Digest == have.Running.Digest && checkAskedFor(rules, have, offer) != nil:
-		// The later revisions never began, and only the tag has left them. They may be offered again.
-		entry.WentBack = earlier[place].WentBack
-		earlier = earlier[place+1:]
-	case place > 0:
+	case index > 0 && offer.Digest == have.Running.Digest && checkSignedAgain(rules, have, offer) != nil:
+		// The tag has moved back to what runs. The later revisions never began, and no key has
+		// withdrawn them, so they may be offered again.
+		entry.WentBack = earlier[index].WentBack
+		earlier = earlier[index+1:]
+	case index > 0:
 		entry.WentBack = true
-		earlier = slices.Delete(slices.Clone(earlier), place, place+1)
+		earlier = slices.Delete(slices.Clone(earlier), index, index+1)
 	default:
-		entry.WentBack = isLower(offer.Revision, have.Latest)
+		entry.WentBack = hasLowerVersion(offer.Revision, have.Latest)
 	}
-	return slices.Concat([]store.AcceptedRevision{entry}, earlier[:min(len(earlier), maxTaken-1)])
+	return slices.Concat([]store.AcceptedRevision{entry}, earlier[:min(len(earlier), maxAccepted-1)])
 }
 
-// Describe returns what the history keeps of an offer that the site took at a time, which is zero if it is not known.
-func Describe(rules Rules, offer Offer, taken time.Time) store.AcceptedRevision {
+// Describe returns what the history keeps of an accepted offer. acceptedAt is zero if that time is not known.
+func Describe(rules Rules, offer Offer, acceptedAt time.Time) store.AcceptedRevision {
 	entry := store.AcceptedRevision{
 		Digest: offer.Digest, Signers: offer.Signers, Trusted: rules.Keys,
-		Published: signedBy(rules.MinSignatures, publicationsFor(rules, offer)),
+		Published: publishedAt(rules.MinSignatures, publicationsFor(rules, offer)),
 	}
 	for _, p := range offer.Publications {
 		entry.Signatures = append(entry.Signatures, p.ID)
 	}
-	limit := taken.Add(maxLead)
-	if !taken.IsZero() && entry.Published.After(limit) {
+	limit := acceptedAt.Add(maxClockSkew)
+	if !acceptedAt.IsZero() && entry.Published.After(limit) {
 		entry.Published = limit
 	}
-	if !taken.IsZero() && offer.Created.After(limit) {
+	if !acceptedAt.IsZero() && offer.Created.After(limit) {
 		entry.Created = limit
 	}
 	return entry
@@ -79,24 +82,27 @@ func isPromoted(rules Rules, offer Offer) bool {
 	if len(offer.Publications) == 0 {
 		return false
 	}
-	last := slices.MaxFunc(publicationsFor(rules, offer), func(a, b source.Publication) int { return a.At.Compare(b.At) })
+	byTime := func(a, b source.Publication) int { return a.At.Compare(b.At) }
+	last := slices.MaxFunc(publicationsFor(rules, offer), byTime)
 	return isForAnotherTag(rules, last)
 }
 
-// WithSeen returns taken with more signatures of a revision on record. A signature with no time
-// that was made for a new key must not pass later for a request to go back.
-func WithSeen(taken []store.AcceptedRevision, digest string, publications []source.Publication) []store.AcceptedRevision {
-	i := indexOf(taken, digest)
+// WithSeen returns the accepted revisions with more signatures of one of them on record. Without the record,
+// a signature that has no time, and was only added for a new key, could later pass for a request to go back.
+func WithSeen(
+	accepted []store.AcceptedRevision, digest string, publications []source.Publication,
+) []store.AcceptedRevision {
+	i := indexOfAccepted(accepted, digest)
 	if i < 0 {
-		return taken
+		return accepted
 	}
-	taken = slices.Clone(taken)
+	accepted = slices.Clone(accepted)
 	for _, p := range publications {
 		if p.At.IsZero() {
-			taken[i].Signatures = distinct(slices.Concat(taken[i].Signatures, []string{p.ID}))
+			accepted[i].Signatures = distinct(slices.Concat(accepted[i].Signatures, []string{p.ID}))
 		}
 	}
-	return taken
+	return accepted
 }
 
 func distinct(ids []string) (unique []string) {

@@ -12,7 +12,7 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-// Rules are the settings of a bundle that decide which revisions it takes.
+// Rules are the settings of a bundle that decide which revisions it accepts.
 type Rules struct {
 	// IsPinned says that the config or a channel names a digest.
 	IsPinned bool
@@ -44,7 +44,7 @@ type History struct {
 
 	// ForwardOnly is the latest revision that must not be left backwards.
 	ForwardOnly store.Revision
-	// SinceForwardOnly has the digests that have run since, with its own. BeforeForwardOnly has the earlier ones.
+	// SinceForwardOnly has the digests of ForwardOnly and of what has run since. BeforeForwardOnly has the others.
 	SinceForwardOnly, BeforeForwardOnly []string
 }
 
@@ -94,7 +94,7 @@ func Admit(rules Rules, have History, offer Offer) error {
 	if err := checkForwardOnly(have, offer); err != nil {
 		return err.WithHint("push a newer revision, or set allowDowngrade: true")
 	}
-	// To withdraw a revision that has not begun takes nothing back.
+	// To go back to what runs only withdraws a revision that has not begun. A new url is a person's own choice.
 	if offer.Digest == have.Running.Digest || have.IsRetargeted {
 		return nil
 	}
@@ -108,7 +108,7 @@ func checkSource(rules Rules, have History, offer Offer) *problem.Problem {
 	if rules.Semver == "" {
 		return checkOrder(rules, have, offer, rules.forbidsDowngrade())
 	}
-	if !hasFloor(rules, have.Running) {
+	if !hasMinimumVersion(rules, have.Running) {
 		return nil
 	}
 	running := versionOf(have.Running)
@@ -118,12 +118,12 @@ func checkSource(rules Rules, have History, offer Offer) *problem.Problem {
 		return downgrade("it was signed as version " + offer.Version + ", and " + have.Running.Version + " runs")
 	case offer.Unversioned && !have.Running.Unversioned:
 		// Anyone who can push can add a high tag. Where versions are signed, a tag alone proves nothing.
-		offer.Publications = nil // it was published under another tag
+		offer.Publications = nil // their times are about another tag
 		return checkOrder(rules, have, offer, true)
 	case !semver.Lower(running, offered):
 		return checkOrder(rules, have, offer, false)
-	case offer.Unversioned && isPassed(have, offer):
-		return checkAskedFor(rules, have, offer)
+	case offer.Unversioned && isSuperseded(have, offer):
+		return checkSignedAgain(rules, have, offer)
 	default:
 		return nil
 	}
@@ -134,35 +134,36 @@ func goBackHint(rules Rules) string {
 	case rules.Semver != "":
 		return "publish a higher version, or set allowDowngrade: true"
 	case rules.IsGit:
-		return "to go back, commit a revert; if the committer's clock was wrong, commit again; or set allowDowngrade: true"
+		return "to go back, commit a revert; if the committer's clock was wrong, commit again; " +
+			"or set allowDowngrade: true"
 	default:
 		return "a mirror may lag; if that revision is meant, run `tender sign` on its digest"
 	}
 }
 
 // admitFile is stricter than a poll. Anyone could have kept a file for years, and
-// one that lies in importDir must not undo a rollback or a removal.
+// a file that stays in importDir must not undo a rollback or a removal.
 func admitFile(rules Rules, have History, offer Offer) error {
 	if rules.IsPinned || offer.File.AllowDowngrade || offer.Digest == have.Latest.Digest {
 		return nil
 	}
 	if rules.Semver == "" && semver.IsMoving(offer.File.Tag) && offer.File.Tag != rules.Tag {
-		message := fmt.Sprintf("it was exported from the tag %.128s, and the site follows %s", offer.File.Tag,
-			rules.Tag)
-		return problem.New(problem.WrongAddress, message).
+		const format = "it was exported from the tag %.128s, and the site follows %s"
+		return problem.New(problem.WrongAddress, fmt.Sprintf(format, offer.File.Tag, rules.Tag)).
 			WithHint("export the tag " + rules.Tag + " or a version tag, or pass --allow-downgrade")
 	}
 	if err := checkFileOrder(rules, have, offer); err != nil {
-		return err.WithHint("export a newer revision; or pass --allow-downgrade, and `tender hold` if the site has a link")
+		const hint = "export a newer revision; or pass --allow-downgrade, and `tender hold` if the site has a link"
+		return err.WithHint(hint)
 	}
 	return nil
 }
 
 func checkFileOrder(rules Rules, have History, offer Offer) *problem.Problem {
-	for _, has := range []store.Revision{have.Running, have.Latest} {
-		isFloor := rules.Semver == "" || isInRange(rules, has)
-		if isFloor && semver.Lower(versionOf(offer.Revision), versionOf(has)) {
-			return lowerVersion(offer, has)
+	for _, current := range []store.Revision{have.Running, have.Latest} {
+		isMinimum := rules.Semver == "" || isInRange(rules, current)
+		if isMinimum && semver.Lower(versionOf(offer.Revision), versionOf(current)) {
+			return lowerVersionError(offer, current)
 		}
 	}
 	if err := checkForwardOnly(have, offer); err != nil {
@@ -173,17 +174,18 @@ func checkFileOrder(rules Rules, have History, offer Offer) *problem.Problem {
 
 // CheckHighestTag judges the tag that a range has chosen, before anything is downloaded.
 func CheckHighestTag(rules Rules, have History, tag string) error {
-	// The signed version is the floor where there is one, since anyone can add a high tag.
-	floor := versionOf(have.Running)
-	if rules.allowsDowngrade() || !hasFloor(rules, have.Running) || !semver.Lower(tag, floor) {
+	// The signed version is the minimum where there is one, since anyone can add a high tag.
+	minimum := versionOf(have.Running)
+	if rules.allowsDowngrade() || !hasMinimumVersion(rules, have.Running) || !semver.Lower(tag, minimum) {
 		return nil
 	}
-	message := fmt.Sprintf("the highest tag in the range is %s, so %s keeps running", tag, floor)
+	message := fmt.Sprintf("the highest tag in the range is %s, so %s keeps running", tag, minimum)
 	return BehindError{problem.New(problem.Downgrade, message).WithHint(goBackHint(rules))}
 }
 
-// hasFloor reports whether a range must not go below what runs. A range that excludes what runs was changed on purpose.
-func hasFloor(rules Rules, running store.Revision) bool {
+// hasMinimumVersion reports whether a range must not go below the running version.
+// A range that excludes what runs was changed on purpose.
+func hasMinimumVersion(rules Rules, running store.Revision) bool {
 	return rules.Semver != "" && isInRange(rules, running)
 }
 
@@ -192,7 +194,7 @@ func isInRange(rules Rules, revision store.Revision) bool {
 	return err == nil && within.Holds(cmp.Or(revision.Tag, revision.Version))
 }
 
-// checkRange holds what was signed against the range, since anyone who can push may put a tag in it.
+// checkRange compares the signed version with the range, since anyone who can push can add a tag in the range.
 func checkRange(rules Rules, offer Offer) error {
 	within, err := semver.ParseRange(rules.Semver)
 	// A release candidate may have been promoted by its tag.
@@ -212,7 +214,7 @@ func checkRange(rules Rules, offer Offer) error {
 	}
 }
 
-// checkForwardOnly refuses a revision from before a forward-only one that has begun. No new signature lifts that.
+// checkForwardOnly refuses a revision from before a forward-only one that has begun, even with a new signature.
 func checkForwardOnly(have History, offer Offer) *problem.Problem {
 	if len(have.SinceForwardOnly) == 0 || slices.Contains(have.SinceForwardOnly, offer.Digest) {
 		return nil

@@ -19,24 +19,24 @@ func checkOrder(rules Rules, have History, offer Offer, needsProof bool) *proble
 	if latest.Digest == "" {
 		return nil
 	}
-	if isPassed(have, offer) || isLower(offer.Revision, latest) {
-		return checkAskedFor(rules, have, offer)
+	if isSuperseded(have, offer) || hasLowerVersion(offer.Revision, latest) {
+		return checkSignedAgain(rules, have, offer)
 	}
-	// A release that was published earlier, for staging, is promoted by moving the tag. But once a key has
-	// taken the site back, a higher version from before that is the very thing that it turned away from.
-	if isLower(latest, offer.Revision) && (len(have.Accepted) == 0 || !have.Accepted[0].WentBack) {
+	// A higher version needs no later time: it may have been published for staging, and promoted by moving the tag.
+	// The exception is a site that a key has sent back, since the higher version may be the one that it had to leave.
+	if hasLowerVersion(latest, offer.Revision) && (len(have.Accepted) == 0 || !have.Accepted[0].WentBack) {
 		return nil
 	}
 	if latest.Commit != "" && slices.Contains(offer.Parents, latest.Commit) {
-		return nil // whatever the committer's clock said
+		return nil // a child commit is newer, whatever the committer's clock said
 	}
 	created := createdAt(offer.Revision)
 	publications := publicationsFor(rules, offer)
 	if !created.IsZero() && created.Before(have.createdAt(latest)) {
-		// To push an old build to another tag does not make it new for this one.
+		// To push an old build to another tag does not make it new for the tag that the site follows.
 		publications = withoutOtherTags(rules, publications)
 	}
-	if published := signedBy(rules.MinSignatures, publications); !published.IsZero() {
+	if published := publishedAt(rules.MinSignatures, publications); !published.IsZero() {
 		return checkPublished(rules, have, published)
 	}
 	switch {
@@ -54,35 +54,36 @@ func checkOrder(rules Rules, have History, offer Offer, needsProof bool) *proble
 	}
 }
 
-// checkAskedFor refuses an offer that is known to be a step back, unless trusted keys have signed it anew.
-func checkAskedFor(rules Rules, have History, offer Offer) *problem.Problem {
-	asking := slices.DeleteFunc(slices.Clone(offer.Publications), func(p source.Publication) bool {
+// checkSignedAgain refuses an offer that is known to be older, unless enough trusted keys have signed it again.
+func checkSignedAgain(rules Rules, have History, offer Offer) *problem.Problem {
+	requests := slices.DeleteFunc(slices.Clone(offer.Publications), func(p source.Publication) bool {
 		return !asksToGoBack(rules, have, offer, p)
 	})
 	switch {
-	case countKeys(asking) >= max(rules.MinSignatures, 1):
+	case countKeys(requests) >= max(rules.MinSignatures, 1):
 		return nil
-	case isPassed(have, offer):
+	case isSuperseded(have, offer):
 		return downgrade("the site has already moved past it, and no trusted key has published it again")
 	default:
-		return lowerVersion(offer, have.Latest)
+		return lowerVersionError(offer, have.Latest)
 	}
 }
 
 // asksToGoBack reports whether a signature was surely made after the site's latest release came to its tag.
 func asksToGoBack(rules Rules, have History, offer Offer, p source.Publication) bool {
 	var before store.AcceptedRevision
-	if i := indexOf(have.Accepted, offer.Digest); i >= 0 {
+	if i := indexOfAccepted(have.Accepted, offer.Digest); i >= 0 {
 		before = have.Accepted[i]
 	}
 	switch {
 	case isForAnotherTag(rules, p), slices.Contains(before.Signatures, p.ID):
 		return false
 	case p.At.IsZero():
-		// It is known to be new only if the site has seen the revision without it, while it trusted that key.
-		return isPassed(have, offer) && slices.Contains(before.Trusted, p.Key)
+		// A signature with no time is surely new only if the site has seen the revision without that signature,
+		// at a time when the site trusted the key.
+		return isSuperseded(have, offer) && slices.Contains(before.Trusted, p.Key)
 	case p.Tag != "" && len(have.Accepted) > 0 && p.At.Before(have.Accepted[0].Promoted):
-		// It may be a fix that went out while the latest release was still in staging.
+		// The offer may be a fix that went out while the latest release was still in staging.
 		return false
 	default:
 		return p.At.After(publishedFloor(rules, have))
@@ -121,23 +122,24 @@ func checkPublished(rules Rules, have History, published time.Time) *problem.Pro
 // publishedFloor returns the latest time of publication that the site has accepted. What only
 // withdrawn keys have signed does not count, or a stolen key could block every later release.
 func publishedFloor(rules Rules, have History) (floor time.Time) {
-	isKnown := false
-	for _, taken := range have.Accepted {
-		if isTrusted(rules, taken.Signers) && taken.Published.After(floor) {
-			floor = taken.Published
+	hasSignedTime := false
+	for _, accepted := range have.Accepted {
+		if isTrusted(rules, accepted.Signers) && accepted.Published.After(floor) {
+			floor = accepted.Published
 		}
-		isKnown = isKnown || (taken.Digest == have.Latest.Digest && !taken.Published.IsZero())
+		hasSignedTime = hasSignedTime || (accepted.Digest == have.Latest.Digest && !accepted.Published.IsZero())
 	}
-	// A revision is not published before it is made.
-	if created := have.createdAt(have.Latest); !isKnown && isTrusted(rules, have.Latest.Signers) && created.After(floor) {
+	// A revision is not published before it is made, so its time of creation stands in for a missing signed time.
+	created := have.createdAt(have.Latest)
+	if !hasSignedTime && isTrusted(rules, have.Latest.Signers) && created.After(floor) {
 		floor = created
 	}
 	return floor
 }
 
-// signedBy returns the latest time by which so many different keys had last published, or zero.
+// publishedAt returns the latest time at or after which count different keys have published, or zero.
 // So one key alone cannot make an old release new where two must sign.
-func signedBy(count int, publications []source.Publication) time.Time {
+func publishedAt(count int, publications []source.Publication) time.Time {
 	latest := map[string]time.Time{}
 	for _, p := range publications {
 		if p.At.After(latest[p.Key]) {
@@ -145,7 +147,8 @@ func signedBy(count int, publications []source.Publication) time.Time {
 		}
 	}
 	times := slices.SortedFunc(maps.Values(latest), time.Time.Compare)
-	if count = max(count, 1); len(times) >= count {
+	count = max(count, 1)
+	if len(times) >= count {
 		return times[len(times)-count]
 	}
 	return time.Time{}
@@ -159,24 +162,25 @@ func countKeys(publications []source.Publication) int {
 	return len(keys)
 }
 
-// isTrusted is true for a revision with no signers, which was accepted under insecureSkipVerify.
+// isTrusted reports whether the site still trusts any of the signers.
+// It is also true for a revision with no signers, which was accepted under insecureSkipVerify.
 func isTrusted(rules Rules, signers []string) bool {
 	return len(signers) == 0 || slices.ContainsFunc(signers, func(key string) bool {
 		return slices.Contains(rules.Keys, key)
 	})
 }
 
-// isPassed reports whether the site has had the offer, and has accepted a later revision since.
-func isPassed(have History, offer Offer) bool {
-	return offer.Digest != have.Latest.Digest && indexOf(have.Accepted, offer.Digest) >= 0
+// isSuperseded reports whether the site has had the offer, and has accepted a later revision since.
+func isSuperseded(have History, offer Offer) bool {
+	return offer.Digest != have.Latest.Digest && indexOfAccepted(have.Accepted, offer.Digest) >= 0
 }
 
-func indexOf(taken []store.AcceptedRevision, digest string) int {
-	return slices.IndexFunc(taken, func(t store.AcceptedRevision) bool { return t.Digest == digest })
+func indexOfAccepted(accepted []store.AcceptedRevision, digest string) int {
+	return slices.IndexFunc(accepted, func(r store.AcceptedRevision) bool { return r.Digest == digest })
 }
 
-// isLower compares signed versions only.
-func isLower(a, b store.Revision) bool {
+// hasLowerVersion reports whether a has a lower signed version than b. A tag does not count.
+func hasLowerVersion(a, b store.Revision) bool {
 	return !a.Unversioned && !b.Unversioned && semver.Lower(a.Version, b.Version)
 }
 
@@ -188,16 +192,16 @@ func createdAt(revision store.Revision) time.Time {
 	return revision.Created
 }
 
-// createdAt is for a revision that the site has taken. A time from a clock that ran far ahead does not count in full.
+// createdAt returns when an accepted revision was made. A time far in the future is capped, as Describe recorded it.
 func (h History) createdAt(revision store.Revision) time.Time {
-	if i := indexOf(h.Accepted, revision.Digest); i >= 0 && !h.Accepted[i].Created.IsZero() {
+	if i := indexOfAccepted(h.Accepted, revision.Digest); i >= 0 && !h.Accepted[i].Created.IsZero() {
 		return h.Accepted[i].Created
 	}
 	return createdAt(revision)
 }
 
-func lowerVersion(offer Offer, has store.Revision) *problem.Problem {
-	return downgrade("its version " + versionOf(offer.Revision) + " is lower than " + versionOf(has) +
+func lowerVersionError(offer Offer, current store.Revision) *problem.Problem {
+	return downgrade("its version " + versionOf(offer.Revision) + " is lower than " + versionOf(current) +
 		", which the site has")
 }
 
