@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/artifact/semver"
@@ -32,17 +33,19 @@ func made(name, version string, created int) Offer {
 	}}
 }
 
-// signed adds a signature. With day 0 it has no time, as one of cosign.
+// signed adds a signature. With day 0 the signature has no time, like cosign's.
 func (o Offer) signed(key string, at int, tag string) Offer {
 	id := fmt.Sprint(o.Digest, len(o.Publications))
 	o.Publications = append(slices.Clone(o.Publications), source.Publication{Key: key, ID: id, At: day(at), Tag: tag})
 	return o
 }
 
+// pushed returns an offer as `tender push` makes it.
 func pushed(name, version string, at int) Offer {
 	return made(name, version, at).signed("k1", at, "stable")
 }
 
+// foreign returns an offer that another tool has signed, with no version and no time.
 func foreign(name string) Offer { return made(name, "", 0).signed("k1", 0, "") }
 
 func (o Offer) tagged(tag string) Offer {
@@ -58,19 +61,20 @@ func (o Offer) inFile(tag string) Offer {
 	return o
 }
 
-// site applies each revision that it accepts, unless isGated.
-type site struct {
+// receiver is a bundle that runs each revision which it accepts, unless isGated.
+type receiver struct {
 	rules   Rules
 	have    History
 	isGated bool
 }
 
-func (s *site) offer(o Offer) error {
+func (s *receiver) offer(o Offer) error {
 	if err := Admit(s.rules, s.have, o); err != nil {
 		return err
 	}
 	s.have.Accepted = Accept(s.rules, s.have, o, day(28))
-	s.have.Latest, s.have.IsImported = o.Revision, o.File != nil
+	s.have.Latest = o.Revision
+	s.have.IsImported = o.File != nil
 	if !s.isGated {
 		s.have.Running = o.Revision
 	}
@@ -84,7 +88,8 @@ func TestAdmit(t *testing.T) {
 		strict     = Rules{Tag: "stable", AllowDowngrade: new(false)}
 		twoKeys    = Rules{Tag: "stable", MinSignatures: 2}
 		inRange    = Rules{Semver: "1.x"}
-		one, two   = pushed("one", "1.0.0", 1), pushed("two", "1.2.0", 5)
+		one        = pushed("one", "1.0.0", 1)
+		two        = pushed("two", "1.2.0", 5)
 		plain      = pushed("plain", "", 5)
 		backToOne  = one.signed("k1", 9, "")
 		oneByTwo   = one.signed("k2", 1, "")
@@ -94,86 +99,116 @@ func TestAdmit(t *testing.T) {
 		child      = Offer{Revision: made("child", "", 4).Revision, Parents: []string{"b"}}
 		fromFuture = made("future", "", 5).signed("k1", 9000, "stable")
 	)
-	const refused, taken = problem.Downgrade, ""
+	const refused = problem.Downgrade
 	for name, c := range map[string]struct {
 		rules Rules
 		had   []Offer
 		offer Offer
 		want  string
 	}{
-		"a first revision":                 {tag, nil, one, taken},
-		"a later one":                      {tag, []Offer{one}, two, taken},
-		"a mirror lags":                    {tag, []Offer{one, two}, one, refused},
-		"with one that the site never had": {tag, []Offer{two}, one, refused},
-		"and no versions":                  {tag, []Offer{plain}, pushed("old", "", 4), refused},
-		"unless that is allowed":           {loose, []Offer{one, two}, one, taken},
-		"or its digest is typed":           {Rules{IsPinned: true}, []Offer{one, two}, one, taken},
+		"a first revision":                      {tag, nil, one, admitted},
+		"a later revision":                      {tag, []Offer{one}, two, admitted},
+		"a mirror offers a superseded revision": {tag, []Offer{one, two}, one, refused},
+		"a mirror offers a lower version":       {tag, []Offer{two}, one, refused},
+		"a mirror offers an earlier push":       {tag, []Offer{plain}, pushed("old", "", 4), refused},
+		"going back with allowDowngrade":        {loose, []Offer{one, two}, one, admitted},
+		"going back to a pinned digest":         {Rules{IsPinned: true}, []Offer{one, two}, one, admitted},
 
-		"it is pushed again":              {tag, []Offer{one, two}, one.signed("k1", 9, "stable"), taken},
-		"it is signed again":              {tag, []Offer{two}, backToOne, taken},
-		"but before the newer one":        {tag, []Offer{one, two}, one.signed("k1", 3, ""), refused},
-		"or for another tag":              {tag, []Offer{one, two}, one.signed("k1", 9, "lts"), refused},
-		"a backport under another tag":    {tag, []Offer{two}, made("fix", "1.1.1", 9).signed("k1", 9, "lts"), refused},
-		"the bad one does not return":     {tag, []Offer{one, two, backToOne}, two, refused},
-		"nor one that the site never had": {tag, []Offer{one, two, backToOne}, pushed("three", "1.3.0", 7), refused},
-		"until it is signed again":        {tag, []Offer{one, two, backToOne}, two.signed("k1", 10, ""), taken},
+		"an old revision is pushed again": {
+			tag, []Offer{one, two}, one.signed("k1", 9, "stable"), admitted,
+		},
+		"an old revision is signed again":     {tag, []Offer{two}, backToOne, admitted},
+		"signed again before the latest push": {tag, []Offer{one, two}, one.signed("k1", 3, ""), refused},
+		"signed again for another tag": {
+			tag, []Offer{one, two}, one.signed("k1", 9, "lts"), refused,
+		},
+		"a backport under another tag": {
+			tag, []Offer{two}, made("fix", "1.1.1", 9).signed("k1", 9, "lts"), refused,
+		},
+		"after going back, the revision that was left": {tag, []Offer{one, two, backToOne}, two, refused},
+		"after going back, a higher version from before": {
+			tag, []Offer{one, two, backToOne}, pushed("three", "1.3.0", 7), refused,
+		},
+		"after going back, the left revision signed again": {
+			tag, []Offer{one, two, backToOne}, two.signed("k1", 10, ""), admitted,
+		},
 
-		"staging is promoted after a fix": {tag, []Offer{two}, made("next", "2.0.0", 3).signed("k1", 3, "staging"), taken},
-		"and the fix does not return":     {tag, []Offer{two, made("next", "2.0.0", 3).signed("k1", 3, "staging")}, two, refused},
+		"staging is promoted after a fix":       {tag, []Offer{two}, promoted, admitted},
+		"after a promotion, the superseded fix": {tag, []Offer{two, promoted}, two, refused},
 
-		"nor a fix that the site missed": {tag, []Offer{promoted}, pushed("fix", "1.2.1", 5), refused},
-		"nor what ran, pushed again":     {tag, []Offer{one, promoted}, one.signed("k1", 5, "stable"), refused},
-		"unless that was since":          {tag, []Offer{one, promoted}, one.signed("k1", 29, "stable"), taken},
-		"or it is signed for that":       {tag, []Offer{one, promoted}, one.signed("k1", 5, ""), taken},
-		"a backport under a version tag": {tag, []Offer{two}, made("fix", "1.1.1", 9).signed("k1", 9, "1.1.1"), refused},
-		"an old build on another tag":    {tag, []Offer{plain}, made("old", "", 4).signed("k1", 9, "lts"), refused},
-		"also with no time of creation":  {tag, []Offer{plain}, timeless.signed("k1", 9, "lts"), refused},
+		"after a promotion, a fix that the site missed": {
+			tag, []Offer{promoted}, pushed("fix", "1.2.1", 5), refused,
+		},
+		"a push of an old revision before a promotion": {
+			tag, []Offer{one, promoted}, one.signed("k1", 5, "stable"), refused,
+		},
+		"a push of an old revision after a promotion": {
+			tag, []Offer{one, promoted}, one.signed("k1", 29, "stable"), admitted,
+		},
+		"tender sign on an old revision before a promotion": {
+			tag, []Offer{one, promoted}, one.signed("k1", 5, ""), admitted,
+		},
+		"a backport under a version tag": {
+			tag, []Offer{two}, made("fix", "1.1.1", 9).signed("k1", 9, "1.1.1"), refused,
+		},
+		"an old build on another tag": {
+			tag, []Offer{plain}, made("old", "", 4).signed("k1", 9, "lts"), refused,
+		},
+		"an old build with no time on another tag": {tag, []Offer{plain}, timeless.signed("k1", 9, "lts"), refused},
 
-		"one of two keys asks":  {twoKeys, []Offer{oneByTwo, twoByTwo}, oneByTwo.signed("k1", 9, ""), refused},
-		"both keys ask":         {twoKeys, []Offer{oneByTwo, twoByTwo}, oneByTwo.signed("k1", 9, "").signed("k2", 9, ""), taken},
-		"a clock ran far ahead": {tag, []Offer{fromFuture}, pushed("next", "", 30), taken},
+		"one of two keys signs again": {twoKeys, []Offer{oneByTwo, twoByTwo}, oneByTwo.signed("k1", 9, ""), refused},
+		"both keys sign again": {
+			twoKeys, []Offer{oneByTwo, twoByTwo}, oneByTwo.signed("k1", 9, "").signed("k2", 9, ""), admitted,
+		},
+		"a clock ran far ahead": {tag, []Offer{fromFuture}, pushed("next", "", 30), admitted},
 
-		"another tool's":              {tag, []Offer{two}, foreign("a"), taken},
-		"and its next":                {tag, []Offer{foreign("a")}, foreign("b"), taken},
-		"but not one that was passed": {tag, []Offer{foreign("a"), foreign("b")}, foreign("a"), refused},
-		"without a new signature":     {tag, []Offer{foreign("a"), foreign("b")}, foreign("a").signed("k1", 0, ""), taken},
-		"it needs a time if strict":   {strict, []Offer{two}, foreign("a"), refused},
-		"an older commit":             {tag, []Offer{made("b", "", 5)}, made("a", "", 4), refused},
-		"a child from a slow clock":   {tag, []Offer{made("b", "", 5)}, child, taken},
-		"one made in the far future":  {tag, []Offer{made("b", "", 9000)}, made("c", "", 30), taken},
-		"a commit of the same second": {tag, []Offer{made("b", "", 5)}, made("c", "", 5), taken},
+		"another tool's revision":            {tag, []Offer{two}, foreign("a"), admitted},
+		"another tool's next revision":       {tag, []Offer{foreign("a")}, foreign("b"), admitted},
+		"another tool's superseded revision": {tag, []Offer{foreign("a"), foreign("b")}, foreign("a"), refused},
+		"another tool signs an old revision again": {
+			tag, []Offer{foreign("a"), foreign("b")}, foreign("a").signed("k1", 0, ""), admitted,
+		},
+		"no time, with allowDowngrade: false": {strict, []Offer{two}, foreign("a"), refused},
+		"an older commit":                     {tag, []Offer{made("b", "", 5)}, made("a", "", 4), refused},
+		"a child from a slow clock":           {tag, []Offer{made("b", "", 5)}, child, admitted},
+		"after a commit from the far future":  {tag, []Offer{made("b", "", 9000)}, made("c", "", 30), admitted},
+		"a commit of the same second":         {tag, []Offer{made("b", "", 5)}, made("c", "", 5), admitted},
 
-		"a range never goes lower":      {inRange, []Offer{two.tagged("1.2.0")}, backToOne.tagged("1.9.0"), refused},
-		"a version outside the range":   {inRange, nil, pushed("next", "2.0.0", 9).tagged("1.9.0"), problem.WrongName},
-		"a high tag on no version":      {inRange, []Offer{two.tagged("1.2.0")}, foreign("a").tagged("1.9.0"), refused},
-		"a high tag on one that passed": {inRange, []Offer{foreign("a").tagged("1.0.0"), foreign("b").tagged("1.1.0")}, foreign("a").tagged("1.9.0"), refused},
-		"an old build of one version":   {inRange, []Offer{two.tagged("1.2.0")}, pushed("early", "1.2.0", 2).tagged("1.2.0"), refused},
+		"a range never goes lower":    {inRange, []Offer{two.tagged("1.2.0")}, backToOne.tagged("1.9.0"), refused},
+		"a version outside the range": {inRange, nil, pushed("next", "2.0.0", 9).tagged("1.9.0"), problem.WrongName},
+		"a high tag on no version":    {inRange, []Offer{two.tagged("1.2.0")}, foreign("a").tagged("1.9.0"), refused},
+		"a high tag on a superseded revision": {
+			inRange, []Offer{foreign("a").tagged("1.0.0"), foreign("b").tagged("1.1.0")},
+			foreign("a").tagged("1.9.0"), refused,
+		},
+		"an old build of one version": {
+			inRange, []Offer{two.tagged("1.2.0")}, pushed("early", "1.2.0", 2).tagged("1.2.0"), refused,
+		},
 
-		"a file of the same tag":          {tag, []Offer{one}, two.inFile("stable"), taken},
-		"a file of a version tag":         {tag, []Offer{one}, two.inFile("1.2.0"), taken},
-		"a file of a digest":              {tag, []Offer{one}, two.inFile(""), taken},
+		"a file of the same tag":          {tag, []Offer{one}, two.inFile("stable"), admitted},
+		"a file of a version tag":         {tag, []Offer{one}, two.inFile("1.2.0"), admitted},
+		"a file of a digest":              {tag, []Offer{one}, two.inFile(""), admitted},
 		"a file of another tag":           {tag, nil, two.inFile("staging"), problem.WrongAddress},
 		"a lower version, built later":    {loose, []Offer{two}, pushed("fix", "1.1.1", 9).inFile("1.1.1"), refused},
 		"a file with no time":             {tag, []Offer{two}, foreign("a").inFile(""), refused},
 		"an older file":                   {tag, []Offer{plain}, pushed("old", "", 4).inFile("stable"), refused},
 		"the registry is behind the file": {loose, []Offer{one, two.inFile("stable")}, one, refused},
-		"and then ahead of it":            {tag, []Offer{one, two.inFile("stable")}, pushed("three", "1.3.0", 7), taken},
+		"the registry is ahead of the file": {
+			tag, []Offer{one, two.inFile("stable")}, pushed("three", "1.3.0", 7), admitted,
+		},
 	} {
 		c.rules.Keys = []string{"k1", "k2"}
-		s := &site{rules: c.rules}
+		s := &receiver{rules: c.rules}
 		for _, earlier := range c.had {
 			require.NoError(t, s.offer(earlier), name)
 		}
-		if err := s.offer(c.offer); c.want == taken {
-			require.NoError(t, err, name)
-		} else {
-			require.True(t, problem.Is(err, c.want), "%s: %v", name, err)
-		}
+		err := s.offer(c.offer)
+		assert.Equal(t, c.want, codeOf(err), "%s: %v", name, err)
 	}
 }
 
 func TestARangeThatIsNarrowedGoesDown(t *testing.T) {
-	s := &site{rules: Rules{Semver: "1.x"}}
+	s := &receiver{rules: Rules{Semver: "1.x"}}
 	require.NoError(t, s.offer(pushed("two", "1.2.0", 5).tagged("1.2.0")))
 	_, isBehind := errors.AsType[BehindError](CheckHighestTag(s.rules, s.have, "1.0.0"))
 	require.True(t, isBehind)
@@ -186,7 +221,7 @@ func TestARangeThatIsNarrowedGoesDown(t *testing.T) {
 func TestAWaitingRevisionCanBeWithdrawnAndOfferedAgain(t *testing.T) {
 	one := pushed("one", "1.0.0", 1)
 	two := pushed("two", "1.2.0", 5)
-	s := &site{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
+	s := &receiver{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
 	require.NoError(t, s.offer(one))
 	s.isGated = true
 	for _, o := range []Offer{two, one, two} {
@@ -197,7 +232,7 @@ func TestAWaitingRevisionCanBeWithdrawnAndOfferedAgain(t *testing.T) {
 }
 
 func TestAWithdrawnKeyBlocksNoLaterRelease(t *testing.T) {
-	s := &site{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
+	s := &receiver{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
 	require.NoError(t, s.offer(pushed("stolen", "", 27)))
 	honest := made("honest", "", 20).signed("k2", 20, "stable")
 	s.rules.Keys = []string{"k1", "k2"}
@@ -206,8 +241,8 @@ func TestAWithdrawnKeyBlocksNoLaterRelease(t *testing.T) {
 	require.NoError(t, s.offer(honest))
 }
 
-func TestANewKeyDoesNotReopenWhatTheSiteHasPassed(t *testing.T) {
-	s := &site{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
+func TestANewKeyDoesNotReopenASupersededRevision(t *testing.T) {
+	s := &receiver{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
 	require.NoError(t, s.offer(foreign("a")))
 	require.NoError(t, s.offer(foreign("b")))
 	s.rules.Keys = []string{"k1", "k2"}
@@ -218,7 +253,7 @@ func TestANewKeyDoesNotReopenWhatTheSiteHasPassed(t *testing.T) {
 func TestNoSignatureLeavesAForwardOnlyRelease(t *testing.T) {
 	one := pushed("one", "1.0.0", 1)
 	two := pushed("two", "1.2.0", 5)
-	s := &site{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
+	s := &receiver{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
 	require.NoError(t, s.offer(two))
 	s.have.ForwardOnly = two.Revision
 	s.have.SinceForwardOnly = []string{two.Digest}
@@ -226,11 +261,11 @@ func TestNoSignatureLeavesAForwardOnlyRelease(t *testing.T) {
 }
 
 // A publisher pushes new releases, and now and then an old one again. The site sees any state that
-// the tag has ever had. It must never go to an earlier state, and must always take the present one.
+// the tag has ever had. It must never go to an earlier state, and must always accept the present one.
 func TestAMirrorWithAnyLagNeverTakesASiteBack(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		s := &site{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
+		s := &receiver{rules: Rules{Tag: "stable", Keys: []string{"k1"}}}
 		var states, releases []Offer
 		at := map[string]int{}
 		for step := range 20 {
