@@ -13,8 +13,8 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-// maxActions is more than a bundle can have due at one time.
-const maxActions = 20
+// maxRepeats is how often one action can be due at one time, as when it first finds a rebuilt cluster.
+const maxRepeats = 3
 
 // simBundle is the agent's work on one bundle, with the facts that the invariants hold the policy against.
 type simBundle struct {
@@ -76,7 +76,13 @@ func (b *simBundle) apply(event Event) {
 // reconcile does all that is due at one time.
 func (b *simBundle) reconcile() {
 	s := b.sim
-	for range maxActions {
+	// A prefetch is due again for each other set of releases, so the set counts as part of the action.
+	type work struct {
+		Action
+		PrefetchSet
+	}
+	repeats := map[work]int{}
+	for {
 		situation := SituationOf(s.snapshot(), b.settings, b.schedule, s.seenUID)
 		action := Next(situation, s.now)
 		if action.Verb == Idle {
@@ -84,6 +90,9 @@ func (b *simBundle) reconcile() {
 			b.checkSummary()
 			return
 		}
+		due := work{action, situation.Prefetch}
+		repeats[due]++
+		b.must(repeats[due] <= maxRepeats, "Next spins")
 		s.reachIf(situation.Gate != nil && action.Verb == RollBack, rollbackPassedGate)
 		s.reachIf(situation.Gate != nil && action.Verb == Repair, repairPassedGate)
 		if wasCancelled := b.execute(action); wasCancelled {
@@ -91,7 +100,6 @@ func (b *simBundle) reconcile() {
 			return
 		}
 	}
-	b.fail("Next spins")
 }
 
 func (b *simBundle) execute(action Action) (wasCancelled bool) {
