@@ -92,7 +92,7 @@ func (s *Schedule) AfterSync(now backoff.Instant, settings *desired.Bundle, end 
 	hasFailed := end.Outcome != OutcomeSucceeded
 	isRunaway := hasFailed && end.Problems[0].Code == problem.RenderLimit
 	switch {
-	case end.Outcome == OutcomeStalled, isRunaway && !isRepair:
+	case !isRepair && (end.Outcome == OutcomeStalled || isRunaway):
 		first := min(firstStalledRetry, max(settings.Interval, FirstRetry))
 		s.backOff(now, end.Action.Release, first, longestStalledRetry)
 	case hasFailed && !isRepair:

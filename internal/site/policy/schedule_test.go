@@ -47,6 +47,9 @@ func TestBackoffs(t *testing.T) {
 		"a deploy stalls":    {failed(Deploy, OutcomeStalled, problem.NodeUnavailable), "retry", minute, 2 * hour},
 		"a render runs away": {failed(Deploy, OutcomeRefused, problem.RenderLimit), "retry", minute, 2 * hour},
 		"a repair fails":     {failed(Repair, OutcomeFailed, problem.ApplyFailed), "repair", 5 * second, 5 * minute},
+		"a repair stalls": {
+			failed(Repair, OutcomeStalled, problem.NodeUnavailable), "repair", 5 * second, 5 * minute,
+		},
 		"a repair's render runs away": {
 			failed(Repair, OutcomeRefused, problem.RenderLimit), "repair", 5 * second, 5 * minute,
 		},
