@@ -61,6 +61,13 @@ func (o object) ref() kube.Ref {
 	return kube.Ref{ID: id, Version: "v1", Resource: "deployments"}
 }
 
+func forbidAllNamespaces(r request) int {
+	if r.namespace == "" {
+		return http.StatusForbidden
+	}
+	return 0
+}
+
 // fixture is a cache on a fake server that has one Deployment, web.
 type fixture struct {
 	*testing.T
@@ -268,6 +275,22 @@ func TestAfterABreakTheKindIsUnknownUntilItIsListedAgain(t *testing.T) {
 	}
 }
 
+func TestWhileAnotherStreamIsInSyncOnlyALostConnectionChangesTheEpoch(t *testing.T) {
+	runInBubble(t, func(f *fixture) {
+		f.server.setFault(forbidAllNamespaces)
+		f.subscribe(pos, f.web, deployment("office", "api", pos))
+		epoch := f.cache.Epoch()
+
+		// An event reaches only the watch of its own namespace.
+		f.server.send("ERROR", f.web)
+		advance(time.Second)
+		require.Equal(f, epoch, f.cache.Epoch())
+
+		f.server.dropWatch(f.web.namespace)
+		require.Greater(f, f.cache.Epoch(), epoch)
+	})
+}
+
 func TestAWatchThatTheServerEndsNormallyIsRenewedWithNoGap(t *testing.T) {
 	runInBubble(t, func(f *fixture) {
 		s := f.subscribe(pos, f.web)
@@ -297,12 +320,7 @@ func TestNothingIsListedFromAServerThatIsStarting(t *testing.T) {
 
 func TestAKindThatIsForbiddenAcrossNamespacesIsWatchedInEach(t *testing.T) {
 	runInBubble(t, func(f *fixture) {
-		f.server.setFault(func(r request) int {
-			if r.namespace == "" {
-				return http.StatusForbidden
-			}
-			return 0
-		})
+		f.server.setFault(forbidAllNamespaces)
 		api := f.server.put(deployment("office", "api", pos))
 		s := f.subscribe(pos, f.web, api)
 

@@ -185,6 +185,17 @@ func (s *fakeServer) endWatches(err error) {
 	})
 }
 
+// dropWatch breaks the connection of one namespace's watch.
+func (s *fakeServer) dropWatch(namespace string) {
+	s.withLock(func() {
+		for writer, watch := range s.watches {
+			if watch.namespace == namespace {
+				writer.CloseWithError(io.ErrUnexpectedEOF)
+			}
+		}
+	})
+}
+
 func (s *fakeServer) setFault(fault func(request) int) { s.withLock(func() { s.fault = fault }) }
 
 func (s *fakeServer) failAll(code int) { s.setFault(func(request) int { return code }) }
