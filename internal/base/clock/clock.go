@@ -29,7 +29,7 @@ func Blame(err error, now time.Time) (message, hint string) {
 	case !ok || invalid.Reason != x509.Expired || invalid.Cert == nil:
 		return "", ""
 	case now.Before(invalid.Cert.NotBefore):
-		return fmt.Sprintf("%s, and the server's certificate is valid only from %s", Says(now), stamp(invalid.Cert.NotBefore)), Hint
+		return Says(now) + ", and the server's certificate is valid only from " + stamp(invalid.Cert.NotBefore), Hint
 	default:
 		return fmt.Sprintf("%s, and the server's certificate ran out at %s", Says(now), stamp(invalid.Cert.NotAfter)),
 			"if that is the time, renew the certificate; if not, " + Hint
