@@ -301,11 +301,11 @@ func TestJoinedEncryptedJSONFilesAreAllRead(t *testing.T) {
 	s := newSealer(t)
 	const object = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "%s"}}`
 	both := s.seal("a.json", fmt.Sprintf(object, "a")) + s.seal("b.json", fmt.Sprintf(object, "b"))
-	out, err := s.render(files{"all.json": both})
-	require.NoError(t, err)
-	require.Len(t, out.Manifests, 2)
-	_, err = s.render(files{"all.yaml": both})
-	require.True(t, problem.Is(err, problem.DecryptionFailed), err)
+	for _, name := range []string{"all.json", "all.yaml"} {
+		out, err := s.render(files{name: both})
+		require.NoError(t, err, name)
+		require.Len(t, out.Manifests, 2, name)
+	}
 }
 
 func TestOriginAnnotationsReachNoOtherField(t *testing.T) {

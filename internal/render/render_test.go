@@ -209,16 +209,15 @@ func TestJSON(t *testing.T) {
 	}
 }
 
-func TestJSONObjectsInARowNeedAJSONFile(t *testing.T) {
+func TestAPublishedManifestRendersWhateverItsExtension(t *testing.T) {
 	const object = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "%s"}}` + "\n"
-	stream := fmt.Sprintf(object+object, "a", "b")
-	out, err := files{"a.json": stream}.render(t, render.Settings{})
-	require.NoError(t, err)
-	require.Equal(t, "a.json:2", out.Manifests[1].Origin)
-
-	out, err = files{"a.yaml": stream}.render(t, render.Settings{})
-	require.Equal(t, problem.InvalidManifest, problem.From(err, "").Code)
-	require.Empty(t, out.Manifests, "the first object alone would prune the second")
+	for _, content := range []string{fmt.Sprintf(object+object, "a", "b"), configMap("a") + "---\n" + configMap("b")} {
+		for _, name := range []string{"a.json", "a.yaml"} {
+			out, err := files{name: content}.render(t, render.Settings{})
+			require.NoError(t, err, name)
+			require.Len(t, out.Manifests, 2, name)
+		}
+	}
 }
 
 func aliasBomb() string {

@@ -1,8 +1,11 @@
 package text
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"path"
 	"strings"
 
@@ -23,22 +26,37 @@ type Stream func() (*yaml.Node, *Error)
 // HasJSONExtension reports whether a file's name ends in .json.
 func HasJSONExtension(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
 
-// FileDocuments parses a decoded file: a .json file with JSONStream, and any other with Documents.
+// FileDocuments is Documents for a manifest. A .json file that starts with an object must be JSON,
+// since the YAML parser would read a comment in it as part of a key.
 func FileDocuments(name string, data []byte) Stream {
-	if HasJSONExtension(name) {
+	if HasJSONExtension(name) && startsWithObject(data) {
 		return JSONStream(data)
 	}
 	return Documents(data)
 }
 
-// Documents parses decoded YAML, which includes a single JSON value.
+// Documents parses decoded YAML, or JSON objects one after another.
+//
+// The name of a file cannot choose the parser: `tender push -` stores JSON as manifests.yaml, and bundles that are
+// already signed must keep rendering. The YAML parser refuses a second JSON object, and silently changes
+// a JSON string that holds U+0085 or U+2028.
 func Documents(data []byte) Stream {
-	// `tender push -` stores JSON under a .yaml name. The YAML parser would silently change
-	// a JSON string that holds U+0085 or U+2028, because it takes both for line breaks.
-	if json.Valid(data) {
+	if startsWithObject(data) && isJSONStream(data) {
 		return JSONStream(data)
 	}
 	return yamlStream(data)
+}
+
+func startsWithObject(data []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) }
+
+func isJSONStream(data []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
 }
 
 // Document returns the one document of a settings file, or nil if the file has none.

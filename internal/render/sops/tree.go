@@ -21,14 +21,14 @@ const decryptAnnotation = "kustomize.toolkit.fluxcd.io/decrypt"
 // openTree opens YAML or JSON. One MAC covers all the documents that were
 // encrypted together, and files that were joined have one each.
 func (o *Opener) openTree(name string, raw, data []byte) ([]byte, *text.Error) {
-	documents, bad := parseDocuments(name, data)
+	documents, bad := parseDocuments(data)
 	if bad != nil && treeMAC.Match(data) {
 		return nil, damaged(bad)
 	}
 	if bad != nil {
 		return raw, nil // the file only mentions the mark, as a script may
 	}
-	isJSON := text.HasJSONExtension(name) || json.Valid(data)
+	isJSON := json.Valid(data)
 	isEncrypted, bad := o.decryptDocuments(documents, isJSON)
 	switch {
 	case bad != nil:
@@ -42,9 +42,9 @@ func (o *Opener) openTree(name string, raw, data []byte) ([]byte, *text.Error) {
 	}
 }
 
-func parseDocuments(name string, data []byte) ([]*yaml.Node, *text.Error) {
+func parseDocuments(data []byte) ([]*yaml.Node, *text.Error) {
 	var documents []*yaml.Node
-	next := text.FileDocuments(name, data)
+	next := text.Documents(data)
 	for {
 		node, bad := next()
 		if node == nil || bad != nil {

@@ -15,21 +15,18 @@ var (
 	firstLine = regexp.MustCompile(`(?m)^[ \t]*[^#\s].*$`)
 )
 
-func extension(name string) string { return strings.ToLower(path.Ext(name)) }
-
 // IsFileName reports whether a name in a folder of site files is that of a variable file.
 func IsFileName(name string) bool {
-	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json", ".env"}, extension(name))
+	extension := strings.ToLower(path.Ext(name))
+	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json", ".env"}, extension)
 }
 
-// isEnv looks at the first line of any file that is not named .env. A fleet shares one config, so every site
+// isEnv goes by the first line, and not by the file's name. A fleet shares one config, so every site
 // installs its variable file under the same name, such as site.yaml, whatever that file's format is.
-func isEnv(name string, data []byte) bool {
-	return extension(name) == ".env" || assignment.Match(firstLine.Find(data))
-}
+func isEnv(data []byte) bool { return assignment.Match(firstLine.Find(data)) }
 
 // Parse reads a YAML, JSON or .env file.
-func Parse(name string, raw []byte) (Set, *text.Error) {
+func Parse(raw []byte) (Set, *text.Error) {
 	data, bad := text.DecodeWhole(raw)
 	switch {
 	case bad != nil:
@@ -39,7 +36,7 @@ func Parse(name string, raw []byte) (Set, *text.Error) {
 			Message: "a variable file cannot be encrypted with SOPS",
 			Hint:    "decrypt it, or put the secret in an encrypted manifest of the bundle",
 		}
-	case isEnv(name, data):
+	case isEnv(data):
 		return parseEnv(string(data))
 	}
 	node, bad := text.Document(data)

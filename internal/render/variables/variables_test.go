@@ -75,7 +75,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			wide = binary.LittleEndian.AppendUint16(wide, unit)
 		}
 		for _, saved := range []string{clean, "\uFEFF" + clean, windows, string(wide)} {
-			got, bad := Parse("f", []byte(saved))
+			got, bad := Parse([]byte(saved))
 			require.Nil(t, bad, saved)
 			require.Equal(t, want, got, saved)
 		}
@@ -95,24 +95,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			"a": `{"x":1,"y":1}`, "a.x": "1", "a.y": "1", "b": `{"y":2,"x":1}`, "b.x": "1", "b.y": "2",
 		},
 	} {
-		got, bad := Parse("f", []byte(text))
+		got, bad := Parse([]byte(text))
 		require.Nil(t, bad, text)
 		require.Equal(t, want, got, text)
 	}
-}
-
-func TestAnEnvFileMayHaveAnyName(t *testing.T) {
-	for _, name := range []string{"a.env", ".env", "site.yaml", "os-release"} {
-		got, bad := Parse(name, []byte("store=0421\n"))
-		require.Nil(t, bad, name)
-		require.Equal(t, Set{"store": "0421"}, got, name)
-	}
-}
-
-func TestAFileNamedEnvIsNeverReadAsYAML(t *testing.T) {
-	_, bad := Parse("a.ENV", []byte("store: 0421\n"))
-	require.NotNil(t, bad)
-	require.Equal(t, 1, bad.Line)
 }
 
 func TestAmbiguousFilesAreRefused(t *testing.T) {
@@ -138,7 +124,7 @@ func TestAmbiguousFilesAreRefused(t *testing.T) {
 		"a: ENC[AES256_GCM,data:x]":    "cannot be encrypted",
 		`{"a": "hunter2", "b": "cut o`: "f:1: invalid",
 	} {
-		_, bad := Parse("f", []byte(text))
+		_, bad := Parse([]byte(text))
 		require.NotNil(t, bad, text)
 		require.Contains(t, bad.In("f"), want)
 		require.NotContains(t, bad.Message+bad.Hint, "hunter2")
@@ -173,7 +159,7 @@ func FuzzFiles(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		_, _ = Declare("f", content)
-		if set, bad := Parse("f", content); bad == nil {
+		if set, bad := Parse(content); bad == nil {
 			for name := range set {
 				require.Nil(t, CheckName(name, 0))
 			}

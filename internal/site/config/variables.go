@@ -9,7 +9,7 @@ import (
 
 // ParseVariables reads the content of a variable file. Its error is an *Error.
 func ParseVariables(file string, raw []byte) (variables.Set, error) {
-	set, bad := variables.Parse(file, raw)
+	set, bad := variables.Parse(raw)
 	return set, inFile(decode.FromText(bad), file, configManual)
 }
 
