@@ -43,6 +43,8 @@ func Classify(err error) Fault {
 	switch {
 	case code == 0, code == http.StatusUnauthorized:
 		return Down
+	case IsTryLater(err): // its message is tender's own, and may quote any other error
+		return Busy
 	case says("denied the request"), says("denied request"):
 		return Denied
 	case says("failed calling webhook"), says("does not support dry run"), says("because it is being terminated"),

@@ -32,7 +32,7 @@ func TestAnErrorIsClassifiedByItsCodeAndTheServersMessage(t *testing.T) {
 		"a precondition":          {answer(409, ""), Conflict},
 		"overload":                {answer(429, ""), Busy},
 		"a timeout":               {answer(504, ""), Busy},
-		"TryLater":                {TryLater("a check has no answer"), Busy},
+		"TryLater":                {TryLater("a webhook denied the request of a check"), Busy},
 		"StuckField":              {StuckField("spec.clusterIP"), Invalid},
 	} {
 		require.Equal(t, test.want, Classify(test.err), name)
