@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -72,9 +73,9 @@ func readPGPKeys(armored string) ([]*pgpKey, error) {
 		return nil, errors.New("its OpenPGP block needs a blank line after the BEGIN line and any headers")
 	}
 	var ring pgpKeyRing
-	packets := packet.NewReader(decoded.Body)
+	packets := packet.NewOpaqueReader(decoded.Body)
 	for {
-		next, err := packets.NextWithUnsupported()
+		next, err := nextPGPPacket(packets)
 		if errors.Is(err, io.EOF) {
 			return ring.keys, nil
 		}
@@ -85,6 +86,24 @@ func readPGPKeys(armored string) ([]*pgpKey, error) {
 			return nil, err
 		}
 	}
+}
+
+// nextPGPPacket reads a whole packet before it parses it, since the parser alone does not notice a wrong length.
+// The packet is nil if it is of a type that carries no meaning, such as a marker.
+func nextPGPPacket(packets *packet.OpaqueReader) (packet.Packet, error) {
+	opaque, err := packets.Next()
+	if err != nil {
+		return nil, err
+	}
+	var whole bytes.Buffer
+	if err := opaque.Serialize(&whole); err != nil {
+		return nil, err
+	}
+	parsed, err := packet.NewReader(&whole).NextWithUnsupported()
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return parsed, err
 }
 
 // pgpKeyRing collects packets. Each signature belongs to the key before it.

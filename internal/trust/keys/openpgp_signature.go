@@ -45,7 +45,7 @@ func readPGPSignature(armored string) *packet.Signature {
 	if err != nil {
 		return nil
 	}
-	first, err := packet.Read(decoded.Body)
+	first, err := nextPGPPacket(packet.NewOpaqueReader(decoded.Body))
 	if err != nil {
 		return nil
 	}

@@ -101,3 +101,12 @@ func TestASubkeyOfAnUnknownVersionIsSkipped(t *testing.T) {
 	found := parse(t, keyBlock(t, packetsOf(t, "pgp-ed25519"), unknown))
 	require.Equal(t, []string{recordedFingerprints(t)["pgp-ed25519"]}, cosign.Fingerprints(found...))
 }
+
+func TestAPacketWithAWrongLengthIsRefused(t *testing.T) {
+	for i := range packetsOf(t, "pgp-ed25519") {
+		packets := packetsOf(t, "pgp-ed25519")
+		packets[i][1] += 4 // each packet of this key has its length in one byte
+		_, err := keys.ParsePublic("keys", []byte(keyBlock(t, packets)))
+		assert.Error(t, err, "packet %d", i)
+	}
+}
