@@ -27,9 +27,12 @@ demo-fleet: ## a staged rollout over twenty sites; it writes bin/fleet.html
 	@$(TOOLS) etcd kube-apiserver
 	@go run ./e2e/demo -fleet bin/fleet.html
 
+# These take about as much CPU as all other unit tests together. `make test` and plain `go test` run them.
+EXHAUSTIVE := AKeptValueNeverGoesToAnotherOwner|AHaltAndAPushInEveryOrder|Limits
+
 # With only Go on the PATH, a test that runs a program without asking testenv for it fails here.
 unit: ## the tests that need no outside program and no root
-	PATH="$$(go env GOROOT)/bin" go test -short -vet=off ./...
+	PATH="$$(go env GOROOT)/bin" GOGC=400 go test -short -vet=off -skip '^Test($(EXHAUSTIVE))$$' ./...
 
 test: tools cross ## every test, on real parts
 	go test -count=1 -vet=off -timeout 22m -parallel 6 ./...

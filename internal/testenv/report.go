@@ -24,7 +24,7 @@ var suites = []struct {
 // notRun, unless nil, is why the calling package runs no test at all.
 func ReportLeftOut(pkg string, notRun error) {
 	if isShort() {
-		printPastGoTest("Left out: every test that needs an outside program or root. `make test` runs those too.\n")
+		printPastGoTest("Left out: every test that needs an outside program or root. `make test` runs every test.\n")
 		return
 	}
 	var report strings.Builder
