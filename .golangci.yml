@@ -9,6 +9,7 @@ linters:
     - errorlint
     - gocritic
     - gocyclo
+    - lll
     - nolintlint
     - revive
     - unconvert
@@ -18,6 +19,9 @@ linters:
   settings:
     gocyclo:
       min-complexity: 22
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

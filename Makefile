@@ -59,9 +59,10 @@ runtimes: programs ## the tests on a real node, with the containerd of other Deb
 	  CI=true TESTENV_CONTAINERD=$$suite \
 	    go test ./e2e -count=1 -vet=off -timeout 30m -parallel 6 -run '$(ON_A_NODE)'; done
 
-lint: ## go vet and golangci-lint, on the tests too
+lint: ## go vet, golangci-lint and the rule of one statement a line, on the tests too
 	@$(TOOLS) golangci-lint
 	go vet ./...
+	go test -count=1 ./internal -run '^TestEachLineHasOneStatement$$'
 	.tools/bin/golangci-lint run ./...
 	.tools/bin/golangci-lint run --build-tags torture ./internal/base/failpoint
 	cd e2e/oracle && go vet ./... && ../../.tools/bin/golangci-lint run ./...
