@@ -43,7 +43,8 @@ and 1 otherwise.`,
 
 func (o *syncOptions) run(ctx context.Context, c *console, args []string) error {
 	name := optionalArg(args)
-	site, err := o.config.client(c).Do(ctx, control.Request{Verb: control.Sync, Name: name, Now: o.now, Repair: o.repair})
+	request := control.Request{Verb: control.Sync, Name: name, Now: o.now, Repair: o.repair}
+	site, err := o.config.client(c).Do(ctx, request)
 	if err != nil {
 		return err
 	}
