@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/apply"
@@ -118,6 +119,33 @@ func TestABundleWaitsForItsDependency(t *testing.T) {
 	require.Equal(t, policy.Synced, s.do(control.Sync, "pos").State)
 	syncs := s.engine.takeSyncs()
 	require.Equal(t, []string{"db fixed install", "pos v1 install"}, syncs[len(syncs)-2:])
+}
+
+func TestARevisionStillFollowsItsDependencyWhenThePollIsCancelled(t *testing.T) {
+	s := newSite(t)
+	s.publish("db", "v1")
+	s.publish("pos", "v1")
+	s.start("db", "pos, dependsOn: db")
+	s.do(control.Sync, "pos")
+	s.engine.takeSyncs()
+
+	s.publish("db", "v2")
+	s.publish("pos", "v2")
+	arrived, unblock := s.block("db")
+	fetcher := s.daemon.supervisor.Current().Workers("pos").Fetcher
+	before := s.daemon.supervisor.Current().State("pos").Wanted
+	fetcher.PollSoon()
+	<-arrived
+	fetcher.Reconnect()
+	select {
+	case <-arrived: // the poll has started again
+	case <-time.After(time.Minute):
+		t.Error("the fetcher does not ask for its dependency again")
+	}
+	assert.Equal(t, before, s.daemon.supervisor.Current().State("pos").Wanted)
+	unblock()
+	s.do(control.Sync, "pos")
+	require.Equal(t, []string{"db v2 update", "pos v2 update"}, s.engine.takeSyncs())
 }
 
 func TestAReloadRestartsOnlyTheBundlesThatHaveChanged(t *testing.T) {

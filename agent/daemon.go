@@ -58,7 +58,7 @@ type daemon struct {
 	logStyle   logStyle
 	supervisor *supervisor.Supervisor
 	api        *api
-	// closeSocket waits for the commands that are under way.
+	// closeSocket gives the commands that are under way a few seconds to end.
 	closeSocket func()
 }
 

@@ -3,11 +3,13 @@ package agent
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -103,9 +105,11 @@ func (e *engine) hangAt(version string) <-chan struct{} {
 type site struct {
 	*testing.T
 	registry *httptest.Server
-	engine   *engine
-	setup    setup
-	daemon   *daemon
+	// blocked, if set, holds up the requests for one bundle's manifest.
+	blocked atomic.Pointer[blockage]
+	engine  *engine
+	setup   setup
+	daemon  *daemon
 }
 
 const kubeconfigOfNoCluster = `{current-context: c, contexts: [{name: c, context: {cluster: c}}],
@@ -122,14 +126,45 @@ func newSite(t *testing.T) *site {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "kubeconfig"), []byte(kubeconfigOfNoCluster), 0o600))
 
 	s := &site{
-		T: t, registry: testenv.EmbeddedRegistry(),
+		T:      t,
 		engine: &engine{Engine: idle, uid: "first", faults: map[string]func(context.Context) error{}},
 		setup:  defaultSetup(Options{ConfigFile: filepath.Join(dir, "config.yaml")}),
 	}
+	s.startRegistry()
 	s.setup.newEngine = func(*rest.Config) (cluster.Engine, error) { return s.engine, nil }
-	t.Cleanup(s.registry.Close)
 	t.Cleanup(s.stop)
 	return s
+}
+
+type blockage struct {
+	bundle         string
+	arrived, ended chan struct{}
+}
+
+func (s *site) startRegistry() {
+	embedded := testenv.EmbeddedRegistry()
+	s.Cleanup(embedded.Close)
+	s.registry = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if b := s.blocked.Load(); b != nil && strings.HasPrefix(r.URL.Path, "/v2/"+b.bundle+"/manifests") {
+			b.arrived <- struct{}{}
+			select {
+			case <-b.ended:
+			case <-r.Context().Done():
+			}
+		}
+		embedded.Config.Handler.ServeHTTP(w, r)
+	}))
+	s.Cleanup(s.registry.Close)
+}
+
+// block holds up the polls of a bundle until unblock. The channel gets a value when one arrives.
+func (s *site) block(bundle string) (arrived <-chan struct{}, unblock func()) {
+	b := &blockage{bundle, make(chan struct{}, 100), make(chan struct{})}
+	s.blocked.Store(b)
+	return b.arrived, func() {
+		s.blocked.Store(nil)
+		close(b.ended)
+	}
 }
 
 func (s *site) ref(bundle string) source.Ref {

@@ -46,6 +46,9 @@ func (f *Fetcher) accept(ctx context.Context, offer policy.Offer, since time.Tim
 	// What the bundle depends on was published first, and must not be found second.
 	for _, dependency := range f.site.Current().Dependencies(b.Settings()) {
 		dependency.Fetcher.Poll(ctx, since)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 	}
 	hasPartialDownload := len(b.State().Poll.Fetching) > 0
 	if err := commit(b.Bundle, offer); err != nil {

@@ -192,12 +192,12 @@ func (t *transfer) startWatching(ctx context.Context) {
 	t.isWatching = true
 	d := t.downloader
 	onlyForSync := d.wasSuperseded // two downloads in a row do not give way
-	go func() {
+	d.env.Group.Go(func() {
 		err := fault.Recover(d.bundle.Log, func() error { return d.watchSource(ctx, t.digest, onlyForSync) })
 		if errors.Is(err, errSuperseded) {
 			t.cancel(err)
 		}
-	}()
+	})
 }
 
 // Open implements source.Blobs.

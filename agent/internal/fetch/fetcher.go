@@ -27,7 +27,7 @@ const windowRecheck = 30 * time.Second
 const (
 	// pollNow ends the wait for the interval.
 	pollNow sched.Event = 1 << iota
-	// syncRequested has a long download look at the source again.
+	// syncRequested has a long download look at the source again. Only its signal is used.
 	syncRequested
 )
 
@@ -99,7 +99,8 @@ func (f *Fetcher) Sync(ctx context.Context, since time.Time, noWindow bool) {
 
 func (f *Fetcher) request(ctx context.Context, since time.Time, options pollOptions) {
 	poll := func(ctx context.Context) error { return f.pollOnce(ctx, since, options) }
-	for err := errRestart; errors.Is(err, errRestart); {
+	// The caller may be another fetcher, whose own context ends with errRestart too.
+	for err := errRestart; errors.Is(err, errRestart) && ctx.Err() == nil; {
 		err = f.inbox.Do(ctx, poll)
 	}
 }
@@ -136,6 +137,9 @@ func (f *Fetcher) pollOnce(ctx context.Context, since time.Time, options pollOpt
 	before := f.bundle.Activity.LastPoll()
 	if !before.RequestedAt.Before(since) && f.last.covers(options) {
 		return nil
+	}
+	if since.Before(before.RequestedAt) {
+		since = before.RequestedAt // this poll serves all whom the one before has served
 	}
 	ctx, done := f.inbox.Interruptible(ctx)
 	defer done()

@@ -148,7 +148,7 @@ func VerifyStored(b *view.Bundle) (distrusted []store.Revision) {
 	isAttempt := func(r store.Revision) bool { return r.Digest == attempt.Digest }
 	isDeploying := attempt != state.Good.Release && b.Activity.Status().IsChangingRelease
 	if isDeploying && slices.ContainsFunc(distrusted, isAttempt) {
-		b.Restart()
+		b.CancelAction()
 	}
 	b.Observe(policy.SignaturesVerified{Problems: explainDistrust(state, distrusted, cause)})
 	return distrusted

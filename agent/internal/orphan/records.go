@@ -130,9 +130,9 @@ func saveInventory(tx *store.Tx, inventory []apply.Entry) error {
 	return state.ApplyStored(tx, policy.ObjectsDeleted{IsUninstall: true, Left: left}, always)
 }
 
-// DeleteCheckpoints returns what saves the checkpoints of an orphan's removal. before is the inventory at its start.
+// CheckpointSaver returns what saves the checkpoints of an orphan's removal. before is the inventory at its start.
 // An entry that DropAdopted has taken out since then does not come back.
-func (r *Records) DeleteCheckpoints(name string, before []apply.Entry) func(apply.Checkpoint) error {
+func (r *Records) CheckpointSaver(name string, before []apply.Entry) func(apply.Checkpoint) error {
 	before = slices.Clone(before)
 	return func(checkpoint apply.Checkpoint) error {
 		return r.env.Store.Update(name, func(tx *store.Tx) error {

@@ -18,6 +18,7 @@ import (
 )
 
 // The methods in this file are for other goroutines. Each sends the reconciler an event or a request.
+// A hold and a retry change the bundle's state first, so that they never wait for a sync.
 
 // SyncOptions are the flags of `tender sync`.
 type SyncOptions struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tender-edge/tender/agent/internal/env"
+	"github.com/tender-edge/tender/agent/internal/fault"
 	"github.com/tender-edge/tender/agent/internal/fetch"
 	"github.com/tender-edge/tender/agent/internal/orphan"
 	"github.com/tender-edge/tender/agent/internal/reconcile"
@@ -20,13 +21,21 @@ import (
 
 // replace stops the bundles that cannot go on under next. They resume from their last checkpoint, as after a restart.
 // The others keep their watches, their timers and their work.
+// A failure or a panic ends the daemon, since it may leave bundles stopped.
 func (s *Supervisor) replace(ctx context.Context, next *desired.Site) error {
+	err := fault.Recover(s.Env.Log, func() error { return s.stopAndStart(ctx, next) })
+	if err != nil {
+		s.fail(fmt.Errorf("cannot start again with the new config: %w", err))
+	}
+	return err
+}
+
+func (s *Supervisor) stopAndStart(ctx context.Context, next *desired.Site) error {
 	old := s.Current()
 	old.retireChanged(next)
 	isNew := func(name string) bool { return old.Bundle(name) == nil }
 	addsBundle := slices.ContainsFunc(next.BundleNames(), isNew)
 	if err := s.Orphans.Reconfigure(ctx, addsBundle, func() error { return s.publish(next, old) }); err != nil {
-		s.fail(fmt.Errorf("cannot start again with the new config: %w", err))
 		return err
 	}
 

@@ -59,6 +59,8 @@ type deletion struct {
 	reconcile.Parts
 	command control.Request
 	byHand  bool
+	// precondition, if set, is asked once the deletion's turn has come.
+	precondition func() error
 
 	bundle   *view.Bundle
 	isOrphan bool
@@ -93,6 +95,11 @@ func (d *deletion) runOnConfigured(ctx context.Context, site *supervisor.Generat
 
 func (d *deletion) runOnOrphan(ctx context.Context, settings *desired.Bundle) (result apply.Result, err error) {
 	run := func(ctx context.Context) error {
+		if d.precondition != nil {
+			if err := d.precondition(); err != nil {
+				return err
+			}
+		}
 		opened, err := state.Open(d.Env, d.Site.Current().Desired.Name(), settings)
 		if err != nil {
 			return err
@@ -188,7 +195,7 @@ func (d *deletion) request(startedAt time.Time) (apply.Request, error) {
 	request.Save = d.save
 	if d.isOrphan {
 		request.As = cmp.Or(request.As, state.User) // an orphan keeps the rights that it was installed with
-		request.Save = d.Orphans.DeleteCheckpoints(d.bundle.Name, request.Inventory)
+		request.Save = d.Orphans.CheckpointSaver(d.bundle.Name, request.Inventory)
 	}
 	return request, err
 }

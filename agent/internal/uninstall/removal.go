@@ -2,6 +2,7 @@ package uninstall
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tender-edge/tender/agent/internal/fault"
@@ -14,6 +15,9 @@ import (
 	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/internal/site/policy"
 )
+
+// errNotDue ends a try whose removal has fallen back to an earlier phase.
+var errNotDue = errors.New("the removal has to wait")
 
 // removal is one try at a channel's removal of a bundle.
 type removal struct {
@@ -56,7 +60,11 @@ func (r removal) run(ctx context.Context) (map[string]releases, error) {
 		return nil, nil
 	}
 	others := releasesOfOthers(site, r.name)
-	if err := r.deleteObjects(ctx, site, settings); err != nil {
+	err := r.deleteObjects(ctx, site, settings)
+	if errors.Is(err, errNotDue) {
+		return nil, nil
+	}
+	if err != nil {
 		return nil, err
 	}
 	return others, r.supervisor.Resolve(ctx, func(next, _ *desired.Site) bool { return next.Removal(r.name) == nil })
@@ -93,7 +101,7 @@ func (r removal) deleteObjects(ctx context.Context, site *view.Site, settings *d
 		return err
 	}
 	command := control.Request{Verb: control.Remove, Name: r.name, Only: policy.OwnObjects(inventory)}
-	d := &deletion{Parts: r.supervisor.Parts, command: command}
+	d := &deletion{Parts: r.supervisor.Parts, command: command, precondition: r.checkStillDue}
 	result, err := d.runOnOrphan(ctx, settings)
 	if err != nil {
 		return fault.ExplainUnrecorded(err)
@@ -105,6 +113,14 @@ func (r removal) deleteObjects(ctx context.Context, site *view.Site, settings *d
 		if o.Action == apply.Errored || o.Action == apply.Deleting {
 			return problem.New(problem.PruneFailed, o.Object.String()+" is still there: "+o.Message)
 		}
+	}
+	return nil
+}
+
+// checkStillDue finds a hold, or a new state of the channel, that came while the delete waited for another orphan's.
+func (r removal) checkStillDue() error {
+	if _, settings := r.due(); settings == nil {
+		return errNotDue
 	}
 	return nil
 }

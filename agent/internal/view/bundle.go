@@ -52,6 +52,6 @@ func (b *Bundle) IsRetired() bool { return errors.Is(context.Cause(b.life), faul
 // Notify sends events to the bundle's reconciler.
 func (b *Bundle) Notify(events sched.Event) { b.Reconciler.Notify(events) }
 
-// Restart cancels the reconciler's action and resets its backoffs,
+// CancelAction cancels the reconciler's action and resets its backoffs,
 // so that a broken revision cannot hold back the one that fixes it.
-func (b *Bundle) Restart() { b.Reconciler.Interrupt(context.Canceled, InputsChanged) }
+func (b *Bundle) CancelAction() { b.Reconciler.Interrupt(context.Canceled, InputsChanged) }

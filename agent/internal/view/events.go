@@ -100,7 +100,7 @@ func (s *Site) NotifyDependents(name string) {
 // NotifyNewRelease tells a bundle and its peers that it wants another release.
 func (s *Site) NotifyNewRelease(name string) {
 	if b := s.Bundle(name); b != nil {
-		b.Restart()
+		b.CancelAction()
 	}
 	s.NotifyPeers(name)
 }
