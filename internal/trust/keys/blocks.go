@@ -24,6 +24,8 @@ func splitBlocks(file string) ([]block, error) {
 	var blocks []block
 	var label string
 	var body strings.Builder
+	// cat joins two blocks on one line if the first file has no final line end.
+	file = strings.ReplaceAll(file, "-----"+beginMarker, "-----\n"+beginMarker)
 	for line := range strings.Lines(file) {
 		trimmed := strings.TrimSpace(line)
 		switch {

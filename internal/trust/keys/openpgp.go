@@ -6,6 +6,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -54,7 +55,8 @@ func parseOpenPGP(armored string) ([]crypto.PublicKey, error) {
 			err = key.verifySelfSignature()
 		}
 		if err != nil {
-			const advice = "export it again with `gpg --armor --export-options export-minimal --export`, or replace it"
+			const advice = "renew its self-signature with `gpg --quick-set-expire`, " +
+				"and export it with `gpg --armor --export-options export-minimal --export`; or replace it"
 			return nil, fmt.Errorf("cannot verify the OpenPGP key %X: %w; %s", key.Fingerprint, err, advice)
 		}
 	}
@@ -75,26 +77,22 @@ func readPGPKeys(armored string) ([]*pgpKey, error) {
 	var ring pgpKeyRing
 	packets := packet.NewOpaqueReader(decoded.Body)
 	for {
-		next, err := nextPGPPacket(packets)
+		opaque, err := packets.Next()
 		if errors.Is(err, io.EOF) {
 			return ring.keys, nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		if err := ring.add(next, nil); err != nil {
+		if err := ring.addOpaque(opaque); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// nextPGPPacket reads a whole packet before it parses it, since the parser alone does not notice a wrong length.
-// The packet is nil if it is of a type that carries no meaning, such as a marker.
-func nextPGPPacket(packets *packet.OpaqueReader) (packet.Packet, error) {
-	opaque, err := packets.Next()
-	if err != nil {
-		return nil, err
-	}
+// parsePGPPacket takes a packet that was read whole, since the parser alone does not notice a wrong length.
+// The result is nil if the packet is of a type that carries no meaning, such as a marker.
+func parsePGPPacket(opaque *packet.OpaquePacket) (packet.Packet, error) {
 	var whole bytes.Buffer
 	if err := opaque.Serialize(&whole); err != nil {
 		return nil, err
@@ -106,11 +104,37 @@ func nextPGPPacket(packets *packet.OpaqueReader) (packet.Packet, error) {
 	return parsed, err
 }
 
+// isForeignCertification reports whether a packet is another key's signature on a user ID. Old keys carry such
+// signatures in formats that the library cannot read, and they say nothing about what the key may do.
+func (r *pgpKeyRing) isForeignCertification(opaque *packet.OpaquePacket) bool {
+	const signatureTag = 2
+	body := opaque.Contents
+	if r.primary == nil || opaque.Tag != signatureTag || len(body) < 3 {
+		return false
+	}
+	kind := packet.SignatureType(body[1])
+	if version := body[0]; version <= 3 {
+		kind = packet.SignatureType(body[2])
+	}
+	// Every version of a signature names its issuer by the key ID, or by a fingerprint that contains the key ID.
+	isOwn := bytes.Contains(body, binary.BigEndian.AppendUint64(nil, r.primary.KeyId))
+	return !isOwn && kind >= packet.SigTypeGenericCert && kind <= packet.SigTypePositiveCert
+}
+
 // pgpKeyRing collects packets. Each signature belongs to the key before it.
 type pgpKeyRing struct {
 	keys    []*pgpKey
 	primary *pgpKey
 	userID  string
+}
+
+func (r *pgpKeyRing) addOpaque(opaque *packet.OpaquePacket) error {
+	parsed, err := parsePGPPacket(opaque)
+	_, isUnsupported := parsed.(*packet.UnsupportedPacket)
+	if err != nil || (isUnsupported && r.isForeignCertification(opaque)) {
+		return err
+	}
+	return r.add(parsed, nil)
 }
 
 func (r *pgpKeyRing) add(next packet.Packet, unsupported error) error {

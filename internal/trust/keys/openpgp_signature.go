@@ -45,7 +45,11 @@ func readPGPSignature(armored string) *packet.Signature {
 	if err != nil {
 		return nil
 	}
-	first, err := nextPGPPacket(packet.NewOpaqueReader(decoded.Body))
+	opaque, err := packet.NewOpaqueReader(decoded.Body).Next()
+	if err != nil {
+		return nil
+	}
+	first, err := parsePGPPacket(opaque)
 	if err != nil {
 		return nil
 	}

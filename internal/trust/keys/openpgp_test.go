@@ -80,6 +80,24 @@ func TestAnOpenPGPKeyThatCannotBeVerifiedIsAnError(t *testing.T) {
 	assert.Error(t, err, "a subkey with no primary key")
 }
 
+func TestAnUnreadableCertificationByAnotherKeyIsIgnored(t *testing.T) {
+	sound := packetsOf(t, "pgp-ed25519")
+	want, err := keys.ParsePublic("keys", []byte(keyBlock(t, sound)))
+	require.NoError(t, err)
+	// To any other key, this key's self-signature is a certification with RIPEMD-160.
+	certification := packetsOf(t, "pgp-ripemd160-self-signature")[2:3]
+	got, err := keys.ParsePublic("keys", []byte(keyBlock(t, sound, certification)))
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+}
+
+func TestExportsThatWereJoinedOnOneLineAreAllRead(t *testing.T) {
+	joined := strings.TrimSpace(fixture(t, "pgp-ed25519.pub")) + fixture(t, "pgp-rsa2048.pub")
+	got, err := keys.ParsePublic("keys", []byte(joined))
+	require.NoError(t, err)
+	require.Len(t, got, 2)
+}
+
 func TestARevocationCoversOnlyItsOwnKeyWhereverItIs(t *testing.T) {
 	want := []string{recordedFingerprints(t)["pgp-ed25519"]}
 	sound := packetsOf(t, "pgp-ed25519")
