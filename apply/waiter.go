@@ -150,7 +150,7 @@ func (w *waiter) timeoutError(ctx context.Context, s *waitState, waiting []*item
 	}
 	if len(waiting) == 0 {
 		it := s.lastUnhealthy
-		it.diagnosis = &diagnosis{verdict: &health.Verdict{State: health.Degraded, Reason: s.lastReason}}
+		it.diagnosis = &diagnosis{verdict: new(s.lastVerdict.AsDegraded())}
 		if s.outages.isOver(it, cluster) {
 			it.diagnosis.verdict = s.outages.lostTimeVerdict(it)
 		}

@@ -18,9 +18,9 @@ type waitState struct {
 
 	// healthySince is when the items last became healthy. It is zero while one of them is not.
 	healthySince time.Time
-	// lastUnhealthy is the last item to have reset healthySince, and lastReason says why.
+	// lastUnhealthy is the last item to have reset healthySince, and lastVerdict says why.
 	lastUnhealthy *item
-	lastReason    string
+	lastVerdict   health.Verdict
 	restarts      map[*item]int64
 	// isInSync says that events alone keep the items up to date.
 	isInSync bool
@@ -42,19 +42,19 @@ func newWaitState(items []*item, healthyFor, timeout time.Duration) *waitState {
 // onChange sees each event, so that an item that was unhealthy only between two checks resets healthySince too.
 func (s *waitState) onChange(it *item) {
 	if blocksWait(it) && it.verdict().Cause != health.Unbound && slices.Contains(s.items, it) {
-		s.resetHealthySince(it, it.verdict().Reason)
+		s.resetHealthySince(it, it.verdict())
 	}
 }
 
 func (s *waitState) updateHealthySince() {
 	for _, it := range s.items {
 		if blocksWait(it) {
-			s.resetHealthySince(it, it.verdict().Reason)
+			s.resetHealthySince(it, it.verdict())
 		}
 		// A container can crash and be back before its workload's status shows the crash.
 		if it.diagnosis != nil && it.entry.Unproven {
 			if before, ok := s.restarts[it]; ok && it.diagnosis.restarts > before {
-				s.resetHealthySince(it, "its containers keep restarting")
+				s.resetHealthySince(it, health.Verdict{Reason: "its containers keep restarting"})
 			}
 			s.restarts[it] = it.diagnosis.restarts
 		}
@@ -64,10 +64,10 @@ func (s *waitState) updateHealthySince() {
 	}
 }
 
-func (s *waitState) resetHealthySince(it *item, reason string) {
+func (s *waitState) resetHealthySince(it *item, why health.Verdict) {
 	s.healthySince = time.Time{}
 	s.lastUnhealthy = it
-	s.lastReason = reason
+	s.lastVerdict = why
 }
 
 // outages has, for one wait, the name of the unavailable node that has held each item up.

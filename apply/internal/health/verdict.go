@@ -106,3 +106,8 @@ var (
 	staleStatus = Verdict{State: Progressing, Reason: staleReason, safeReason: staleReason}
 	noStatus    = Verdict{State: Unknown, Cause: NoStatus, Reason: "no controller has reported on it"}
 )
+
+// AsDegraded returns a Degraded verdict that has nothing of v but its reason.
+func (v Verdict) AsDegraded() Verdict {
+	return Verdict{State: Degraded, Reason: v.Reason, safeReason: v.safeReason}
+}
