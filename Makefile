@@ -36,6 +36,7 @@ unit: ## the tests that need no outside program and no root
 
 test: tools cross ## every test, on real parts
 	go test -count=1 -vet=off -timeout 22m -parallel 6 ./...
+	go test -C e2e/oracle -count=1 -vet=off ./...
 
 # These are about the released files, or need the node's own Kubernetes.
 ON_A_NODE := OnARealNode

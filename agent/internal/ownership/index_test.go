@@ -24,20 +24,26 @@ func TestNeed(t *testing.T) {
 		id    apply.ID
 		want  apply.NeedKind
 	}{
-		"it wants nothing":              {Record{}, db, apply.NotNeeded},
-		"it runs the object":            {Record{Running: onlyDB}, db, apply.Needed},
-		"it has it on record":           {Record{Inventory: hasDB}, db, apply.Needed},
-		"its next revision waits":       {Record{Next: onlyDB, NextStage: Coming}, db, apply.Needed},
-		"that is refused":               {Record{Next: onlyDB, NextStage: Refused}, db, apply.Needed},
-		"that was rolled back":          {Record{Next: onlyDB, NextStage: RolledBack}, db, apply.NeededByFailed},
-		"that is staged":                {Record{Next: onlyDB, NextStage: Staged}, db, apply.NeededByFailed},
-		"that is not known":             {Record{Unknown: "no link"}, db, apply.MaybeNeeded},
-		"its store cannot be read":      {Record{IsOrphan: true, IsUnreadable: true, Unknown: "I/O"}, db, apply.MaybeNeeded},
-		"it is on its way out":          {Record{IsRemoved: true, Next: onlyDB, NextStage: Refused}, db, apply.NotNeeded},
-		"an orphan had it once":         {Record{IsOrphan: true, Inventory: hasDB}, db, apply.NotNeeded},
-		"an orphan is in a Namespace":   {Record{IsOrphan: true, Inventory: hasDB}, namespaceID("shop"), apply.Needed},
-		"it will be in a Namespace":     {Record{Next: onlyDB, NextStage: Refused}, namespaceID("shop"), apply.Needed},
-		"it has an instance of a CRD":   {Record{Running: []apply.ID{widget}}, definitionID("widgets.example.com"), apply.Needed},
+		"it wants nothing":        {Record{}, db, apply.NotNeeded},
+		"it runs the object":      {Record{Running: onlyDB}, db, apply.Needed},
+		"it has it on record":     {Record{Inventory: hasDB}, db, apply.Needed},
+		"its next revision waits": {Record{Next: onlyDB, NextStage: Coming}, db, apply.Needed},
+		"that is refused":         {Record{Next: onlyDB, NextStage: Refused}, db, apply.Needed},
+		"that was rolled back":    {Record{Next: onlyDB, NextStage: RolledBack}, db, apply.NeededByFailed},
+		"that is staged":          {Record{Next: onlyDB, NextStage: Staged}, db, apply.NeededByFailed},
+		"that is not known":       {Record{Unknown: "no link"}, db, apply.MaybeNeeded},
+		"its store cannot be read": {
+			Record{IsOrphan: true, IsUnreadable: true, Unknown: "I/O"}, db, apply.MaybeNeeded,
+		},
+		"it is on its way out": {
+			Record{IsRemoved: true, Next: onlyDB, NextStage: Refused}, db, apply.NotNeeded,
+		},
+		"an orphan had it once":       {Record{IsOrphan: true, Inventory: hasDB}, db, apply.NotNeeded},
+		"an orphan is in a Namespace": {Record{IsOrphan: true, Inventory: hasDB}, namespaceID("shop"), apply.Needed},
+		"it will be in a Namespace":   {Record{Next: onlyDB, NextStage: Refused}, namespaceID("shop"), apply.Needed},
+		"it has an instance of a CRD": {
+			Record{Running: []apply.ID{widget}}, definitionID("widgets.example.com"), apply.Needed,
+		},
 		"its kind has no namespace":     {Record{Running: []apply.ID{withDefaultNamespace}}, role, apply.Needed},
 		"it is in some other Namespace": {Record{Running: onlyDB}, namespaceID("office"), apply.NotNeeded},
 	} {
@@ -84,15 +90,17 @@ func TestStance(t *testing.T) {
 		taker  Taker
 		want   apply.Claim
 	}{
-		"it runs the object":           {Record{Inventory: hasDB}, forward, apply.Claimed},
-		"its next revision drops it":   {dropping, forward, apply.Unclaimed},
-		"but not for a repair":         {dropping, repair, apply.Claimed},
-		"that revision is refused":     {Record{Inventory: hasDB, NextStage: Refused}, forward, apply.Claimed},
-		"it is an orphan":              {Record{IsOrphan: true, Inventory: hasDB}, forward, apply.Unclaimed},
-		"it is not known here":         {Record{IsOrphan: true}, forward, apply.UnknownPeer},
-		"its store cannot be read":     {Record{IsOrphan: true, IsUnreadable: true}, forward, apply.Claimed},
-		"its removal has to wait":      {Record{IsRemoved: true, Inventory: hasDB}, forward, apply.Claimed},
-		"its removal may hand it over": {Record{IsRemoved: true, Inventory: hasDB}, Taker{MayHandOver: true}, apply.Unclaimed},
+		"it runs the object":         {Record{Inventory: hasDB}, forward, apply.Claimed},
+		"its next revision drops it": {dropping, forward, apply.Unclaimed},
+		"but not for a repair":       {dropping, repair, apply.Claimed},
+		"that revision is refused":   {Record{Inventory: hasDB, NextStage: Refused}, forward, apply.Claimed},
+		"it is an orphan":            {Record{IsOrphan: true, Inventory: hasDB}, forward, apply.Unclaimed},
+		"it is not known here":       {Record{IsOrphan: true}, forward, apply.UnknownPeer},
+		"its store cannot be read":   {Record{IsOrphan: true, IsUnreadable: true}, forward, apply.Claimed},
+		"its removal has to wait":    {Record{IsRemoved: true, Inventory: hasDB}, forward, apply.Claimed},
+		"its removal may hand it over": {
+			Record{IsRemoved: true, Inventory: hasDB}, Taker{MayHandOver: true}, apply.Unclaimed,
+		},
 	} {
 		var index Index
 		c.holder.Bundle = "pos"

@@ -170,7 +170,8 @@ func (s span) fits(value string) bool {
 		return format == formatOf(value)
 	}
 	isSameLength := len(value) == len(s[0])
-	switch symbols := symbolsIn(value); {
+	symbols := symbolsIn(value)
+	switch {
 	case !s.hasFixedTextOf(value):
 		return false
 	case s.hasAnySymbols() && s.hasOneLength():

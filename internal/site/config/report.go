@@ -10,6 +10,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/artifact/registry"
 	"github.com/tender-edge/tender/internal/base/mask"
+	"github.com/tender-edge/tender/internal/base/secretfile"
 	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 	"github.com/tender-edge/tender/source"
 )
@@ -51,8 +52,7 @@ func (r *Report) Token() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	const byteOrderMark = "\uFEFF"
-	token := strings.TrimSpace(strings.TrimPrefix(string(content), byteOrderMark))
+	token := strings.TrimSpace(string(secretfile.Trim(content)))
 	// The token is sent as one word of an HTTP header.
 	isOneWord := !strings.ContainsFunc(token, unicode.IsSpace) && !strings.ContainsFunc(token, unicode.IsControl)
 	if token == "" || !isOneWord {

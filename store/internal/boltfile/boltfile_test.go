@@ -28,7 +28,8 @@ func churn(db *bbolt.DB, random *rand.Rand) error {
 		bucket, err := top.CreateBucketIfNotExists(name)
 		deleting := random.IntN(3) == 0
 		for i, first := random.IntN(80), random.IntN(100); i > 0 && err == nil; i-- {
-			if key := fmt.Appendf(nil, "key%03d", first+i); deleting {
+			key := fmt.Appendf(nil, "key%03d", first+i)
+			if deleting {
 				err = bucket.Delete(key)
 			} else {
 				err = bucket.Put(key, bytes.Repeat([]byte("v"), []int{0, 20, 20, 100, 100, 1500}[random.IntN(6)]))
