@@ -2,7 +2,6 @@ package policy
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -14,7 +13,7 @@ import (
 func outdated(s *store.State) { s.Check.Unrepaired = recorded(problem.StateOutdated) }
 
 func commandRows() []transitionRow {
-	hold := holdFor(time.Hour)
+	hold := holdForAnHour()
 	hasThreeObjects := func(s *store.State) { s.Check.Objects = 3 }
 	return []transitionRow{
 		{"a hold", nil, HoldChanged{Hold: hold}, asDurable, func(s *store.State) { s.Hold = hold }},

@@ -89,7 +89,7 @@ func codesOf(problems []store.Problem) (codes []string) {
 	return codes
 }
 
-func holdFor(length time.Duration) store.Hold { return NewHold(clock.Reading{Now: noon}, length, "") }
+func holdForAnHour() store.Hold { return NewHold(clock.Reading{Now: noon}, time.Hour, "") }
 
 // testBundle is a bundle's settings with its state.
 type testBundle struct {
@@ -139,9 +139,8 @@ func removalOf(settings desired.Bundle, successors []string) desired.Bundle {
 	return settings
 }
 
-// remove has the channel remove a bundle, and returns the removal's settings.
-func (s *testSite) remove(b *testBundle, successors []string) *desired.Bundle {
+// remove has the channel remove a bundle.
+func (s *testSite) remove(b *testBundle, successors []string) {
 	s.channel.Removals = append(s.channel.Removals, removalOf(*b.Bundle, successors))
 	b.BlockedReason = "the channel removes it"
-	return s.Site.Removal(b.Name)
 }

@@ -35,13 +35,13 @@ func TestGates(t *testing.T) {
 	}{
 		"all gates are open": {func(*testSite) {}, nil},
 
-		"a hold": {func(s *testSite) { s.app.state.Hold = holdFor(time.Hour) }, &Wait{For: ForHold, Until: inAnHour}},
+		"a hold": {func(s *testSite) { s.app.state.Hold = holdForAnHour() }, &Wait{For: ForHold, Until: inAnHour}},
 		"a hold that has ended": {func(s *testSite) {
-			s.app.state.Hold = holdFor(time.Hour)
+			s.app.state.Hold = holdForAnHour()
 			s.Clock.Now = inAnHour
 		}, nil},
 		"a hold stops even an urgent first install with sync --now": {func(s *testSite) {
-			s.app.state.Hold = holdFor(time.Hour)
+			s.app.state.Hold = holdForAnHour()
 			s.app.state.IsFirstInstall = true
 			s.app.Delivery.Entry.Urgent = true
 			s.NoWindow = true
@@ -136,7 +136,7 @@ func TestGates(t *testing.T) {
 		}, nil},
 
 		"a hold is named before a window": {func(s *testSite) {
-			s.app.state.Hold = holdFor(time.Hour)
+			s.app.state.Hold = holdForAnHour()
 			s.app.Window = nightly
 		}, &Wait{For: ForHold, Until: inAnHour}},
 	} {

@@ -135,7 +135,7 @@ func TestNext(t *testing.T) {
 
 func TestASituationHasAGateOnlyForANewRelease(t *testing.T) {
 	s := newTestSite()
-	s.app.state.Hold = holdFor(time.Hour)
+	s.app.state.Hold = holdForAnHour()
 	assert.Nil(t, SituationOf(s.Snapshot, s.app.Bundle, Schedule{}, "uid-1").Gate)
 
 	s.app.state.Wanted.Digest = "v2"

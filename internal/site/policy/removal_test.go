@@ -2,7 +2,6 @@ package policy
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -35,7 +34,7 @@ func TestRemovalPhase(t *testing.T) {
 		"the successor runs well":   {func(*testSite) {}, deleting},
 		"the removal is taken back": {func(s *testSite) { s.channel.Removals = nil }, result{phase: RemovalDone}},
 
-		"a hold":   {func(s *testSite) { s.app.state.Hold = holdFor(time.Hour) }, result{RemovalWaiting, ForHold}},
+		"a hold":   {func(s *testSite) { s.app.state.Hold = holdForAnHour() }, result{RemovalWaiting, ForHold}},
 		"a window": {func(s *testSite) { removal(s).Window = nightly }, result{RemovalWaiting, ForWindow}},
 		"dryRun":   {func(s *testSite) { removal(s).DryRun = apply.ClientDryRun }, awaitsChannel},
 

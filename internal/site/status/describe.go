@@ -74,8 +74,8 @@ func describeWanted(settings *desired.Bundle, state store.State) *Revision {
 		return nil
 	}
 	good := state.Good.Release
-	hasNewValues := digest == wanted.Digest && digest == good.Digest && wanted.Values != good.Values
-	return &Revision{Digest: digest, NewValues: hasNewValues}
+	hasNewValues := wanted.Digest == good.Digest && wanted.Values != good.Values
+	return &Revision{Digest: digest, NewValues: hasNewValues && digest == wanted.Digest}
 }
 
 func describeOrphan(s policy.Snapshot, name string) Bundle {

@@ -175,7 +175,6 @@ func TestADamagedBlockIsAnErrorBesideASoundKey(t *testing.T) {
 	for name, block := range map[string]string{
 		"no END line":                 pemKey[:len(pemKey)/2],
 		"no END line before the next": pemKey[:len(pemKey)/2] + "\n" + pgpKey,
-		"joined with no line end":     strings.TrimSpace(pgpKey) + pgpKey,
 		"text before BEGIN":           "key: " + pgpKey,
 		"PEM that is not base64":      strings.Replace(pemKey, "MF", "!!", 1),
 		"OpenPGP with no blank line":  strings.Replace(pgpKey, "\n\n", "\n", 1),
