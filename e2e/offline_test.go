@@ -124,7 +124,7 @@ func TestAnOfflineSiteOnARealNode(t *testing.T) {
 	})
 	s.awaitHealthy(policy.RolledBack, "2")
 
-	t.Log("its mend goes in from a file alone, with the daemon stopped")
+	t.Log("its fix goes in from a file alone, with the daemon stopped")
 	s.daemon.Stop(os.Interrupt)
 	require.Regexp(t, `(?s)app:4@\w+ +- +taken.*Synced +Healthy +4`, s.run(0, "import", "4.tar"))
 	s.start()

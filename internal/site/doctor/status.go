@@ -52,7 +52,7 @@ func (r *Report) Relay(site status.Site) {
 		switch {
 		case len(problems) > 0:
 		case b.Verdict() == status.OutOfSync:
-			r.Add(Finding{Bundles, level, summary, "mend what is above, and run `tender sync`; " + see})
+			r.Add(Finding{Bundles, level, summary, "fix what is above, and run `tender sync`; " + see})
 		default:
 			r.Add(Bundles.Pass(summary))
 		}

@@ -111,7 +111,7 @@ func (w *walker) resolveLink(link, name string) (string, error) {
 	target, err := filepath.EvalSymlinks(link)
 	if err != nil {
 		return "", problem.WithHint(fmt.Errorf("%s is a broken link", name),
-			"mend it, or list it in .sourceignore")
+			"fix it, or list it in .sourceignore")
 	}
 	if relative, err := filepath.Rel(w.root, target); err != nil || !filepath.IsLocal(relative) {
 		return "", problem.WithHint(fmt.Errorf("%s is a link that leaves the folder", name),
