@@ -166,7 +166,8 @@ type Check struct {
 	Objects int `json:"objects,omitempty"`
 	// Health is the bundle's overall health, as an apply.Health.
 	Health string `json:"health,omitempty"`
-	// Unhealthy has a problem for each object that keeps the bundle from being healthy.
+	// Unhealthy has a problem for each object that keeps the bundle from being healthy, also one that is only
+	// Progressing. The code gives the cause, and not the health: NodeUnavailable can go with Progressing or Degraded.
 	Unhealthy []Problem `json:"unhealthy,omitempty"`
 	// Warnings are problems that do not fail a sync, such as deletes that were held back or have not finished.
 	Warnings []Problem `json:"warnings,omitempty"`

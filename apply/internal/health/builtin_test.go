@@ -28,6 +28,7 @@ var (
 )
 
 // judge judges an object at generation 2. kind is Kind.group, and body has YAML pairs.
+// Tests use Widget.example.com for a kind that has no row in operatorRules.
 func judge(t *testing.T, kind, body string) Verdict {
 	t.Helper()
 	return judgeWith(t, nil, kind, body)
@@ -64,6 +65,7 @@ func conditions(all ...string) string {
 
 func withStatus(pairs ...string) string { return "status: {" + strings.Join(pairs, ", ") + "}" }
 
+// with writes a status that has only these conditions.
 func with(all ...string) string { return withStatus(conditions(all...)) }
 
 func TestTheBuiltInKinds(t *testing.T) {

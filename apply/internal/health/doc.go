@@ -9,8 +9,14 @@
 //
 // # Adding a rule
 //
-// For a custom resource, add a row to operatorRules. matcher.go has the building blocks. Then add a healthy and an
-// unhealthy status to samples in operators_test.go, and list the kind in docs/health.md. A test checks both.
+// A kind that only one user has needs no code: that user writes healthChecks. For a well-known operator's kind:
+//
+//  1. Add a row to operatorRules. operatorrule.go explains its fields, and matcher.go has the building blocks.
+//     A failure is either terminal, which fails the revision at once, or failing, which does so at the timeout.
+//  2. Add a healthy and an unhealthy status to samples in operators_test.go.
+//  3. Add a row under "Kinds with a rule" in docs/health.md.
+//
+// TestTheKindsWithARule fails if the samples are missing, or if that page does not name the kind.
 //
 // If a row cannot express the rule, add a function to builtinRules. Check that [Rules.CanBlock] is true for the kind.
 //

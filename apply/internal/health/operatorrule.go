@@ -14,10 +14,11 @@ type operatorRule struct {
 	// group is the API group. kinds lists the kinds, separated by spaces.
 	group, kinds string
 	// terminal matches a failure that only another spec can fix. It ends the wait at once.
+	// docs/health.md calls it "final", and a user's healthChecks call it "failed".
 	terminal matcher
 	// disabled matches an object that is switched off on purpose, and so counts as healthy.
 	disabled matcher
-	// failing matches a failure that the operator retries.
+	// failing matches a failure that the operator retries. The object is Degraded, but is waited for until the timeout.
 	failing matcher
 	// paused matches a rollout that waits for a person or a timer.
 	paused matcher

@@ -8,9 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// in writes a list, such as a route's parents, whose only item has the conditions.
 func in(listName string, all ...string) string { return listName + ": [{" + conditions(all...) + "}]" }
 
-// samples has, for each row of operatorRules, some statuses and their outcomes. The key is the first kind of the row.
+// samples has, for each row of operatorRules, some statuses and their outcomes.
+// The key is Kind.group, with the first kind of the row. builtin_test.go has the outcomes and the helpers.
 var samples = map[string]map[string]outcome{
 	"Rollout.argoproj.io": {
 		withStatus("observedGeneration: '2', phase: Healthy"):                                 healthy,

@@ -2,15 +2,19 @@
 //
 // # Adding a field
 //
-// A report embeds the whole status.Site, so most fields belong there:
+// A report holds the site's status, so first decide whether `tender status -o json` should have the field too.
 //
-//   - A fact about the site or a bundle goes into status.Site or status.Bundle. It then appears in the report and
-//     in `tender fleet -o json` with no change here. To keep it out of reports, clear it in trim.
-//   - A fact that only reports have goes into Report, and is set in New. To show it in `tender fleet`, add it to
-//     overview.Site, and copy it in overview's Evaluator.evaluate.
+//   - If so, add it to status.Site or status.Bundle, fill it in from status.Reader, and describe it in docs/status.md.
+//     It then appears in the report and in `tender fleet -o json`. To keep it out of reports, clear it in trim.
+//   - If not, add it to Report, set it in New, and describe it under "Signed documents" in docs/formats.md.
+//     For `tender fleet -o json` to show it, add it to Site in ../overview/site.go, copy it in ../overview/evaluate.go,
+//     and describe it under "The fleet view" in docs/fleet.md.
 //
-// A site sends a report whenever Sum changes. So clear a field that changes by itself, such as a time or a counter,
-// in status.Timeless or in Sum. Then describe the field in docs/formats.md or docs/status.md, and run `make docs`.
+// Neither way adds it to the fleet's table, page or CSV. The reports of older sites lack the field, so its zero value
+// must be safe to read.
+//
+// A site sends a report whenever Report.Sum changes. So clear a field that changes by itself, such as a time or a
+// counter, in status.Timeless or in Sum. Last, test the field beside the code that sets it, and run `make docs`.
 package report
 
 import (

@@ -18,21 +18,27 @@ type Snapshot struct {
 	NoWindow bool
 }
 
-// A gate returns what a new release of a bundle waits for, or nil. It holds no repair and no rollback.
+// A gate returns what a new release of a bundle waits for, or nil if the gate is open.
+// It never delays a repair or a rollback. The "health gate", which follows an apply, is not one of these.
 type gate func(Snapshot, *desired.Bundle) *Wait
 
-// gates lists them in the order in which the status names them. They also hold a channel's removal of the bundle.
+// gates lists all gates. The status shows only the first that is closed.
+// A closed gate also delays a channel's removal of the bundle.
 //
-// To add a gate: write its function, list it here, give it a Cause in wait.go with a row in docs/status.md,
-// and add a row to TestGates.
+// To add a gate:
+//
+//  1. Write its function, and list it here. What is known of the cluster is in the Check of the bundle's state.
+//  2. Give it a Cause in wait.go. `tender status` prints its Wait with no further change.
+//  3. Add two rows to TestGates: one in which it is closed, and one in which it is open.
+//  4. Add it under "Waits" in docs/status.md and under "Gates" in docs/rollout.md, and run `make docs`.
 func gates() []gate {
 	return []gate{holdGate, channelGate, windowGate, dependencyGate}
 }
 
 // firstClosedGate returns nil if all gates are open.
 func firstClosedGate(s Snapshot, settings *desired.Bundle) *Wait {
-	for _, gate := range gates() {
-		if wait := gate(s, settings); wait != nil {
+	for _, waitAt := range gates() {
+		if wait := waitAt(s, settings); wait != nil {
 			return wait
 		}
 	}

@@ -4,10 +4,12 @@ import "time"
 
 // Wait is what keeps a new release from starting. Its JSON names are a promise to users.
 type Wait struct {
-	For     Cause     `json:"for"`
+	For Cause `json:"for"`
+	// Message is printed after the bundle's name and "waits:", as in "it is on hold".
 	Message string    `json:"message"`
 	Until   time.Time `json:"until,omitzero"`
-	// Blocked says that time alone will not end the wait, so the bundle counts as out of sync.
+	// Blocked says that what is waited for is itself out of sync or in trouble, as a degraded dependency is.
+	// The bundle then counts as out of sync, and `tender status --check` fails. A hold or a window does not set it.
 	Blocked bool `json:"blocked,omitempty"`
 	// Images are those that some node does not have yet, also while the release waits for something else.
 	Images []string `json:"images,omitempty"`
@@ -16,7 +18,7 @@ type Wait struct {
 	isEndless bool
 }
 
-// Cause is the kind of a Wait. docs/status.md lists the values.
+// Cause is the kind of a Wait. Its values are a promise to users, and docs/status.md lists them under "Waits".
 type Cause string
 
 // The causes.
