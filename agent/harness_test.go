@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -35,7 +36,7 @@ type engine struct {
 
 	mu  sync.Mutex
 	uid string
-	// syncs has "bundle version mode" for each sync that is no repair.
+	// syncs has "bundle version mode" for each sync that is no repair, and "bundle delete" for each removal.
 	syncs []string
 	// faults has what happens after the writes of a version.
 	faults map[string]func(context.Context) error
@@ -63,6 +64,13 @@ func (e *engine) Sync(ctx context.Context, request apply.Request) (apply.Result,
 		}
 	}
 	return apply.Result{Health: apply.Healthy}, nil
+}
+
+func (e *engine) Delete(_ context.Context, request apply.Request, _ apply.DeleteOptions) (apply.Result, error) {
+	e.mu.Lock()
+	e.syncs = append(e.syncs, request.Owner.Bundle+" delete")
+	e.mu.Unlock()
+	return apply.Result{}, request.Save(apply.Checkpoint{Step: apply.Finished})
 }
 
 func (e *engine) record(request apply.Request) (fault func(context.Context) error) {
@@ -182,14 +190,20 @@ func (s *site) configure(bundles ...string) {
 }
 
 // publish pushes a revision whose one file is named for the version.
-func (s *site) publish(bundle, version string) {
+func (s *site) publish(bundle, version string, keys ...crypto.Signer) source.Ref {
 	files := map[string][]byte{version + ".yaml": []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")}
-	_, err := source.NewClient(source.Options{}).Push(s.Context(), s.ref(bundle), source.Bundle{Files: files})
+	revision := source.Bundle{Files: files, Keys: keys}
+	ref, err := source.NewClient(source.Options{}).Push(s.Context(), s.ref(bundle), revision)
 	require.NoError(s, err)
+	return ref
 }
 
 func (s *site) start(bundles ...string) {
 	s.configure(bundles...)
+	s.startDaemon()
+}
+
+func (s *site) startDaemon() {
 	var err error
 	s.daemon, err = start(s.Context(), s.setup)
 	require.NoError(s, err)
