@@ -5,14 +5,21 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/base/subprocess"
 	"github.com/tender-edge/tender/internal/render"
 )
 
 func TestLimits(t *testing.T) {
+	// Under the race detector, the default limit on memory would be reached before the limits under test.
+	renderLarge := func(f files, settings render.Settings) (render.Output, error) {
+		limits := subprocess.Limits{Time: 2 * time.Minute, Memory: 2 << 30}
+		return render.Render(t.Context(), render.Job{Files: f.bytes(), Limits: limits}, settings)
+	}
 	const object = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"v": "%s"}}` + "\n"
 	small := fmt.Sprintf(object, "")
 	large := fmt.Sprintf(object, strings.Repeat("x", 17<<20))
@@ -21,7 +28,7 @@ func TestLimits(t *testing.T) {
 		{"a.json", small + large, "a.json:2: a document is larger than 16 MiB"},
 		{"a.yaml", small + "---\n" + large, "a.yaml:3: a document is larger than 16 MiB"},
 	} {
-		_, err := files{c[0]: c[1]}.render(t, render.Settings{})
+		_, err := renderLarge(files{c[0]: c[1]}, render.Settings{})
 		require.ErrorContains(t, err, c[2])
 	}
 	megabyte := strings.Repeat("x", 1<<20)
@@ -29,10 +36,10 @@ func TestLimits(t *testing.T) {
 		"a.json": fmt.Sprintf(object, "${{ site.a | base64 | base64 }}"),
 		"b.json": strings.Repeat(fmt.Sprintf(object, "${{ site.a | base64 }}"), 25),
 	}
-	_, err := growing.render(t, with(map[string]string{"a": megabyte}))
+	_, err := renderLarge(growing, with(map[string]string{"a": megabyte}))
 	require.ErrorContains(t, err, "the values add more than 32 MiB")
 	manyDocuments := files{"a.yaml": strings.Repeat("---\n"+fmt.Sprintf(object, megabyte), 17)}
-	out, err := manyDocuments.render(t, render.Settings{})
+	out, err := renderLarge(manyDocuments, render.Settings{})
 	require.NoError(t, err, "the limit is for each document")
 	require.Len(t, out.Manifests, 17)
 }
