@@ -55,6 +55,9 @@ func (c Channel) change(current *view.Site, site *desired.Site, records desired.
 		return nil, refusal
 	}
 	offer := c.ChannelOffer
+	if offer.Operations, err = c.readOperations(); err != nil {
+		return nil, err
+	}
 	if offer.Rings != nil {
 		cfg := site.Config
 		update := policy.RingUpdate{
@@ -85,4 +88,13 @@ func (c Channel) read(state channel.State) (*channel.Document, error) {
 		}
 	}
 	return state.Read(c.artifact)
+}
+
+func (c Channel) readOperations() (channel.Operations, error) {
+	if c.download != nil && c.artifact.HasPart(channel.OperationsPart) {
+		if err := c.download(channel.OperationsPart); err != nil {
+			return channel.Operations{}, err
+		}
+	}
+	return channel.OperationsOf(c.artifact)
 }

@@ -39,6 +39,8 @@ type Document struct {
 	Bundles     []Entry                  `json:"bundles"`
 	// Rings is set for a publisher, if the channel has rings. The other fields are then those of the newest state.
 	Rings *Rings `json:"-"`
+	// Operations is set for a publisher. A site keeps them apart from its state.
+	Operations Operations `json:"-"`
 }
 
 // Group is values for the sites that a selector matches.
@@ -218,14 +220,16 @@ func Unchecked(artifact *source.Artifact) (*Document, error) {
 		return nil, err
 	}
 	d, err := Parse(files[fileName])
-	switch {
-	case err != nil:
+	if err != nil {
 		return headOf(files[fileName], err), err
-	case artifact.HasPart(RingsPart):
-		return withRings(artifact, d)
-	default:
-		return d, nil
 	}
+	if d.Operations, err = OperationsOf(artifact); err != nil {
+		return nil, err
+	}
+	if artifact.HasPart(RingsPart) {
+		return withRings(artifact, d)
+	}
+	return d, nil
 }
 
 // headOf reads the two fields that every format has, if parseErr says that a later release has written data.
@@ -288,12 +292,19 @@ func (d Document) JSON() []byte {
 // Pack returns the artifact's content.
 func (d Document) Pack() (source.Bundle, error) {
 	data := d.JSON()
-	if len(data) > maxBytes {
+	operations := d.Operations.JSON()
+	if max(len(data), len(operations)) > maxBytes {
 		return source.Bundle{}, tooLarge()
 	}
-	bundle := source.Bundle{Metadata: source.Metadata{Name: SignedName, Created: d.PublishedAt}}
+	bundle := source.Bundle{
+		Metadata: source.Metadata{Name: SignedName, Created: d.PublishedAt},
+		Parts:    map[string][]byte{},
+	}
 	if d.Rings != nil {
 		data, bundle.Parts = d.packRings()
+	}
+	if !d.Operations.isEmpty() {
+		bundle.Parts[OperationsPart] = operations
 	}
 	bundle.Files = map[string][]byte{fileName: data}
 	return bundle, nil

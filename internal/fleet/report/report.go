@@ -52,6 +52,7 @@ type Report struct {
 	// Key is the site's public key, as PEM.
 	Key    string      `json:"key"`
 	Status status.Site `json:"status"`
+	Facts  Facts       `json:"facts,omitzero"`
 }
 
 // New returns a report of a status. The caller sets Sequence and ReportedAt.

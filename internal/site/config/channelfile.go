@@ -33,6 +33,8 @@ func (p channelFileParser) fields() decode.Fields {
 		"sites":     p.setSites,
 		"rings":     p.setRings,
 		"bundles":   p.setBundles,
+
+		"recipients": setRecipients(&p.document.Operations.Recipients),
 	}
 }
 

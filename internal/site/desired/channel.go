@@ -53,6 +53,7 @@ func (r *channelResolver) addBundles(keys []crypto.PublicKey) (removals []channe
 		r.channel.BlockedReason = "the channel's rings were stored by a newer version of tender"
 		r.channel.Warnings = append(r.channel.Warnings, config.RefusalOf(err))
 	}
+	r.readOperations()
 	r.shareValues(document)
 	r.document = document
 	for _, all := range document.Bundles {
@@ -91,6 +92,16 @@ func (r *channelResolver) verify(document *channel.Document, keys []crypto.Publi
 	case poll.Deferred != "" && poll.Deferred != r.record.Digest, r.record.Ring.Rings != nil && r.record.Ahead != "":
 		// The publisher has said something since, and that may be a halt.
 		c.BlockedReason = "the channel has a newer version that this site has not been able to accept"
+	}
+}
+
+// readOperations leaves out operations that may be a thief's, because only a withdrawn key has signed them.
+func (r *channelResolver) readOperations() {
+	c := r.channel
+	operations, err := channel.ParseOperations(r.record.Operations)
+	c.LacksOperations = err != nil
+	if len(c.InForce.Signers) >= max(c.Source.MinSignatures, 1) {
+		c.Operations = operations
 	}
 }
 

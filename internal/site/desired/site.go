@@ -48,6 +48,10 @@ type Channel struct {
 	// PollFailed says that the channel's last poll failed, on a site that follows other channels too.
 	PollFailed bool
 	Warnings   []*problem.Problem
+	// Operations are empty unless enough keys that the site trusts today have signed them.
+	Operations channel.Operations
+	// LacksOperations says that a tender which knows no operations has stored the state in force.
+	LacksOperations bool
 	// Ring is nil unless the channel has rings.
 	Ring *Ring
 	// PendingBundles are the channel's bundles for this site that are not in use:

@@ -33,6 +33,7 @@ func WithChannelState(
 	record.Document = next.For(site.Name()).JSON()
 	record.Site = site.Name()
 	record.Ring = offer.Ring
+	record.Operations = offer.Operations.JSON()
 	return withFloors(record, offer.Sequence(), offer.Signers...)
 }
 

@@ -61,7 +61,8 @@ type ChannelOffer struct {
 	Signers    []string
 	Signatures json.RawMessage
 	// Ring is what the site must remember if it accepts the offer.
-	Ring store.RingRecord
+	Ring       store.RingRecord
+	Operations channel.Operations
 }
 
 // Sequence returns the channel's sequence number, or 0 if the offer could not be read that far.
@@ -78,7 +79,8 @@ func (o ChannelOffer) Sequence() uint64 {
 
 // IsInForce reports whether a channel's state is the one that the site has, and needs no new signature.
 func IsInForce(c *desired.Channel, digest string) bool {
-	return c.InForce.Digest == digest && c.BlockedReason == "" && (c.Ring == nil || !c.Ring.IsMisplaced)
+	isWhole := !c.LacksOperations && (c.Ring == nil || !c.Ring.IsMisplaced)
+	return c.InForce.Digest == digest && c.BlockedReason == "" && isWhole
 }
 
 // AdmitChannel refuses a state that is older than one which the site has seen.
