@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender-edge/tender/agent/internal/action"
+	"github.com/tender-edge/tender/agent/internal/attachment"
 	"github.com/tender-edge/tender/agent/internal/diff"
 	"github.com/tender-edge/tender/agent/internal/env"
 	"github.com/tender-edge/tender/agent/internal/importer"
@@ -33,16 +35,20 @@ type api struct {
 	importer   *importer.Importer
 	dirWatcher *importer.DirWatcher
 	remover    *uninstall.Remover
+	actions    *action.Runner
 	reporter   *reporter.Reporter
 }
 
-func newAPI(s *supervisor.Supervisor, setup setup) *api {
+func newAPI(s *supervisor.Supervisor, setup setup, logTail func() []byte) *api {
 	status := live.NewStatus(s)
 	imports := importer.Start(s)
+	archives := attachment.Archives{Supervisor: s, Status: status, ConfigFile: setup.ConfigFile, Log: logTail}
+	attacher := attachment.Gatherer{Supervisor: s, Status: status, Archives: archives}
 	return &api{
 		env: s.Env, configFile: setup.ConfigFile, stuckAfter: setup.stuckAfter, supervisor: s, status: status,
 		importer: imports, dirWatcher: importer.StartDirWatcher(s.Env, s.Site, imports),
-		remover: uninstall.StartRemover(s, status), reporter: reporter.Start(s.Env, s.Site, status),
+		remover: uninstall.StartRemover(s, status), reporter: reporter.Start(s.Env, s.Site, status, attacher),
+		actions: action.Start(action.Verbs{Supervisor: s, Status: status, Archives: archives}),
 	}
 }
 
@@ -150,6 +156,7 @@ func (a *api) Import(
 	isOther := func(name string) bool { return !slices.Contains(result.Bundles, name) }
 	if !request.DryRun {
 		progress(status.Progress{Phase: status.Applying})
+		a.actions.Sync(ctx)
 		site := a.supervisor.Current()
 		chosen := slices.DeleteFunc(slices.Clone(site.Bundles), func(b *view.Bundle) bool { return isOther(b.Name) })
 		site.Sync(ctx, chosen, supervisor.SyncOptions{NoWindow: request.Now})

@@ -56,6 +56,7 @@ func (a *api) sync(ctx context.Context, request control.Request) error {
 	}
 	a.dirWatcher.Sync(ctx)
 	a.supervisor.Feeds.PollAll(ctx, requestedAt)
+	a.actions.Sync(ctx)
 	if err := a.runOnLatest(ctx, request); err != nil {
 		return err
 	}
@@ -100,7 +101,8 @@ func (c command) run(ctx context.Context) error {
 			err = c.sync(ctx)
 		}
 	case control.Rollback:
-		err = c.each(func(r *reconcile.Reconciler) error { return r.RollBack(ctx, c.To) })
+		target := func(store.State) (string, error) { return c.To, nil }
+		err = c.each(func(r *reconcile.Reconciler) error { return r.RollBack(ctx, target) })
 	default:
 		err = problem.WithHint(fmt.Errorf("the daemon does not know the command %q", c.Verb),
 			"restart the daemon, so that it runs the same version of tender as this command")

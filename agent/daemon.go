@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -56,6 +57,7 @@ type daemon struct {
 	env        *env.Env
 	stop       context.CancelCauseFunc
 	logStyle   logStyle
+	logTail    logTail
 	supervisor *supervisor.Supervisor
 	api        *api
 	// closeSocket gives the commands that are under way a few seconds to end.
@@ -77,7 +79,8 @@ func start(ctx context.Context, s setup) (*daemon, error) {
 	context.AfterFunc(ctx, func() { stop(errStopped) })
 	d := &daemon{stop: stop}
 	d.logStyle.follow(cfg)
-	d.env = env.New(life, cfg.StateDir, db, d.logStyle.logger(s.Log), s.isOneShot)
+	log := d.logStyle.logger(io.MultiWriter(&d.logTail, cmp.Or(s.Log, io.Discard)))
+	d.env = env.New(life, cfg.StateDir, db, log, s.isOneShot)
 	if err := d.build(cfg, s); err != nil {
 		stop(errStopped)
 		d.env.Group.Wait()
@@ -114,7 +117,7 @@ func (d *daemon) build(cfg *config.Config, s setup) (err error) {
 	if err != nil {
 		return err
 	}
-	d.api = newAPI(d.supervisor, s)
+	d.api = newAPI(d.supervisor, s, d.logTail.bytes)
 	d.closeSocket, err = control.Serve(d.env.Life, cfg.StateDir, d.api)
 	return err
 }

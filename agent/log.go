@@ -22,9 +22,6 @@ func (s *logStyle) follow(cfg *config.Config) {
 }
 
 func (s *logStyle) logger(out io.Writer) *slog.Logger {
-	if out == nil {
-		return slog.New(slog.DiscardHandler)
-	}
 	options := &slog.HandlerOptions{Level: &s.level}
 	asJSON := slog.NewJSONHandler(term.JSONWriter{Out: out}, options)
 	return slog.New(styled{slog.NewTextHandler(out, options), asJSON, s})

@@ -116,7 +116,7 @@ func restoreSite(tx *Tx, records backupRecords) error {
 			return err
 		}
 	}
-	return nil
+	return tx.ForgetActionLogs()
 }
 
 func restoreBundle(tx *Tx, records backupRecords) error {

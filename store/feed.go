@@ -22,6 +22,8 @@ type Feed struct {
 	Ring RingRecord `json:"ring,omitzero"`
 	// Operations is the part of a channel that is in no state. It is opaque to the store.
 	Operations json.RawMessage `json:"operations,omitempty"`
+	// Actions is nil until the site takes the channel's actions.
+	Actions *ActionLog `json:"actions,omitempty"`
 	// Ahead is the digest of a newer document that the site has verified, but could not use.
 	Ahead string `json:"ahead,omitempty"`
 	// Floors has the highest sequence that each key has signed. A lower sequence is a replay. The map's key is the

@@ -106,6 +106,8 @@ type Hold struct {
 	Until time.Time `json:"until"`
 	// Reason is the text that the person gave.
 	Reason string `json:"reason,omitempty"`
+	// IsRemote says that an action from headquarters has set the hold.
+	IsRemote bool `json:"remote,omitempty"`
 	// Boot and Uptime are the machine's boot ID and uptime at the start of the hold.
 	// They measure the hold even if the wall clock is changed.
 	Boot   string        `json:"boot,omitempty"`

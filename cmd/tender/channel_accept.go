@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/term"
 	"github.com/tender-edge/tender/internal/fleet/publisher"
-	"github.com/tender-edge/tender/internal/site/config"
 )
 
 type acceptOptions struct {
@@ -57,9 +55,8 @@ type accepted struct {
 
 func (o *acceptOptions) run(ctx context.Context, c *console, args []string) error {
 	result := accepted{Site: args[1]}
-	if !config.IsSiteName(result.Site) {
-		return problem.Usage(fmt.Sprintf("%.80q is not a valid site name", result.Site),
-			"use the site's name as `tender fleet` shows it")
+	if err := checkSiteName(result.Site); err != nil {
+		return err
 	}
 	fingerprint, err := o.givenFingerprint()
 	if err != nil {

@@ -120,11 +120,16 @@ func (o *deleteOptions) confirm(ctx context.Context, c *console, planned control
 		return nil
 	}
 	printDeletion(c.err, planned.Deletion)
+	return c.confirmDeletes(ctx, o.question(len(planned.Deleted)))
+}
+
+// confirmDeletes asks about a list of deletes that has just been printed.
+func (c *console) confirmDeletes(ctx context.Context, question string) error {
 	if !c.canAsk() {
 		return problem.Usage("nothing was deleted: cannot ask for confirmation without a terminal",
 			"check the list above, then run the command again with --yes")
 	}
-	yes, err := c.askYesNo(ctx, o.question(len(planned.Deleted)))
+	yes, err := c.askYesNo(ctx, question)
 	if err == nil && !yes {
 		return errors.New("cancelled; nothing was deleted")
 	}

@@ -7,15 +7,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/convert"
-	"github.com/tender-edge/tender/cmd/tender/internal/diagnose"
 	"github.com/tender-edge/tender/cmd/tender/internal/explain"
 	"github.com/tender-edge/tender/cmd/tender/internal/preview"
 	"github.com/tender-edge/tender/cmd/tender/internal/publish"
 	"github.com/tender-edge/tender/internal/base/term"
+	"github.com/tender-edge/tender/internal/fleet/dispatch"
 	"github.com/tender-edge/tender/internal/fleet/plan"
 	"github.com/tender-edge/tender/internal/fleet/publisher"
 	"github.com/tender-edge/tender/internal/site/doctor"
 	"github.com/tender-edge/tender/internal/site/status"
+	"github.com/tender-edge/tender/internal/site/support"
 )
 
 // format is the value of --output.
@@ -48,9 +49,9 @@ func (f *format) Set(value string) error {
 // output lists the types that commands print as JSON. The test of promises reads this list.
 type output interface {
 	status.Site | status.History | status.Run | status.Diff | status.Deletion | status.Provenance | status.Import |
-		doctor.Report | diagnose.Build | convert.Result | objectList | preview.CheckResult |
+		doctor.Report | support.Build | convert.Result | objectList | preview.CheckResult |
 		publish.Pushed | publish.Exported | published | publisher.Advanced | accepted | explain.Entry | explain.List |
-		plan.Plan | pushedChannel
+		plan.Plan | pushedChannel | dispatch.Progress | dispatch.Details | actionList
 }
 
 // show prints value as JSON, or calls printText.

@@ -12,9 +12,10 @@ import (
 
 // styles has the colour of each state, health, outcome, action and condition.
 var styles = wordStyles(map[term.Style][]string{
-	term.Green: {"running", "Synced", "Healthy", "Succeeded", "ok", "advanced", "done", "taken"},
+	term.Green: {"running", "Synced", "Healthy", "Succeeded", "ok", "advanced", "done", "taken", "Done"},
 	term.Yellow: {
 		"Pending", "Syncing", "Progressing", "Orphaned", "Interrupted", "Waiting", "DryRun", "Stalled",
+		"Running", "Deferred", "Outdated", "Expired",
 		"blocked", "drifted", "deleting", "busy", "warning", "waiting", "unenrolled", "absent",
 	},
 	term.Red: {

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tender-edge/tender/cmd/tender/internal/diagnose"
 	"github.com/tender-edge/tender/internal/base/term"
+	"github.com/tender-edge/tender/internal/site/support"
 )
 
 func newVersionCommand(c *console) *cobra.Command {
@@ -17,13 +17,13 @@ func newVersionCommand(c *console) *cobra.Command {
 		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			return show(c, output, diagnose.ThisBuild(), printBuild)
+			return show(c, output, support.ThisBuild(), printBuild)
 		},
 	}
 	output.addFlag(cmd)
 	return cmd
 }
 
-func printBuild(p term.Printer, b diagnose.Build) {
+func printBuild(p term.Printer, b support.Build) {
 	p.Line("tender ", b.Version, " (", b.Go, ", ", b.Platform, ")")
 }

@@ -55,6 +55,11 @@ func update(transact func(string, func(*store.Tx) error) error, name string, cha
 	})
 }
 
+// Update changes a feed's record, and fails unless the change has reached the disk.
+func Update(db *store.Store, name string, change Change) error {
+	return update(db.Update, name, change)
+}
+
 // Edit changes a part of a feed's record that a restart can do without.
 func Edit(db *store.Store, name string, edit func(*store.Feed)) error {
 	return update(db.UpdateBestEffort, name, func(record store.Feed) (store.Feed, error) {

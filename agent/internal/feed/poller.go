@@ -199,6 +199,9 @@ func (p *Poller) markCurrent() (wasCurrent bool) {
 	defer p.mu.Unlock()
 	wasCurrent = p.isCurrent
 	p.isCurrent = true
+	if !wasCurrent {
+		p.env.StatusChanges.Notify() // The log of actions waits for this.
+	}
 	return wasCurrent
 }
 
@@ -239,7 +242,7 @@ func (p *Poller) Import(ctx context.Context, offer Offer, file string) error {
 		if change == nil {
 			return err
 		}
-		if err := update(p.env.Store.Update, p.name, change); err != nil {
+		if err := Update(p.env.Store, p.name, change); err != nil {
 			return fault.ExplainUnrecorded(err)
 		}
 		// What the registry was refused for is about the state before.
@@ -260,7 +263,7 @@ func (p *Poller) StopKeeping(ctx context.Context, bundle string) error {
 		if p.site.Current().Desired.Removal(bundle) == nil {
 			return nil
 		}
-		err := update(p.env.Store.Update, p.name, func(record store.Feed) (store.Feed, error) {
+		err := Update(p.env.Store, p.name, func(record store.Feed) (store.Feed, error) {
 			record.KeptBundles = slices.DeleteFunc(record.KeptBundles, func(kept string) bool { return kept == bundle })
 			return record, nil
 		})

@@ -107,7 +107,7 @@ func (r receiver) storeChannel(site *view.Site, offer Channel) error {
 	if err != nil {
 		return err
 	}
-	return update(r.env.Store.Update, offer.url, change)
+	return Update(r.env.Store, offer.url, change)
 }
 
 // withChannel downloads and verifies a channel, and passes the result of ReadChannel to use. Of a channel with

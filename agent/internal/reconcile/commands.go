@@ -99,10 +99,13 @@ func clearContested(tx *store.Tx) error {
 	return tx.SetInventory(inventory)
 }
 
+// RollbackTarget returns the "to" of policy.PlanRollback for a bundle's state, or why there must be no rollback.
+type RollbackTarget func(store.State) (string, error)
+
 // RollBack goes to an earlier good release. It does not wait for the action that is under way.
-func (r *Reconciler) RollBack(ctx context.Context, to string) error {
+func (r *Reconciler) RollBack(ctx context.Context, choose RollbackTarget) error {
 	return r.inbox.Preempt(ctx, context.Canceled, func(ctx context.Context) error {
-		target, err := r.beginRollback(ctx, to)
+		target, err := r.beginRollback(ctx, choose)
 		if err != nil {
 			return err
 		}
@@ -119,7 +122,11 @@ func (r *Reconciler) RollBack(ctx context.Context, to string) error {
 	})
 }
 
-func (r *Reconciler) beginRollback(ctx context.Context, to string) (store.Release, error) {
+func (r *Reconciler) beginRollback(ctx context.Context, choose RollbackTarget) (store.Release, error) {
+	to, err := choose(r.state())
+	if err != nil {
+		return policy.NoRelease, err
+	}
 	stored, err := r.bundle.Revisions()
 	if err != nil {
 		return policy.NoRelease, err

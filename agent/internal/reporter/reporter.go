@@ -36,6 +36,11 @@ const (
 	maxSkew = 5 * time.Minute
 )
 
+// Attacher gathers the parts of a report that cost too much to gather at each change of the status.
+type Attacher interface {
+	Gather(context.Context, status.Site) report.Attachments
+}
+
 // Reporter is the goroutine that sends the status when that has changed, and at each interval.
 // It queues nothing: each try takes the status as it is then.
 type Reporter struct {
@@ -43,6 +48,8 @@ type Reporter struct {
 	site   *view.Holder
 	status *live.Status
 	inbox  *sched.Inbox
+
+	attacher Attacher
 
 	// The reporter's goroutine owns the rest.
 	config           *config.Config
@@ -58,10 +65,10 @@ type Reporter struct {
 }
 
 // Start starts the goroutine, which in a daemon looks again at each change of the status.
-func Start(env *env.Env, site *view.Holder, status *live.Status) *Reporter {
+func Start(env *env.Env, site *view.Holder, status *live.Status, attacher Attacher) *Reporter {
 	r := &Reporter{
 		env: env, site: site, status: status, inbox: env.Group.NewInbox(env.Life, "the upload of a report"),
-		budget: rate.NewLimiter(rate.Every(refill), burst),
+		budget: rate.NewLimiter(rate.Every(refill), burst), attacher: attacher,
 	}
 	r.inbox.Start(nil)
 	if !env.IsOneShot {
@@ -145,6 +152,7 @@ func (r *Reporter) sendIfDue(ctx context.Context, isForPerson bool) (time.Time, 
 	if err := r.save(last); err != nil {
 		return time.Time{}, err
 	}
+	next.Attachments = r.attacher.Gather(ctx, site)
 	if err := r.deliver(ctx, next, key); err != nil {
 		return time.Time{}, err
 	}
@@ -182,10 +190,7 @@ func (r *Reporter) deliver(ctx context.Context, next report.Report, key crypto.S
 		// The time keeps a box that was restored from a backup from counting the same numbers again.
 		r.sequence = max(r.sequence+1, uint64(max(next.ReportedAt.Unix(), 0)))
 		next.Sequence = r.sequence
-		envelope, err := next.Sign(key)
-		if err == nil {
-			err = r.courier.Deliver(ctx, envelope)
-		}
+		err := r.courier.Deliver(ctx, next, key)
 		theirs := r.courier.Clock()
 		if err != nil || !isFirst || theirs.IsZero() || theirs.Sub(next.ReportedAt).Abs() < maxSkew {
 			return err

@@ -101,6 +101,9 @@ func MarkIfCopied(db *store.Store) error {
 		if err != nil {
 			return err
 		}
+		if err := db.UpdateBestEffort("", func(tx *store.Tx) error { return tx.ForgetActionLogs() }); err != nil {
+			return err
+		}
 		mark := func(tx *store.Tx) error { return ApplyStored(tx, policy.CopyDetected{}, policy.HasObjects) }
 		for _, name := range names {
 			if err := db.UpdateBestEffort(name, mark); err != nil {

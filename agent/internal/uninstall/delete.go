@@ -29,10 +29,15 @@ import (
 func Delete(
 	ctx context.Context, parts reconcile.Parts, site *supervisor.Generation, request control.Request,
 ) (control.Deletion, error) {
-	name := request.Name
 	d := &deletion{Parts: parts, command: request, byHand: true}
+	return d.serve(ctx, site)
+}
+
+func (d *deletion) serve(ctx context.Context, site *supervisor.Generation) (control.Deletion, error) {
+	request := d.command
+	name := request.Name
 	var result apply.Result
-	err := fault.Recover(parts.Env.Log, func() (err error) {
+	err := fault.Recover(d.Env.Log, func() (err error) {
 		if (request.Verb == control.Remove || policy.IsRemoved(site.State(name))) && site.IsOrphan(name) {
 			result, err = d.runOnOrphan(ctx, desired.Unconfigured(name))
 		} else {
@@ -86,6 +91,9 @@ func (d *deletion) runOnConfigured(ctx context.Context, site *supervisor.Generat
 	}
 	reconciler := site.Workers(d.bundle.Name).Reconciler
 	err = reconciler.Do(ctx, d.isUninstall, func(ctx context.Context, session reconcile.Session) (err error) {
+		if err := d.checkPrecondition(); err != nil {
+			return err
+		}
 		d.session = session
 		result, err = d.run(ctx)
 		return err
@@ -95,10 +103,8 @@ func (d *deletion) runOnConfigured(ctx context.Context, site *supervisor.Generat
 
 func (d *deletion) runOnOrphan(ctx context.Context, settings *desired.Bundle) (result apply.Result, err error) {
 	run := func(ctx context.Context) error {
-		if d.precondition != nil {
-			if err := d.precondition(); err != nil {
-				return err
-			}
+		if err := d.checkPrecondition(); err != nil {
+			return err
 		}
 		opened, err := state.Open(d.Env, d.Site.Current().Desired.Name(), settings)
 		if err != nil {
@@ -116,6 +122,13 @@ func (d *deletion) runOnOrphan(ctx context.Context, settings *desired.Bundle) (r
 		err = d.Orphans.Do(ctx, run)
 	}
 	return result, err
+}
+
+func (d *deletion) checkPrecondition() error {
+	if d.precondition == nil {
+		return nil
+	}
+	return d.precondition()
 }
 
 func (d *deletion) check() error {

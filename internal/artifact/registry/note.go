@@ -17,9 +17,10 @@ const NoteAnnotation = "tender/envelope"
 const EnvelopeType = "application/vnd.dsse.envelope.v1+json"
 
 // PutNote tags a note. Only the first in a repository takes more than one request.
-func (r *Repository) PutNote(ctx context.Context, tag, artifactType string, note []byte) error {
+// layers are blobs that the repository has, and that must stay for as long as the note does.
+func (r *Repository) PutNote(ctx context.Context, tag, artifactType string, note []byte, layers ...Descriptor) error {
 	manifest, _ := Artifact{
-		ArtifactType: artifactType, Config: Empty(), Layers: []Descriptor{Empty()},
+		ArtifactType: artifactType, Config: Empty(), Layers: append([]Descriptor{Empty()}, layers...),
 		Annotations: map[string]string{NoteAnnotation: string(note)},
 	}.Encode()
 	put := func() error { return r.PutManifest(ctx, tag, manifestType, manifest) }

@@ -23,6 +23,16 @@ func (r *Repository) PutManifest(ctx context.Context, reference, mediaType strin
 	return r.create(ctx, r.url("manifests", reference), mediaType, raw)
 }
 
+// EnsureBlob is PutBlob, unless the repository has the blob.
+func (r *Repository) EnsureBlob(ctx context.Context, blob []byte) error {
+	resp, err := r.send(ctx, http.MethodHead, r.url("blobs", Digest(blob)), nil, nil)
+	if err != nil {
+		return r.PutBlob(ctx, blob)
+	}
+	drain(resp)
+	return nil
+}
+
 // PutBlob uploads a small blob in one piece.
 func (r *Repository) PutBlob(ctx context.Context, blob []byte) error {
 	resp, err := r.send(ctx, http.MethodPost, r.url("blobs", "uploads/"), nil, nil)

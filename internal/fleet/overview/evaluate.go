@@ -28,6 +28,8 @@ type Evaluator struct {
 	SilentAfter time.Duration
 	// Keyring is nil when no key is enrolled.
 	Keyring *Keyring
+	// KeepsReportOf names the site whose whole report is kept. Those of a whole fleet would take too much memory.
+	KeepsReportOf string
 }
 
 // Site evaluates the envelope that was found under a site's name.
@@ -72,6 +74,9 @@ func (e Evaluator) evaluate(name string, envelope []byte) *Site {
 			return refused
 		}
 		s.Verified = true
+	}
+	if s.Name() == e.KeepsReportOf {
+		s.Report = &signed.Report
 	}
 	e.setCondition(s, signed.Interval)
 	return s

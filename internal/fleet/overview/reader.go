@@ -23,10 +23,11 @@ type Reader struct {
 	KeyDir string
 	// Enroll saves the key of each expected site that has none in KeyDir.
 	Enroll bool
-	// SilentAfter is as in Evaluator. Wants and Progress are as in Collector.
-	SilentAfter time.Duration
-	Wants       func(site string) bool
-	Progress    func(done, total int)
+	// KeepsReportOf and SilentAfter are as in Evaluator. Wants and Progress are as in Collector.
+	KeepsReportOf string
+	SilentAfter   time.Duration
+	Wants         func(site string) bool
+	Progress      func(done, total int)
 	// Host connects to a registry, with up to Concurrency connections.
 	Host func(name string) *registry.Host
 	// Note receives messages for the user.
@@ -53,7 +54,7 @@ func (r Reader) Read(ctx context.Context, from string, fallback *Keyring) ([]*Si
 
 func (r Reader) collector(fallback *Keyring) (c Collector, err error) {
 	c = Collector{
-		Evaluator: Evaluator{Now: time.Now(), SilentAfter: r.SilentAfter, Keyring: fallback},
+		Evaluator: Evaluator{Now: time.Now(), SilentAfter: r.SilentAfter, Keyring: fallback, KeepsReportOf: r.KeepsReportOf},
 		Wants:     r.Wants,
 		Progress:  r.Progress,
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/internal/fleet/report"
 	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 )
@@ -31,6 +32,8 @@ type Site struct {
 	Tender string `json:"tender,omitempty"`
 	// Key is the fingerprint of the key that has signed the report.
 	Key string `json:"key,omitempty"`
+	// Report is nil, except for the site in Evaluator.KeepsReportOf.
+	Report *report.Report `json:"-"`
 
 	age time.Duration
 	// isUnknown says that the name is neither listed nor enrolled. Anyone who can push may have made it up.

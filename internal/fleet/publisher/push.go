@@ -126,6 +126,10 @@ func (p push) complete(ctx context.Context, next *channel.Document, last State) 
 	if err != nil {
 		return err
 	}
+	// A replacement may follow a stolen key, or a registry that has lost a cancellation.
+	if last.Document != nil && !p.replaces() {
+		next.Operations.Actions = last.Document.Operations.Actions
+	}
 	notes := slices.Concat(pins.notes, successionNotes, batchNotes, ringNotes)
 	if last.Digest != "" && p.replaces() {
 		notes = append(notes, next.HaltAll()...)

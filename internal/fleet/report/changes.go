@@ -47,7 +47,7 @@ func codesAndObjects(problems []status.Problem) []status.Problem {
 func (r Report) Gist() string {
 	var gist string
 	for _, c := range r.Status.Channels {
-		gist += c.Digest
+		gist += fmt.Sprint(c.Digest, c.Actions)
 	}
 	for _, b := range r.Status.Bundles {
 		gist += fmt.Sprint(b.URL, b.State, b.Provenance)

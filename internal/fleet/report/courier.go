@@ -2,12 +2,16 @@ package report
 
 import (
 	"context"
+	"crypto"
 	"time"
 
 	"github.com/tender-edge/tender/internal/artifact/registry"
 	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/source"
 )
+
+// layerType is the media type of an archive. Registries that have a list of allowed types allow this one.
+const layerType = "application/octet-stream"
 
 // Host connects to a registry or a webhook's server. It ignores mirrors, because they accept no writes and may lag.
 func Host(name string, settings map[string]source.Registry, link registry.Link) *registry.Host {
@@ -34,14 +38,37 @@ func (c *Courier) Clock() time.Time { return c.host.Clock() }
 // Pause returns how long the destination has asked clients to wait, with Retry-After.
 func (c *Courier) Pause() time.Duration { return c.host.Pause() }
 
-// Deliver sends a signed report.
-func (c *Courier) Deliver(ctx context.Context, envelope []byte) error {
+// Deliver signs a report, and sends it.
+func (c *Courier) Deliver(ctx context.Context, r Report, key crypto.Signer) error {
 	if c.to.Webhook == nil {
-		return c.repository.PutNote(ctx, Tag(c.site), registry.EnvelopeType, envelope)
+		return c.push(ctx, r, key)
 	}
 	token, err := c.to.Token()
 	if err != nil {
 		return err
 	}
+	envelope, err := r.Sign(key)
+	if err != nil {
+		return err
+	}
 	return c.host.Post(ctx, c.to.Webhook, registry.EnvelopeType, token, envelope)
+}
+
+// push makes a layer of each archive. A report that cannot have its archives is still worth sending.
+func (c *Courier) push(ctx context.Context, r Report, key crypto.Signer) error {
+	var layers []registry.Descriptor
+	archives := r.Archives
+	r.Archives = nil
+	for _, archive := range archives {
+		if c.repository.EnsureBlob(ctx, archive.Data) == nil {
+			layers = append(layers, registry.Descriptor{MediaType: layerType, Digest: archive.Digest, Size: archive.Size})
+			archive.Data = nil
+			r.Archives = append(r.Archives, archive)
+		}
+	}
+	envelope, err := r.Sign(key)
+	if err != nil {
+		return err
+	}
+	return c.repository.PutNote(ctx, Tag(c.site), registry.EnvelopeType, envelope, layers...)
 }

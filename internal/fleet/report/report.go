@@ -53,6 +53,7 @@ type Report struct {
 	Key    string      `json:"key"`
 	Status status.Site `json:"status"`
 	Facts  Facts       `json:"facts,omitzero"`
+	Attachments
 }
 
 // New returns a report of a status. The caller sets Sequence and ReportedAt.

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/tender-edge/tender/internal/base/kubeconfig"
+	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/render/variables"
 	"github.com/tender-edge/tender/source"
 )
@@ -43,6 +44,8 @@ type Config struct {
 	KeyList *KeyList
 	// Report is nil if the site sends no report.
 	Report *Report
+	// DisabledActions are those that the site refuses from every channel.
+	DisabledActions []channel.Verb
 
 	clusters map[string]kubeconfig.Choice
 	// values are the variables that the top level and the variable files set.

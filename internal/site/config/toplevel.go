@@ -65,6 +65,7 @@ func (p *topLevelParser) fields() decode.Fields {
 		"keyList":          setTaggedRef(&p.keyList, keylist.DefaultTag),
 		"channels":         decode.Node(&p.channels),
 		"report":           setReport(&c.Report, p.files),
+		"disabledActions":  setDisabledActions(&c.DisabledActions),
 		"registries":       setRegistries(c, p.files),
 		"download":         decode.Nested(downloadFields(&c.Download)),
 		"logLevel":         decode.OneOf(&c.LogLevel, logLevels),

@@ -55,6 +55,7 @@ func (r *channelResolver) addBundles(keys []crypto.PublicKey) (removals []channe
 	}
 	r.readOperations()
 	r.shareValues(document)
+	r.addActions(keys)
 	r.document = document
 	for _, all := range document.Bundles {
 		entry := all.For(r.labels)

@@ -52,6 +52,9 @@ type Channel struct {
 	Operations channel.Operations
 	// LacksOperations says that a tender which knows no operations has stored the state in force.
 	LacksOperations bool
+	// Actions are those for this site, the oldest first. None runs while ActionLog is nil.
+	Actions   []Action
+	ActionLog *store.ActionLog
 	// Ring is nil unless the channel has rings.
 	Ring *Ring
 	// PendingBundles are the channel's bundles for this site that are not in use:

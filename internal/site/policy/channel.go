@@ -33,7 +33,7 @@ func WithChannelState(
 	record.Document = next.For(site.Name()).JSON()
 	record.Site = site.Name()
 	record.Ring = offer.Ring
-	record.Operations = offer.Operations.JSON()
+	record.Operations = offer.Operations.For(site.Name()).JSON()
 	return withFloors(record, offer.Sequence(), offer.Signers...)
 }
 

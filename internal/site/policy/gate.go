@@ -53,6 +53,10 @@ func WaitToStart(s Snapshot, settings *desired.Bundle) *Wait {
 
 func holdGate(s Snapshot, settings *desired.Bundle) *Wait {
 	hold := ActiveHold(s.State(settings.Name).Hold, s.Clock)
+	// A revision must not start before a hold that has come in the same version of the channel.
+	if hold == nil && s.Site.Channel(settings.Delivery.Channel).AwaitsHold(settings.Name) {
+		return &Wait{For: ForHold, Message: "headquarters is putting " + settings.Name + " on hold"}
+	}
 	if hold == nil {
 		return nil
 	}

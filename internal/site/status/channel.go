@@ -21,6 +21,8 @@ type Channel struct {
 	LastContact time.Time `json:"lastContact,omitzero"`
 	// Ring is set if the channel has rings.
 	Ring *Ring `json:"ring,omitempty"`
+	// Actions is left out until the site takes actions from the channel.
+	Actions []Action `json:"actions,omitzero"`
 }
 
 // KeyList is the status of the list of keys. Its number is 0 while the config's own are in force.
@@ -78,6 +80,7 @@ func (s *Site) addChannel(c *desired.Channel, poll store.Poll) {
 	s.Channels = append(s.Channels, Channel{
 		URL: c.URL(), Sequence: c.InForce.Sequence, Digest: c.InForce.Digest, Signer: cmp.Or(c.InForce.Signers...),
 		PublishedAt: c.InForce.PublishedAt, LastContact: poll.LastContact, Ring: s.describeRing(c),
+		Actions: describeActions(c),
 	})
 	// A channel pins its bundles to digests, so they make no requests of their own.
 	for i := range s.Bundles {

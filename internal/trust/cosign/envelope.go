@@ -21,12 +21,16 @@ type envelopeSignature struct {
 const maxEnvelopeSignatures = 8
 
 // SignEnvelope returns a signed envelope as JSON.
-func SignEnvelope(payloadType string, payload []byte, key crypto.Signer) ([]byte, error) {
-	value, err := sign(key, Signature{PayloadType: payloadType, Payload: payload}.message())
-	if err != nil {
-		return nil, err
+func SignEnvelope(payloadType string, payload []byte, keys ...crypto.Signer) ([]byte, error) {
+	envelope := Envelope{PayloadType: payloadType, Payload: payload}
+	for _, key := range keys {
+		value, err := sign(key, Signature{PayloadType: payloadType, Payload: payload}.message())
+		if err != nil {
+			return nil, err
+		}
+		envelope.Signatures = append(envelope.Signatures, envelopeSignature{value})
 	}
-	return json.Marshal(Envelope{payloadType, payload, []envelopeSignature{{value}}})
+	return json.Marshal(envelope)
 }
 
 // Open reports whether data is an envelope of the type. Its payload counts only once SignedBy holds.

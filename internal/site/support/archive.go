@@ -39,14 +39,15 @@ func (a *Archive) Write(path string) error {
 	if err != nil {
 		return err
 	}
-	err = a.pack(file)
+	err = a.Pack(file)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
 }
 
-func (a *Archive) pack(out io.Writer) error {
+// Pack writes the archive as a gzipped tar.
+func (a *Archive) Pack(out io.Writer) error {
 	scrub := scrubber(a.configFile)
 	zipped := gzip.NewWriter(out)
 	packed := tar.NewWriter(zipped)

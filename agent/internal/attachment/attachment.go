@@ -1,0 +1,74 @@
+// Package attachment gathers what a report has for `tender site`: recent history, encrypted evidence,
+// blocked deletes and support archives. A part that cannot be read is left out, and never holds back the report.
+package attachment
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tender-edge/tender/agent/internal/live"
+	"github.com/tender-edge/tender/agent/internal/sched"
+	"github.com/tender-edge/tender/agent/internal/supervisor"
+	"github.com/tender-edge/tender/agent/internal/uninstall"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/fleet/report"
+	"github.com/tender-edge/tender/internal/site/status"
+)
+
+// maxRuns is how many runs a report has, of all bundles together.
+const maxRuns = 10
+
+// Gatherer implements reporter.Attacher.
+type Gatherer struct {
+	Supervisor *supervisor.Supervisor
+	Status     *live.Status
+	Archives   Archives
+}
+
+// Gather returns the attachments for a report of the status.
+func (g Gatherer) Gather(ctx context.Context, site status.Site) report.Attachments {
+	return report.Attachments{
+		History:        g.history(site),
+		BlockedDeletes: g.blockedDeletes(ctx, site),
+		Archives:       g.Archives.current(),
+	}
+}
+
+func (g Gatherer) history(site status.Site) (runs []report.Run) {
+	for _, b := range site.Bundles {
+		history, _ := g.Status.Reader().History(b.Name) // The status reports a store that cannot be read.
+		for _, run := range history.Runs[:min(len(history.Runs), maxRuns)] {
+			outline := report.Run{
+				Bundle: b.Name, ID: run.ID, Kind: run.Kind, Digest: run.Digest, Version: run.Version,
+				Outcome: run.Outcome, FinishedAt: run.FinishedAt,
+			}
+			if len(run.Problems) > 0 {
+				outline.Code = run.Problems[0].Code
+			}
+			runs = append(runs, outline)
+		}
+	}
+	slices.SortStableFunc(runs, func(a, b report.Run) int { return b.FinishedAt.Compare(a.FinishedAt) })
+	return runs[:min(len(runs), maxRuns)]
+}
+
+// blockedDeletes reads the cluster only for the bundles that an operator could prune from headquarters.
+func (g Gatherer) blockedDeletes(ctx context.Context, site status.Site) (all []report.BlockedDeletes) {
+	generation := g.Supervisor.Current()
+	if slices.Contains(generation.Config().DisabledActions, channel.Prune) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sched.CommandTimeout)
+	defer cancel()
+	isBlocked := func(p status.Problem) bool { return p.Code == problem.PruneHeld }
+	for _, b := range site.Bundles {
+		if b.Channel == "" || !slices.ContainsFunc(b.Problems, isBlocked) {
+			continue
+		}
+		if l, err := uninstall.List(ctx, g.Supervisor.Parts, generation, b.Name); err == nil && len(l.Objects) > 0 {
+			all = append(all, l.BlockedDeletes)
+		}
+	}
+	return all
+}

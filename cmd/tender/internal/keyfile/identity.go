@@ -1,0 +1,29 @@
+package keyfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"filippo.io/age"
+
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/render/sops"
+)
+
+// LoadIdentities reads the age private keys in the file of --identity.
+func LoadIdentities(path string) ([]age.Identity, error) {
+	if strings.Contains(path, "AGE-SECRET-KEY-") {
+		return nil, problem.AsUsage(errors.New("--identity takes the name of a file, and not the key itself"))
+	}
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return nil, problem.AsUsage(fmt.Errorf("--identity: %w", err))
+	}
+	identities, err := sops.ParseIdentities(raw)
+	if err != nil {
+		return nil, problem.AsUsage(fmt.Errorf("--identity %s: %w", path, err))
+	}
+	return identities, nil
+}
