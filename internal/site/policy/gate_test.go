@@ -9,6 +9,7 @@ import (
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -46,6 +47,12 @@ func TestGates(t *testing.T) {
 			s.app.Delivery.Entry.Urgent = true
 			s.NoWindow = true
 		}, &Wait{For: ForHold, Until: inAnHour}},
+
+		"a hold from headquarters that is not set yet": {func(s *testSite) {
+			s.channel.ActionLog = &store.ActionLog{}
+			s.channel.Actions = make([]desired.Action, 1)
+			s.channel.Actions[0].Verb = channel.Hold
+		}, &Wait{For: ForHold}},
 
 		"a blocked channel": {
 			func(s *testSite) { s.app.BlockedReason = "a key was withdrawn" }, &Wait{For: ForChannel, Blocked: true},
