@@ -48,7 +48,7 @@ func newChannelResumeCommand(c *console) *cobra.Command {
 every halted rollout or push in the channel.
 
 A site that has rolled back the revision does not try it again, and still counts as failed, so the
-next advance halts the rollout again. To allow for such sites, use
+next advance halts the rollout again. Use "tender site retry" for such sites, or allow for them with
 "tender channel advance --max-failed".`,
 		Example:           "tender channel resume " + exampleChannel + " --key cosign.key --bundle pos",
 		Args:              argCount(1, 1),

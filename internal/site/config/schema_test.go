@@ -173,6 +173,8 @@ func (r reference) config() schema {
 		"keys":           scalars,
 		"rootKeys":       scalars,
 		"keyList":        address,
+
+		"disabledActions": scalars,
 		"report":         report,
 		"registries":     mapOf(ref("registry")),
 		"download":       r.mapping("Downloads", map[string]schema{"window": windowSchema}),
