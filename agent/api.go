@@ -12,6 +12,7 @@ import (
 	"github.com/tender-edge/tender/agent/internal/attachment"
 	"github.com/tender-edge/tender/agent/internal/diff"
 	"github.com/tender-edge/tender/agent/internal/env"
+	"github.com/tender-edge/tender/agent/internal/facts"
 	"github.com/tender-edge/tender/agent/internal/importer"
 	"github.com/tender-edge/tender/agent/internal/live"
 	"github.com/tender-edge/tender/agent/internal/reporter"
@@ -47,8 +48,9 @@ func newAPI(s *supervisor.Supervisor, setup setup, logTail func() []byte) *api {
 	return &api{
 		env: s.Env, configFile: setup.ConfigFile, stuckAfter: setup.stuckAfter, supervisor: s, status: status,
 		importer: imports, dirWatcher: importer.StartDirWatcher(s.Env, s.Site, imports),
-		remover: uninstall.StartRemover(s, status), reporter: reporter.Start(s.Env, s.Site, status, attacher),
-		actions: action.Start(action.Verbs{Supervisor: s, Status: status, Archives: archives}),
+		remover:  uninstall.StartRemover(s, status),
+		actions:  action.Start(action.Verbs{Supervisor: s, Status: status, Archives: archives}),
+		reporter: reporter.Start(s.Env, s.Site, status, facts.NewGatherer(s.Clusters), attacher),
 	}
 }
 

@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"agent/internal/supervisor"},
 	{"agent/internal/reconcile"},
 	{"agent/internal/peers"},
-	{"agent/internal/fetch"},
+	{"agent/internal/fetch", "agent/internal/apphold", "agent/internal/facts"},
 	{"agent/internal/feed", "agent/internal/cluster", "agent/internal/orphan", "agent/internal/request"},
 	{"agent/internal/view", "agent/internal/content", "agent/internal/history", "agent/internal/ownership"},
 	{"agent/internal/state"},

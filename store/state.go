@@ -37,6 +37,10 @@ type State struct {
 	User string `json:"user,omitempty"`
 	// Hold is set while a person has paused new revisions.
 	Hold Hold `json:"hold,omitzero"`
+	// AppHold is set once the app has delayed a new release or a removal.
+	AppHold AppHold `json:"appHold,omitzero"`
+	// AppHoldWarnings say why the last check of the app's Leases could not protect the app.
+	AppHoldWarnings []Problem `json:"appHoldWarnings,omitempty"`
 
 	// ClusterName is the config's name for the cluster that the bundle was last applied to.
 	// It is empty for the site's own cluster.

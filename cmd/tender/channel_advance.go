@@ -43,6 +43,9 @@ A rollout is halted if the new revision was rolled back, has failed or is Degrad
 than --max-failed. Silent sites, which have stopped reporting, do not block a step and never count
 as healthy. Rollouts that started in the same push advance and halt together.
 
+If the channel has a maxAge and half of that time has passed, the command signs the channel again,
+even if nothing else changes.
+
 Without --site-keys, tender records each site's key from the first report that it sees, even if
 there is no rollout. If a later report is signed with a different key, the rollout waits until you
 accept that key with "tender channel accept".`,
@@ -143,6 +146,9 @@ func (o *advanceOptions) parseRules() error {
 }
 
 func printDecisions(p term.Printer, result publisher.Advanced) {
+	if result.Renewed {
+		p.Line("Half of the channel's maxAge has passed, so the channel is signed again.")
+	}
 	if result.States != nil {
 		printRingDecisions(p, result)
 		return

@@ -42,6 +42,7 @@ the next sequence number. It prints which values change, and for which sites. Ea
 gets a "tender-keep-*" tag, so that its registry does not garbage-collect it.
 
 If FILE has rings, the push goes to the first ring, and "tender channel advance" takes it further.
+Changes to report, download, maxAge and recipients always go to all sites at once.
 
 If FILE does not change a rollout, the rollout keeps its current percentage, and stays halted if it
 was halted. Rollouts that start in the same push advance and halt together.
@@ -106,11 +107,15 @@ func (o *channelPushOptions) run(ctx context.Context, c *console, args []string)
 			return err
 		}
 		printValueChanges(c, pushed.Values, next.Rings != nil)
+		for _, note := range describeSettingChanges(pushed.Settings) {
+			c.note(note)
+		}
 		if o.DryRun {
 			c.note("This was a dry run. Nothing was published.")
 		}
 		result.published = newPublished(p.Ref, pushed.State)
 		result.ValueChanges = pushed.Values
+		result.SettingChanges = pushed.Settings
 		return show(c, o.output, result, func(p term.Printer, r pushedChannel) { printPublished(p, r.published) })
 	})
 }

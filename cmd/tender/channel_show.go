@@ -56,8 +56,12 @@ type published struct {
 	Bundles     []publishedEntry `json:"bundles"`
 	// Rings is set if the channel has rings. Bundles are then those of the newest state.
 	Rings []publishedRing `json:"rings,omitempty"`
-	// ValueChanges is set only by a push.
-	ValueChanges []channel.ValueChange `json:"valueChanges,omitempty"`
+	// Settings and Recipients are for all sites, whatever their ring.
+	Settings   channel.Settings `json:"settings,omitzero"`
+	Recipients []string         `json:"recipients,omitempty"`
+	// ValueChanges and SettingChanges are set only by a push.
+	ValueChanges   []channel.ValueChange   `json:"valueChanges,omitempty"`
+	SettingChanges []channel.SettingChange `json:"settingChanges,omitempty"`
 }
 
 type publishedEntry struct {
@@ -85,6 +89,7 @@ func newPublished(ref source.Ref, state publisher.State) published {
 	return published{
 		URL: ref.String(), Digest: state.Digest, Sequence: document.Sequence, PublishedAt: document.PublishedAt,
 		Bundles: newPublishedEntries(document), Rings: newPublishedRings(document.Rings),
+		Settings: document.Operations.Settings, Recipients: document.Operations.Recipients,
 	}
 }
 
@@ -107,10 +112,15 @@ func printPublished(p term.Printer, state published) {
 	p.Line(term.Safe(state.URL), fmt.Sprintf(", sequence %d\n", state.Sequence))
 	if state.Rings != nil {
 		printPublishedRings(p, state.Rings)
-		return
+	} else {
+		printPublishedEntries(p, state.Bundles)
 	}
+	printSettings(p, state)
+}
+
+func printPublishedEntries(p term.Printer, entries []publishedEntry) {
 	var rows [][]term.Cell
-	for _, e := range state.Bundles {
+	for _, e := range entries {
 		rows = append(rows, []term.Cell{plain(e.Name), plain(e.revision()), plain(e.sites()), rolloutCell(e.Rollout)})
 	}
 	p.Table([]string{"BUNDLE", "REVISION", "SITES", "ROLLOUT"}, rows)

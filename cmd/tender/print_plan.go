@@ -212,7 +212,7 @@ func planNotes(result plan.Plan) []string {
 	for _, change := range result.ValueChanges {
 		notes = append(notes, describeValueChange(change))
 	}
-	return notes
+	return append(notes, describeSettingChanges(result.SettingChanges)...)
 }
 
 // sitesThatDelete counts the sites of the groups in which an object is deleted.
@@ -251,6 +251,9 @@ func summarizePlan(result plan.Plan) string {
 		text += " There is no published channel to compare with."
 	} else if result.RingsChanged {
 		text += " The rings would change."
+	}
+	if result.Sequence > 0 && len(result.SettingChanges) > 0 {
+		text += " The channel's settings or recipients would change, at all sites at once."
 	}
 	if sites := sitesThatDelete(result.Groups); sites > 0 {
 		text += " Objects would be DELETED at " + term.Plural(sites, "site") + "."

@@ -20,6 +20,8 @@ type Engine interface {
 	Probe(context.Context) error
 	Epoch() uint64
 	Sites(context.Context, []string) ([]string, error)
+	Describe(context.Context) apply.Description
+	Leases(context.Context, apply.LeaseQuery) (apply.LeaseList, error)
 
 	Sync(context.Context, apply.Request) (apply.Result, error)
 	Diff(context.Context, apply.Request) ([]apply.Change, error)

@@ -46,12 +46,14 @@ type Poller struct {
 	lastPoll store.Poll
 	// isCurrent is set once the site is known to have had the feed's newest state since the daemon started.
 	isCurrent bool
+	arrival   arrival
 
 	// The poller's goroutine owns the rest.
 	timer    sched.PollTimer
 	polledAt time.Time
 	outcome  error
 	savedAt  time.Time
+	isStale  bool
 	// refused is a digest that need not be fetched again for as long as refusedBy is in force.
 	refused   string
 	refusedBy *view.Site
@@ -118,7 +120,7 @@ func (p *Poller) step(ctx context.Context) time.Time {
 	}
 	var pause time.Duration
 	if err != nil {
-		pause = site.Sources.Pause(ref)
+		pause = site.FeedSources.Pause(ref)
 	}
 	p.timer.AfterPoll(err == nil, interval, pause)
 	return p.timer.Next()
@@ -140,7 +142,7 @@ func (p *Poller) poll(ctx context.Context, since time.Time) error {
 	if interval == 0 {
 		return nil
 	}
-	ref, err := site.Sources.Resolve(ctx, ref, "")
+	ref, err := site.FeedSources.Resolve(ctx, ref, "")
 	switch {
 	case p.name == store.KeyList && problem.Is(err, problem.SourceNotFound):
 		err = nil // no key has been rotated yet

@@ -31,7 +31,7 @@ func (r receiver) receiveKeyList(ctx context.Context, ref source.Ref) error {
 	if inForce := site.Desired.KeyList; inForce == nil || inForce.Digest == ref.Digest {
 		return nil
 	}
-	annotations, err := site.Sources.Annotations(ctx, ref)
+	annotations, err := site.FeedSources.Annotations(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -124,12 +124,12 @@ func withChannel(
 	keys.OnlyPart = channel.RingsPart
 	blobs := env.GC.Lease()
 	defer blobs.Release()
-	artifact, err := site.Sources.Fetch(ctx, ref, keys, blobs, nil)
+	artifact, err := site.FeedSources.Fetch(ctx, ref, keys, blobs, nil)
 	if err != nil {
 		return err
 	}
 	offer, err := ReadChannel(artifact, c.URL())
-	offer.download = func(part string) error { return site.Sources.FetchPart(ctx, ref, artifact, part) }
+	offer.download = func(part string) error { return site.FeedSources.FetchPart(ctx, ref, artifact, part) }
 	if err = use(offer, err); !problem.Is(err, problem.SourceUnreachable) {
 		env.GC.Collect() // this finds the blobs leased, so Release collects them
 	}
@@ -160,7 +160,7 @@ func previewChannel(
 	ctx context.Context, env *env.Env, holder *view.Holder, c *desired.Channel,
 ) (record store.Feed, isNews bool, _ error) {
 	site := holder.Current()
-	ref, err := site.Sources.Resolve(ctx, c.Source.Ref, "")
+	ref, err := site.FeedSources.Resolve(ctx, c.Source.Ref, "")
 	if err != nil || (ref.Digest == c.InForce.Digest && (c.Ring == nil || !c.Ring.IsMisplaced)) {
 		return store.Feed{}, false, err
 	}

@@ -57,15 +57,17 @@ func (s *Set) Add(site *desired.Site) {
 		if s.pollers[name] == nil {
 			s.pollers[name] = newPoller(s, name)
 		}
+		s.pollers[name].noteArrival(site)
 	}
 }
 
-// Start starts the pollers that do not run yet.
+// Start starts the pollers that do not run yet, and has the others look at the site that was published.
 func (s *Set) Start() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.pollers {
-		p.start.Do(func() { s.env.Start(p.inbox, p.step) })
+		p.start.Do(func() { s.env.Start(p.inbox, p.stepAndWatchAge) })
+		p.inbox.Notify(0) // an import brings a version with no poll, and that version may go stale sooner
 	}
 }
 

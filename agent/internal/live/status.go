@@ -12,6 +12,8 @@ import (
 	"github.com/tender-edge/tender/agent/internal/sched"
 	"github.com/tender-edge/tender/agent/internal/supervisor"
 	"github.com/tender-edge/tender/agent/internal/view"
+	"github.com/tender-edge/tender/internal/site/desired"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/store"
 )
@@ -115,3 +117,7 @@ func (m memory) Bundle(name string) (store.State, status.Activity) {
 }
 
 func (m memory) FeedPoll(name string) store.Poll { return m.feeds.Poller(name).LastPoll() }
+
+func (m memory) ChannelClocks(c *desired.Channel) policy.ChannelClocks {
+	return m.feeds.Poller(c.URL()).Clocks(c)
+}

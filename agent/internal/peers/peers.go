@@ -61,6 +61,8 @@ type Peers struct {
 	heldFor map[string]bool
 	// isHeldOnUnknown says that a delete was held for lack of an answer.
 	isHeldOnUnknown bool
+	// predecessors are the removed bundles that have handed over an object.
+	predecessors []string
 }
 
 // For returns the Peers of one sync of a bundle.
@@ -245,7 +247,18 @@ func (p *Peers) Claim(ctx context.Context, bundle string, id apply.ID) apply.Cla
 		hasBegun := p.options.HasBegun != nil && p.options.HasBegun()
 		taker.MayHandOver = hasBegun || policy.MayHandOver(site.Snapshot(p.options.NoWindow), bundle)
 	}
-	return p.owners().Claim(bundle, id, taker)
+	claim := p.owners().Claim(bundle, id, taker)
+	if taker.MayHandOver && claim == apply.Unclaimed && !slices.Contains(p.predecessors, bundle) {
+		p.predecessors = append(p.predecessors, bundle)
+	}
+	return claim
+}
+
+// Predecessors returns the bundles that a channel removes, and whose objects the run has been allowed to take.
+func (p *Peers) Predecessors() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.predecessors)
 }
 
 // CheckClaims refuses new objects that another bundle has on record and keeps.

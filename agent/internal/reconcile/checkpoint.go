@@ -22,6 +22,8 @@ import (
 type checkpointer struct {
 	*run
 	peers *peers.Peers
+	// apps is set for a new release, until that has passed the check before its first write.
+	apps *appGuard
 	// pruneLimits are the local limits under which the inventory was marked.
 	// It is empty for a repair of single objects.
 	pruneLimits string
@@ -49,6 +51,9 @@ func (c *checkpointer) save(ctx context.Context, checkpoint apply.Checkpoint) er
 		if err := c.peers.CheckClaims(ctx, checkpoint.Inventory); err != nil {
 			return err
 		}
+		if err := c.checkApps(ctx); err != nil {
+			return err
+		}
 	}
 	allowed := allowanceOf(checkpoint.Inventory)
 	hasNewHook := allowed.hasHookBeyond(c.recorded)
@@ -72,6 +77,16 @@ func (c *checkpointer) save(ctx context.Context, checkpoint apply.Checkpoint) er
 		c.inheritDaemonSets(c.Orphans.DropAdopted(clusterName, checkpoint.Inventory))
 	}
 	return cmp.Or(err, distrust)
+}
+
+// checkApps is the last check of all, so that a sale has almost no time to begin between it and the first write.
+func (c *checkpointer) checkApps(ctx context.Context) error {
+	apps := c.apps
+	if apps == nil {
+		return nil
+	}
+	c.apps = nil
+	return apps.checkBeforeWrite(ctx, c.action.Release, c.peers.Predecessors())
 }
 
 func (c *checkpointer) eventOf(checkpoint apply.Checkpoint) policy.CheckpointReached {

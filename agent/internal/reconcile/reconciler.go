@@ -1,7 +1,7 @@
 // Package reconcile has each bundle's loop: take events, ask policy.Next what to do, and do it.
 //
 // A reconciler works from the store alone, so offline is the ordinary path. Read reconciler.go first.
-// Each action has a file: sync.go (deploy, roll back, repair, dry run), inspect.go and prefetch.go.
+// Each action has a file: sync.go (deploy, roll back, repair, dry run), inspect.go, prefetch.go and apphold.go.
 package reconcile
 
 import (
@@ -158,7 +158,9 @@ func (r *Reconciler) situation(noWindow bool) policy.Situation {
 
 // execute does one action. Unless it is cancelled, it always moves a timer or the state.
 func (r *Reconciler) execute(ctx context.Context, action policy.Action, options runOptions) {
-	defer gc.FreeMemorySoon()
+	if action.Verb != policy.CheckApp { // that is one small request, and may be repeated for hours
+		defer gc.FreeMemorySoon()
+	}
 	defer r.bundle.Activity.SetSyncProgress(nil)
 	err := fault.Recover(r.bundle.Log, func() error { return r.run(ctx, action, options) })
 	switch {
@@ -190,6 +192,8 @@ func (r *Reconciler) run(ctx context.Context, action policy.Action, options runO
 	switch action.Verb {
 	case policy.Inspect:
 		return r.inspector.inspect(ctx, engine)
+	case policy.CheckApp:
+		return newAppGuard(r.scope, engine).recheck(ctx, action.Release)
 	case policy.Prefetch:
 		r.prefetcher.prefetch(ctx, engine, options)
 		return nil

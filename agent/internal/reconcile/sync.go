@@ -53,7 +53,7 @@ func (s *syncer) sync(ctx context.Context, engine cluster.Engine, action policy.
 		// Something runs here after all, so the window counts.
 		s.bundle.Observe(policy.FirstInstallChanged{IsFirstInstall: false})
 		return nil
-	case errors.Is(err, errImagesMissing):
+	case errors.Is(err, errImagesMissing), errors.Is(err, errAppHold):
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
 		s.bundle.Fetcher.PollSoon() // a blob was lost
@@ -116,6 +116,7 @@ func (s *syncer) peersOf(run *run, options runOptions) *peers.Peers {
 func (s *syncer) prepare(
 	ctx context.Context, engine cluster.Engine, run *run, others *peers.Peers, options runOptions,
 ) (request apply.Request, err error) {
+	isResumed := run.hasBegun()
 	if err := s.load(ctx, run); err != nil {
 		return request, err
 	}
@@ -141,6 +142,9 @@ func (s *syncer) prepare(
 		request.Repairer = &repairerInSync{drift: s.drift, watch: s.watch, engine: engine}
 	}
 	checkpoints := newCheckpointer(run, others, request.Inventory)
+	if action.Verb == policy.Deploy && !isResumed && !run.hasBegun() && !options.byHand {
+		checkpoints.apps = new(newAppGuard(s.scope, engine))
+	}
 	request.OnEvent = checkpoints.onEvent
 	request.Save = func(checkpoint apply.Checkpoint) error { return checkpoints.save(ctx, checkpoint) }
 

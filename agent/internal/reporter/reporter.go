@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tender-edge/tender/agent/internal/env"
+	"github.com/tender-edge/tender/agent/internal/facts"
 	"github.com/tender-edge/tender/agent/internal/fault"
 	"github.com/tender-edge/tender/agent/internal/live"
 	"github.com/tender-edge/tender/agent/internal/sched"
@@ -48,16 +49,20 @@ type Reporter struct {
 	site   *view.Holder
 	status *live.Status
 	inbox  *sched.Inbox
+	facts  *facts.Gatherer
 
 	attacher Attacher
 
 	// The reporter's goroutine owns the rest.
 	config           *config.Config
+	interval         time.Duration
 	courier          *report.Courier
 	heartbeat, retry backoff.Timer
 	budget           *rate.Limiter
 	// lastGist is the part of the last report that does not flap.
 	lastGist string
+	// unsentSum is the sum of a report that did not get through.
+	unsentSum string
 	// sequence is the highest that may have arrived.
 	sequence uint64
 	// failingSince is zero while reports get through.
@@ -65,10 +70,10 @@ type Reporter struct {
 }
 
 // Start starts the goroutine, which in a daemon looks again at each change of the status.
-func Start(env *env.Env, site *view.Holder, status *live.Status, attacher Attacher) *Reporter {
+func Start(env *env.Env, site *view.Holder, status *live.Status, facts *facts.Gatherer, attacher Attacher) *Reporter {
 	r := &Reporter{
 		env: env, site: site, status: status, inbox: env.Group.NewInbox(env.Life, "the upload of a report"),
-		budget: rate.NewLimiter(rate.Every(refill), burst), attacher: attacher,
+		budget: rate.NewLimiter(rate.Every(refill), burst), facts: facts, attacher: attacher,
 	}
 	r.inbox.Start(nil)
 	if !env.IsOneShot {
@@ -91,7 +96,9 @@ func (r *Reporter) request(ctx context.Context, isForPerson bool) (next time.Tim
 
 // work returns when to look again.
 func (r *Reporter) work(ctx context.Context, isForPerson bool) (next time.Time) {
-	r.follow(r.site.Current().Config())
+	site := r.site.Current().Desired
+	r.follow(site.Config)
+	r.interval = site.Link.ReportInterval
 	if r.config.Report == nil {
 		return time.Time{}
 	}
@@ -134,7 +141,7 @@ func (r *Reporter) sendIfDue(ctx context.Context, isForPerson bool) (time.Time, 
 	if err != nil {
 		return time.Time{}, err
 	}
-	interval := r.config.Report.Interval
+	interval := r.interval
 	next := report.New(site, interval, version.String(), key.Public())
 	sum := next.Sum(r.config.Report.Destination())
 	isHeartbeatDue := r.heartbeat.IsDue(time.Now())
@@ -152,10 +159,14 @@ func (r *Reporter) sendIfDue(ctx context.Context, isForPerson bool) (time.Time, 
 	if err := r.save(last); err != nil {
 		return time.Time{}, err
 	}
+	// The facts come after the sum, so that they cost no request while no report is due, and never cause a report.
+	next.Facts = r.facts.Gather(ctx, r.site.Current().Desired, sum == r.unsentSum)
+	r.unsentSum = sum
 	next.Attachments = r.attacher.Gather(ctx, site)
 	if err := r.deliver(ctx, next, key); err != nil {
 		return time.Time{}, err
 	}
+	r.unsentSum = ""
 	r.lastGist = next.Gist()
 	if isFlap {
 		r.budget.Allow()
@@ -170,7 +181,7 @@ func (r *Reporter) lastSent() (last store.Report, err error) {
 		last, err = tx.Report()
 		return err
 	})
-	interval := r.config.Report.Interval
+	interval := r.interval
 	age := time.Since(last.SentAt)
 	if r.heartbeat.SetAt.IsZero() && age >= 0 && age < interval && !clock.Unset(last.SentAt) {
 		r.heartbeat.Succeed(backoff.Now(), interval-age)
@@ -190,6 +201,7 @@ func (r *Reporter) deliver(ctx context.Context, next report.Report, key crypto.S
 		// The time keeps a box that was restored from a backup from counting the same numbers again.
 		r.sequence = max(r.sequence+1, uint64(max(next.ReportedAt.Unix(), 0)))
 		next.Sequence = r.sequence
+		next.Facts.ClockOffset = r.clockOffset()
 		err := r.courier.Deliver(ctx, next, key)
 		theirs := r.courier.Clock()
 		if err != nil || !isFirst || theirs.IsZero() || theirs.Sub(next.ReportedAt).Abs() < maxSkew {
@@ -209,7 +221,7 @@ func (r *Reporter) record(err error) {
 		}
 		return
 	}
-	r.retry.Fail(backoff.Now(), sched.FirstPollRetry, min(r.config.Report.Interval, longestRetry))
+	r.retry.Fail(backoff.Now(), sched.FirstPollRetry, min(r.interval, longestRetry))
 	r.retry.Due = r.retry.Due.Add(r.courier.Pause())
 	cause := fault.First(err)
 	message := "cannot send the site's report: " + cause.Message

@@ -19,7 +19,11 @@ func logChanges(log *slog.Logger, before, after store.State) {
 	fault.LogNew(log, "cannot repair drift", before.Check.Unrepaired, after.Check.Unrepaired)
 	fault.LogNew(log, "the bundle has a warning", before.Check.Warnings, after.Check.Warnings)
 	fault.LogNew(log, "found drift", before.Check.Drift, after.Check.Drift)
+	fault.LogNew(log, "the bundle has a warning", before.AppHoldWarnings, after.AppHoldWarnings)
 	logRejection(log, before, after)
+	if hold := after.AppHold; hold.IsHeld() && !before.AppHold.IsHeld() {
+		log.Info("waiting for the app", "lease", hold.Lease, "holder", hold.Holder)
+	}
 
 	isDegraded := func(s store.State) bool { return s.Check.Health == string(apply.Degraded) }
 	if isDegraded(after) && !isDegraded(before) && len(after.Check.Unhealthy) > 0 {

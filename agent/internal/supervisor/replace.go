@@ -58,7 +58,7 @@ func (s *Supervisor) stopAndStart(ctx context.Context, next *desired.Site) error
 
 // publish puts the next Generation in force. It takes over what goes on of old, which is nil at the start.
 func (s *Supervisor) publish(next *desired.Site, old *Generation) error {
-	sources := s.sourcesFor(next.Config, old)
+	clients := s.clientsFor(next, old)
 	generation := &Generation{workers: map[string]*Workers{}}
 	var bundles []*view.Bundle
 	for i := range next.Bundles {
@@ -73,7 +73,7 @@ func (s *Supervisor) publish(next *desired.Site, old *Generation) error {
 		generation.workers[settings.Name] = w
 		bundles = append(bundles, w.bundle)
 	}
-	generation.Site = view.NewSite(s.Env, next, sources, bundles)
+	generation.Site = view.NewSite(s.Env, next, clients, bundles)
 	for i, b := range bundles {
 		b.SetSettings(&next.Bundles[i])
 	}
@@ -85,12 +85,27 @@ func (s *Supervisor) publish(next *desired.Site, old *Generation) error {
 	return nil
 }
 
-func (s *Supervisor) sourcesFor(cfg *config.Config, old *Generation) *source.Client {
-	if old != nil && cfg.SameSources(old.Config()) {
-		return old.Sources
+// clientsFor keeps those of the old clients whose settings have not changed, with their connections and tokens.
+func (s *Supervisor) clientsFor(next *desired.Site, old *Generation) (clients view.Clients) {
+	cfg := next.Config
+	isSame := old != nil && cfg.SameSources(old.Config())
+	if isSame {
+		clients = old.Clients
+	} else {
+		clients.FeedSources = s.newClient(cfg, cfg.Download.RateLimit)
 	}
+	switch limit := next.Link.RateLimit; {
+	case limit == cfg.Download.RateLimit:
+		clients.Sources = clients.FeedSources
+	case !isSame || limit != old.Desired.Link.RateLimit:
+		clients.Sources = s.newClient(cfg, limit)
+	}
+	return clients
+}
+
+func (s *Supervisor) newClient(cfg *config.Config, rateLimit int64) *source.Client {
 	options := source.Options{
-		Registries: cfg.Registries, RateLimit: cfg.Download.RateLimit, NoPostQuantum: !cfg.Download.PostQuantum,
+		Registries: cfg.Registries, RateLimit: rateLimit, NoPostQuantum: !cfg.Download.PostQuantum,
 		UserAgent: version.UserAgent(), OnTraffic: s.Env.CountTraffic, Scratch: env.ScratchDir(cfg.StateDir),
 	}
 	if s.Env.IsOneShot {

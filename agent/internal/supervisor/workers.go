@@ -33,7 +33,8 @@ func (w *Workers) close() {
 // follow tells a bundle that goes on what has changed around it.
 func (w *Workers) follow(site, old *view.Site) {
 	b := w.bundle
-	if site.Sources != old.Sources {
+	hasNewWindow := site.Desired.Link.DownloadWindow.String() != old.Desired.Link.DownloadWindow.String()
+	if site.Sources != old.Sources || hasNewWindow {
 		w.Fetcher.Reconnect()
 	}
 	if b.Settings().Delivery.IsUrgent() && b.State().Poll.Deferred != "" {

@@ -71,7 +71,7 @@ func (r removal) run(ctx context.Context) (map[string]releases, error) {
 }
 
 // refreshFacts comes just before the delete, which may have waited for days. Since then the removal may have been
-// taken back, another bundle may have got a new revision, and a successor may have broken.
+// taken back, another bundle may have got a new revision, a successor may have broken, and a sale may have begun.
 // It also keeps the bundle configured for as long as its cluster cannot be reached.
 func (r removal) refreshFacts(ctx context.Context) error {
 	s := r.supervisor
@@ -92,7 +92,7 @@ func (r removal) refreshFacts(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return r.checkApp(ctx)
 }
 
 func (r removal) deleteObjects(ctx context.Context, site *view.Site, settings *desired.Bundle) error {

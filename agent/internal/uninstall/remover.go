@@ -48,6 +48,8 @@ type task struct {
 	retry     backoff.Timer
 	// failure is why the last try has failed, or nil.
 	failure *problem.Problem
+	// appCheckedAt is when the remover last looked whether an app hold has ended.
+	appCheckedAt time.Time
 }
 
 // releases are those whose objects a bundle wants.
@@ -115,13 +117,16 @@ func (r *Remover) advance(ctx context.Context, name string, since time.Time, req
 	site := r.supervisor.Current().Site
 	t := cmp.Or(r.tasks[name], &task{})
 	r.tasks[name] = t
-	wasHandingOver := t.isHandingOver
+	isRequested := request != nil && (request.Name == "" || request.Name == name)
+	removal := removal{supervisor: r.supervisor, name: name, since: since, noWindow: isRequested && request.NoWindow}
+	// A successor may have found an app hold since the last look, and then waits to be told of its end.
+	wasHandingOver := t.isHandingOver && policy.MayHandOver(site.Snapshot(false), name)
+	t.appCheckedAt = removal.recheckApp(ctx, t.appCheckedAt, isRequested)
 	t.isHandingOver = policy.MayHandOver(site.Snapshot(false), name)
 	if t.isHandingOver && !wasHandingOver {
 		site.NotifyPeers(name)
 	}
 
-	isRequested := request != nil && (request.Name == "" || request.Name == name)
 	havePeersChanged := t.endedWith != nil && !maps.Equal(t.endedWith, releasesOfOthers(site, name))
 	if havePeersChanged || (isRequested && t.retry.SetAt.Before(since)) {
 		t.endedWith = nil
@@ -130,7 +135,6 @@ func (r *Remover) advance(ctx context.Context, name string, since time.Time, req
 	if t.endedWith != nil || !t.retry.IsDue(time.Now()) {
 		return
 	}
-	removal := removal{supervisor: r.supervisor, name: name, since: since, noWindow: isRequested && request.NoWindow}
 	endedWith, err := removal.run(ctx)
 	if ctx.Err() == nil {
 		r.record(name, t, endedWith, err)

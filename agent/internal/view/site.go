@@ -33,16 +33,24 @@ type Site struct {
 	Desired *desired.Site
 	// Bundles are in the order of Desired.Bundles.
 	Bundles []*Bundle
-	// Sources reaches the registries.
-	Sources *source.Client
+	Clients
 
 	env    *env.Env
 	byName map[string]*Bundle
 }
 
+// Clients reach the registries. They are one client, unless a channel has set a rate limit.
+type Clients struct {
+	// Sources is for the bundles.
+	Sources *source.Client
+	// FeedSources is for the channels and the key list. No channel's rate limit applies to it,
+	// so that a channel can never starve the next version of itself.
+	FeedSources *source.Client
+}
+
 // NewSite returns a Site. One that is to be published has a Bundle for each of the desired ones.
-func NewSite(env *env.Env, desired *desired.Site, sources *source.Client, bundles []*Bundle) *Site {
-	site := &Site{Desired: desired, Bundles: bundles, Sources: sources, env: env, byName: map[string]*Bundle{}}
+func NewSite(env *env.Env, desired *desired.Site, clients Clients, bundles []*Bundle) *Site {
+	site := &Site{Desired: desired, Bundles: bundles, Clients: clients, env: env, byName: map[string]*Bundle{}}
 	for i := range desired.Bundles {
 		site.byName[desired.Bundles[i].Name] = nil
 	}
@@ -153,5 +161,5 @@ func (s *Site) Preview(next *desired.Site) (*Site, error) {
 		}
 		bundles = append(bundles, b)
 	}
-	return NewSite(s.env, next, s.Sources, bundles), nil
+	return NewSite(s.env, next, s.Clients, bundles), nil
 }

@@ -45,6 +45,7 @@ func New(config *rest.Config) (*Client, error) {
 		// The limiter bounds the load, and the server answers 429 when it is overloaded.
 		config.QPS = -1
 	}
+	config.Wrap(newDateReader)
 	config.Wrap(newLimiter)
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {

@@ -79,10 +79,13 @@ func (c *countedConn) count(sent, received int) {
 	}
 }
 
+// dateReading is a Date header. receivedAt has a monotonic time, so the reading stays right if our clock is set.
+type dateReading struct{ date, receivedAt time.Time }
+
 // Clock returns the current time according to the registry's last answer, or the zero time.
 func (h *Host) Clock() time.Time {
-	if offset := h.base.clockOffset.Load(); offset != nil {
-		return time.Now().Add(*offset)
+	if last := h.base.lastDate.Load(); last != nil {
+		return last.date.Add(time.Since(last.receivedAt))
 	}
 	return time.Time{}
 }

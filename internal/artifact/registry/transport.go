@@ -25,8 +25,8 @@ type baseTransport struct {
 	link   Link
 	// foundPlain is set once a loopback registry has answered TLS in plain text.
 	foundPlain atomic.Bool
-	// clockOffset is how far the registry's clock is ahead of ours.
-	clockOffset atomic.Pointer[time.Duration]
+	// lastDate is the registry's time in its last answer.
+	lastDate atomic.Pointer[dateReading]
 	// retryAt is the end of the wait that the last answer asked for.
 	retryAt atomic.Pointer[time.Time]
 
@@ -124,7 +124,7 @@ func (t *baseTransport) send(req *http.Request) (*http.Response, error) {
 	}
 	t.retryAt.Store(new(time.Now().Add(retryAfter(resp))))
 	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && t.isRegistry(req.URL) {
-		t.clockOffset.Store(new(time.Until(date)))
+		t.lastDate.Store(&dateReading{date: date, receivedAt: time.Now()})
 	}
 	return resp, nil
 }

@@ -33,6 +33,12 @@ func freeBytes(path string) int64 {
 	return int64(stat.Bavail) * int64(stat.Bsize) //nolint:unconvert // Bsize has 32 bits on armv7
 }
 
+// Free returns how much this user may still write to the disk that holds path.
+func Free(path string) (bytes int64, isKnown bool) {
+	bytes = freeBytes(path)
+	return bytes, bytes != math.MaxInt64
+}
+
 // Check returns the error that a write of size bytes at path is sure to get.
 func Check(path string, size int64) error {
 	if err := unix.Access(path, unix.W_OK); errors.Is(err, unix.EROFS) {

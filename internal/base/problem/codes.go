@@ -97,6 +97,9 @@ const (
 	ClaimGrown    = "ClaimGrown"
 	RolloutPaused = "RolloutPaused"
 
+	AppHoldIgnored = "AppHoldIgnored"
+	ChannelStale   = "ChannelStale"
+
 	ClusterChanged  = "ClusterChanged"
 	ClusterRestored = "ClusterRestored"
 )

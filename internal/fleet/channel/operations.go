@@ -12,6 +12,7 @@ const OperationsPart = "operations.json"
 // Operations is what a channel says about running the fleet, as opposed to what the fleet runs. It is in no state,
 // so it skips the rings. A reader ignores the fields that it does not know, and an old tender ignores the whole part.
 type Operations struct {
+	Settings
 	// Actions has the oldest first.
 	Actions []SignedAction `json:"actions,omitempty"`
 	// Recipients are the age public keys to which sites encrypt their evidence and their support archives.

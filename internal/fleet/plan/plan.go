@@ -18,7 +18,8 @@ type Plan struct {
 	URL string `json:"url"`
 	// Sequence is that of the published channel, or 0 before the first push.
 	Sequence uint64 `json:"sequence"`
-	// Changed says that a site gets another revision or setting, or that the channel's values or rings change.
+	// Changed says that a site gets another revision or setting, or that the channel's values, rings,
+	// settings or recipients change.
 	Changed bool `json:"changed"`
 	Sites   int  `json:"sites"`
 	// Unchanged is the number of sites that are in no group.
@@ -34,6 +35,8 @@ type Plan struct {
 	// UnknownValues are the variables that only the sites may have. It is empty if the sites' values are known.
 	UnknownValues []string              `json:"unknownValues,omitempty"`
 	ValueChanges  []channel.ValueChange `json:"valueChanges,omitempty"`
+	// SettingChanges are those of the channel's settings and recipients, which go to all sites at once.
+	SettingChanges []channel.SettingChange `json:"settingChanges,omitempty"`
 	// Notes are what `channel push` would say.
 	Notes []string `json:"notes,omitempty"`
 }

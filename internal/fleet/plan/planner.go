@@ -68,7 +68,9 @@ func (p Planner) Plan(ctx context.Context, change channel.Change) (Plan, error) 
 		checkEmptyRings(specsOf(change.Next), plan.Rings, found)
 	}
 	plan.RingsChanged = !slices.EqualFunc(specsOf(last), specsOf(change.Next), channel.RingSpec.Equal)
-	plan.Changed = len(plan.Groups) > 0 || len(plan.ValueChanges) > 0 || plan.RingsChanged || replacesHalted
+	plan.SettingChanges = change.SettingChanges()
+	plan.Changed = len(plan.Groups)+len(plan.ValueChanges)+len(plan.SettingChanges) > 0 ||
+		plan.RingsChanged || replacesHalted
 	plan.Failures, plan.Warnings, plan.UnknownValues = found.sorted()
 	return plan, nil
 }

@@ -31,6 +31,8 @@ type Advanced struct {
 	// States is nil unless the channel has rings. It then has the decision on each state in flight.
 	States []overview.RingDecision `json:"states,omitzero"`
 	Turns  []Turn                  `json:"turns,omitempty"`
+	// Renewed says that half of the channel's maxAge has passed, so that the channel is signed again.
+	Renewed bool `json:"renewed,omitempty"`
 }
 
 // Has reports whether a rollout or a state has one of the outcomes.
@@ -124,10 +126,12 @@ func (s *rolloutStep) readReports(ctx context.Context) (err error) {
 	return nil
 }
 
-// decideAndPublish publishes if a rollout has changed, and also if the tag does not point to the newest state.
+// decideAndPublish publishes if a rollout has changed. It also does if the tag does not point to the newest state,
+// and if the channel would otherwise go stale.
 func (s *rolloutStep) decideAndPublish(ctx context.Context) (Advanced, error) {
 	result := Advanced{Sequence: s.state.Sequence(), Rollouts: []overview.Decision{}}
-	changed := !s.state.isServed()
+	result.Renewed = s.state.Document.NeedsRenewal(time.Now())
+	changed := result.Renewed || !s.state.isServed()
 	for _, batch := range s.batches {
 		for i, decision := range s.options.Rules.DecideBatch(s.publisher.Ref.String(), batch, s.sites, time.Now()) {
 			result.Rollouts = append(result.Rollouts, decision)

@@ -28,7 +28,8 @@ type PushOptions struct {
 type Pushed struct {
 	State
 	// Values is empty for the first state.
-	Values []channel.ValueChange
+	Values   []channel.ValueChange
+	Settings []channel.SettingChange
 }
 
 // Push publishes the document of a channel file as the channel's next state.
@@ -63,6 +64,7 @@ func (p push) run(ctx context.Context, next *channel.Document) (Pushed, error) {
 		return Pushed{}, err
 	}
 	pushed := Pushed{State: State{Document: next}}
+	pushed.Settings = channel.Change{Last: last.Document, Next: next}.SettingChanges()
 	if last.Document != nil {
 		for _, note := range downgradeNotes(p.publisher.Ref.String(), last.Document, next, sites) {
 			p.publisher.Note(note)

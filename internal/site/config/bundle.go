@@ -46,6 +46,8 @@ type Bundle struct {
 
 	Window    window.Window
 	DependsOn []string
+	// MaxAppHold is how long the app's Leases may delay a release or a removal. With 0, they are not read.
+	MaxAppHold time.Duration
 
 	Wait                bool
 	Timeout, HealthyFor time.Duration
@@ -91,6 +93,7 @@ func defaultBundle() Bundle {
 		ResyncInterval:   12 * time.Hour,
 		Path:             ".",
 		Namespace:        metav1.NamespaceDefault,
+		MaxAppHold:       24 * time.Hour,
 		Wait:             true,
 		Timeout:          5 * time.Minute,
 		HealthyFor:       10 * time.Second,

@@ -92,6 +92,7 @@ func sharedBundleFields(b *Bundle, valuesFiles decode.Setter) decode.Fields {
 		"imagePaths":       setFieldRules(&b.ImagePaths),
 		"window":           setWindow(&b.Window),
 		"dependsOn":        decode.Strings(&b.DependsOn),
+		"maxAppHold":       decode.DurationAtLeast(&b.MaxAppHold, 0),
 		"serviceAccount":   decode.Matching(&b.ServiceAccount, serviceAccountPattern, serviceAccountRule),
 		"dryRun":           decode.OneOf(&b.DryRun, dryRunModes),
 		"drift":            decode.OneOf(&b.Drift, driftModes),

@@ -88,6 +88,7 @@ func (b *Bundle) Continues(old *Bundle) bool {
 		b.DecryptionKeys = nil
 		b.RenderLimits = old.RenderLimits
 		b.Window = nil
+		b.MaxAppHold = 0
 		b.Variables = nil
 		b.Substitute = ""
 		b.Helm = render.Helm{}

@@ -22,8 +22,9 @@ type Report struct {
 	Webhook  *url.URL
 	Interval time.Duration
 
-	token []File
-	where string
+	hasInterval bool
+	token       []File
+	where       string
 }
 
 // Host returns the host that reports go to.
@@ -65,7 +66,7 @@ func (r *Report) Token() (string, error) {
 func reportFields(r *Report, files *fileReader) decode.Fields {
 	return decode.Fields{
 		"url":       setReportURL(r),
-		"interval":  decode.Duration(&r.Interval),
+		"interval":  markSet(&r.hasInterval, decode.Duration(&r.Interval)),
 		"tokenFile": files.list(&r.token),
 	}
 }

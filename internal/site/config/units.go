@@ -26,13 +26,18 @@ var (
 // setRateLimit sets bytes a second, or 0 for off.
 func setRateLimit(target *int64) decode.Setter {
 	return decode.Scalar(func(value string) string {
-		*target = parseRate(value)
-		isOff := value == "0" || strings.EqualFold(value, "off")
-		if !isOff && *target < minRate {
+		limit, isValid := parseRateLimit(value)
+		*target = limit
+		if !isValid {
 			return "a rate such as 50kB/s, 1MiB/s or 256kbit/s (the minimum is 500B/s), or off"
 		}
 		return ""
 	})
+}
+
+func parseRateLimit(value string) (limit int64, isValid bool) {
+	limit = parseRate(value)
+	return limit, limit >= minRate || value == "0" || strings.EqualFold(value, "off")
 }
 
 // parseRate returns bytes a second, or 0 if value is not a rate.

@@ -25,7 +25,7 @@ func setWindow(target *window.Window) decode.Setter {
 			if err != nil {
 				return err
 			}
-			if spec == "always" && value.Kind == yaml.ScalarNode {
+			if spec == alwaysOpen && value.Kind == yaml.ScalarNode {
 				return nil
 			}
 			span, err := window.Parse(spec)

@@ -28,7 +28,7 @@ func (o overlay) Feed(name string) (store.Feed, error) {
 
 // FromConfig returns what a site should run when it has no store yet.
 func FromConfig(cfg *config.Config) *Site {
-	site := &Site{Config: cfg}
+	site := &Site{Config: cfg, Link: cfg.LinkSettings(nil)}
 	for _, b := range cfg.Bundles {
 		site.Bundles = append(site.Bundles, Bundle{Bundle: b})
 	}
@@ -68,6 +68,7 @@ func Resolve(cfg *config.Config, keys config.Keys, records Records) (*Site, erro
 		}
 		removals = append(removals, removalResolver{r, entries})
 	}
+	site.Link = site.linkSettings()
 	// Removals come last, so that a bundle which any channel gives is not removed.
 	for _, r := range removals {
 		if err := r.addRemovals(); err != nil {

@@ -18,6 +18,8 @@ import (
 type Site struct {
 	// Config is what the box's own files say.
 	Config *config.Config
+	// Link has the settings for reports and downloads that are in force, from the config and the channels.
+	Link config.LinkSettings
 	// Bundles are the config's own bundles, and then those of the channels.
 	Bundles  []Bundle
 	Channels []Channel

@@ -14,11 +14,11 @@ const maxNamedImages = 3
 
 // MayDownload reports whether a bundle may download layers or images at this time.
 func MayDownload(site *desired.Site, settings *desired.Bundle, now time.Time) bool {
-	return settings.Delivery.IsUrgent() || site.Config.Download.Window.Open(now)
+	return settings.Delivery.IsUrgent() || site.Link.DownloadWindow.Open(now)
 }
 
 func waitToDownload(s Snapshot) *Wait {
-	window := s.Site.Config.Download.Window
+	window := s.Site.Link.DownloadWindow
 	wait := &Wait{
 		For: ForDownload,
 		Message: "a new revision is available, and will be downloaded during the download window (" +
@@ -56,7 +56,7 @@ func addImageWait(s Snapshot, settings *desired.Bundle, wait *Wait) *Wait {
 		wait = &Wait{For: ForImages, Message: missing, Blocked: images.Blocked}
 		if images.Deferred {
 			wait.Message += "; they will be pulled during the download window (" +
-				s.Site.Config.Download.Window.String() + ")"
+				s.Site.Link.DownloadWindow.String() + ")"
 			wait.Until = waitToDownload(s).Until
 		}
 	}

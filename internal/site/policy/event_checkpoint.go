@@ -92,6 +92,7 @@ func (e CheckpointReached) beginAttempt(state *store.State, now time.Time) {
 	state.Wanted.Channel = e.Settings.Delivery.Channel
 	state.Rejected = store.Rejection{}
 	state.FinalRejection = store.Rejection{}
+	state.AppHold = store.AppHold{}
 	state.Check = store.Check{At: now, Health: string(apply.Progressing)}
 }
 

@@ -55,6 +55,7 @@ type transitionRow struct {
 func transitionRows() []transitionRow {
 	return slices.Concat(
 		checkpointRows(), syncRows(), rollbackRows(), clusterRows(), commandRows(), fetchRows(), imageRows(),
+		appHoldRows(),
 	)
 }
 

@@ -33,7 +33,7 @@ type gate func(Snapshot, *desired.Bundle) *Wait
 //  4. Add it under "Waits" in docs/reference/status.md and under "Gates" in docs/reference/sync.md.
 //  5. Run `make docs`.
 func gates() []gate {
-	return []gate{holdGate, channelGate, windowGate, dependencyGate}
+	return []gate{holdGate, channelGate, windowGate, dependencyGate, WaitForApp}
 }
 
 // firstClosedGate returns nil if all gates are open.

@@ -131,7 +131,7 @@ func TestGates(t *testing.T) {
 		},
 		"an image that waits for the download window": {func(s *testSite) {
 			prefetch(s, store.Images{Missing: image, Deferred: true})
-			s.Site.Config.Download.Window = nightly
+			s.Site.Link.DownloadWindow = nightly
 		}, &Wait{For: ForImages, Images: image, Until: nightfall}},
 		"missing images show beside another gate": {func(s *testSite) {
 			prefetch(s, store.Images{Missing: image})
@@ -166,7 +166,7 @@ func TestOnlyAFirstInstallOutsideItsWindowSkipsIt(t *testing.T) {
 
 func TestOnlyAnUrgentEntryDownloadsOutsideTheDownloadWindow(t *testing.T) {
 	s := newTestSite()
-	s.Site.Config.Download.Window = nightly
+	s.Site.Link.DownloadWindow = nightly
 	assert.False(t, MayDownload(s.Site, s.app.Bundle, noon))
 	assert.True(t, MayDownload(s.Site, s.app.Bundle, nightfall))
 	s.app.Delivery.Entry.Urgent = true

@@ -27,6 +27,8 @@ const (
 	DryRunDeploy
 	// Prefetch has the nodes get and keep images.
 	Prefetch
+	// CheckApp looks whether an app hold has ended. Its release is the one that waits, or NoRelease.
+	CheckApp
 )
 
 // GateRecheck bounds a wait for a time of day, since the clock may be set meanwhile.
@@ -55,6 +57,8 @@ type Situation struct {
 	// AwaitsReinstall holds everything back, in a rebuilt cluster that still lacks a dependency.
 	AwaitsReinstall bool
 	Prefetch        PrefetchSet
+	// IsBeingRemoved says that a channel removes the bundle. The removal then checks the app hold itself.
+	IsBeingRemoved bool
 }
 
 // SituationOf gathers a bundle's Situation. clusterUID is the latest UID that any bundle has found in its cluster.
@@ -62,7 +66,7 @@ func SituationOf(s Snapshot, settings *desired.Bundle, schedule Schedule, cluste
 	state := s.State(settings.Name)
 	situation := Situation{
 		State: state, Schedule: schedule, Wanted: WantedRelease(settings, state), IsDryRun: settings.IsDryRun(),
-		Prefetch: PrefetchSetOf(settings, state),
+		Prefetch: PrefetchSetOf(settings, state), IsBeingRemoved: s.Site.Removal(settings.Name) != nil,
 		// If the cluster has been rebuilt once more, the bundle must act, since only an action notices that.
 		AwaitsReinstall: WaitToReinstall(s, settings) != nil && clusterUID == state.Cluster,
 	}
@@ -98,7 +102,19 @@ func (s Situation) candidates(now time.Time) []Action {
 		return s.dryRun()
 	}
 	// Prefetching comes first, since it is brief and may open the gate.
-	return slices.Concat(s.prefetch(), s.newRelease(now), s.begunRelease())
+	return slices.Concat(s.prefetch(), s.newRelease(now), s.begunRelease(), s.checkApp())
+}
+
+// checkApp comes after the repairs, which an API server that is slow to list Leases must not delay.
+func (s Situation) checkApp() []Action {
+	switch {
+	case !s.State.AppHold.IsHeld() || s.IsBeingRemoved:
+		return nil
+	case !s.hasNewRelease():
+		return []Action{{Verb: CheckApp}}
+	default:
+		return []Action{{CheckApp, s.Wanted, s.Schedule.AppCheckedAt.Add(AppHoldRecheck(s.Gate))}}
+	}
 }
 
 func (s Situation) prefetch() []Action {

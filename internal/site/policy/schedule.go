@@ -39,6 +39,8 @@ type Schedule struct {
 	Repair, Inspect, Prefetch backoff.Timer
 	// Prefetched has the releases that the Prefetch timer was set for.
 	Prefetched PrefetchSet
+	// AppCheckedAt is when the app's Leases were last read.
+	AppCheckedAt time.Time
 	// Retries has the backoff of each release that did not get in.
 	Retries map[store.Release]backoff.Timer
 }
@@ -62,6 +64,9 @@ func (s *Schedule) Expedite(requested time.Time) {
 	s.Outage.Expire()
 	s.Prefetch.ExpireIfSetBefore(requested)
 	s.Repair.ExpireIfSetBefore(requested)
+	if s.AppCheckedAt.Before(requested) {
+		s.AppCheckedAt = time.Time{}
+	}
 	for release, retry := range s.Retries {
 		retry.ExpireIfSetBefore(requested)
 		s.Retries[release] = retry

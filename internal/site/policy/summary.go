@@ -65,6 +65,9 @@ func summarize(s Snapshot, settings *desired.Bundle, state store.State) Summary 
 	summary.State, summary.Waiting = explainWait(s, settings, state, stateOf(state, wanted, settings.IsDryRun()))
 	summary.IsStalled = isStalled(summary.State, state)
 	summary.addProblems(state)
+	if settings.MaxAppHold > 0 {
+		summary.Problems = append(summary.Problems, shownAppHoldWarnings(state, s.Clock.Now)...)
+	}
 	if s.Site.Removal(settings.Name) != nil && summary.State != Syncing {
 		summary.awaitRemoval(WaitToRemove(s, settings.Name))
 	}

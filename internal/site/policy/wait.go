@@ -13,6 +13,9 @@ type Wait struct {
 	Blocked bool `json:"blocked,omitempty"`
 	// Images are those that some node does not have yet, also while the release waits for something else.
 	Images []string `json:"images,omitempty"`
+	// Holder and Lease, as NAMESPACE/NAME, are set for an app hold, unless the Leases cannot be read.
+	Holder string `json:"holder,omitempty"`
+	Lease  string `json:"lease,omitempty"`
 
 	// isEndless marks a removal that waits for a successor which the channel does not give to this site.
 	isEndless bool
@@ -29,6 +32,8 @@ const (
 	ForDownload   Cause = "download"
 	ForImages     Cause = "images"
 	ForDisk       Cause = "disk"
+	// ForApp is an app hold.
+	ForApp Cause = "app"
 	// ForChannel is a channel that is blocked, or is about to remove the bundle.
 	ForChannel Cause = "channel"
 	// ForPause is a release that has skipped a changed object, on which reconciling is turned off.

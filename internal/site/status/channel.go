@@ -59,6 +59,7 @@ func (r Reader) addFeeds(site *Site) error {
 			return err
 		}
 		site.addChannel(c, poll)
+		site.addFeedProblems(c.URL(), store.Poll{}, policy.StaleWarning(c, r.channelClocks(c)))
 	}
 	return nil
 }
@@ -73,6 +74,13 @@ func (r Reader) feedPoll(feed string) (store.Poll, error) {
 		record, err := r.Store.Feed(feed)
 		return record.Poll, err
 	}
+}
+
+func (r Reader) channelClocks(c *desired.Channel) policy.ChannelClocks {
+	if r.Live != nil {
+		return r.Live.ChannelClocks(c)
+	}
+	return policy.ChannelClocks{Machine: time.Now()}
 }
 
 func (s *Site) addChannel(c *desired.Channel, poll store.Poll) {

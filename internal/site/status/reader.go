@@ -30,6 +30,8 @@ type Live interface {
 	Bundle(name string) (store.State, Activity)
 	// FeedPoll returns the last poll of a channel, or of the key list.
 	FeedPoll(feed string) store.Poll
+	// ChannelClocks returns what the daemon measures a channel's age by.
+	ChannelClocks(*desired.Channel) policy.ChannelClocks
 }
 
 // Activity is what the daemon is doing with a bundle.

@@ -24,7 +24,7 @@ const (
 // siteWarnings are the site's own problems that leave it InSync.
 var siteWarnings = []string{
 	problem.ListenFailed, problem.StoreRebuilt, problem.ClockUnset, problem.ReportFailed, problem.Overridden,
-	problem.KeyWithdrawn, problem.PruneFailed, problem.ImportRefused,
+	problem.KeyWithdrawn, problem.PruneFailed, problem.ImportRefused, problem.ChannelStale,
 }
 
 // Verdict returns the worst verdict of the site's channels and bundles.
