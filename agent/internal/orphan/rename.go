@@ -17,7 +17,8 @@ func FollowRename(env *env.Env, next *desired.Site, settings *desired.Bundle) er
 	if err != nil || slices.Contains(stored, settings.Name) || settings.IsDryRun() {
 		return err
 	}
-	site := view.NewSite(env, next, view.Clients{}, nil) // the orphans are read from the store, so no bundle need be open
+	// The orphans are read from the store, so no bundle need be open.
+	site := view.NewSite(env, next, view.Clients{}, nil)
 	former := slices.DeleteFunc(site.InCluster(settings.Cluster.Name, site.Orphans()), func(name string) bool {
 		return !ranTheSame(settings, site.State(name))
 	})

@@ -29,7 +29,7 @@ func (p channelFileParser) fields() decode.Fields {
 	return decode.Fields{
 		"reports":   setRepositoryURL(&p.document.Publisher.Reports),
 		"variables": setChannelVariables(&p.document.Variables),
-		"report":    decode.Nested(channelReportFields(&p.document.Operations.Report)),
+		"report":    setChannelReport(&p.document.Operations.Report),
 		"download":  decode.Nested(channelDownloadFields(&p.document.Operations.Download)),
 		"maxAge":    setMaxAge(&p.document.Operations.MaxAge),
 		"groups":    p.setGroups,

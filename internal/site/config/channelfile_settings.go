@@ -19,6 +19,16 @@ func channelReportFields(r *channel.ReportSettings) decode.Fields {
 	}
 }
 
+func setChannelReport(target *channel.ReportSettings) decode.Setter {
+	return func(key string, value *yaml.Node) error {
+		if value.Kind == yaml.ScalarNode && !decode.IsNull(value) {
+			return decode.Refuse(value, "report must be a mapping",
+				`did you mean "reports"? If not: write it like report: {interval: 1h}`)
+		}
+		return decode.Mapping(key, value, channelReportFields(target))
+	}
+}
+
 func channelDownloadFields(d *channel.DownloadSettings) decode.Fields {
 	return decode.Fields{
 		"rateLimit":   keepText(&d.RateLimit, setRateLimit(new(int64))),

@@ -45,7 +45,7 @@ func (r reference) channelFile() schema {
 		"variables":  anyMapping,
 		"sites":      mapOf(anyMapping),
 		"recipients": scalars,
-		"groups":     oneOrMany(schemaOf(groupFields(&channel.Group{}), map[string]schema{"variables": anyMapping})),
+		"groups":     listOf(schemaOf(groupFields(&channel.Group{}), map[string]schema{"variables": anyMapping})),
 		"rings":      listOf(schemaOf(ringFields(&channel.RingSpec{}), sites)),
 		"report":     schemaOf(channelReportFields(&channel.ReportSettings{}), nil, "url", "tokenFile"),
 		"download":   schemaOf(channelDownloadFields(&channel.DownloadSettings{}), window, "postQuantum"),

@@ -111,12 +111,16 @@ func channelPlaces() []place {
 	for _, refused := range configOnlyKeys {
 		delete(entry, refused)
 	}
+	download := channelDownloadFields(&channel.DownloadSettings{})
+	report := channelReportFields(&channel.ReportSettings{})
 	return append([]place{
 		{"at the top level", channelFileParser{document: &channel.Document{}}.fields()},
 		{"in a bundle", entry},
 		{"in an item of groups", groupFields(&channel.Group{})},
 		{"under a bundle's rollout", rolloutFields(&channel.Rollout{})},
 		{"in an item of rings", ringFields(&channel.RingSpec{})},
+		{"under download", decode.Fields{"rateLimit": download["rateLimit"], "window": download["window"]}},
+		{"under report", decode.Fields{"interval": report["interval"]}},
 	}, placesInBundle()...)
 }
 

@@ -39,8 +39,9 @@ func TestHintsForUnknownKeysInAConfig(t *testing.T) {
 func TestHintsForUnknownKeysInAChannelFile(t *testing.T) {
 	const pos = "bundles:\n- name: pos\n  url: oci://r.example/pos:1\n"
 	for _, c := range []mistake{
-		{"download: {}", "move download to each site's config"},
-		{"  download: {}", "move download to each site's config"},
+		{"postQuantum: false", "move postQuantum to each site's config"},
+		{"  download: {}", "download belongs at the top level;"},
+		{"rateLimit: 1kB/s", "rateLimit belongs under download;"},
 		{"defaults: {}", "move defaults to each site's config"},
 		{"keys: [k.pub]", "set keys in each site's config"},
 		{"  keys: [k.pub]", "set keys in each site's config"},
