@@ -13,6 +13,8 @@ type podIndex struct {
 	pods, replicaSets map[string][]*kube.Live
 	// terminating has the pods that are being deleted. On a node that is off, they stay until the node is back.
 	terminating map[string][]*kube.Live
+	// refusal is why the index is incomplete, if the user may not list pods or ReplicaSets.
+	refusal error
 }
 
 // listPods returns an empty index for a user who may not list pods.
@@ -39,6 +41,7 @@ func listPods(ctx context.Context, client *kube.Client, namespace string) (*podI
 	if err := stopIfUnanswered(ctx, "list the pods in "+namespace, err); err != nil {
 		return nil, err
 	}
+	index.refusal = err
 	return index, nil
 }
 

@@ -58,21 +58,21 @@ func (r *recovery) detectRestore() {
 	}
 }
 
-// evidence is what an object shows of a release that is later than the inventory.
-type evidence int
+// releaseClue is what an object shows of a release that is later than the inventory.
+type releaseClue int
 
 const (
-	noEvidence evidence = iota
+	noClue releaseClue = iota
 	// signOfLaterRelease is a difference that a later release may have caused.
 	signOfLaterRelease
 	// proofOfLaterRelease is an apply of other content under tender's field manager.
 	proofOfLaterRelease
 )
 
-// checkInventoryAge looks for evidence of a later release, and for the objects that only such a release had.
+// checkInventoryAge looks for clues of a later release, and for the objects that only such a release had.
 func (r *recovery) checkInventoryAge(ctx context.Context) error {
 	check := r.call.InventoryCheck
-	proof, sign, err := r.findEvidence(ctx)
+	proof, sign, err := r.findClues(ctx)
 	if err != nil {
 		return err
 	}
@@ -102,10 +102,10 @@ func (r *recovery) checkInventoryAge(ctx context.Context) error {
 	}
 }
 
-// findEvidence returns an item that proves a later release, and an item that is a sign of one. Either may be nil.
-func (r *recovery) findEvidence(ctx context.Context) (proof, sign *item, _ error) {
+// findClues returns an item that proves a later release, and an item that is a sign of one. Either may be nil.
+func (r *recovery) findClues(ctx context.Context) (proof, sign *item, _ error) {
 	for _, it := range r.set.wanted {
-		found, err := r.evidenceOn(ctx, it)
+		found, err := r.clueOn(ctx, it)
 		switch {
 		case err != nil:
 			return nil, nil, err
@@ -118,44 +118,44 @@ func (r *recovery) findEvidence(ctx context.Context) (proof, sign *item, _ error
 	return nil, sign, nil
 }
 
-func (r *recovery) evidenceOn(ctx context.Context, it *item) (evidence, error) {
+func (r *recovery) clueOn(ctx context.Context, it *item) (releaseClue, error) {
 	check := r.call.InventoryCheck
 	if it.entry.Content == "" || it.skipReason != "" {
-		return noEvidence, nil
+		return noClue, nil
 	}
 	if hasError(it) || it.live == nil || !r.call.owns(it) {
 		if check.IsCopy && (hasError(it) || needsWrite(it)) {
 			return signOfLaterRelease, nil
 		}
-		return noEvidence, nil
+		return noClue, nil
 	}
 	wasReapplied := it.entry.wasReapplied(it.live)
 	if it.entry.Content != it.object.Content {
 		if wasReapplied {
 			return proofOfLaterRelease, nil
 		}
-		return noEvidence, nil
+		return noClue, nil
 	}
 	isWorthDryRun := check.IsCopy || (wasReapplied && (check.StopOnProof || r.call.Mode.isNewRevision()))
 	if !isWorthDryRun || !needsWrite(it) {
-		return noEvidence, nil
+		return noClue, nil
 	}
-	return r.evidenceFromDryRun(ctx, it)
+	return r.clueFromDryRun(ctx, it)
 }
 
-// evidenceFromDryRun tells a later release from a repair whose checkpoint never reached the disk. Both are applies
+// clueFromDryRun tells a later release from a repair whose checkpoint never reached the disk. Both are applies
 // that the inventory does not record, but the repair sent the same content.
-func (r *recovery) evidenceFromDryRun(ctx context.Context, it *item) (evidence, error) {
+func (r *recovery) clueFromDryRun(ctx context.Context, it *item) (releaseClue, error) {
 	isNoOp, err := r.drift.isRepairNoOp(ctx, it)
 	switch {
 	case isNoOp || err != nil:
-		return noEvidence, err
+		return noClue, err
 	case it.entry.wasReapplied(it.live):
 		return proofOfLaterRelease, nil
 	case it.driftManager == "":
 		return signOfLaterRelease, nil
 	default:
-		return noEvidence, nil
+		return noClue, nil
 	}
 }
 

@@ -79,6 +79,8 @@ type Request struct {
 	// HasImage, if set, asks an image's own registry, and not a mirror, after a node has not found the
 	// image. It returns false only for a 404, which makes the sync Failed; with an error it is Stalled.
 	HasImage func(ctx context.Context, image string) (bool, error)
+	// GatherEvidence has a sync whose wait fails or stalls fill in Result.Evidence. That takes up to ten seconds.
+	GatherEvidence bool
 
 	// Prune deletes what is in the inventory and no longer wanted.
 	Prune bool

@@ -21,6 +21,8 @@ type Result struct {
 	Warnings []*Problem
 	// Restored says that an object was older than tender had left it, as after a restore of etcd.
 	Restored bool
+	// Evidence is nil unless Request.GatherEvidence is set, and a wait has failed or stalled.
+	Evidence *Evidence
 }
 
 // Outcome is what happened to one object.

@@ -14,7 +14,9 @@ func (e *Engine) Sync(ctx context.Context, req Request) (Result, error) {
 	if p == nil {
 		return Result{}, err
 	}
-	return p.recorder.result(), err
+	result := p.recorder.result()
+	result.Evidence = p.evidence.found
+	return result, err
 }
 
 // runSync returns nil phases only for a request that is not valid.
@@ -47,6 +49,7 @@ type phases struct {
 	applier   *applier
 	hooks     *hookRunner
 	monitor   *monitor
+	evidence  *evidenceKeeper
 	rollout   *rollout
 }
 
@@ -66,7 +69,8 @@ func newPhases(c *call, set *workset) *phases {
 	applier := &applier{call: c, set: set, recorder: recorder, evictor: evictor, remedies: remedies}
 	hooks := &hookRunner{call: c, set: set, recorder: recorder, reader: reader, diagnoser: diagnoser}
 	monitor := newMonitor(c, reader)
-	waiter := &waiter{call: c, set: set, recorder: recorder, diagnoser: diagnoser, monitor: monitor}
+	keeper := &evidenceKeeper{call: c, diagnoser: diagnoser, early: map[*item]earlyEvidence{}}
+	waiter := &waiter{call: c, set: set, recorder: recorder, diagnoser: diagnoser, monitor: monitor, evidence: keeper}
 	rollout := &rollout{
 		call: c, set: set, recorder: recorder, diagnoser: diagnoser, loader: loader,
 		planner: planner, evictor: evictor, applier: applier, hooks: hooks, waiter: waiter,
@@ -74,7 +78,7 @@ func newPhases(c *call, set *workset) *phases {
 	return &phases{
 		call: c, set: set, recorder: recorder, reader: reader, loader: loader, drift: drift, planner: planner,
 		recovery: recovery, pruner: pruner, preflight: preflight, applier: applier, hooks: hooks, monitor: monitor,
-		rollout: rollout,
+		evidence: keeper, rollout: rollout,
 	}
 }
 

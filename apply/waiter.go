@@ -28,6 +28,7 @@ type waiter struct {
 	recorder  *recorder
 	diagnoser *diagnoser
 	monitor   *monitor
+	evidence  *evidenceKeeper
 }
 
 // await returns nil once all of the items have been healthy together for the time of healthyFor.
@@ -54,6 +55,7 @@ func (w *waiter) await(ctx context.Context, items []*item, healthyFor time.Durat
 		if isOver {
 			return err
 		}
+		w.evidence.onCheck(ctx, items)
 		if !isWatched {
 			nextCheck = began.Add(min(pollInterval, nextCheck.Sub(began)))
 		}
@@ -82,7 +84,7 @@ func (w *waiter) evaluate(ctx context.Context, s *waitState, began time.Time) (n
 		if err := w.call.root.Ready(ctx); err != nil {
 			return time.Time{}, true, unreachable(ctx, err)
 		}
-		return time.Time{}, true, w.fail(failed, "", nil)
+		return time.Time{}, true, w.fail(ctx, failed, "", nil)
 	case !began.Before(s.deadline):
 		return time.Time{}, true, w.timeoutError(ctx, s, waiting)
 	default:
@@ -154,7 +156,7 @@ func (w *waiter) timeoutError(ctx context.Context, s *waitState, waiting []*item
 		if s.outages.isOver(it, cluster) {
 			it.diagnosis.verdict = s.outages.lostTimeVerdict(it)
 		}
-		return w.fail([]*item{it}, fmt.Sprintf("did not stay healthy for %s: ", s.healthyFor), nil)
+		return w.fail(ctx, []*item{it}, fmt.Sprintf("did not stay healthy for %s: ", s.healthyFor), nil)
 	}
 	// A lasting refusal to read is rolled back, since the release may have taken the right away.
 	isBrieflyUnreadable := func(it *item) bool { return isUnreadable(it) && it.err.isTransient() }
@@ -166,14 +168,14 @@ func (w *waiter) timeoutError(ctx context.Context, s *waitState, waiting []*item
 		return newError(Transient, p.WithHint("run `kubectl get nodes`, and check that the kubelet is running"))
 	}
 	w.diagnoser.addPodEvents(ctx, waiting)
-	return w.fail(waiting, fmt.Sprintf("not healthy after %s: ", w.call.Timeout), suspectNode(cluster, waiting))
+	return w.fail(ctx, waiting, fmt.Sprintf("not healthy after %s: ", w.call.Timeout), suspectNode(cluster, waiting))
 }
 
 // fail reports the items that ended a wait, and returns their error. downNode, if set, may be the cause.
 //
 // A Failed error has only the release's own faults, and a Stalled error starts with a problem that is not the
 // release's fault. The daemon's status tells the two apart by that.
-func (w *waiter) fail(items []*item, prefix string, downNode *health.Node) error {
+func (w *waiter) fail(ctx context.Context, items []*item, prefix string, downNode *health.Node) error {
 	explainer := newExplainer(w.call, w.set.wanted)
 	var causes []health.Cause
 	var own, external []*Problem
@@ -188,6 +190,10 @@ func (w *waiter) fail(items []*item, prefix string, downNode *health.Node) error
 		w.recorder.report(it, Errored, p.Message)
 	}
 	class := classOf(causes, downNode != nil)
+	if class != Transient {
+		// This cannot wait for the sync's end, because a delete policy may remove a failed hook before that.
+		w.evidence.onFailure(ctx, worstFirst(items))
+	}
 	if class == Failed {
 		return newError(class, own...)
 	}

@@ -31,6 +31,7 @@ const (
 	inventoryTable  = "inventory"
 	runsTable       = "runs"
 	resultsTable    = "results"
+	evidenceTable   = "evidence"
 	provenanceTable = "provenance"
 )
 

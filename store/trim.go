@@ -83,11 +83,10 @@ func (tx *Tx) trimRuns(keepPerKind int) error {
 		if counts[run.Kind] <= keepPerKind {
 			continue
 		}
-		if err := tx.table(runsTable).delete(numberKey(run.ID)); err != nil {
-			return err
-		}
-		if err := tx.table(resultsTable).delete(numberKey(run.ID)); err != nil {
-			return err
+		for _, name := range []string{runsTable, resultsTable, evidenceTable} {
+			if err := tx.table(name).delete(numberKey(run.ID)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

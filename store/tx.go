@@ -36,7 +36,7 @@ func (tx *Tx) table(name string) table {
 		changes:    tx.changes,
 		path:       [][]byte{[]byte(bundlesBucket), []byte(tx.bundle), []byte(name)},
 		bundle:     tx.bundle,
-		isBackedUp: name != runsTable && name != resultsTable,
+		isBackedUp: name != runsTable && name != resultsTable && name != evidenceTable,
 	}
 }
 

@@ -28,6 +28,9 @@ func newHistoryCommand(c *console) *cobra.Command {
 find out what tender changed, and when. Give a RUN number from the list to see what that run did to
 each object.
 
+A run that failed or stalled also shows its evidence: the termination messages and last log lines of
+the failing containers, and warning events. A log can contain secrets, so share it with care.
+
 The history names the variables whose values a run changed, and says if it changed a chart's Helm
 values. It never shows the values themselves.
 
@@ -85,6 +88,7 @@ func printHistory(p term.Printer, history status.History) {
 		rows = append(rows, row[:len(header)])
 	}
 	p.Table(header, rows)
+	printEvidenceHint(p, history)
 }
 
 func changedValues(run status.Run) []string {
@@ -106,6 +110,9 @@ func summarizeRun(run status.Run) string {
 	if len(run.Problems) > 0 {
 		parts = append(parts, run.Problems[0].Code)
 	}
+	if run.HasEvidence {
+		parts = append(parts, "has evidence")
+	}
 	return strings.Join(parts, ", ")
 }
 
@@ -125,6 +132,7 @@ func printRun(p term.Printer, run status.Run) {
 		p.Line()
 		printResults(p, run.Objects)
 	}
+	printEvidence(p, run.Evidence)
 }
 
 func printResults(p term.Printer, results []status.Result) {

@@ -30,9 +30,9 @@ const networkConfig = `{"cniVersion": "1.0.0", "name": "node",
 
 const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-enableServer: false
+address: 127.0.0.1
 healthzPort: 0
-authentication: {webhook: {enabled: false}}
+authentication: {webhook: {enabled: false}, anonymous: {enabled: true}}
 authorization: {mode: AlwaysAllow}
 cgroupDriver: cgroupfs
 failCgroupV1: false
@@ -77,7 +77,7 @@ func checkNode() error {
 }
 
 // StartNode adds a node to the cluster, and waits until it takes pods. The path
-// of dir must be short enough for a Unix socket.
+// of dir must be short enough for a Unix socket. It restarts the API server.
 func StartNode(dir string, c *Cluster, r *Registry, more ...*Registry) (*Node, error) {
 	n := &Node{Image: r.Host + "/busybox:1", dir: dir}
 	if err := n.start(c, r, more); err != nil {
@@ -96,6 +96,7 @@ func (n *Node) start(c *Cluster, r *Registry, more []*Registry) error {
 	}
 	err = errors.Join(
 		pushBusybox(r.Host),
+		n.connectAPIServer(c),
 		os.Symlink(kubeconfig, filepath.Join(n.dir, "kubeconfig")),
 		write("kubelet.yaml", kubeletConfig+normalEviction),
 		write("containerd.toml", fmt.Sprintf(containerdConfig, r.Host, n.dir)),

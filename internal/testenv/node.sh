@@ -96,6 +96,7 @@ init() {
   ip addr add 10.244.0.1/24 dev cni0
   ip link set cni0 up
   for port; do socat "TCP-LISTEN:$port,bind=127.0.0.1,fork,backlog=128" "UNIX:./$port.sock" & done
+  socat UNIX-LISTEN:./kubelet.sock,fork,mode=600 TCP:127.0.0.1:10250 &
   containerd --config containerd.toml &
   until [[ -S /run/containerd/containerd.sock ]]; do kill -0 $! && sleep 0.1; done
   run_kubelet &

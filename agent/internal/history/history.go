@@ -46,6 +46,9 @@ type Run struct {
 	store.Run
 	Results    []store.Result
 	HasWritten bool
+	// SealedEvidence is nil for a run with no evidence. HasOutput says that it has text from a container.
+	SealedEvidence []byte
+	HasOutput      bool
 }
 
 // NewRun describes a run that has just ended.
@@ -99,9 +102,17 @@ func Add(db *store.Store, b *state.Bundle, run *Run) (isAdded bool) {
 	mayRepeat := run.HasWritten || (run.Outcome == string(policy.OutcomeSucceeded) && run.Kind != DryRunKind)
 	err := db.UpdateBestEffort(b.Name, func(tx *store.Tx) error {
 		past, err := tx.Runs()
-		isAdded = err == nil && (mayRepeat || !repeats(run.Run, past))
+		if err != nil {
+			return err
+		}
+		id, isRepeat := repeats(run.Run, past)
+		isAdded = mayRepeat || !isRepeat
 		if isAdded {
-			_, err = tx.AddRun(run.Run, run.Results)
+			id, err = tx.AddRun(run.Run, run.Results)
+		}
+		// A repeat renews the evidence, unless the pods have gone and only the earlier evidence has their logs.
+		if err == nil && run.SealedEvidence != nil && (run.HasOutput || tx.Evidence(id) == nil) {
+			err = tx.SetEvidence(id, run.SealedEvidence)
 		}
 		return err
 	})
@@ -111,16 +122,17 @@ func Add(db *store.Store, b *state.Bundle, run *Run) (isAdded bool) {
 	return isAdded
 }
 
-// repeats reports whether a run is the last one over again. Repairs are compared with repairs, and the rest apart.
-func repeats(run store.Run, past []store.Run) bool {
+// repeats reports whether a run is the last one over again, and returns that run's ID.
+// Repairs are compared with repairs, and the rest apart.
+func repeats(run store.Run, past []store.Run) (lastID uint64, _ bool) {
 	repair := KindOf(apply.Repair)
 	i := slices.IndexFunc(past, func(r store.Run) bool { return (r.Kind == repair) == (run.Kind == repair) })
 	if i < 0 {
-		return false
+		return 0, false
 	}
 	last := past[i]
 	isSameWork := last.Kind == run.Kind && last.Digest == run.Digest && last.Values == run.Values
 	hasSameEnd := last.Outcome == run.Outcome && policy.SameProblems(last.Problems, run.Problems)
 	hasSameCounts := run.Outcome != string(policy.OutcomeSucceeded) || maps.Equal(last.Counts, run.Counts)
-	return isSameWork && hasSameEnd && hasSameCounts
+	return last.ID, isSameWork && hasSameEnd && hasSameCounts
 }

@@ -60,7 +60,10 @@ func (s *Status) SetProblems(origin Origin, problems ...status.Problem) {
 // Reader returns a reader of the site in force.
 func (s *Status) Reader() status.Reader {
 	site := s.supervisor.Site.Current()
-	return status.Reader{Desired: site.Desired, Store: s.supervisor.Env.Store, Live: memory{site, s.supervisor.Feeds}}
+	env := s.supervisor.Env
+	return status.Reader{
+		Desired: site.Desired, Store: env.Store, SealKeys: env.Renders, Live: memory{site, s.supervisor.Feeds},
+	}
 }
 
 // Site returns the whole status.

@@ -11,6 +11,7 @@ import (
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/site/policy"
+	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -57,7 +58,19 @@ func (r *run) describe(outcome policy.Outcome, result apply.Result, err error) *
 	if r.mode != apply.Repair {
 		record.ChangedValues = policy.ChangedValues(r.stateAtStart, r.action.Release, r.valueSums())
 	}
+	if result.Evidence != nil {
+		r.addEvidence(record, result.Evidence)
+	}
 	return record
+}
+
+func (r *run) addEvidence(record *history.Run, evidence *apply.Evidence) {
+	sealed, err := status.SealEvidence(r.Env.Renders, evidence)
+	if err != nil {
+		r.bundle.Log.Warn("cannot store the seal key, so the evidence may be unreadable after a restart", "error", err)
+	}
+	record.SealedEvidence = sealed
+	record.HasOutput = evidence.HasOutput()
 }
 
 func (r *run) count(record *history.Run) {

@@ -63,7 +63,7 @@ func (s *syncer) sync(ctx context.Context, engine cluster.Engine, action policy.
 	outcome := policy.OutcomeOf(s.state(), run.action, err, ctx.Err() != nil)
 	record := run.describe(outcome, result, err)
 	run.count(record)
-	run.addToHistory(record)
+	run.addToHistory(record) // before a rollback is recorded, so that a power cut cannot lose the evidence
 	if ctx.Err() != nil || problem.Is(err, problem.ClusterUnreachable) {
 		return err
 	}
@@ -134,6 +134,7 @@ func (s *syncer) prepare(
 	policy.MarkUnknownOrigins(s.state(), request.Inventory)
 	s.requests.AddRelease(ctx, &request, run.release, run.mode)
 	request.Peers = others
+	request.GatherEvidence = true
 	request.InventoryCheck = s.inventoryCheck(action, options)
 	if options.repairAll {
 		request.Drift = apply.RepairDrift

@@ -8,7 +8,11 @@ import (
 )
 
 // processPhrases come before the output of a container, or of the runtime that starts it, in Kubernetes' messages.
-var processPhrases = []string{"StartError", "CreateContainerError", "probe failed", "probe errored", "PostStartHook"}
+var processPhrases = []string{
+	"StartError", "CreateContainerError", "OCI runtime", "failed to create containerd task",
+	"probe failed", "probe errored", "probe warning", "PostStartHook", "PreStopHook",
+	"Container failed with", // Knative copies the termination message.
+}
 
 // QuotesProcess reports whether the reason has text from a container, whose environment may hold any Secret.
 func (v Verdict) QuotesProcess() bool {

@@ -18,6 +18,10 @@ func TestASummaryKeepsKnownPhrasesAndDropsTheRest(t *testing.T) {
 		{Verdict{Cause: CrashLoop, Reason: `StartError: exec: "hunter2": executable file not found`}, "not found",
 			true},
 		{Verdict{Cause: Starting, Reason: "Unhealthy: Readiness probe failed: hunter2"}, "readiness probe", true},
+		{Verdict{Cause: Starting, Reason: "ProbeWarning: Readiness probe warning: hunter2"}, "readiness probe", true},
+		{Verdict{Cause: Starting, Reason: "FailedPreStopHook: hunter2"}, "not ready", true},
+		{Verdict{Cause: Starting, Reason: "Failed: Error: OCI runtime create failed: hunter2"}, "not ready", true},
+		{Verdict{Cause: Failing, Reason: "ExitCode3: Container failed with: hunter2"}, "failure", true},
 	} {
 		require.Contains(t, c.verdict.Summary(), c.keeps)
 		require.NotContains(t, c.verdict.Summary(), "hunter2")

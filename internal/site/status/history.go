@@ -30,6 +30,9 @@ type Run struct {
 	Managers   []string       `json:"managers,omitempty"`
 	// ChangedValues has names only. policy.HelmValues stands for all of a chart's values.
 	ChangedValues []string `json:"changedValues,omitempty"`
+	HasEvidence   bool     `json:"hasEvidence,omitempty"`
+	// Evidence may hold secrets. History leaves it out, because the support archive has the history.
+	Evidence *Evidence `json:"evidence,omitempty"`
 	// Skipped and Objects are filled in only when one run is asked for.
 	Skipped []string `json:"skippedFiles,omitempty"`
 	Objects []Result `json:"objects,omitempty"`
@@ -50,14 +53,14 @@ func (r Reader) History(name string) (History, error) {
 	err := r.viewKnown(name, func(tx *store.Tx) error {
 		runs, err := tx.Runs()
 		for _, run := range runs {
-			history.Runs = append(history.Runs, describeRun(run))
+			history.Runs = append(history.Runs, describeRun(tx, run))
 		}
 		return err
 	})
 	return history, err
 }
 
-// Run returns one run with its per-object results.
+// Run returns one run with its per-object results and its evidence.
 func (r Reader) Run(name string, id uint64) (Run, error) {
 	var run Run
 	err := r.viewKnown(name, func(tx *store.Tx) error {
@@ -65,7 +68,7 @@ func (r Reader) Run(name string, id uint64) (Run, error) {
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
-		run = describeRun(stored)
+		run = r.describeWithEvidence(tx, stored)
 		run.Skipped = stored.Skipped
 		for _, result := range results {
 			run.Objects = append(run.Objects, Result(result))
@@ -91,11 +94,12 @@ func (r Reader) viewKnown(name string, fn func(*store.Tx) error) error {
 	}
 }
 
-func describeRun(stored store.Run) Run {
+func describeRun(tx *store.Tx, stored store.Run) Run {
 	run := Run{
 		ID: stored.ID, Kind: stored.Kind, Digest: stored.Digest, Version: stored.Version, Outcome: stored.Outcome,
 		StartedAt: stored.StartedAt, FinishedAt: stored.FinishedAt, Counts: stored.Counts, Managers: stored.Managers,
 		Problems: Problems(stored.Problems), ChangedValues: stored.ChangedValues,
+		HasEvidence: tx.Evidence(stored.ID) != nil,
 	}
 	if run.Counts == nil {
 		run.Counts = map[string]int{}

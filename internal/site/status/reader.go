@@ -10,6 +10,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/clock"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/render/rendercache"
 	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/store"
@@ -20,6 +21,8 @@ type Reader struct {
 	Desired *desired.Site
 	// Store is nil on a box where nothing has run.
 	Store *store.Store
+	// SealKeys decrypt evidence. They must be set if Store is.
+	SealKeys *rendercache.Dir
 	// Live is nil outside the daemon.
 	Live Live
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/render/rendercache"
 	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/internal/site/control"
 	"github.com/tender-edge/tender/internal/site/desired"
@@ -52,7 +53,8 @@ func readStore[T any](cfg *config.Config, fromStore func(status.Reader) (T, erro
 	}
 	site, err := desired.Resolve(cfg, cfg.ReadKeys(), db)
 	if err == nil {
-		value, err = fromStore(status.Reader{Desired: site, Store: db})
+		sealKeys := rendercache.NewDir(cfg.StateDir, config.SealKey())
+		value, err = fromStore(status.Reader{Desired: site, Store: db, SealKeys: sealKeys})
 	}
 	return value, errors.Join(err, db.Close())
 }
@@ -84,7 +86,7 @@ func (c Client) History(ctx context.Context, name string) (status.History, error
 		func(r status.Reader) (status.History, error) { return r.History(name) })
 }
 
-// Run returns one of a bundle's runs, with its objects.
+// Run returns one of a bundle's runs, with its objects and its evidence.
 func (c Client) Run(ctx context.Context, name string, id uint64) (status.Run, error) {
 	return read(c,
 		func(daemon control.Client) (status.Run, error) { return daemon.Run(ctx, name, id) },
