@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tender-edge/tender/apply/internal/health"
@@ -58,6 +59,16 @@ func (k *evidenceKeeper) onFailure(ctx context.Context, items []*item) {
 		}
 	}
 	k.found = g.result()
+}
+
+// addHint points to the evidence from the problem of a crash or a failed Job, whose pod may soon be gone.
+func (k *evidenceKeeper) addHint(it *item, p *Problem) {
+	cause := it.verdict().Cause
+	hasEnded := cause == health.CrashLoop || (cause == health.Terminal && isTask(it) && it.live != nil)
+	if k.call.GatherEvidence && k.found == nil && hasEnded {
+		hint := "to see the last log lines, find the failed run with `tender history " + k.call.Owner.Bundle + "`"
+		p.Hint = strings.TrimSuffix(hint+"; "+p.Hint, "; ")
+	}
 }
 
 // onCheck reads the log of a Job's pod after each crash. With restartPolicy OnFailure, the Job's controller deletes

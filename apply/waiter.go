@@ -182,6 +182,7 @@ func (w *waiter) fail(ctx context.Context, items []*item, prefix string, downNod
 	for _, it := range worstFirst(items) {
 		causes = append(causes, it.verdict().Cause)
 		p := explainer.waitProblem(it, prefix)
+		w.evidence.addHint(it, p)
 		if problem.IsStall(p.Code) || p.Code == problem.RolloutPaused {
 			external = append(external, p)
 		} else {

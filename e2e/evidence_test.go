@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -36,7 +37,12 @@ func (n onNode) breakSite() {
 	require.NoError(n, n.objects.Create(n.Context(), "site", n.expand(cause)))
 }
 
+// fixSite removes the cause, once a rollback has removed the crashed pod. A retry would otherwise find that pod.
 func (n onNode) fixSite() {
+	n.eventually(func() error {
+		pods, err := n.objects.List(n.Context(), "Pod", n.name)
+		return errors.Join(err, is("a crashed pod existing", strings.Contains(fmt.Sprint(pods), "exitCode:3"), false))
+	})
 	require.NoError(n, n.objects.Delete(n.Context(), n.expand("ConfigMap/$NS/database")))
 }
 
