@@ -131,7 +131,8 @@ func (g *gatherer) chartJob(ctx context.Context, it *item) *kube.Live {
 // worstPodsFirst leaves out the pods that have never failed, unless there are no others. Among equals, the pod that
 // has changed last is first, which for a Job is its last try.
 func worstPodsFirst(pods []*kube.Live) []*kube.Live {
-	failing := filter(pods, func(p *kube.Live) bool { return p.Health.State != health.Healthy || p.Health.Restarts > 0 })
+	hasFailed := func(p *kube.Live) bool { return p.Health.State != health.Healthy || p.Health.Restarts > 0 }
+	failing := filter(pods, hasFailed)
 	if len(failing) == 0 {
 		failing = filter(pods, func(p *kube.Live) bool { return !p.Health.Ended })
 	}

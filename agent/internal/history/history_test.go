@@ -26,7 +26,8 @@ func TestARepeatedFailureRenewsItsEvidenceAndNeverLosesALog(t *testing.T) {
 		{"the pod is gone", false, "a later log"},
 	} {
 		run := &Run{
-			Run: store.Run{Kind: "install", Outcome: "Failed"}, SealedEvidence: []byte(c.sealed), HasOutput: c.hasOutput,
+			Run: store.Run{Kind: "install", Outcome: "Failed"}, SealedEvidence: []byte(c.sealed),
+			HasOutput: c.hasOutput,
 		}
 		require.Equal(t, i == 0, Add(db, bundle, run))
 		require.NoError(t, db.View("pos", func(tx *store.Tx) error {

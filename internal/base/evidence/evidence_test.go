@@ -10,6 +10,7 @@ import (
 
 func TestTailKeepsTheEnd(t *testing.T) {
 	half := strings.Repeat("x", 509)
+	huge := strings.Repeat("x", 1<<20)
 	long := strings.Repeat("x", 1000)
 	for name, c := range map[string]struct {
 		log  string
@@ -19,7 +20,7 @@ func TestTailKeepsTheEnd(t *testing.T) {
 		"no last break":  {"a\n\nb", []string{"a", "", "b"}},
 		"Windows breaks": {"a\r\nb\r\n", []string{"a", "b"}},
 		"not UTF-8":      {"a\xff\xfeb\n", []string{"a\uFFFDb"}},
-		"a huge line":    {"a" + strings.Repeat("x", 1<<20) + "z\nend\n", []string{"a" + half + "…" + half + "z", "end"}},
+		"a huge line":    {"a" + huge + "z\nend\n", []string{"a" + half + "…" + half + "z", "end"}},
 		"many lines":     {strings.Repeat("a\n", 99) + "end\n", append(slices.Repeat([]string{"a"}, 49), "end")},
 		"many bytes":     {strings.Repeat(long+"\n", 20) + "end\n", append(slices.Repeat([]string{long}, 6), "end")},
 	} {
