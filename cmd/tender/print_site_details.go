@@ -109,5 +109,6 @@ func printFailures(p term.Printer, d dispatch.Details) {
 		p.Line("\n", p.Paint(term.Bold, fmt.Sprintf("Why %s %s failed in run %d",
 			failure.Bundle, cmp.Or(run.Version, shortDigest(run.Digest)), run.ID)))
 		printProblems(p, "", run.Problems)
+		printEvidence(p, run.Evidence)
 	}
 }

@@ -30,6 +30,7 @@ const (
 	archiveLifetime = 7 * 24 * time.Hour
 	// maxArchiveBytes is what a reader downloads in one piece.
 	maxArchiveBytes = 1 << 20
+	maxArchivedRuns = 50
 	// doctorTimeout lets an archive be made when a check hangs, which is when it is needed most.
 	doctorTimeout = 2 * time.Minute
 )
@@ -78,7 +79,8 @@ func (a Archives) gather(ctx context.Context, c *desired.Channel) *support.Archi
 			if b.Channel != c.URL() {
 				return status.History{}, fs.ErrPermission
 			}
-			return a.Status.Reader().History(b.Name)
+			runs, err := a.Status.Reader().RunsWithEvidence(b.Name, maxArchivedRuns)
+			return status.History{Name: b.Name, Runs: runs}, err
 		})
 	}
 	archive.AddFindings(findings)

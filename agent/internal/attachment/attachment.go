@@ -30,6 +30,7 @@ type Gatherer struct {
 func (g Gatherer) Gather(ctx context.Context, site status.Site) report.Attachments {
 	return report.Attachments{
 		History:        g.history(site),
+		Evidence:       g.evidence(site),
 		BlockedDeletes: g.blockedDeletes(ctx, site),
 		Archives:       g.Archives.current(),
 	}
