@@ -108,6 +108,9 @@ func openStore(ctx context.Context, stateDir string) (*store.Store, error) {
 }
 
 func (d *daemon) build(cfg *config.Config, s setup) (err error) {
+	if err := dropClonedKeys(d.env, cfg); err != nil {
+		return err
+	}
 	if err := state.MarkIfCopied(d.env.Store); err != nil {
 		return err
 	}
@@ -130,6 +133,9 @@ func (d *daemon) run(cfg *config.Config) {
 		}
 	}
 	_, _ = env.Key.Signer() // this makes the key at the first start; a report tells if the disk refuses it
+	if _, err := env.Identity.Recipient(); err != nil {
+		env.Log.Warn("the site cannot use encrypted values", "error", err)
+	}
 	env.Group.Go(d.stopOnDamage)
 	if env.IsOneShot {
 		d.supervisor.Start(d.logStyle.follow)
@@ -143,6 +149,7 @@ func (d *daemon) run(cfg *config.Config) {
 	d.supervisor.Start(func(cfg *config.Config) {
 		d.logStyle.follow(cfg)
 		listener.listen(cfg.Listen)
+		recordOwner(cfg)
 	})
 	env.Group.Go(func() { d.supervisor.WatchConfig(env.Life) })
 	env.Group.Go(func() { d.supervisor.Clusters.Probe(env.Life, site) })

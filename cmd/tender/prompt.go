@@ -20,11 +20,19 @@ func (c *console) askPassword(ctx context.Context, prompt string) ([]byte, error
 	if password, isSet := os.LookupEnv(passwordVariable); isSet {
 		return []byte(password), nil
 	}
+	if !c.canAsk() {
+		return nil, problem.WithHint(errors.New("cannot ask for the private key's password without a terminal"),
+			"set "+passwordVariable+" to the password, or to an empty string for no password")
+	}
+	return c.askSecret(ctx, prompt)
+}
+
+// askSecret reads a line from the terminal, and does not show it.
+func (c *console) askSecret(ctx context.Context, prompt string) ([]byte, error) {
 	fd := int(c.in.Fd())
 	before, err := xterm.GetState(fd)
 	if err != nil {
-		return nil, problem.WithHint(errors.New("cannot ask for the private key's password without a terminal"),
-			"set "+passwordVariable+" to the password, or to an empty string for no password")
+		return nil, err
 	}
 	_, _ = fmt.Fprint(c.err, prompt)
 	defer c.err.Line()

@@ -61,6 +61,9 @@ func (o *renderOptions) run(ctx context.Context, c *console, args []string) erro
 	if err != nil {
 		return c.printAllButLast(err)
 	}
+	if unread := rendered.Output.Unread; unread > 0 {
+		c.note("The output has a stand-in for " + term.Plural(unread, "encrypted value") + " that no key can decrypt.")
+	}
 	if o.digest {
 		c.out.Line(rendered.Output.Digest())
 		return nil

@@ -14,7 +14,7 @@ func newSiteCommand(c *console) *cobra.Command {
 	return newParentCommand("site", "See why a site failed, and act on it, from headquarters",
 		newSiteShowCommand(c), newSiteRetryCommand(c), newSiteHoldCommand(c), newSiteResumeCommand(c),
 		newSiteRollbackCommand(c), newSiteSyncCommand(c), newSitePruneCommand(c), newSiteSupportCommand(c),
-		newSiteListCommand(c), newSiteCancelCommand(c))
+		newSiteListCommand(c), newSiteCancelCommand(c), newSiteEncryptCommand(c))
 }
 
 // dispatchFlags are the flags that the site commands share.

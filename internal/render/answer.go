@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -35,11 +36,12 @@ type question struct {
 func (b *batch) answer(ctx context.Context, q question) reply {
 	s := newSiteRender(b, q.Settings)
 	out, err := s.renderTo(ctx, q.Depth)
+	err = cmp.Or(s.resolver.revealer.err(), err)
 	if err != nil {
 		out = Output{}
 	}
 	out.Objects = len(out.Identities)
-	out.Encrypted = s.opener.Opened
+	s.countEncrypted(&out)
 	out.Uses = s.resolver.uses()
 	return reply{Output: out, Problems: s.problemsOf(err)}
 }
@@ -59,11 +61,11 @@ func (s *siteRender) renderTo(ctx context.Context, depth Depth) (Output, error) 
 		return out, err
 	}
 	if depth == Validated {
-		out.Encrypted = s.opener.Opened
+		s.countEncrypted(&out)
 		err = s.withoutStandIns(out).Validate()
 	}
 	if depth == WithSecrets {
-		out.Secrets = s.allSecrets(ctx, out)
+		out.Secrets, err = s.allSecrets(ctx, out)
 	}
 	var indexes []int
 	out.Identities, indexes = t.identify(s.heads, s.Namespace)
@@ -83,28 +85,33 @@ func (s *siteRender) withoutStandIns(out Output) Output {
 	if !isBlind && !s.LacksSiteValues {
 		return out
 	}
-	out.Manifests = slices.Clone(out.Manifests)
-	for i, m := range out.Manifests {
+	return out.withoutStandIns()
+}
+
+func (o Output) withoutStandIns() Output {
+	o.Manifests = slices.Clone(o.Manifests)
+	for i, m := range o.Manifests {
 		if containsStandIn(m.JSON) || bytes.Contains(m.JSON, []byte(variables.StandInPrefix)) {
 			d := document{origin: m.Origin}
-			_ = json.Unmarshal(m.JSON, &d.fields)                           // it was encoded just before
-			out.Manifests[i].JSON, _ = json.Marshal(identityOnly(d).fields) // JSON values always encode
+			_ = json.Unmarshal(m.JSON, &d.fields)                         // it was encoded just before
+			o.Manifests[i].JSON, _ = json.Marshal(identityOnly(d).fields) // JSON values always encode
 		}
 	}
-	return out
+	return o
 }
 
 var sopsStandIn = regexp.MustCompile(sops.StandIn + `[0-9a-f]+`)
 
 // allSecrets returns what a comparison must mask. It includes the values that this render has only in a Secret,
 // because the other side of the comparison may have them in the open.
-func (s *siteRender) allSecrets(ctx context.Context, out Output) []string {
-	secrets := exposedSecrets(ctx, s, out)
+func (s *siteRender) allSecrets(ctx context.Context, out Output) ([]string, error) {
+	secrets, err := exposedSecrets(ctx, s, out)
 	visible := visibleTextOf(out.Manifests)
-	hidden := withoutPublished(secretValues(s, visible.inSecrets), s.Files)
+	hidden := slices.Concat(secretValues(s, visible.inSecrets), s.resolver.revealer.secrets())
+	hidden = withoutPublished(hidden, s.Files)
 	secrets = append(secrets, slices.DeleteFunc(hidden, func(secret string) bool { return visible.names[secret] })...)
 	for _, m := range out.Manifests {
 		secrets = append(secrets, sopsStandIn.FindAllString(string(m.JSON), -1)...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(secrets)))
+	return slices.Compact(slices.Sorted(slices.Values(secrets))), err
 }

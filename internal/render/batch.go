@@ -15,6 +15,8 @@ var errNeedsSite = errors.New("only a site can render it")
 type batch struct {
 	request
 	opener *sops.Opener
+	// hidesValues gives stand-ins for the sites' encrypted values, although they could be decrypted.
+	hidesValues bool
 	// inputs has the files that the renders have read, before decryption.
 	inputs    map[string][]byte
 	templates []*template

@@ -110,7 +110,7 @@ func (l chartLoader) siteValues(chart helm.Chart) ([][]byte, error) {
 		all = append(all, values)
 	}
 	if l.site.Helm.Values != nil {
-		all = append(all, l.site.Helm.Values)
+		all = append(all, l.site.resolver.revealer.revealInJSON(l.site.Helm.Values))
 	}
 	return all, nil
 }

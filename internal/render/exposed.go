@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -75,19 +76,25 @@ func (d document) takeValues() []string {
 }
 
 // exposedSecrets returns the secrets that occur outside the data of a Secret, where the engine would not mask them.
-func exposedSecrets(ctx context.Context, s *siteRender, out Output) []string {
-	hasDecrypted := len(s.opener.Secrets) > 0
+// It refuses an object whose name has an encrypted value of the site, since a name cannot be masked.
+func exposedSecrets(ctx context.Context, s *siteRender, out Output) ([]string, error) {
+	decrypted := s.decryptedSecrets()
+	hasDecrypted := len(decrypted) > 0
 	if !hasDecrypted && (len(s.resolver.used) == 0 || !slices.ContainsFunc(out.Manifests, isSecret)) {
-		return nil
+		return nil, nil
 	}
 	visible := visibleTextOf(out.Manifests)
-	secrets := slices.Concat(s.opener.Secrets, secretValues(s, visible.inSecrets))
+	secrets := slices.Concat(decrypted, secretValues(s, visible.inSecrets))
 	found := visible.occurring(withoutPublished(secrets, s.Files))
 	if hasDecrypted && (s.Purpose == toApply || s.Purpose == toCompare) {
-		found = append(found, derivedLines(ctx, s, visible, out.Stage)...)
+		derived, err := derivedLines(ctx, s, visible, out.Stage)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, derived...)
 	}
 	found = slices.DeleteFunc(found, func(secret string) bool { return visible.names[secret] })
-	return withoutPublished(found, s.Files)
+	return withoutPublished(found, s.Files), nil
 }
 
 // occurring returns the secrets, and their base64 forms, that a diff would print.
@@ -120,19 +127,23 @@ func secretValues(s *siteRender, inSecrets []string) []string {
 
 // derivedLines returns the lines that depend on a decrypted value, whatever a chart or kustomize has made of it.
 // It renders again with stand-ins for those values, and compares. If that render fails, it returns every line.
-func derivedLines(ctx context.Context, s *siteRender, visible visibleText, stage helm.Stage) []string {
+func derivedLines(ctx context.Context, s *siteRender, visible visibleText, stage helm.Stage) ([]string, error) {
 	blind := newBatch(s.request, &sops.Opener{Blind: true})
+	blind.hidesValues = true
 	blind.Target.Stage = stage
 	// A value that is kept from the cluster would be the same in both renders, although it may hold a secret.
 	blind.Target.KeepsGenerated = false
-	out, err := newSiteRender(blind, s.Settings).render(ctx)
+	again := newSiteRender(blind, s.Settings)
+	out, err := again.render(ctx)
 	derived := maps.Clone(visible.lines)
-	if err == nil {
-		for line := range visibleTextOf(out.Manifests).lines {
-			delete(derived, line)
-		}
+	if err != nil {
+		err = cmp.Or(again.resolver.revealer.checkNames(out.Manifests), s.resolver.revealer.checkRevealedNames(visible))
+		return slices.Collect(maps.Keys(derived)), err
 	}
-	return slices.Collect(maps.Keys(derived))
+	for line := range visibleTextOf(out.Manifests).lines {
+		delete(derived, line)
+	}
+	return slices.Collect(maps.Keys(derived)), nil
 }
 
 var ciphertext = regexp.MustCompile(`ENC\[AES256_GCM,[^\]]*\]`)

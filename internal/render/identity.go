@@ -25,6 +25,9 @@ type head struct {
 	clusterKind groupKind
 }
 
+// text returns the fields that the inventory and the status show.
+func (h head) text() string { return h.apiVersion + " " + h.kind + " " + h.namespace + " " + h.name }
+
 const localConfigKey = "config.kubernetes.io/local-config"
 
 type groupKind struct{ group, kind string }

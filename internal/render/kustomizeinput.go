@@ -104,7 +104,7 @@ var buildKeys = []string{
 
 // resolveBuildKeys substitutes the values of buildKeys in place, and records the files that they name.
 func (b *kustomizeBuild) resolveBuildKeys(name string, fields map[string]any) error {
-	sub := newSubstituter(b.site.resolver.lookup, b.site.opener)
+	sub := newSubstituter(b.site.resolver.lookupClear, b.site.opener)
 	sub.origin = name
 	eachBuildKey(fields, func(mapping map[string]any, key string) {
 		if b.site.Substitute == SiteSyntax {

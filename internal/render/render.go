@@ -19,6 +19,11 @@ type Job struct {
 	Files map[string][]byte
 	// Identities are the contents of age identity files.
 	Identities [][]byte
+	// SiteIdentity is the content of the site's own age identity file. It decrypts only values, and no SOPS file.
+	SiteIdentity []byte
+	// AcceptsUnread is for a render away from the site. An encrypted value that
+	// cannot be decrypted then gets a stand-in, and is no error.
+	AcceptsUnread bool
 	// Target is the cluster that a chart is rendered for.
 	Target helm.Target
 	// ImagePaths are further fields in which Images looks for images.
@@ -43,8 +48,10 @@ type Output struct {
 	// Secrets are the values to mask outside the data of a Secret:
 	// decrypted values, the lines that were made from them, and values that a Secret has too.
 	Secrets []string
-	// Encrypted is the number of encrypted files that were read.
+	// Encrypted is the number of encrypted files and values that were read.
 	Encrypted int
+	// Unread is the number of the site's encrypted values that have a stand-in in their place.
+	Unread int
 	// Stage is what a chart was rendered as.
 	Stage helm.Stage
 	// Images is set only by the function Images.

@@ -17,6 +17,7 @@ type resolver struct {
 	syntax   Substitution
 	values   variables.Set
 	declared map[string]variables.Declaration
+	revealer *revealer
 	// used has the names that were looked up, whether they were set or not.
 	used map[string]bool
 	// standIn, if set, is the value of each variable that has no value.
@@ -25,8 +26,10 @@ type resolver struct {
 	acceptsUnknown bool
 }
 
-func newResolver(settings Settings) *resolver {
-	return &resolver{syntax: settings.Substitute, values: settings.values(), used: map[string]bool{}}
+func newResolver(settings Settings, revealer *revealer) *resolver {
+	return &resolver{
+		syntax: settings.Substitute, values: settings.values(), revealer: revealer, used: map[string]bool{},
+	}
 }
 
 func (r *resolver) uses() Uses { return Uses(strings.Join(slices.Sorted(maps.Keys(r.used)), ",")) }
@@ -68,7 +71,9 @@ func (r *resolver) checkAllowed() error {
 			continue
 		}
 		r.used[name] = true
-		if value, isSet := r.values[name]; isSet && !declaration.Allows(value) {
+		value, isSet := r.values[name]
+		value = r.revealer.reveal("site."+name, value)
+		if isSet && !declaration.Allows(value) && !containsStandIn([]byte(value)) {
 			message := fmt.Sprintf("%s: site.%s has a value that is not allowed", declaration.File, name)
 			hint := "set the variable to one of: " + strings.Join(declaration.Allowed, ", ")
 			problems = append(problems, problem.New(problem.InvalidVariable, message).WithHint(hint))
@@ -81,7 +86,7 @@ func (r *resolver) checkAllowed() error {
 func (r *resolver) lookup(name string) (string, *text.Error) {
 	r.used[name] = true
 	if value, isSet := r.values[name]; isSet {
-		return value, nil
+		return r.revealer.reveal("site."+name, value), nil
 	}
 	if fallback := r.declared[name].Default; fallback != nil {
 		return *fallback, nil

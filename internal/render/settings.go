@@ -18,6 +18,14 @@ type Settings struct {
 	Substitute      Substitution
 	Variables       variables.Set
 	Helm            Helm
+	// EncryptedFiles are the variable files that SOPS has encrypted. Variables has tokens for their values.
+	EncryptedFiles []VariableFile
+}
+
+// VariableFile is a variable file as it is on the disk.
+type VariableFile struct {
+	Path    string
+	Content []byte
 }
 
 // Substitution is the syntax of placeholders.

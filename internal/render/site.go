@@ -1,9 +1,11 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/artifact/git"
@@ -20,7 +22,7 @@ type siteRender struct {
 }
 
 func newSiteRender(b *batch, settings Settings) *siteRender {
-	s := &siteRender{batch: b, Settings: settings, resolver: newResolver(settings)}
+	s := &siteRender{batch: b, Settings: settings, resolver: newResolver(settings, newRevealer(b, settings))}
 	s.resolver.acceptsUnknown = b.LacksSiteValues
 	return s
 }
@@ -33,19 +35,30 @@ func (s *siteRender) run(ctx context.Context) reply {
 	}
 	out, err := render(ctx)
 	out.Objects = len(out.Manifests)
-	out.Encrypted = s.opener.Opened
+	err = cmp.Or(s.resolver.revealer.err(), err)
+	s.countEncrypted(&out)
 	out.Uses = s.resolver.uses()
 	switch {
 	case err != nil:
 	case s.Purpose == toCheck, s.Purpose == toPublish:
 		err = out.Validate()
 	default:
-		out.Secrets = exposedSecrets(ctx, s, out)
+		out.Secrets, err = exposedSecrets(ctx, s, out)
 	}
 	if err != nil || s.Purpose != toApply {
 		out.Manifests = nil
 	}
 	return reply{Output: out, Problems: s.problemsOf(err)}
+}
+
+func (s *siteRender) countEncrypted(out *Output) {
+	out.Unread = len(s.resolver.revealer.standIns)
+	out.Encrypted = s.opener.Opened + len(s.resolver.revealer.decrypted) + out.Unread
+}
+
+// decryptedSecrets returns the values that were decrypted, of the bundle's files and of the site's own values.
+func (s *siteRender) decryptedSecrets() []string {
+	return slices.Concat(s.opener.Secrets, s.resolver.revealer.secrets())
 }
 
 func (s *siteRender) render(ctx context.Context) (Output, error) {
@@ -79,13 +92,16 @@ func (s *siteRender) load(ctx context.Context) (t *template, out Output, err err
 	if len(t.objects) == 0 {
 		return nil, out, noObjectsError(s.Path, content)
 	}
-	return t, out, nil
+	return t, out, s.resolver.checkPlaceholdersInNames(t)
 }
 
 // fill turns a template into the site's manifests.
 func (s *siteRender) fill(t *template) ([]apply.Manifest, error) {
 	manifests, err := s.substitute(t)
 	if err != nil {
+		return manifests, err
+	}
+	if err := s.resolver.revealer.checkNames(manifests); err != nil {
 		return manifests, err
 	}
 	s.resolver.uses().Mark(manifests)

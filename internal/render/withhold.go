@@ -91,6 +91,9 @@ func invalidIn(name string, bad *text.Error) error {
 
 // Validate is apply.Validate for a render. Its errors quote no field that may have been decrypted.
 func (o Output) Validate() error {
+	if o.Unread > 0 {
+		o = o.withoutStandIns()
+	}
 	err := apply.Validate(o.Manifests)
 	if refused, ok := errors.AsType[*apply.Error](err); ok && (o.Encrypted > 0 || len(o.Secrets) > 0) {
 		for _, p := range refused.Problems {

@@ -109,6 +109,7 @@ func renderRelease(
 	if err != nil {
 		return render.Output{}, err
 	}
+	job.SiteIdentity = b.SiteIdentity()
 	// Identities that cannot be read count only for a bundle that needs them.
 	var noIdentities error
 	job.Identities, noIdentities = settings.Identities()

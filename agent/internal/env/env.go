@@ -30,7 +30,10 @@ type Env struct {
 	Renders *rendercache.Dir
 	GC      *gc.Collector
 	// Key signs the site's reports and provenance.
-	Key   *sitekey.Key
+	Key *sitekey.Key
+	// Identity decrypts the values that are encrypted for this site.
+	Identity *sitekey.Identity
+
 	Log   *slog.Logger
 	Meter *metrics.Meter
 	Group *sched.Group
@@ -48,7 +51,7 @@ func New(life context.Context, stateDir string, db *store.Store, log *slog.Logge
 	return &Env{
 		Life: life, IsOneShot: isOneShot, Store: db, Renders: renders, GC: gc.New(db, renders, log),
 		Key: sitekey.In(stateDir), Log: log, Meter: metrics.NewMeter(), Group: sched.NewGroup(log),
-		StatusChanges: &sched.Broadcaster{}, sealKey: sealKey,
+		StatusChanges: &sched.Broadcaster{}, sealKey: sealKey, Identity: sitekey.IdentityIn(stateDir),
 	}
 }
 

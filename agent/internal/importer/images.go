@@ -105,7 +105,7 @@ func (l *imageLoader) addUnnamed(ctx context.Context, e layout.Entry) error {
 
 func (l *imageLoader) addImagesOf(ctx context.Context, r revision) error {
 	p := l.plan
-	out, err := findImages(ctx, r, p.site.Current().State(r.settings.Name))
+	out, err := findImages(ctx, r, p.site.Current().State(r.settings.Name), p.env.Identity.Private())
 	if err != nil {
 		return err
 	}
@@ -128,11 +128,12 @@ func (l *imageLoader) addImagesOf(ctx context.Context, r revision) error {
 }
 
 // findImages renders a revision for this site, and returns the images that it names.
-func findImages(ctx context.Context, r revision, state store.State) (out render.Output, _ error) {
+func findImages(ctx context.Context, r revision, state store.State, identity []byte) (out render.Output, _ error) {
 	job, err := content.NextJob(r.settings, state, r.artifact)
 	if err != nil {
 		return out, err
 	}
+	job.SiteIdentity = identity
 	job.ImagePaths = r.settings.ImagePaths
 	var refusal error
 	sites := []render.Settings{r.settings.Rendering()}

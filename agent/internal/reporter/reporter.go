@@ -143,6 +143,7 @@ func (r *Reporter) sendIfDue(ctx context.Context, isForPerson bool) (time.Time, 
 	}
 	interval := r.interval
 	next := report.New(site, interval, version.String(), key.Public())
+	next.Recipient, _ = r.env.Identity.Recipient() // `tender site encrypt` tells of a report that has none
 	sum := next.Sum(r.config.Report.Destination())
 	isHeartbeatDue := r.heartbeat.IsDue(time.Now())
 	if !isHeartbeatDue && sum == last.Sum {

@@ -43,6 +43,9 @@ type Bundle struct {
 	previewed store.Revision
 }
 
+// SiteIdentity returns the age key that decrypts the site's values, or nil.
+func (b *Bundle) SiteIdentity() []byte { return b.env.Identity.Private() }
+
 // Open reads a bundle's state from the store.
 func Open(env *env.Env, site string, settings *desired.Bundle) (*Bundle, error) {
 	name := settings.Name

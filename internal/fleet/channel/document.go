@@ -37,6 +37,9 @@ type Document struct {
 	Groups      []Group                  `json:"groups,omitempty"`
 	Sites       map[string]variables.Set `json:"sites,omitempty"`
 	Bundles     []Entry                  `json:"bundles"`
+	// IsEncrypted is written if Sites has an encrypted value. A tender that would
+	// take the ciphertext for the value does not know the field, and so refuses the document.
+	IsEncrypted bool `json:"encryptedValues,omitempty"`
 	// Rings is set for a publisher, if the channel has rings. The other fields are then those of the newest state.
 	Rings *Rings `json:"-"`
 	// Operations is set for a publisher. A site keeps them apart from its state.
@@ -284,6 +287,7 @@ func tooLarge() error {
 // JSON encodes the document for Parse.
 func (d Document) JSON() []byte {
 	d.Format = format
+	d.IsEncrypted = d.HasEncryptedValues()
 	d.Bundles = append([]Entry{}, d.Bundles...) // Parse refuses null.
 	data, _ := json.Marshal(d)                  // Strings, numbers and parsed JSON always encode.
 	return data

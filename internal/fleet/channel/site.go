@@ -56,10 +56,14 @@ func CheckSelector(selector string) error {
 }
 
 // Matches reports whether a site's values match a selector.
-// An empty selector matches every site, and a malformed selector none.
+// An empty selector matches every site. A malformed selector, and one that compares an encrypted value, match none.
 func Matches(selector string, values variables.Set) bool {
 	parsed, err := labels.Parse(selector)
-	return err == nil && parsed.Matches(labels.Set(values))
+	if err != nil || !parsed.Matches(labels.Set(values)) {
+		return false
+	}
+	requirements, _ := parsed.Requirements()
+	return comparedSecret(requirements, values) == ""
 }
 
 // For returns the document without the values of other sites.

@@ -74,7 +74,9 @@ func (e Evaluator) evaluate(name string, envelope []byte) *Site {
 			return refused
 		}
 		s.Verified = true
+		s.SharesKeyWith = e.Keyring.otherSiteWith(s.Key, s.Name())
 	}
+	s.Recipient = signed.Recipient
 	if s.Name() == e.KeepsReportOf {
 		s.Report = &signed.Report
 	}

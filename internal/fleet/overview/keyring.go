@@ -45,6 +45,8 @@ type Keyring struct {
 	seen    map[string]seenReport
 	newKeys map[string]crypto.PublicKey
 	changed bool
+	// sitesByKey is made on first use.
+	sitesByKey map[string][]string
 }
 
 // seenReport is the newest report seen from a site. It applies to one key, so a replaced machine starts again at 0.
@@ -132,6 +134,26 @@ func (k *Keyring) verify(site, fingerprint string, key crypto.PublicKey, sequenc
 		k.changed = true
 	}
 	return OK, ""
+}
+
+// otherSiteWith returns another site that is enrolled with a key, or "".
+func (k *Keyring) otherSiteWith(fingerprint, site string) string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.sitesByKey == nil {
+		k.sitesByKey = map[string][]string{}
+		for name, fingerprints := range k.keys {
+			for _, key := range fingerprints {
+				k.sitesByKey[key] = append(k.sitesByKey[key], name)
+			}
+		}
+	}
+	for _, name := range k.sitesByKey[fingerprint] {
+		if name != site {
+			return name
+		}
+	}
+	return ""
 }
 
 // Save writes the new keys and sequences to the folder, and returns the number of keys that it has enrolled.

@@ -32,6 +32,10 @@ type Site struct {
 	Tender string `json:"tender,omitempty"`
 	// Key is the fingerprint of the key that has signed the report.
 	Key string `json:"key,omitempty"`
+	// Recipient is the age public key of the site's machine.
+	Recipient string `json:"recipient,omitempty"`
+	// SharesKeyWith is another site that is enrolled with the same key, as a clone of a disk may be.
+	SharesKeyWith string `json:"-"`
 	// Report is nil, except for the site in Evaluator.KeepsReportOf.
 	Report *report.Report `json:"-"`
 
@@ -73,6 +77,12 @@ func (s *Site) sequence(url string) (uint64, bool) {
 		}
 	}
 	return 0, false
+}
+
+// Follows reports whether the site has reported that it follows a channel.
+func (s *Site) Follows(url string) bool {
+	_, follows := s.sequence(url)
+	return follows
 }
 
 // ring returns what the site has reported of a channel's rings, or nil.

@@ -366,6 +366,11 @@ func (e *evaluator) refuse(site *siteState, after offer, next rendered, err erro
 		lacking = unset(next.Uses.Variables(), next.settings.Variables)
 	}
 	for _, p := range problemsOf(err) {
+		if next.Unread > 0 && p.Code == problem.RenderFailed {
+			warning := notCompared("cannot render the bundle without the site's encrypted values", p)
+			e.survey.findings.warn(e.bundle, warning.WithHint(""), site.Name)
+			continue
+		}
 		if len(lacking) == 0 {
 			e.survey.findings.fail(e.bundle, p, site.Name)
 			continue

@@ -63,6 +63,9 @@ func (p push) run(ctx context.Context, next *channel.Document) (Pushed, error) {
 	if err := p.complete(ctx, next, last); err != nil {
 		return Pushed{}, err
 	}
+	for _, note := range encryptionNotes(p.publisher.Ref.String(), next, sites) {
+		p.publisher.Note(note)
+	}
 	pushed := Pushed{State: State{Document: next}}
 	pushed.Settings = channel.Change{Last: last.Document, Next: next}.SettingChanges()
 	if last.Document != nil {

@@ -53,6 +53,8 @@ type Report struct {
 	Key    string      `json:"key"`
 	Status status.Site `json:"status"`
 	Facts  Facts       `json:"facts,omitzero"`
+	// Recipient is the public half of the machine's age key, for which `tender site encrypt` encrypts.
+	Recipient string `json:"recipient,omitempty"`
 	Attachments
 }
 

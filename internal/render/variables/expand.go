@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tender-edge/tender/internal/base/text"
+	"github.com/tender-edge/tender/internal/render/sops"
 )
 
 const (
@@ -180,6 +181,10 @@ func convert(name, filter, value string, alone bool) (Value, *text.Error) {
 		}
 	}
 	switch {
+	case IsEncrypted(value) && (filter != "json" || !alone || !json.Valid([]byte(value))):
+		return Value{}, filterOnToken(name, filter)
+	case strings.HasPrefix(value, sops.StandIn) && filter != "base64":
+		return convertStandIn(filter, value, alone), nil
 	case filter == "int":
 		n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
 		if err != nil {
@@ -200,6 +205,18 @@ func convert(name, filter, value string, alone bool) (Value, *text.Error) {
 		return isNot("JSON", `set the variable to JSON, such as ["a", "b"], or to a list or a mapping in a YAML file`)
 	default:
 		return Value{value, true}, nil
+	}
+}
+
+// convertStandIn gives a value of the filter's type, for an encrypted value that is not known.
+func convertStandIn(filter, standIn string, alone bool) Value {
+	switch filter {
+	case "int":
+		return Value{"1", alone}
+	case "bool":
+		return Value{"true", alone}
+	default:
+		return Value{quote(standIn), alone}
 	}
 }
 

@@ -1,7 +1,6 @@
 package variables
 
 import (
-	"bytes"
 	"path"
 	"regexp"
 	"slices"
@@ -25,18 +24,21 @@ func IsFileName(name string) bool {
 // installs its variable file under the same name, such as site.yaml, whatever that file's format is.
 func isEnv(data []byte) bool { return assignment.Match(firstLine.Find(data)) }
 
-// Parse reads a YAML, JSON or .env file.
+// Parse reads a YAML, JSON or .env file. A value that SOPS has encrypted becomes a token.
 func Parse(raw []byte) (Set, *text.Error) {
 	data, bad := text.DecodeWhole(raw)
 	switch {
 	case bad != nil:
 		return nil, bad
-	case bytes.Contains(data, []byte("ENC[AES256_GCM,")):
-		return nil, &text.Error{
-			Message: "the variable file is encrypted with SOPS, but tender does not decrypt variable files",
-			Hint:    "decrypt the file, or move the secret to an encrypted manifest in the bundle",
-		}
-	case isEnv(data):
+	case IsSOPSFile(data):
+		return parseSOPS(data)
+	default:
+		return parseClear(data)
+	}
+}
+
+func parseClear(data []byte) (Set, *text.Error) {
+	if isEnv(data) {
 		return parseEnv(string(data))
 	}
 	node, bad := text.Document(data)

@@ -71,6 +71,8 @@ type Bundle struct {
 	RenderLimits subprocess.Limits
 	// DecryptionKeys are the site's.
 	DecryptionKeys []File
+	// EncryptedFiles are the site's variable files that SOPS has encrypted.
+	EncryptedFiles []render.VariableFile
 
 	// Local tells a change to the site's own files from a change that a channel has signed.
 	Local Local
@@ -130,7 +132,7 @@ func (b *Bundle) User() string {
 func (b *Bundle) Rendering() render.Settings {
 	return render.Settings{
 		Site: b.site, Path: b.Path, Namespace: b.Namespace,
-		Substitute: b.Substitute, Variables: b.Variables, Helm: b.Helm,
+		Substitute: b.Substitute, Variables: b.Variables, Helm: b.Helm, EncryptedFiles: b.EncryptedFiles,
 	}
 }
 

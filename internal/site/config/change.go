@@ -86,6 +86,7 @@ func (b *Bundle) Continues(old *Bundle) bool {
 		b.where = ""
 		b.Keys = nil
 		b.DecryptionKeys = nil
+		b.EncryptedFiles = nil
 		b.RenderLimits = old.RenderLimits
 		b.Window = nil
 		b.MaxAppHold = 0

@@ -57,6 +57,9 @@ func (p channelFileParser) parse(raw []byte) error {
 		message := "the channel has rings, and the bundle " + p.document.Batches()[0][0].Name + " has a rollout"
 		return &Error{p.file, message, "delete the rollout, and put its revision in url; the rings stage every change"}
 	}
+	if err := p.checkEncryptedValues(root); err != nil {
+		return err
+	}
 	return p.checkReferences()
 }
 

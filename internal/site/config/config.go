@@ -13,6 +13,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/kubeconfig"
 	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/variables"
 	"github.com/tender-edge/tender/source"
 )
@@ -26,6 +27,7 @@ const (
 // Config is a checked configuration, with defaults filled in and absolute paths.
 type Config struct {
 	Site       string
+	NameSource NameSource
 	StateDir   string
 	Kubeconfig string
 	Registries map[string]source.Registry
@@ -55,6 +57,8 @@ type Config struct {
 
 	registryFiles []File
 	variableFiles []string
+	// encryptedFiles are the variable files that SOPS has encrypted.
+	encryptedFiles []render.VariableFile
 	// partialBundles are the defaults and the patches for the channels' bundles, kept for the files that they name.
 	partialBundles []Bundle
 	// stamps has, by path, the stamp that the config file and each file that it names had when the config was read.
@@ -81,13 +85,7 @@ func load(file string, preview *StandIn) (*Config, error) {
 }
 
 // Parse is Load for a text that has yet to be written to file.
-func Parse(file string, raw []byte) (*Config, error) {
-	files, err := newFileReader(file)
-	if err != nil {
-		return nil, err
-	}
-	return parseConfig(raw, files, nil)
-}
+func Parse(file string, raw []byte) (*Config, error) { return Draft{File: file, Text: raw}.Parse() }
 
 // Bundle returns the bundle of that name, or nil.
 func (c *Config) Bundle(name string) *Bundle {

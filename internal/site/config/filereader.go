@@ -19,6 +19,8 @@ type fileReader struct {
 	stamps map[string]string
 	// cache lets the defaults be parsed again for a channel's entry, with the files as they were at Load.
 	cache map[string]readResult
+	// isForImage is Draft.IsForImage.
+	isForImage bool
 }
 
 type readResult struct {

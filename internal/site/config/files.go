@@ -105,6 +105,9 @@ func (c *Config) Files() []string {
 		files = append(files, c.Report.token...)
 	}
 	paths := slices.Clone(c.variableFiles)
+	if file := c.NameSource.File(); file != "" {
+		paths = append(paths, file)
+	}
 	for _, b := range c.bundlesThatNameFiles() {
 		files = slices.Concat(files, b.Keys, b.DecryptionKeys)
 		for _, values := range b.Helm.ValuesFiles {

@@ -100,6 +100,10 @@ func setEachValuesFile(target *[]render.ValuesFile, find valuesFileFinder) decod
 			return err
 		}
 		*target = make([]render.ValuesFile, len(names))
+		if found := encryptedIn(value); found != nil {
+			return decode.Refuse(found, key+" cannot use a variable that is encrypted",
+				"choose files with a variable that is not encrypted")
+		}
 		for i, item := range decode.Items(value) {
 			file, err := find(names[i], item)
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/variables"
 	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
@@ -21,6 +22,8 @@ type StandIn struct {
 	// Values replace the variable files. With KeepsFiles the files are read too, and Values win.
 	Values     variables.Set
 	KeepsFiles bool
+	// EncryptedFiles are the files that the encrypted ones among Values have come from.
+	EncryptedFiles []render.VariableFile
 }
 
 // Overrides are keys of a bundle that flags give. Each that is set wins over the config.
@@ -61,6 +64,7 @@ func previewDefaults(name string, site *StandIn, files *fileReader) (*Config, *B
 	b := Unconfigured(name)
 	b.site = c.Site
 	b.Variables = c.values
+	b.EncryptedFiles = c.encryptedFiles
 	b.InsecureSkipVerify = true
 	b.Helm.ReleaseName = ReleaseName(name)
 	b.where = flagsPosition

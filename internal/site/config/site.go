@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/variables"
 	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
@@ -26,12 +27,12 @@ type siteParser struct {
 	// preview is nil unless the config is read for another site.
 	preview *StandIn
 
-	// These are the values of the keys site and variableFiles, or nil.
-	name, variableFiles *yaml.Node
+	// These are the values of the keys site, siteFrom, sitePrefix and variableFiles, or nil.
+	name, from, prefix, variableFiles *yaml.Node
 }
 
 // isNamed reports whether the site has a name other than the host name.
-func (p *siteParser) isNamed() bool { return p.name != nil || p.preview != nil }
+func (p *siteParser) isNamed() bool { return p.name != nil || p.from != nil || p.preview != nil }
 
 // parse reads the name first, since a variable file's path may use it.
 // A name that itself uses a variable is read last.
@@ -40,9 +41,14 @@ func (p *siteParser) parse(root *yaml.Node) error {
 	err := decode.Only("the config", root, decode.Fields{
 		"variables":     decode.Variables(&c.values),
 		"site":          decode.Node(&p.name),
+		"siteFrom":      decode.Node(&p.from),
+		"sitePrefix":    decode.Node(&p.prefix),
 		"variableFiles": decode.Node(&p.variableFiles),
 	})
 	if err != nil {
+		return err
+	}
+	if err := p.parseNameSource(); err != nil {
 		return err
 	}
 	nameUsesVariables := p.name != nil && variables.In(p.name.Value)
@@ -64,13 +70,17 @@ func (p *siteParser) parse(root *yaml.Node) error {
 	return err
 }
 
-func (p *siteParser) parseFixedName() error {
+func (p *siteParser) parseFixedName() (err error) {
 	if p.preview != nil && p.preview.Name != "" {
 		p.config.Site = p.preview.Name
 		return nil
 	}
 	if p.name != nil {
 		return setSiteName(&p.config.Site)("site", p.name)
+	}
+	if p.from != nil {
+		p.config.Site, err = p.config.NameSource.readName(p.files, p.from)
+		return err
 	}
 	host, err := os.Hostname()
 	if err != nil || host == "" {
@@ -89,6 +99,7 @@ func (p *siteParser) addVariables() error {
 	}
 	if p.preview != nil {
 		p.config.values = p.config.values.With(p.preview.Values)
+		p.config.encryptedFiles = append(p.config.encryptedFiles, p.preview.EncryptedFiles...)
 	}
 	return nil
 }
@@ -118,6 +129,9 @@ func (p *siteParser) readVariableFiles() error {
 		}
 		c.values = c.values.With(set)
 		c.variableFiles = append(c.variableFiles, file.Path)
+		if variables.IsSOPSFile(raw) {
+			c.encryptedFiles = append(c.encryptedFiles, render.VariableFile{Path: file.Path, Content: raw})
+		}
 	}
 	return nil
 }

@@ -54,6 +54,8 @@ func (p *topLevelParser) fields() decode.Fields {
 	c := p.config
 	return decode.Fields{
 		"site":             decode.Skip,
+		"siteFrom":         decode.Skip,
+		"sitePrefix":       decode.Skip,
 		"variables":        decode.Skip,
 		"variableFiles":    decode.Skip,
 		"decryptionKeys":   p.files.list(&p.decryptionKeys),
@@ -110,6 +112,7 @@ func (p *topLevelParser) bundleParser() bundleParser {
 	base := defaultBundle()
 	base.site = p.config.Site
 	base.Variables = p.config.values
+	base.EncryptedFiles = p.config.encryptedFiles
 	base.Keys = p.keys
 	base.DecryptionKeys = p.decryptionKeys
 	base.usesKeyList = len(p.rootKeys) > 0

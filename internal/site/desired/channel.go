@@ -53,6 +53,7 @@ func (r *channelResolver) addBundles(keys []crypto.PublicKey) (removals []channe
 		r.channel.BlockedReason = "the channel's rings were stored by a newer version of tender"
 		r.channel.Warnings = append(r.channel.Warnings, config.RefusalOf(err))
 	}
+	r.checkSelectors(document)
 	r.readOperations()
 	r.shareValues(document)
 	r.addActions(keys)
@@ -94,6 +95,20 @@ func (r *channelResolver) verify(document *channel.Document, keys []crypto.Publi
 		// The publisher has said something since, and that may be a halt.
 		c.BlockedReason = "the channel has a newer version that this site has not been able to accept"
 	}
+}
+
+// checkSelectors blocks a channel that chooses by one of this site's encrypted values.
+// It is then not known which of the channel's bundles, values and removals are for this site.
+func (r *channelResolver) checkSelectors(document *channel.Document) {
+	rings, _ := channel.ParseRings(r.record.Ring.Rings) // a channel may have none
+	name := document.ComparedSecret(rings, document.Sites[r.site.Name()].With(r.site.Config.OwnValues()))
+	if name == "" {
+		return
+	}
+	why := "a selector or a ring of the channel compares site." + name + ", which is encrypted at this site"
+	r.channel.BlockedReason = cmp.Or(r.channel.BlockedReason, why)
+	r.channel.Warnings = append(r.channel.Warnings, problem.New(problem.InvalidVariable, why+", so updates are blocked").
+		WithHint("leave that variable unencrypted, or choose sites with another variable"))
 }
 
 // readOperations leaves out operations that may be a thief's, because only a withdrawn key has signed them.

@@ -17,7 +17,8 @@ func (s *Site) SameRenderSettings(old *Site, name string) bool {
 	b := s.Bundle(name)
 	before := old.Bundle(name)
 	hasSameIdentities := s.Config.SameFiles(old.Config, b.DecryptionKeys, before.DecryptionKeys)
-	return hasSameIdentities && b.RenderLimits == before.RenderLimits
+	hasSameFiles := reflect.DeepEqual(b.EncryptedFiles, before.EncryptedFiles) // they may have a new recipient
+	return hasSameIdentities && hasSameFiles && b.RenderLimits == before.RenderLimits
 }
 
 // SameAddresses reports whether both sites have the same bundles at the same addresses.

@@ -1,4 +1,5 @@
-// Package sitekey keeps the key with which a site signs its reports and its provenance.
+// Package sitekey keeps the keys that a site makes for itself: one signs its reports and
+// its provenance, and one decrypts its values.
 package sitekey
 
 import (
@@ -23,10 +24,13 @@ import (
 	"github.com/tender-edge/tender/internal/trust/keys"
 )
 
-const privateName = "site.key"
+const (
+	privateName = "site.key"
+	publicName  = "site.pub"
+)
 
 // PublicFile returns the path of the site's public key in a state folder.
-func PublicFile(stateDir string) string { return filepath.Join(stateDir, "site.pub") }
+func PublicFile(stateDir string) string { return filepath.Join(stateDir, publicName) }
 
 // Key is the site key in a state folder. It is generated on first use.
 type Key struct {

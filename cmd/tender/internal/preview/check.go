@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/tender-edge/tender/internal/fleet/sitelist"
 	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/render/variables"
 	"github.com/tender-edge/tender/internal/site/config"
 )
 
@@ -93,7 +96,11 @@ func (c *checker) add(
 	ctx context.Context, src string, site sitelist.Site, cfg *config.Config, b *config.Bundle,
 ) (err error) {
 	c.labels = append(c.labels, cmp.Or(site.Origin, cfg.Site))
-	c.settings = append(c.settings, b.Rendering())
+	settings := b.Rendering()
+	if slices.ContainsFunc(slices.Collect(maps.Values(site.Values)), variables.IsEncrypted) {
+		settings.EncryptedFiles = slices.Concat(settings.EncryptedFiles, encryptedFileAt(site.Origin))
+	}
+	c.settings = append(c.settings, settings)
 	if c.job.Files == nil {
 		c.job, err = c.preview.job(ctx, src, cfg, b)
 	}
@@ -133,7 +140,7 @@ func (c *checker) renderRange(ctx context.Context, first, end int) error {
 func (c *checker) record(site string, out render.Output, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if out.Encrypted > 0 && c.job.Identities == nil {
+	if out.Unread > 0 || (out.Encrypted > 0 && c.job.Identities == nil) {
 		c.undecrypted = true
 	}
 	if err == nil {

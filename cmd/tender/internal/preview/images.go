@@ -25,7 +25,8 @@ func ForImages(o Options) (*export.Images, error) {
 		}
 		return named.sitesOfBundle(content)
 	}
-	return &export.Images{Job: render.Job{Target: p.Target}, OfBundle: ofBundle, OfEntry: p.sitesOfEntry}, nil
+	job := render.Job{Target: p.Target, AcceptsUnread: true}
+	return &export.Images{Job: job, OfBundle: ofBundle, OfEntry: p.sitesOfEntry}, nil
 }
 
 // sitesOfBundle returns a site for each path that could be configured, unless the flags or the config give the path.

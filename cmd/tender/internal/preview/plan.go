@@ -53,7 +53,7 @@ func NewChannelPlanner(p *publisher.Publisher, o PlanOptions) (*ChannelPlanner, 
 	}
 	c := &ChannelPlanner{planner: plan.Planner{
 		Fetch: plan.FromRegistries(p.Client, p.Blobs), Keys: slices.Clone(p.Trusted),
-		Job: render.Job{Identities: identities, Target: o.Target}, Progress: o.Progress,
+		Job: render.Job{Identities: identities, Target: o.Target, AcceptsUnread: true}, Progress: o.Progress,
 	}}
 	for _, key := range p.Keys {
 		c.planner.Keys = append(c.planner.Keys, key.Public())

@@ -47,6 +47,8 @@ type preview struct {
 	Options
 	// A site's own values override fileValues, and flagValues override both.
 	fileValues, flagValues variables.Set
+	// encryptedFiles are those of VarFiles that SOPS has encrypted.
+	encryptedFiles []render.VariableFile
 	// hasNotedUnverified keeps a command that pulls two revisions from saying the same twice.
 	hasNotedUnverified bool
 }
@@ -86,8 +88,18 @@ func (p *preview) readVariables() error {
 			return err
 		}
 		p.fileValues = p.fileValues.With(values)
+		p.encryptedFiles = append(p.encryptedFiles, encryptedFileAt(file)...)
 	}
 	return nil
+}
+
+// encryptedFileAt returns the variable file at path if SOPS has encrypted it, and otherwise nothing.
+func encryptedFileAt(path string) []render.VariableFile {
+	raw, _ := os.ReadFile(path) // Without the file, its values get stand-ins.
+	if !variables.IsSOPSFile(raw) {
+		return nil
+	}
+	return []render.VariableFile{{Path: path, Content: raw}}
 }
 
 func defaultName(src string) string {
@@ -114,6 +126,8 @@ func (p *preview) settings(siteValues variables.Set, fallbackName string) (*conf
 		Name:       cmp.Or(p.Site, values[variables.SiteName], fallbackName),
 		Values:     values,
 		KeepsFiles: siteValues == nil && p.VarFiles == nil,
+
+		EncryptedFiles: p.encryptedFiles,
 	}
 	return config.Preview(p.ConfigFile, p.Name, standIn, p.Overrides)
 }
@@ -132,7 +146,7 @@ func (p *preview) read(
 	if err != nil {
 		return job, metadata, err
 	}
-	job = render.Job{Target: p.Target, Limits: b.RenderLimits, Identities: identities}
+	job = render.Job{Target: p.Target, Limits: b.RenderLimits, Identities: identities, AcceptsUnread: true}
 	if strings.Contains(src, "://") {
 		job.Files, metadata, err = p.pull(ctx, src, cfg, b)
 	} else {

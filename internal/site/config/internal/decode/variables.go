@@ -24,8 +24,28 @@ func (set Setter) Substituting(values variables.Set) Setter {
 		if bad != nil {
 			return &Error{Line: bad.Line, Message: key + ": " + bad.Message, Hint: bad.Hint}
 		}
+		// Only a render decrypts, and the status shows most settings.
+		if key != "helm" && key != "variables" && Find(filled, variables.IsEncrypted) != nil {
+			return &Error{
+				Line: value.Line, Message: key + " cannot use a variable that is encrypted",
+				Hint: "use the variable only in the bundle's files or in helm.values, or do not encrypt it",
+			}
+		}
 		return set(key, filled)
 	}
+}
+
+// Find returns the first node at or below node whose text passes a test, or nil. It does not follow aliases.
+func Find(node *yaml.Node, test func(text string) bool) *yaml.Node {
+	if test(node.Value) {
+		return node
+	}
+	for _, child := range node.Content {
+		if found := Find(child, test); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // Substituting returns Fields that replace placeholders, except in the values of the given keys.
