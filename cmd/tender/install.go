@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/install"
+	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/internal/site/status"
 )
@@ -14,7 +15,8 @@ import (
 type installOptions struct {
 	siteFlags
 	install.Options
-	wait time.Duration
+	wait   time.Duration
+	dryRun bool
 }
 
 func newInstallCommand(c *console) *cobra.Command {
@@ -23,15 +25,18 @@ func newInstallCommand(c *console) *cobra.Command {
 		Use:   "install",
 		Short: "Set up tender on this machine, as a systemd service or a static pod",
 		Long: `Run this command as root on each site. It writes the config, starts the daemon, waits for the first
-sync and prints the status. It finds the kubeconfig, and copies the keys, the CA certificate and the
-password file to the config's folder. It needs neither a network nor a running cluster.
+sync and prints the status. It finds the kubeconfig, and copies the keys and the other files that
+you pass to the config's folder. It needs neither a network nor a running cluster.
+
+To build a disk image, pass --no-start and --site-from. Each machine then finds its own name when it
+boots, and creates its own keys.
 
 It is safe to run this command again. It then changes only the settings that you pass as flags, and
 adds a bundle if the bundle's name is new. But once you have edited the config, this command never
 changes that file again, not even to add a bundle. It only warns about each flag that differs.`,
 		Annotations: exitCodes{
-			"0": `The daemon is running, or --no-start is set. The first sync may have failed: run "tender sync" ` +
-				"for an exit code that covers the bundles.",
+			"0": "The daemon is running, or --no-start or --dry-run is set. The first sync may have failed: " +
+				`run "tender sync" for an exit code that covers the bundles.`,
 			"1": "The installation failed.",
 			"2": "The command line or the config is invalid.",
 		},
@@ -39,6 +44,8 @@ changes that file again, not even to add a bundle. It only warns about each flag
 			"tender install --url oci://registry.example.com/apps/pos:stable --key cosign.pub --site shop-0421",
 			"tender install --url "+exampleRepository+":stable --key cosign.pub --static-pod /etc/kubernetes/manifests",
 			"tender install --channel "+exampleChannel+" --key cosign.pub --site shop-0421",
+			`tender install --channel "$CHANNEL" --key cosign.pub --site-from serial --no-start`,
+			"tender install --var-file site.yaml --decryption-key site.agekey --dry-run",
 			"tender install",
 		),
 		Args:              argCount(0, 0),
@@ -50,6 +57,13 @@ changes that file again, not even to add a bundle. It only warns about each flag
 	flags.StringArrayVar(&o.Keys, "key", nil,
 		"a `file` with a public signing key that the site will trust; can be repeated")
 	flags.StringVar(&o.Site, "site", "", "this site's `name` (default: the host name)")
+	flags.StringVar(&o.SiteFrom, "site-from", "",
+		"read the site's name from this `file` at each start; the word \"serial\" uses the machine's serial number")
+	flags.StringVar(&o.SitePrefix, "site-prefix", "", "put this `text` before the name from --site-from")
+	flags.StringArrayVar(&o.VarFiles, "var-file", nil,
+		"a YAML, JSON or .env `file` with the site's values, which SOPS may have encrypted; can be repeated")
+	flags.StringArrayVar(&o.DecryptionKeys, "decryption-key", nil,
+		"an age identity `file` to decrypt SOPS files; can be repeated")
 	flags.StringVar(&o.Channel, "channel", "", "the `URL` of a channel to follow; use this instead of --url")
 	flags.StringArrayVar(&o.RootKeys, "root-key", nil,
 		"a `file` with a public root key, which can replace the keys of --key through a key list; can be repeated")
@@ -78,6 +92,8 @@ changes that file again, not even to add a bundle. It only warns about each flag
 		"a `path` on this machine to mount read-only in the static pod; can be repeated")
 	flags.BoolVar(&o.NoStart, "no-start", false,
 		"only write the files, and do not start or wait for the daemon; use this to build a disk image")
+	flags.BoolVar(&o.dryRun, "dry-run", false,
+		"check the flags, print the config and the files that would be written, and change nothing")
 	flags.DurationVar(&o.wait, "wait", time.Minute, "the maximum `duration` to wait for the first sync")
 	o.addFlags(cmd)
 	groupFlags(cmd, connectionFlags, "username", "password-file", "ca-file", "plain-http")
@@ -85,8 +101,15 @@ changes that file again, not even to add a bundle. It only warns about each flag
 }
 
 func (o *installOptions) run(ctx context.Context, c *console, _ []string) error {
-	err := o.config.host(c).Install(ctx, o.Options)
-	if err != nil || o.NoStart {
+	host := o.config.host(c)
+	if o.dryRun {
+		if o.output != asText {
+			return problem.Usage("--dry-run prints only text", "remove --output")
+		}
+		host.DryRun = func(config []byte) { _, _ = c.out.Write(config) } // A closed pipe ends the process.
+	}
+	err := host.Install(ctx, o.Options)
+	if err != nil || o.NoStart || o.dryRun {
 		return err
 	}
 	site, err := o.config.client(c).AwaitFirstSync(ctx, o.wait)

@@ -16,6 +16,10 @@ func encryptedIn(node *yaml.Node) *yaml.Node { return decode.Find(node, variable
 
 // checkEncryptedValues refuses the encrypted values of a channel file that no site could use.
 func (p channelFileParser) checkEncryptedValues(root *yaml.Node) error {
+	root, bad := variables.Fill(root, nil) // an alias may bring a value to another place
+	if bad != nil {
+		return decode.FromText(bad)
+	}
 	err := decode.Pairs("the channel file", root, func(key, value *yaml.Node) error {
 		if found := encryptedIn(value); found != nil && key.Value != "sites" {
 			return decode.Refuse(found, "an encrypted value is under "+key.Value+", but only one site can read it",

@@ -11,10 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/source"
@@ -26,17 +26,25 @@ type Settings struct {
 	Keys, RootKeys                     []string
 	Channel, Report                    string
 	Site, Kubeconfig, StateDir, Listen string
+	SiteFrom, SitePrefix               string
+	DecryptionKeys, VarFiles           []string
 	Registry                           source.Registry
 }
 
 // document is the part of the config that the flags can set.
 type document struct {
-	Site       string              `yaml:"site,omitempty"`
-	StateDir   string              `yaml:"stateDir,omitempty"`
-	Kubeconfig string              `yaml:"kubeconfig,omitempty"`
-	Listen     string              `yaml:"listen,omitempty"`
-	Keys       []string            `yaml:"keys,omitempty,flow"`
-	RootKeys   []string            `yaml:"rootKeys,omitempty,flow"`
+	Site       string   `yaml:"site,omitempty"`
+	SiteFrom   string   `yaml:"siteFrom,omitempty"`
+	SitePrefix string   `yaml:"sitePrefix,omitempty"`
+	StateDir   string   `yaml:"stateDir,omitempty"`
+	Kubeconfig string   `yaml:"kubeconfig,omitempty"`
+	Listen     string   `yaml:"listen,omitempty"`
+	Keys       []string `yaml:"keys,omitempty,flow"`
+	RootKeys   []string `yaml:"rootKeys,omitempty,flow"`
+
+	DecryptionKeys []string `yaml:"decryptionKeys,omitempty,flow"`
+	VariableFiles  []string `yaml:"variableFiles,omitempty,flow"`
+
 	Registries map[string]registry `yaml:"registries,omitempty"`
 	Bundles    []bundle            `yaml:"bundles,omitempty"`
 	Channels   []address           `yaml:"channels,omitempty"`
@@ -67,6 +75,8 @@ type draft struct {
 	text  []byte
 	files map[string][]byte
 	notes []string
+	// shown is text without a webhook's address, which may be a secret.
+	shown []byte
 }
 
 // withChecksum puts a checksum of the body in a first line, so that an edit can be detected.
@@ -81,7 +91,8 @@ func isUnedited(text []byte) bool {
 	return bytes.Equal(text, withChecksum(body))
 }
 
-func (h Host) draftConfig(s Settings, mistyped []string) (*draft, error) {
+func (h Host) draftConfig(o Options, mistyped []string) (*draft, error) {
+	s := o.Settings
 	d := &draft{dir: filepath.Dir(h.ConfigFile), files: map[string][]byte{}}
 	old, err := os.ReadFile(h.ConfigFile)
 	var doc document
@@ -94,11 +105,14 @@ func (h Host) draftConfig(s Settings, mistyped []string) (*draft, error) {
 	case err != nil:
 		return nil, err
 	case !isUnedited(old) || yaml.Unmarshal(old, &doc) != nil:
-		return d, d.keepEdited(h.ConfigFile, s)
+		return d, d.keepEdited(config.Draft{File: h.ConfigFile, Text: old, IsForImage: o.NoStart}, s)
 	}
 	s = doc.dropMistyped(s, mistyped)
 	if err := d.merge(&doc, s); err != nil {
 		return nil, problem.AsUsage(err)
+	}
+	if err := d.checkDecryption(doc.DecryptionKeys, s.VarFiles); err != nil {
+		return nil, err
 	}
 	body, err := encodeYAML(doc)
 	if err != nil {
@@ -108,10 +122,17 @@ func (h Host) draftConfig(s Settings, mistyped []string) (*draft, error) {
 		"# You can edit this file, and the daemon reloads it automatically.\n" +
 		"# docs/reference/config.md describes every key.\n"
 	d.text = withChecksum(append([]byte(header), body...))
-	d.config, err = config.Parse(h.ConfigFile, d.text)
+	d.config, err = config.Draft{File: h.ConfigFile, Text: d.text, Files: d.files, IsForImage: o.NoStart}.Parse()
 	if bad, ok := errors.AsType[*config.Error](err); ok {
 		bad.Where = "the flags"
 	}
+	if err != nil {
+		return nil, err
+	}
+	if d.config.Report != nil && d.config.Report.Webhook != nil {
+		doc.Report = &address{mask.Hidden}
+	}
+	d.shown, err = encodeYAML(doc)
 	return d, err
 }
 
@@ -142,8 +163,8 @@ func encodeYAML[T document | *yaml.Node](value T) ([]byte, error) {
 }
 
 // keepEdited leaves an edited config as it is. It still updates the copied keys and logins that the config names.
-func (d *draft) keepEdited(file string, s Settings) (err error) {
-	if d.config, err = config.Load(file); err != nil {
+func (d *draft) keepEdited(edited config.Draft, s Settings) (err error) {
+	if d.config, err = edited.Parse(); err != nil {
 		return err
 	}
 	copies, err := d.planCopies(s)
@@ -152,7 +173,7 @@ func (d *draft) keepEdited(file string, s Settings) (err error) {
 	}
 	isUnused := func(path string) bool { return filepath.IsAbs(path) && !slices.Contains(d.config.Files(), path) }
 	maps.DeleteFunc(d.files, func(path string, _ []byte) bool { return isUnused(path) })
-	note := "Kept " + file + " unchanged, because it was edited or was not written by `tender install`."
+	note := "Kept " + edited.File + " unchanged, because it was edited or was not written by `tender install`."
 	if slices.ContainsFunc(copies, isUnused) || s.differs(d.config) || s.differsInFleet(d.config) {
 		note += " WARNING: the flags differ from this config, and were NOT applied. Edit the config manually."
 	}
@@ -167,6 +188,10 @@ func (d *draft) planCopies(s Settings) ([]string, error) {
 		return nil, err
 	}
 	var doc document
+	if err := d.mergeValues(&doc, s); err != nil {
+		return nil, err
+	}
+	copies = slices.Concat(copies, doc.DecryptionKeys, doc.VariableFiles)
 	for _, host := range s.registriesIn(d.config) {
 		if err := d.mergeRegistry(&doc, host, s.Registry); err != nil {
 			return nil, err
@@ -199,6 +224,8 @@ func (s Settings) differs(c *config.Config) bool {
 		return b.Ref.String() == s.URL && b.Semver == s.Semver && !conflicts(s.Namespace, b.Namespace)
 	}
 	return conflicts(s.Site, c.Site) ||
+		conflicts(s.nameSource(), c.NameSource.From) ||
+		conflicts(s.SitePrefix, c.NameSource.Prefix) ||
 		conflicts(s.Listen, c.Listen) ||
 		conflicts(absolute(s.Kubeconfig), c.Kubeconfig) ||
 		conflicts(absolute(s.StateDir), c.StateDir) ||
@@ -222,20 +249,29 @@ func (h Host) writeConfig(d *draft) error {
 	}
 	for _, path := range slices.Sorted(maps.Keys(d.files)) {
 		mode := os.FileMode(0o644)
-		if strings.HasSuffix(path, ".password") {
+		if isPrivateCopy(path) {
 			mode = 0o600
 		}
 		if _, err := h.writeFile(path, d.files[path], mode); err != nil {
 			return err
 		}
 	}
-	if err := d.config.CheckFiles(); err != nil || d.text == nil {
-		return err
+	// A dry run has not written the copies, but their originals were checked.
+	if !h.isDryRun() || len(d.files) == 0 {
+		if err := d.config.CheckFiles(); err != nil {
+			return err
+		}
+	}
+	if d.text == nil {
+		return nil
 	}
 	mode := os.FileMode(0o644)
 	if d.config.Report != nil && d.config.Report.Webhook != nil {
 		mode = 0o600 // A webhook's address may be a secret.
 	}
-	_, err := h.writeFile(h.ConfigFile, d.text, mode)
+	changed, err := h.writeFile(h.ConfigFile, d.text, mode)
+	if changed && h.isDryRun() {
+		h.DryRun(d.shown)
+	}
 	return err
 }

@@ -31,7 +31,7 @@ func TestFlagsChangeOnlyAnUneditedConfig(t *testing.T) {
 	} {
 		host := Host{ConfigFile: filepath.Join(t.TempDir(), "config.yaml")}
 		require.NoError(t, os.WriteFile(host.ConfigFile, []byte(text), 0o600))
-		d, err := host.draftConfig(Settings{Site: "shop-2"}, nil)
+		d, err := host.draftConfig(Options{Settings: Settings{Site: "shop-2"}}, nil)
 		require.NoError(t, err)
 		require.Equal(t, wantSite, d.config.Site)
 		require.Equal(t, wantSite == "shop-2", isUnedited(d.text))

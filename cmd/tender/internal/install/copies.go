@@ -55,7 +55,7 @@ func (d *draft) mergeRegistry(doc *document, host string, given source.Registry)
 	}
 	r.PasswordFile = cmp.Or(given.PasswordFile, r.PasswordFile)
 	if given.PasswordFile != "" && !strings.HasPrefix(given.PasswordFile, config.CredentialPrefix) {
-		if r.PasswordFile, err = d.copy(given.PasswordFile, prefix+".password", true); err != nil {
+		if r.PasswordFile, err = d.copy(given.PasswordFile, prefix+passwordExtension, true); err != nil {
 			return fmt.Errorf("--password-file: %w", err)
 		}
 	}

@@ -16,6 +16,10 @@ func (h Host) writeFile(path string, content []byte, mode os.FileMode) (changed 
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
 		return false, nil
 	}
+	if h.isDryRun() {
+		h.Note("Would write " + path)
+		return true, nil
+	}
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return false, err
@@ -38,6 +42,13 @@ func (h Host) writeFile(path string, content []byte, mode os.FileMode) (changed 
 
 // removeFile removes a file, and reports whether it existed.
 func (h Host) removeFile(path string) (bool, error) {
+	if h.isDryRun() {
+		found := exists(path)
+		if found {
+			h.Note("Would remove " + path)
+		}
+		return found, nil
+	}
 	switch err := os.Remove(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
@@ -46,6 +57,14 @@ func (h Host) removeFile(path string) (bool, error) {
 	}
 	h.Note("Removed " + path)
 	return true, syncFolder(filepath.Dir(path))
+}
+
+// makeStateDir makes a state folder that systemd does not make.
+func (h Host) makeStateDir(dir string) error {
+	if h.isDryRun() {
+		return nil
+	}
+	return os.MkdirAll(dir, 0o700)
 }
 
 func syncFolder(dir string) error {

@@ -27,9 +27,10 @@ func (d *draft) mergeFleet(doc *document, s Settings) (forChannel bool, err erro
 		}
 	}
 	switch {
-	case doc.Site == "" && s.Channel+s.Report != "":
+	case doc.Site+doc.SiteFrom == "" && s.Channel+s.Report != "":
 		return false, problem.WithHint(errors.New("--channel and --report need a site name"),
-			"pass --site NAME; the host name is not used, because machines cloned from one disk image share it")
+			"pass --site NAME or --site-from; "+
+				"the host name is not used, because machines cloned from one disk image share it")
 	case s.Channel != "" && s.URL+s.Name+s.Semver+s.Namespace != "":
 		err := errors.New("--channel cannot be combined with --url, --name, --semver or --namespace")
 		return false, problem.WithHint(err,

@@ -27,6 +27,8 @@ type Host struct {
 	ConfigFile string
 	// Note receives a message about each step.
 	Note func(string)
+	// DryRun, if set, receives the text of a config that would be written. Nothing on the machine is changed then.
+	DryRun func(config []byte)
 }
 
 // Options are the flags of `tender install`.
@@ -59,14 +61,11 @@ func (h Host) Install(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	draft, err := h.draftConfig(o.Settings, h.mistypedBundles(ctx))
+	draft, err := h.draftConfig(o, h.mistypedBundles(ctx))
 	if err != nil {
 		return err
 	}
-	if err := h.checkMove(draft.config.StateDir); err != nil {
-		return err
-	}
-	if err := runner.check(ctx, draft.config); err != nil {
+	if err := h.check(ctx, runner, draft.config, o); err != nil {
 		return err
 	}
 	if err := h.writeConfig(draft); err != nil {
@@ -82,12 +81,31 @@ func (h Host) Install(ctx context.Context, o Options) (err error) {
 	if err != nil || o.NoStart {
 		return err
 	}
+	if h.isDryRun() {
+		h.Note("Would start the daemon, or have a running daemon load the config.")
+		return nil
+	}
 	daemon := control.Client{StateDir: draft.config.StateDir}
 	if err := runner.start(ctx, daemon, changed); err != nil {
 		return err
 	}
 	_, err = daemon.Reload(ctx)
 	return err
+}
+
+func (h Host) isDryRun() bool { return h.DryRun != nil }
+
+// check refuses an installation that cannot work. Nothing is written before it.
+func (h Host) check(ctx context.Context, runner runner, cfg *config.Config, o Options) error {
+	if err := h.checkMove(cfg.StateDir); err != nil {
+		return err
+	}
+	if o.NoStart {
+		if err := h.checkImage(cfg, o.Settings); err != nil {
+			return err
+		}
+	}
+	return runner.check(ctx, cfg)
 }
 
 // mistypedBundles returns the bundles that have never had a revision, and whose address the registry does not know.

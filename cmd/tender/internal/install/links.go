@@ -25,7 +25,7 @@ func (h Host) besideConfig(suffix string) string {
 
 func (h Host) link(suffix, target string) error {
 	path := h.besideConfig(suffix)
-	if old, _ := os.Readlink(path); old == target {
+	if old, _ := os.Readlink(path); old == target || h.isDryRun() {
 		return nil
 	}
 	_ = os.Remove(path) // If the old link stays, Symlink fails.

@@ -17,7 +17,17 @@ import (
 
 // merge puts the flags into a config that nobody has edited.
 func (d *draft) merge(doc *document, s Settings) error {
-	doc.Site = cmp.Or(s.Site, doc.Site)
+	if err := d.mergeSite(doc, s); err != nil {
+		return err
+	}
+	return d.mergeSources(doc, s)
+}
+
+// mergeSite applies the flags that are about the site as a whole.
+func (d *draft) mergeSite(doc *document, s Settings) error {
+	if err := doc.mergeName(s); err != nil {
+		return err
+	}
 	doc.Listen = cmp.Or(s.Listen, doc.Listen)
 	if dir := absolute(s.StateDir); dir != "" && dir != cmp.Or(doc.StateDir, config.DefaultStateDir) {
 		if len(doc.Bundles)+len(doc.Channels) > 0 {
@@ -32,6 +42,11 @@ func (d *draft) merge(doc *document, s Settings) error {
 			return err
 		}
 	}
+	return d.mergeValues(doc, s)
+}
+
+// mergeSources applies the flags that are about the channel or a bundle.
+func (d *draft) mergeSources(doc *document, s Settings) error {
 	if forChannel, err := d.mergeFleet(doc, s); forChannel || err != nil {
 		return err
 	}

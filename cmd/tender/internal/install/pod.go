@@ -48,6 +48,9 @@ func (p *pod) check(ctx context.Context, cfg *config.Config) error {
 		return problem.Usage("the config is in the system folder "+dir+", which the static pod must not mount",
 			"move the config to a folder of its own, such as /etc/tender")
 	}
+	if err := checkNameFile(cfg); err != nil {
+		return err
+	}
 	m, err := readManifest(p.manifest, p.besideConfig(savedManifest))
 	if err != nil {
 		return err
@@ -161,7 +164,7 @@ func imageFolders(ctx context.Context, cfg *config.Config, manifest string) []st
 
 func (p *pod) write(ctx context.Context, cfg *config.Config) (bool, error) {
 	p.before, _ = control.Client{StateDir: cfg.StateDir}.Probe(ctx) // It stays empty if no daemon runs.
-	if err := os.MkdirAll(cfg.StateDir, 0o700); err != nil {
+	if err := p.makeStateDir(cfg.StateDir); err != nil {
 		return false, err
 	}
 	if dir := filepath.Dir(p.manifest); !exists(dir) {

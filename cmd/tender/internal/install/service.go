@@ -64,7 +64,7 @@ func (s service) check(ctx context.Context, cfg *config.Config) error {
 			"use --static-pod FOLDER, or configure your init system to start `tender run`; "+
 				"if you are building a disk image that has systemd, use --no-start")
 	}
-	if os.Geteuid() != 0 {
+	if os.Geteuid() != 0 && !s.isDryRun() {
 		return problem.WithHint(errors.New("only root can install a service"), "run this command with sudo")
 	}
 	if !s.isServiceConfig() && isInUse(ctx) {
@@ -93,6 +93,10 @@ func (s service) write(ctx context.Context, cfg *config.Config) (changed bool, e
 			return false, err
 		}
 		changed = changed || more
+	}
+	if s.isDryRun() {
+		s.Note("Would enable " + unitName + ".")
+		return changed, nil
 	}
 	if booted() {
 		if _, err := systemctl(ctx, "daemon-reload"); err != nil {
@@ -156,7 +160,7 @@ func (s service) writeDropIn(cfg *config.Config) (bool, error) {
 		lines += "Environment=" + quote("TENDER_CONFIG="+s.ConfigFile) + "\n"
 	}
 	if cfg.StateDir != config.DefaultStateDir {
-		if err := os.MkdirAll(cfg.StateDir, 0o700); err != nil {
+		if err := s.makeStateDir(cfg.StateDir); err != nil {
 			return false, err
 		}
 		lines += "ReadWritePaths=" + quote(cfg.StateDir) + "\n[Unit]\nRequiresMountsFor=" + quote(cfg.StateDir) + "\n"
