@@ -56,11 +56,13 @@ func TestAValueIsEncryptedForOneMachine(t *testing.T) {
 	f := newTestFleet(t, cluster, registry)
 	one, two := f.newSite("", ""), f.newSite("", "")
 	pos := f.release("1", secretWithValue)
-	publishing := func(first, second, version string, flags ...string) *exec.Cmd {
+	menus := map[string]string{
+		"1": f.release("menu-1", configMap("menu", "1")), "2": f.release("menu-2", configMap("menu", "2")),
+	}
+	publishing := func(first, second, menu string, flags ...string) *exec.Cmd {
 		const text = "sites: {%s: {pw: %s}, %s: {pw: %s}}\n" +
 			"bundles: [{name: pos, url: %q}, {name: menu, signedName: pos, url: %q}]"
-		menu := f.release("menu-"+version, configMap("menu", version))
-		return f.publishing(fmt.Sprintf(text, one.name, first, two.name, second, pos, menu), flags...)
+		return f.publishing(fmt.Sprintf(text, one.name, first, two.name, second, pos, menus[menu]), flags...)
 	}
 	exitsWith(f, 0, publishing("clear", "clear", "1"))
 	one.once(0)
@@ -86,8 +88,7 @@ func TestAValueIsEncryptedForOneMachine(t *testing.T) {
 	t.Log("a new value is an update of one bundle at one site")
 	first = f.encrypt(one.name, "third horse")
 	exitsWith(f, 0, publishing(first, second, "1", "--dry-run"))
-	plan := f.run(0, "channel", "plan", "channel.yaml", f.channel, "--key", f.key+".pub")
-	t.Log(plan)
+	plan := f.run(1, "channel", "plan", "channel.yaml", f.channel, "--trusted", f.key+".pub")
 	require.Contains(t, plan, "Secret/")
 	require.NotContains(t, plan, two.name)
 	exitsWith(f, 0, publishing(first, second, "1"))

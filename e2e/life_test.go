@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/policy"
+	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
 )
 
@@ -128,7 +130,9 @@ func TestTheGuidesToASitesLife(t *testing.T) {
 	f.release("1.8.0", `{apiVersion: v1, kind: Secret, metadata: {name: db},
   stringData: {pw: "${{ site.dbPassword }}", region: "${{ site.region | default 'south' }}"}}`)
 	bundles := f.expand("bundles: [{name: pos, url: '$APP:1.8.0', namespace: $NS, createNamespace: true}]\n")
-	writeChannel := func(encrypted string) { f.publishing(bundles + "sites: {shop-0421: {dbPassword: " + encrypted + "}}") }
+	writeChannel := func(encrypted string) {
+		f.publishing(bundles + "sites: {shop-0421: {dbPassword: " + encrypted + "}}")
+	}
 	f.publish(bundles)
 
 	t.Log("enroll")
@@ -168,6 +172,7 @@ func TestTheGuidesToASitesLife(t *testing.T) {
 
 	t.Log("retire")
 	g = f.openGuide("retire-a-site.md")
+	g.next("CHANNEL=")
 	g.onMachine(site, "uninstall")
 	f.publishing(bundles)
 	g.onWorkstation("channel push", "")
@@ -231,4 +236,26 @@ func TestADiskImageSharesNoKeys(t *testing.T) {
 	boot("PF2NEW777")
 	require.Equal(t, "restored", site.site().Site)
 	require.Equal(t, clone, keys())
+}
+
+func TestAStaticPodWaitsForItsName(t *testing.T) {
+	testenv.Need(t, testenv.RealNode)
+	t.Parallel()
+	c := ownCluster(t)
+	b := newBox(t, c, registry, "")
+	b.push("1", configMap("a", "${{ site.name }} ${{ site.region }}"))
+	b.write("site.env", "region=north\n")
+	b.host = &withTender{ownNode(t, c, registry), upgrade(t, "linux_"+runtime.GOARCH)}
+	b.uploadKubeconfig(b.user, "/etc/kubernetes/admin.conf")
+	b.sh(0, "ctr -n k8s.io images import "+upgrade(t, "image.tar"))
+	b.run(0, "install", "--url", b.url, "--key", publicKey, "--namespace", b.name, "--var-file", b.path("site.env"),
+		"--static-pod", "/etc/kubernetes/manifests", "--site-from", "/etc/tender/site-name", "--no-start")
+
+	b.awaitOutput("cat /var/log/pods/kube-system_tender*/*/*", "/etc/tender/site-name")
+	require.Empty(t, b.sh(0, "ls -A /var/lib/tender"))
+	b.sh(0, "echo ship-7 >/etc/tender/site-name")
+	b.awaitObject("ConfigMap/$NS/a", true)
+	require.Equal(t, "ship-7 north", b.value("ConfigMap/$NS/a", "data", "v"))
+	require.Equal(t, status.Running, b.site().Daemon)
+	b.sh(0, "test -e /var/lib/tender/site.agekey")
 }

@@ -62,6 +62,14 @@ func TestAValueThatCannotBeDecryptedRefusesTheBundle(t *testing.T) {
 	}
 }
 
+func TestAnEncryptedValueInTheBundleItselfIsRefused(t *testing.T) {
+	s := newSealer(t)
+	for _, bundle := range []files{withSpec(s.encrypt("a")), holding("Secret", "data", "a", s.encrypt("a"), "")} {
+		_, err := s.renderAtSite(bundle, with(nil))
+		require.True(t, problem.Is(err, problem.DecryptionFailed), err)
+	}
+}
+
 func TestAnEncryptedValueCannotBeInAName(t *testing.T) {
 	useHelm(t, "helm")
 	s := newSealer(t)

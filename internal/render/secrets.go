@@ -10,6 +10,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render/sops"
+	"github.com/tender-edge/tender/internal/render/variables"
 )
 
 const leaveEncryptedHint = "; if the app decrypts the value itself, annotate the object with " +
@@ -17,6 +18,11 @@ const leaveEncryptedHint = "; if the app decrypts the value itself, annotate the
 
 const ciphertextHint = "push the encrypted file exactly as SOPS wrote it, " +
 	"or decrypt the file before a tool such as `helm template` reads it"
+
+const (
+	strayValue     = "a value from `tender site encrypt` is in the bundle itself, where no site decrypts it"
+	strayValueHint = "move the value under sites in the channel file, and write a placeholder in its place"
+)
 
 // decryptValues decrypts, in place, each value of a Secret that is a whole SOPS file, as Flux does.
 // It refuses any other ciphertext that would be taken for the password.
@@ -74,6 +80,9 @@ func decryptValue(d document, key, content string, opener *sops.Opener) (string,
 		}
 		content = string(plain)
 	}
+	if d.isSecret() && isSiteValue(content) {
+		return "", refuse(strayValue, strayValueHint)
+	}
 	_, hasCiphertext := sops.Find(content)
 	if strings.HasPrefix(content, sops.Mark) || (d.isSecret() && hasCiphertext) {
 		return "", refuse("the value is encrypted, but its sops metadata is missing or incomplete", ciphertextHint)
@@ -86,6 +95,9 @@ func decryptValue(d document, key, content string, opener *sops.Opener) (string,
 func refuseCiphertext(d document) error {
 	if d.hasDisabled("decrypt") {
 		return nil
+	}
+	if anyText(d.fields, isSiteValue) {
+		return problem.New(problem.DecryptionFailed, d.origin+": "+strayValue).WithHint(strayValueHint)
 	}
 	hasCiphertext := anyText(d.fields, func(text string) bool {
 		found, ok := sops.Find(text)
@@ -100,6 +112,11 @@ func refuseCiphertext(d document) error {
 	}
 	message := d.origin + ": the " + d.text("kind") + " has a value that is still encrypted with SOPS"
 	return problem.New(problem.DecryptionFailed, message).WithHint(ciphertextHint + leaveEncryptedHint)
+}
+
+// isSiteValue reports whether a text has a whole value that was encrypted for a site. An example does not count.
+func isSiteValue(text string) bool {
+	return variables.IsEncrypted(text) && variables.IsWellFormed(text)
 }
 
 // hasSopsSection reports whether an object embeds a SOPS file as fields, for an operator to decrypt.

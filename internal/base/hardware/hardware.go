@@ -2,13 +2,13 @@
 package hardware
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -47,13 +47,7 @@ func (m Machine) read(file string) (string, error) {
 // Serial returns the machine's serial number. A file that cannot be read is an error, and is not
 // passed over, because the next file would give the same machine another number.
 func (m Machine) Serial() (string, error) {
-	refusal := errors.New("the machine's firmware gives no serial number")
-	for _, file := range slices.Backward(serialFiles) {
-		if value, _ := m.read(file); value != "" && IsPlaceholder(value) {
-			refusal = fmt.Errorf("the machine's serial number is the placeholder %.60q, which many machines share",
-				value)
-		}
-	}
+	var first string
 	for _, file := range serialFiles {
 		value, err := m.read(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -62,8 +56,12 @@ func (m Machine) Serial() (string, error) {
 		if !IsPlaceholder(value) {
 			return value, nil
 		}
+		first = cmp.Or(first, value)
 	}
-	return "", refusal
+	if first == "" {
+		return "", errors.New("the machine's firmware gives no serial number")
+	}
+	return "", fmt.Errorf("the machine's serial number is the placeholder %.60q, which many machines share", first)
 }
 
 // Fingerprint returns a text that differs between machines, or "" if the firmware has nothing of the kind.
