@@ -67,7 +67,8 @@ func (g *guide) onWorkstation(want, text string) (output string) {
 		output = string(out)
 		isAsShown := shown == "" || patternOf(shown).MatchString(withoutVaryingParts(output))
 		if err != nil || !isAsShown || !strings.Contains(output, text) {
-			return fmt.Errorf("%s\nended with %v and printed:\n%s\nThe page shows:\n%s", commands, err, output, shown)
+			return fmt.Errorf("%s\nexited with %d and printed:\n%s\nThe page shows:\n%s",
+				commands, cmd.ProcessState.ExitCode(), output, shown)
 		}
 		return nil
 	}
@@ -96,7 +97,7 @@ func (g *guide) runUserData(site *box) {
 }
 
 // newMachine boots a machine that has tender and a kubeconfig, and the fleet's public keys in root's folder.
-func (f *testFleet) newMachine() (*box, *testenv.Machine) {
+func (f *testFleet) newMachine() *box {
 	site := newBox(f.TB, f.cluster, f.registry, "")
 	m := testenv.NewMachine(f.TempDir())
 	f.Cleanup(func() {
@@ -114,7 +115,7 @@ func (f *testFleet) newMachine() (*box, *testenv.Machine) {
 	site.upload(binary, "/usr/local/bin/tender")
 	site.upload(f.path("cosign.pub"), "/root/cosign.pub")
 	site.upload(f.path("root.pub"), "/root/root.pub")
-	return site, m
+	return site
 }
 
 func newGuideFleet(t *testing.T) *testFleet {
@@ -137,7 +138,7 @@ func TestTheGuidesToASitesLife(t *testing.T) {
 
 	t.Log("enroll")
 	g := f.openGuide("enroll-with-cloud-init.md")
-	old, _ := f.newMachine()
+	old := f.newMachine()
 	g.runUserData(old)
 	g.onWorkstation("tender fleet", "shop-0421")
 	g.onWorkstation("channel accept", "")
@@ -153,7 +154,7 @@ func TestTheGuidesToASitesLife(t *testing.T) {
 	t.Log("replace")
 	g = f.openGuide("replace-a-machine.md")
 	old.run(0, "uninstall")
-	site, _ := f.newMachine()
+	site := f.newMachine()
 	g.next("sudo tender install\n") // It is for a config that was saved.
 	g.onMachine(site, "tender install --channel")
 	require.Regexp(t, fmt.Sprint("(?s)", policy.Refused, ".*", problem.DecryptionFailed), g.onMachine(site, "status"))
@@ -192,7 +193,7 @@ func TestADiskImageSharesNoKeys(t *testing.T) {
 	t.Parallel()
 	f := newGuideFleet(t)
 	f.publish("bundles: []")
-	site, _ := f.newMachine()
+	site := f.newMachine()
 	g := f.openGuide("enroll-with-cloud-init.md")
 	g.steps = g.steps[len(g.steps)-1:]
 	site.setSerial("To be filled by O.E.M.")

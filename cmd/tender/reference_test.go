@@ -101,7 +101,7 @@ func TestExamplesParse(t *testing.T) {
 }
 
 var (
-	redirectOrComment = regexp.MustCompile(` [>|#].*`)
+	redirectOrComment = regexp.MustCompile(` [<>|#].*`)
 	quotedText        = regexp.MustCompile(`"[^"]*"`)
 )
 

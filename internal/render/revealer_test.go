@@ -37,7 +37,8 @@ func TestEncryptedValuesAreDecryptedAndMasked(t *testing.T) {
 		`["u:${{ site.pw }}", "${{ site.port | int }}", "${{ site.db | json }}", "${{ site.pw | base64 }}"]`,
 	), with(values))
 	require.NoError(t, err)
-	require.Contains(t, joined(out), `["u:Zq\"horse\\battery",5432,{"pw":"Zq\"horse\\battery"},"WnEiaG9yc2VcYmF0dGVyeQ=="]`)
+	require.Contains(t, joined(out),
+		`["u:Zq\"horse\\battery",5432,{"pw":"Zq\"horse\\battery"},"WnEiaG9yc2VcYmF0dGVyeQ=="]`)
 	require.Subset(t, out.Secrets, []string{password, "5432", "WnEiaG9yc2VcYmF0dGVyeQ=="})
 	require.Zero(t, out.Unread)
 }

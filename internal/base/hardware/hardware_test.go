@@ -55,5 +55,6 @@ func TestFingerprint(t *testing.T) {
 		return machineWith(map[string]string{serialFiles[0]: "Not Specified", uuidFile: uuid}).Fingerprint()
 	}
 	require.Empty(t, virtual("00000000-0000-0000-0000-000000000000"))
-	require.NotEqual(t, virtual("4c4c4544-0042-3510-8052-b4c04f4d3732"), virtual("4c4c4544-0042-3510-8052-b4c04f4d3733"))
+	const start = "4c4c4544-0042-3510-8052-b4c04f4d373"
+	require.NotEqual(t, virtual(start+"2"), virtual(start+"3"))
 }

@@ -107,8 +107,9 @@ func (r *channelResolver) checkSelectors(document *channel.Document) {
 	}
 	why := "a selector or a ring of the channel compares site." + name + ", which is encrypted at this site"
 	r.channel.BlockedReason = cmp.Or(r.channel.BlockedReason, why)
-	r.channel.Warnings = append(r.channel.Warnings, problem.New(problem.InvalidVariable, why+", so updates are blocked").
-		WithHint("leave that variable unencrypted, or choose sites with another variable"))
+	warning := problem.New(problem.InvalidVariable, why+", so updates are blocked").
+		WithHint("leave that variable unencrypted, or choose sites with another variable")
+	r.channel.Warnings = append(r.channel.Warnings, warning)
 }
 
 // readOperations leaves out operations that may be a thief's, because only a withdrawn key has signed them.
