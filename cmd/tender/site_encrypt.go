@@ -18,9 +18,8 @@ import (
 )
 
 type encryptOptions struct {
-	channelFlags
-	channel, reportsAddress string
-	keepsNewline            bool
+	dispatchFlags
+	keepsNewline bool
 }
 
 func newSiteEncryptCommand(c *console) *cobra.Command {
@@ -48,17 +47,8 @@ the site's machine, encrypt its values again.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              c.action(o.run),
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&o.channel, "channel", "", "the `URL` of the channel that the site follows")
-	flags.StringArrayVar(&o.publicKeys, "trusted", nil,
-		"a `file` with a public key to verify the channel; can be repeated")
-	flags.UintVar(&o.minSignatures, "min-signatures", 0,
-		"the `number` of keys from --trusted that must have signed the channel (default: 1)")
-	addFolderFlag(cmd, &o.reports.KeyDir, "site-keys",
-		"verify the report with SITE.pub in this `folder`, instead of the key that the channel has recorded")
-	flags.StringVar(&o.reportsAddress, "reports", "", reportsUsage)
-	flags.BoolVar(&o.keepsNewline, "keep-newline", false, "keep a line break at the end of the value")
-	addRegistryFlags(cmd, &o.registry)
+	o.addReadingFlags(cmd)
+	cmd.Flags().BoolVar(&o.keepsNewline, "keep-newline", false, "keep a line break at the end of the value")
 	return cmd
 }
 
@@ -73,17 +63,13 @@ func encryptArgs(cmd *cobra.Command, args []string) error {
 
 func (o *encryptOptions) run(ctx context.Context, c *console, args []string) error {
 	name := args[0]
-	switch {
-	case !config.IsSiteName(name):
+	if !config.IsSiteName(name) { // checkSiteName would quote the argument, which may be the secret.
 		return problem.Usage("the argument is not a valid site name", "use the site's name as `tender fleet` shows it")
-	case o.channel == "" || len(o.publicKeys) == 0:
-		return problem.Usage("--channel and --trusted are required",
-			"pass the channel's URL and the publisher's public key, such as --trusted cosign.pub")
 	}
-	o.reports.Wants = func(site string) bool { return site == name }
+	o.readOnly(name)
 	var site *overview.Site
-	err := o.withPublisher(ctx, c, o.channel, func(p publisher.Publisher) (err error) {
-		site, err = p.VerifiedSite(ctx, name, o.reportsAddress, o.reports.KeyDir != "")
+	err := o.withDispatcher(ctx, c, func(d publisher.Dispatcher) (err error) {
+		site, err = d.VerifiedSite(ctx, name)
 		return err
 	})
 	if err != nil {

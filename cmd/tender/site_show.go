@@ -61,14 +61,7 @@ func (o *siteShowOptions) run(ctx context.Context, c *console, args []string) er
 	}
 	o.readOnly(args[0])
 	return o.withDispatcher(ctx, c, func(d publisher.Dispatcher) error {
-		fleet, err := d.Fleet(ctx)
-		if err != nil {
-			return err
-		}
-		if d.ReportsOf(fleet.Document) == "" {
-			return publisher.ErrNoReports
-		}
-		site, err := fleet.Reported(args[0])
+		fleet, site, err := d.Site(ctx, args[0])
 		if err != nil {
 			return err
 		}

@@ -111,7 +111,7 @@ func (f Fleet) target(r Request) (*overview.Site, error) {
 		const anyway = "to send the action without the site's report, as to a site with no network, pass --no-report"
 		return nil, problem.WithHint(errors.New(message), cmp.Or(hint, "check the report")+"; "+anyway)
 	}
-	if err == nil && channelOf(site, f.Document.Address) == nil {
+	if err == nil && !site.Follows(f.Document.Address) {
 		return nil, problem.WithHint(fmt.Errorf("the site %s does not follow this channel", r.Site),
 			"check --channel")
 	}

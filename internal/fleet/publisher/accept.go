@@ -44,7 +44,7 @@ func (p Publisher) Accept(ctx context.Context, site, fingerprint, reports string
 
 func reportedKey(ctx context.Context, read ReportReader, from, site string) (string, error) {
 	if from == "" {
-		return "", ErrNoReports
+		return "", errNoReports
 	}
 	sites, err := read(ctx, from, nil)
 	if err != nil {

@@ -27,8 +27,8 @@ type Dispatcher struct {
 	HasSiteKeys bool
 }
 
-// ReportsOf returns the address of a channel's reports, or "".
-func (d Dispatcher) ReportsOf(document *channel.Document) string {
+// reportsOf returns the address of a channel's reports, or "".
+func (d Dispatcher) reportsOf(document *channel.Document) string {
 	return cmp.Or(d.ReportsAt, document.Publisher.Reports)
 }
 
@@ -41,11 +41,24 @@ func (d Dispatcher) Fleet(ctx context.Context) (dispatch.Fleet, error) {
 	return d.fleetOf(ctx, state)
 }
 
+// Site reads the channel, and a site's report that has passed all checks that are possible.
+func (d Dispatcher) Site(ctx context.Context, name string) (dispatch.Fleet, *overview.Site, error) {
+	fleet, err := d.Fleet(ctx)
+	switch {
+	case err != nil:
+		return fleet, nil, err
+	case d.reportsOf(fleet.Document) == "":
+		return fleet, nil, errNoReports
+	}
+	site, err := fleet.Reported(name)
+	return fleet, site, err
+}
+
 // fleetOf has no sites if nothing says where the reports are.
 // A site with no recorded key is read all the same, and is not Verified.
 func (d Dispatcher) fleetOf(ctx context.Context, state State) (fleet dispatch.Fleet, err error) {
 	fleet.Document = state.Document
-	from := d.ReportsOf(state.Document)
+	from := d.reportsOf(state.Document)
 	if from == "" {
 		return fleet, nil
 	}
@@ -78,13 +91,13 @@ func (d Dispatcher) Send(ctx context.Context, r dispatch.Request, confirm func(d
 	if err != nil {
 		return dispatch.Progress{}, err
 	}
-	if d.ReportsOf(state.Document) == "" && r.Site != "" && !r.IsUnreported {
+	if d.reportsOf(state.Document) == "" && r.Site != "" && !r.IsUnreported {
 		return dispatch.Progress{}, problem.Usage("the channel does not say where the sites send their reports",
 			"pass --reports URL, or pass --no-report to send the action without the site's report")
 	}
 	prepared, err := fleet.Prepare(r, time.Now())
 	if err == nil {
-		prepared.HasReports = d.ReportsOf(state.Document) != ""
+		prepared.HasReports = d.reportsOf(state.Document) != ""
 		err = confirm(prepared)
 	}
 	if err != nil {
@@ -209,7 +222,7 @@ func (d Dispatcher) Archive(
 	if archive.Data != nil {
 		return archive.Data, nil
 	}
-	ref, err := source.ParseRef(d.ReportsOf(fleet.Document))
+	ref, err := source.ParseRef(d.reportsOf(fleet.Document))
 	if err != nil || !ociname.IsDigest(archive.Digest) {
 		return nil, errors.New("the report does not contain the support archive, and does not say where it is")
 	}

@@ -49,8 +49,7 @@ func (a Advanced) InProgress() bool {
 	return a.Has(overview.Advanced, overview.Waiting) || len(a.Turns) > 0
 }
 
-// ErrNoReports means that a command needs the reports, and nothing says where they are.
-var ErrNoReports = problem.Usage("the channel does not say where the sites send their reports",
+var errNoReports = problem.Usage("the channel does not say where the sites send their reports",
 	"pass --reports URL, or set reports in the channel file and push it")
 
 // Advance moves each batch of rollouts, or each state of a channel with rings, by one step at most. It records
@@ -104,7 +103,7 @@ func (s *rolloutStep) readReports(ctx context.Context) (err error) {
 	rings := s.state.Document.Rings
 	isStaging := len(s.batches) > 0 || (rings != nil && len(rings.InFlight()) > 0)
 	if from == "" && isStaging {
-		return ErrNoReports
+		return errNoReports
 	}
 	if from == "" {
 		return nil

@@ -1,7 +1,6 @@
 package publisher
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,36 +14,14 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
-// VerifiedSite returns a site whose report has the signature of the site's enrolled key. reports, if set, overrides the
-// address of the reports that the channel gives. With hasKeyFolder, p.Reports verifies with keys of its own.
-func (p Publisher) VerifiedSite(ctx context.Context, name, reports string, hasKeyFolder bool) (*overview.Site, error) {
-	state, err := p.Served(ctx)
-	if err != nil {
-		return nil, err
+// VerifiedSite returns a site whose report has the signature of the site's enrolled key.
+func (d Dispatcher) VerifiedSite(ctx context.Context, name string) (*overview.Site, error) {
+	_, site, err := d.Site(ctx, name)
+	if err == nil && !site.Verified {
+		return nil, problem.WithHint(fmt.Errorf("the site %s is %s: no key is recorded for it", name, overview.Unenrolled),
+			"run `tender channel advance` or `tender channel accept` to record the key in its report")
 	}
-	from := cmp.Or(reports, state.Document.Publisher.Reports)
-	if from == "" {
-		return nil, ErrNoReports
-	}
-	var keyring *overview.Keyring
-	if !hasKeyFolder {
-		if keyring, err = p.Keyring(ctx); err != nil {
-			return nil, err
-		}
-	}
-	sites, err := p.Reports(ctx, from, keyring)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(sites, func(s *overview.Site) bool { return s.Name() == name })
-	switch {
-	case i < 0:
-		return nil, problem.WithHint(fmt.Errorf("%s has no report from the site %s", from, name),
-			"check the site name, and wait for the site to report")
-	case !sites[i].Verified:
-		return nil, fmt.Errorf("the site %s is %s: %s", name, sites[i].Condition, sites[i].Reason)
-	}
-	return sites[i], nil
+	return site, err
 }
 
 // EncryptFor returns a value as text that only a verified site's machine can read.
