@@ -27,6 +27,7 @@ type flagGroup string
 const (
 	generalFlags    flagGroup = "Flags"
 	chartFlags      flagGroup = "Helm chart flags"
+	watchFlags      flagGroup = "Watch and notification flags"
 	connectionFlags flagGroup = "Connection flags"
 )
 
@@ -50,7 +51,7 @@ func flagSections(cmd *cobra.Command) []section {
 		}
 	})
 	var sections []section
-	for _, group := range []flagGroup{generalFlags, chartFlags, connectionFlags} {
+	for _, group := range []flagGroup{generalFlags, chartFlags, watchFlags, connectionFlags} {
 		if len(entries[group]) > 0 {
 			sections = append(sections, section{string(group), entries[group]})
 		}

@@ -1,21 +1,21 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/remote"
+	"github.com/tender-edge/tender/internal/artifact/registry"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/term"
-	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/fleet/overview"
 	"github.com/tender-edge/tender/internal/fleet/publisher"
+	"github.com/tender-edge/tender/internal/fleet/watch"
 	"github.com/tender-edge/tender/source"
 )
 
@@ -24,6 +24,9 @@ type fleetOptions struct {
 	registry         source.Registry
 	filter           overview.Filter
 	conditions       []string
+	facts, groupBy   []string
+	groupFacts       []overview.Fact
+	watch            watchOptions
 	channel          string
 	channelKeys      []string
 	output, htmlFile string
@@ -41,8 +44,12 @@ that the sites report to, or a folder of SITE.json files that your webhook has s
 A site that has stopped reporting is silent. A silent site never counts as healthy, whatever its
 last report said.
 
+With --watch, the command keeps running, and needs only read access to the registry. It can serve
+the page and Prometheus metrics, and send notifications. With --notify and --state-file, a single
+run sends what has changed since the run before.
+
 Without --check, the exit code is 0 whenever the reports could be read, even if sites are failing.
-The exit codes below apply to --check.`,
+It is 1 if a notification could not be sent. The exit codes below apply to --check.`,
 		Annotations: exitCodes{
 			"0": "There is at least one site, every site is ok or has only warnings, and nothing is halted.",
 			"1": "A site is in another condition, a push or rollout is halted, there are no sites, or the " +
@@ -55,6 +62,8 @@ The exit codes below apply to --check.`,
 			`tender fleet oci://registry.example.com/fleet/reports --channel "$CHANNEL" --key cosign.pub`,
 			"tender fleet oci://registry.example.com/fleet/reports --bundle pos --version 1.7.2 -o csv",
 			"tender fleet oci://registry.example.com/fleet/reports --html fleet.html --check",
+			"tender fleet oci://registry.example.com/fleet/reports --fact 'diskFree<2Gi' --group-by os",
+			`tender fleet "$REPORTS" --site-keys keys --watch --listen :9090 --notify env://WEBHOOK`,
 		),
 		Args: argCount(1, 1),
 		RunE: c.action(o.run),
@@ -65,7 +74,8 @@ The exit codes below apply to --check.`,
 		"for each expected site that has no key in --site-keys, save the key from its report; existing keys are "+
 			"never replaced")
 	flags.StringVar(&o.channel, "channel", "",
-		"verify the reports with the site keys that are recorded for the channel at this `URL`")
+		"read the rollouts from the channel at this `URL`; without --site-keys, also verify the reports with the "+
+			"site keys that are recorded for it")
 	flags.StringArrayVar(&o.channelKeys, "key", nil,
 		"a `file` with a public key to verify the channel in --channel; can be repeated")
 	flags.StringSliceVar(&o.filter.Sites, "site", nil,
@@ -76,6 +86,13 @@ The exit codes below apply to --check.`,
 		"show only the bundles with this `state` or health, such as RolledBack or Degraded")
 	flags.StringSliceVar(&o.conditions, "condition", nil,
 		"show only the sites in these `conditions`, such as failing,silent")
+	flags.StringArrayVar(&o.facts, "fact", nil,
+		"show only the sites for which this `comparison` is true, such as 'diskFree<2Gi', 'clockOffset>5m' or "+
+			"'kubernetes<1.33'; can be repeated")
+	flags.StringSliceVar(&o.groupBy, "group-by", nil,
+		"count the sites by these `facts`: "+strings.Join(overview.FactNames(overview.Facts), ", "))
+	completeFlag(cmd, "group-by", overview.FactNames(overview.Facts)...)
+	o.watch.addFlags(cmd)
 	flags.BoolVar(&o.all, "all", false, "list every site, not only the first 50 that need attention")
 	flags.BoolVar(&o.check, "check", false,
 		"exit with a non-zero code if something is wrong, for scripts and monitoring")
@@ -90,22 +107,43 @@ func (o *fleetOptions) run(ctx context.Context, c *console, args []string) error
 	if err := o.parseFlags(); err != nil {
 		return err
 	}
-	view, err := o.readView(ctx, c, args[0])
+	fleet, err := o.fleet(ctx, c, args[0])
 	if err != nil {
 		return err
 	}
-	if err := o.write(c.out, view); err != nil {
+	watcher := watch.Watcher{Fleet: fleet, Interval: o.watch.interval}
+	if o.watch.notifies() {
+		if watcher.Notifier, err = o.openNotifier(c, args[0]); err != nil {
+			return err
+		}
+		defer watcher.Notifier.Close()
+		watcher.Fleet.Reader.Seen = watcher.Notifier.Seen()
+	}
+	if o.watch.isOn {
+		return o.keepWatching(ctx, c, watcher)
+	}
+	return o.runOnce(ctx, c, watcher)
+}
+
+func (o *fleetOptions) runOnce(ctx context.Context, c *console, watcher watch.Watcher) error {
+	watcher.Fleet.Reader.Progress = c.reportProgress()
+	status := watcher.Once(ctx, overview.View{})
+	c.clearProgress()
+	if err := cmp.Or(status.ReadError, ctx.Err()); err != nil {
+		return err
+	}
+	if err := o.write(c.out, status.View); err != nil {
 		return err
 	}
 	if o.htmlFile != "" {
-		if err := o.writeHTML(view, args[0]); err != nil {
+		if err := writePage(o.htmlFile, status.Page(o.page(watcher.Fleet.From))); err != nil {
 			return err
 		}
 	}
-	if o.check && !view.Passes() {
+	if status.NotifyError == nil && o.check && !status.View.Passes() {
 		return exitFailure
 	}
-	return nil
+	return status.NotifyError
 }
 
 func (o *fleetOptions) parseFlags() error {
@@ -113,15 +151,12 @@ func (o *fleetOptions) parseFlags() error {
 		o.filter.Conditions = append(o.filter.Conditions, overview.Condition(condition))
 	}
 	o.reports.Wants = o.filter.MatchesName
-	if err := o.filter.Validate(); err != nil {
+	if err := cmp.Or(o.filter.Validate(), o.parseFacts()); err != nil {
 		return err
 	}
 	switch {
 	case !slices.Contains([]format{asText, asJSON, asCSV}, format(o.output)):
 		return problem.Usage("--output must be text, json or csv", "")
-	case o.channel != "" && o.reports.KeyDir != "":
-		return problem.Usage("--channel and --site-keys cannot be used together",
-			"use --channel for the site keys that the channel has recorded, or --site-keys for a folder of keys")
 	case o.channel != "" && len(o.channelKeys) == 0:
 		return problem.Usage("--channel needs --key to verify the channel",
 			"pass the publisher's public key, such as --key cosign.pub")
@@ -129,63 +164,59 @@ func (o *fleetOptions) parseFlags() error {
 		return problem.Usage("--key verifies a channel, but --channel is not set",
 			"remove --key, or pass the channel's URL with --channel")
 	case o.check && o.filtersByState():
-		return problem.Usage("--check cannot be used with --state, --version or --condition, which hide failures",
+		return problem.Usage("--check cannot be used with --state, --version, --condition or --fact, which hide failures",
 			"to check a part of the fleet, filter with --site or --bundle")
 	default:
-		return nil
+		return o.checkWatchFlags()
 	}
 }
 
+func (o *fleetOptions) parseFacts() error {
+	for _, text := range o.facts {
+		filter, err := overview.ParseFactFilter(text)
+		if err != nil {
+			return err
+		}
+		o.filter.Facts = append(o.filter.Facts, filter)
+	}
+	for _, name := range o.groupBy {
+		fact, err := overview.FindFact("--group-by", name)
+		if err != nil {
+			return err
+		}
+		o.groupFacts = append(o.groupFacts, fact)
+	}
+	return nil
+}
+
 func (o *fleetOptions) filtersByState() bool {
-	return o.filter.State != "" || o.filter.Version != "" || len(o.conditions) > 0
+	return o.filter.State != "" || o.filter.Version != "" || len(o.conditions) > 0 || len(o.facts) > 0
 }
 
 // verifies reports whether the reports are checked against known site keys.
 func (o *fleetOptions) verifies() bool { return o.reports.KeyDir != "" || o.channel != "" }
 
-func (o *fleetOptions) readView(ctx context.Context, c *console, from string) (view overview.View, err error) {
-	var endpoint remote.Endpoint
+// fleet makes no request.
+func (o *fleetOptions) fleet(ctx context.Context, c *console, from string) (fleet watch.Fleet, err error) {
+	fleet = watch.Fleet{From: from, Reader: o.reports.Reader, Filter: o.filter, GroupBy: o.groupFacts}
+	fleet.Reader.Note = c.note
 	if strings.Contains(from, "://") {
-		if endpoint, err = remote.Parse(from, o.registry); err != nil {
-			return view, err
+		endpoint, err := remote.Parse(from, o.registry)
+		if err != nil {
+			return fleet, err
 		}
+		// All reads share the connections and the token.
+		host := endpoint.Host(endpoint.Ref.Host, overview.Concurrency)
+		fleet.Reader.Host = func(string) *registry.Host { return host }
 	}
-	keyring, rings, err := o.readChannel(ctx, c)
-	if err != nil {
-		return view, err
+	if o.channel != "" {
+		flags := channelFlags{registry: o.registry, publicKeys: o.channelKeys}
+		err = flags.withPublisher(ctx, c, o.channel, func(p publisher.Publisher) error {
+			fleet.Channel = &publisher.Follower{Publisher: p, WithBlobs: remote.WithTempBlobs}
+			return nil
+		})
 	}
-	sites, err := o.reports.reader(c, endpoint)(ctx, from, keyring)
-	if err != nil {
-		return view, err
-	}
-	view = overview.NewView(o.filter.Apply(sites), time.Now())
-	if rings != nil {
-		view.UsePublished(rings)
-	}
-	return view, nil
-}
-
-// readChannel returns nothing without --channel.
-func (o *fleetOptions) readChannel(ctx context.Context, c *console) (
-	keyring *overview.Keyring, rings *channel.Rings, err error,
-) {
-	if o.channel == "" {
-		return nil, nil, nil
-	}
-	flags := channelFlags{registry: o.registry, publicKeys: o.channelKeys}
-	err = flags.withPublisher(ctx, c, o.channel, func(p publisher.Publisher) (err error) {
-		if keyring, err = p.Keyring(ctx); err != nil {
-			return err
-		}
-		// The reports matter most when the channel is broken, so this is no reason to show none.
-		if state, err := p.Served(ctx); err != nil {
-			c.note("Cannot read the channel, so the progress below comes from the reports alone: " + err.Error())
-		} else {
-			rings = state.Document.Rings
-		}
-		return nil
-	})
-	return keyring, rings, err
+	return fleet, err
 }
 
 func (o *fleetOptions) write(p term.Printer, view overview.View) error {
@@ -196,15 +227,22 @@ func (o *fleetOptions) write(p term.Printer, view overview.View) error {
 		return view.WriteJSON(p)
 	default:
 		isFiltered := len(o.filter.Sites) > 0 || o.filtersByState()
-		fleetPrinter{Printer: p, verified: o.verifies(), listHealthy: o.all || isFiltered, unlimited: o.all}.print(view)
+		fleetPrinter{
+			Printer: p, verified: o.verifies(), listHealthy: o.all || isFiltered, unlimited: o.all,
+			filters: o.filter.Facts, groupBy: o.groupFacts,
+		}.print(view)
 		return nil
 	}
 }
 
-func (o *fleetOptions) writeHTML(view overview.View, title string) error {
-	var page bytes.Buffer
-	if err := view.WritePage(&page, title, o.verifies()); err != nil {
+func (o *fleetOptions) page(title string) overview.Page {
+	return overview.Page{Title: title, Verified: o.verifies()}
+}
+
+func writePage(path string, page overview.Page) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(o.htmlFile, page.Bytes(), 0o644)
+	return cmp.Or(page.Write(file), file.Close())
 }

@@ -21,6 +21,9 @@ type fleetPrinter struct {
 	verified bool
 	// listHealthy also lists the sites that need no attention, and unlimited lifts maxSitesListed.
 	listHealthy, unlimited bool
+	// The facts of filters and groupBy each get a column in the list of sites.
+	filters []overview.FactFilter
+	groupBy []overview.Fact
 }
 
 func (p fleetPrinter) print(view overview.View) {
@@ -30,6 +33,7 @@ func (p fleetPrinter) print(view overview.View) {
 	}
 	p.printConditions(view)
 	p.printSummary(view.Summary)
+	p.printGroups(view.Groups)
 	printFleetRings(p.Printer, view.Rings)
 	for _, rollout := range view.Rollouts {
 		p.printRollout(rollout)
@@ -39,16 +43,47 @@ func (p fleetPrinter) print(view overview.View) {
 }
 
 func (p fleetPrinter) printConditions(view overview.View) {
-	var counts []string
-	for _, condition := range slices.Backward(overview.Conditions) {
-		if n := view.Conditions[condition]; n > 0 {
-			counts = append(counts, p.Paint(styles[string(condition)], fmt.Sprint(n, " ", condition)))
-		}
-	}
-	p.Line(term.Plural(len(view.Sites), "site"), ": ", strings.Join(counts, ", "))
+	p.Line(term.Plural(len(view.Sites), "site"), ": ", listConditions(p.Printer, view.Conditions))
 	if !p.verified {
 		p.Line(p.Paint(term.Dim, "The reports are not verified. To verify them, pass --channel or --site-keys."))
 	}
+}
+
+func listConditions(p term.Printer, conditions map[overview.Condition]int) string {
+	var counts []string
+	for _, condition := range slices.Backward(overview.Conditions) {
+		if n := conditions[condition]; n > 0 {
+			counts = append(counts, p.Paint(styles[string(condition)], fmt.Sprint(n, " ", condition)))
+		}
+	}
+	return strings.Join(counts, ", ")
+}
+
+func factHeadings(facts []overview.Fact) []string {
+	return strings.Fields(strings.ToUpper(strings.Join(overview.FactNames(facts), " ")))
+}
+
+func (p fleetPrinter) printGroups(groups []overview.FactGroup) {
+	var rows [][]term.Cell
+	for _, g := range groups {
+		var row []term.Cell
+		for _, fact := range p.groupBy {
+			row = append(row, plain(g.Facts[fact.Name]))
+		}
+		rows = append(rows, append(row, plain(strconv.Itoa(g.Sites)), plain(listConditions(term.Printer{}, g.Conditions))))
+	}
+	if len(rows) > 0 {
+		p.Line()
+		p.Table(append(factHeadings(p.groupBy), "SITES", "CONDITIONS"), rows)
+	}
+}
+
+// factColumns returns each fact that the command line names, once.
+func (p fleetPrinter) factColumns() []overview.Fact {
+	return slices.DeleteFunc(slices.Clone(overview.Facts), func(fact overview.Fact) bool {
+		return !slices.Contains(overview.FactNames(p.groupBy), fact.Name) &&
+			!slices.ContainsFunc(p.filters, func(f overview.FactFilter) bool { return f.Fact.Name == fact.Name })
+	})
 }
 
 func (p fleetPrinter) printSummary(groups []overview.Group) {
@@ -90,6 +125,7 @@ func (p fleetPrinter) printSites(view overview.View) {
 	slices.SortStableFunc(sites, func(a, b *overview.Site) int {
 		return slices.Index(overview.Conditions, a.Condition) - slices.Index(overview.Conditions, b.Condition)
 	})
+	facts := p.factColumns()
 	var rows [][]term.Cell
 	for _, s := range sites {
 		if !p.unlimited && len(rows) == maxSitesListed {
@@ -99,9 +135,13 @@ func (p fleetPrinter) printSites(view overview.View) {
 		if !s.ReportedAt.IsZero() {
 			reported = term.Ago(s.ReportedAt, view.At)
 		}
-		rows = append(rows, []term.Cell{plain(s.Name()), styled(s.Condition), plain(reported), plain(s.Reason)})
+		row := []term.Cell{plain(s.Name()), styled(s.Condition), plain(reported)}
+		for _, fact := range facts {
+			row = append(row, plain(fact.Show(s)))
+		}
+		rows = append(rows, append(row, plain(s.Reason)))
 	}
-	p.Table([]string{"SITE", "CONDITION", "REPORTED", "WHY"}, rows)
+	p.Table(slices.Concat([]string{"SITE", "CONDITION", "REPORTED"}, factHeadings(facts), []string{"WHY"}), rows)
 	if more := len(sites) - len(rows); more > 0 {
 		p.Line("Not shown: ", term.Plural(more, "more site"), ". Use --all to list every site.")
 	}

@@ -95,8 +95,22 @@ func (b *Browser) Stop() {
 }
 
 // Open loads a file.
-func (b *Browser) Open(path string) error {
-	return b.call(http.MethodPost, "/url", `{"url": `+quoted("file://"+path)+`}`, nil)
+func (b *Browser) Open(path string) error { return b.Visit("file://" + path) }
+
+// Visit loads a URL.
+func (b *Browser) Visit(url string) error {
+	return b.call(http.MethodPost, "/url", `{"url": `+quoted(url)+`}`, nil)
+}
+
+// Resize sets the size of the window.
+func (b *Browser) Resize(width, height int) error {
+	return b.call(http.MethodPost, "/window/rect", fmt.Sprintf(`{"width": %d, "height": %d}`, width, height), nil)
+}
+
+// Screenshot returns what the window shows, as a PNG.
+func (b *Browser) Screenshot() (image []byte, _ error) {
+	err := b.call(http.MethodGet, "/screenshot", "", func(value []byte) error { return json.Unmarshal(value, &image) })
+	return image, err
 }
 
 // Evaluate returns a JavaScript expression as text.

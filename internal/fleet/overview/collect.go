@@ -26,6 +26,8 @@ type Collector struct {
 	Wants func(site string) bool
 	// Progress, if set, is called after each report. Calls may overlap.
 	Progress func(done, total int)
+	// Cache, if set, has the reports of the previous Collect.
+	Cache *Cache
 }
 
 // namesByTag maps the tag of each expected site to the site's name. The two differ for very long names.
@@ -42,6 +44,9 @@ func (c Collector) Collect(ctx context.Context, reports Source) ([]*Site, error)
 	slices.Sort(listed)
 	expected := c.expectedByTag()
 	tags := c.tagsToRead(listed, expected)
+	if c.Cache != nil {
+		tags = c.Cache.begin(tags, expected, c.Keyring)
+	}
 	found, err := c.readAll(ctx, reports, tags, expected)
 	if err != nil {
 		return nil, err
@@ -119,10 +124,9 @@ func (c Collector) readAll(ctx context.Context, reports Source, tags []string, n
 	for range Concurrency {
 		workers.Go(func() {
 			for i := int(next.Add(1) - 1); i < len(tags) && ctx.Err() == nil; i = int(next.Add(1) - 1) {
-				envelope, err := reports.Read(ctx, tags[i])
+				site, err := c.read(ctx, reports, tags[i], names.name(tags[i]), shared)
 				if err == nil {
-					sites[i] = c.Site(names.name(tags[i]), envelope)
-					shared.intern(sites[i])
+					sites[i] = site
 				} else if !errors.Is(err, errNoTag) {
 					cancel(err) // A partial result would look like a smaller fleet.
 					return
@@ -135,4 +139,17 @@ func (c Collector) readAll(ctx context.Context, reports Source, tags []string, n
 	}
 	workers.Wait()
 	return sites, context.Cause(ctx)
+}
+
+func (c Collector) read(ctx context.Context, reports Source, tag, name string, shared *interner) (*Site, error) {
+	if c.Cache != nil {
+		return c.Cache.read(ctx, c.Evaluator, reports, tag, name, shared)
+	}
+	envelope, err := reports.Read(ctx, tag)
+	if err != nil {
+		return nil, err
+	}
+	site := c.Site(name, envelope)
+	shared.intern(site)
+	return site, nil
 }

@@ -34,8 +34,8 @@ var Conditions = []Condition{Forged, Replayed, Failing, Silent, NeverSeen, Unrea
 // NeedsAttention is false for a site that is healthy, or is still rolling out.
 func (c Condition) NeedsAttention() bool { return c != OK && c != Busy }
 
-// mayHideFailure is true when a site's own report was overwritten, altered or deleted.
-func (c Condition) mayHideFailure() bool { return c == Forged || c == Replayed || c == Unreadable }
+// MayHideFailure is true when a site's own report was overwritten, altered or deleted.
+func (c Condition) MayHideFailure() bool { return c == Forged || c == Replayed || c == Unreadable }
 
 // Passes reports whether a site passes `fleet --check`. As in `status --check`, warnings do not count.
 func (c Condition) Passes() bool { return c == OK || c == Warning }
@@ -55,10 +55,7 @@ func conditionOf(site status.Site, age time.Duration) (worst Condition, reason s
 		}
 	}
 	for _, p := range site.Problems {
-		neverFetched := slices.ContainsFunc(site.Channels, func(c status.Channel) bool {
-			return c.URL == p.Object && c.Sequence == 0
-		})
-		if p.Verdict() == status.OutOfSync || neverFetched {
+		if failsSite(site, p) {
 			worsen(Failing, describeProblem(p))
 		} else if !slices.Contains(harmlessCodes, p.Code) {
 			worsen(Warning, describeProblem(p))
@@ -74,6 +71,12 @@ func conditionOf(site status.Site, age time.Duration) (worst Condition, reason s
 		return Failing, "no progress reported for over an hour: " + reason
 	}
 	return worst, reason
+}
+
+// failsSite reports whether one of a site's own problems makes the site Failing.
+func failsSite(site status.Site, p status.Problem) bool {
+	neverFetched := func(c status.Channel) bool { return c.URL == p.Object && c.Sequence == 0 }
+	return p.Verdict() == status.OutOfSync || slices.ContainsFunc(site.Channels, neverFetched)
 }
 
 func conditionOfBundle(b status.Bundle) (Condition, string) {

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,9 +21,13 @@ var csvHeader = []string{
 }
 
 // WriteCSV writes a row for each bundle of each site, and one row for a site that has no bundle.
+// After GroupBy, it writes a row for each group instead.
 func (v View) WriteCSV(out io.Writer) error {
 	w := csv.NewWriter(out)
-	_ = w.Write(csvHeader) // w.Error reports any failed write.
+	if len(v.groupedBy) > 0 {
+		return w.WriteAll(v.groupRows())
+	}
+	_ = w.Write(slices.Concat(csvHeader, FactNames(Facts))) // w.Error reports any failed write.
 	for _, s := range v.Sites {
 		bundles := s.Bundles
 		if len(bundles) == 0 {
@@ -36,7 +41,7 @@ func (v View) WriteCSV(out io.Writer) error {
 	return w.Error()
 }
 
-// csvRow returns the cells in the order of csvHeader.
+// csvRow returns the cells in the order of csvHeader, and then the facts.
 func csvRow(s *Site, b status.Bundle) []string {
 	var reportedAt, digest string
 	if !s.ReportedAt.IsZero() {
@@ -51,7 +56,38 @@ func csvRow(s *Site, b status.Bundle) []string {
 		b.Name, Version(b.Running), digest, state, health, Version(b.Wanted), s.Reason,
 	}
 	for i, cell := range row {
-		row[i] = formula.ReplaceAllString(term.Safe(cell), "$1'$2")
+		row[i] = csvText(cell)
+	}
+	for _, fact := range Facts {
+		if fact.number == nil {
+			row = append(row, csvText(fact.text(s)))
+		} else if n := fact.number(s); n != nil {
+			row = append(row, strconv.FormatInt(*n, 10)) // A negative number is no formula.
+		} else {
+			row = append(row, "")
+		}
 	}
 	return row
+}
+
+func csvText(text string) string { return formula.ReplaceAllString(term.Safe(text), "$1'$2") }
+
+func (v View) groupRows() [][]string {
+	header := append(FactNames(v.groupedBy), "sites")
+	for _, condition := range Conditions {
+		header = append(header, string(condition))
+	}
+	rows := [][]string{header}
+	for _, g := range v.Groups {
+		var row []string
+		for _, fact := range v.groupedBy {
+			row = append(row, csvText(g.Facts[fact.Name]))
+		}
+		row = append(row, strconv.Itoa(g.Sites))
+		for _, condition := range Conditions {
+			row = append(row, strconv.Itoa(g.Conditions[condition]))
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }

@@ -77,7 +77,7 @@ func statsOf(url string, entry channel.Entry, sites []*Site, timedOut bool) roll
 		if !applies {
 			continue
 		}
-		if s.Condition.mayHideFailure() && !s.isUnknown {
+		if s.Condition.MayHideFailure() && !s.isUnknown {
 			stats.untrusted = append(stats.untrusted, s)
 		}
 		if b := s.bundle(url, entry.Name); b != nil && outcome == pending && b.HasStalled(rollout.Digest()) {

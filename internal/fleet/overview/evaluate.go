@@ -2,6 +2,7 @@ package overview
 
 import (
 	"cmp"
+	"crypto"
 	"fmt"
 	"time"
 
@@ -33,8 +34,10 @@ type Evaluator struct {
 }
 
 // Site evaluates the envelope that was found under a site's name.
-func (e Evaluator) Site(name string, envelope []byte) *Site {
-	s := e.evaluate(name, envelope)
+func (e Evaluator) Site(name string, envelope []byte) *Site { return e.judge(e.open(name, envelope)) }
+
+func (e Evaluator) judge(o opened) *Site {
+	s := e.evaluate(o)
 	// Anyone who can push can create a tag. Such a tag must not look like a fault at a real site.
 	enrolled, _ := e.Keyring.knows(s.Name())
 	if e.Keyring.isExclusive() && !enrolled {
@@ -51,42 +54,59 @@ func (e Evaluator) absent(name string) *Site {
 	return placeholder(name, NeverSeen, "the site has never sent a report")
 }
 
-func (e Evaluator) evaluate(name string, envelope []byte) *Site {
+// opened is the part of a report's evaluation that depends on neither the time nor the enrolled keys.
+type opened struct {
+	site *Site
+	// key has signed the report. If it is nil, site is a placeholder that says what is wrong.
+	key      crypto.PublicKey
+	sequence uint64
+	interval float64
+}
+
+func (e Evaluator) open(name string, envelope []byte) opened {
 	signed, err := report.Open(envelope)
 	if err != nil {
-		return placeholder(name, Unreadable, err.Error())
+		return opened{site: placeholder(name, Unreadable, err.Error())}
 	}
 	// A key that does not parse gives no keys, so the report counts as forged.
 	own, _ := keys.ParsePublic("", []byte(signed.Key))
 	switch {
 	case len(own) != 1 || !signed.SignedBy(own[0]):
-		return placeholder(name, Forged, "the site's report was changed after it was signed")
+		return opened{site: placeholder(name, Forged, "the site's report was changed after it was signed")}
 	case report.Tag(signed.Status.Site) != report.Tag(name) || !config.IsSiteName(signed.Status.Site):
 		const reason = "the report under this site's name belongs to another site, %.80q"
-		return placeholder(name, Replayed, fmt.Sprintf(reason, signed.Status.Site))
+		return opened{site: placeholder(name, Replayed, fmt.Sprintf(reason, signed.Status.Site))}
 	}
-	s := &Site{Site: signed.Status, ReportedAt: signed.ReportedAt, Tender: signed.Tender}
+	s := newSite(signed.Report)
+	if s.Name() == e.KeepsReportOf {
+		s.Report = &signed.Report
+	}
 	s.Key, _ = cosign.Fingerprint(own[0]) // A key that has verified a signature always has a fingerprint.
+	return opened{site: s, key: own[0], sequence: signed.Sequence, interval: signed.Interval}
+}
+
+func (e Evaluator) evaluate(o opened) *Site {
+	s := o.site.clone()
+	if o.key == nil {
+		return s
+	}
 	if e.Keyring != nil {
-		if condition, reason := e.Keyring.verify(s.Name(), s.Key, own[0], signed.Sequence); condition != OK {
+		if condition, reason := e.Keyring.verify(s.Name(), s.Key, o.key, o.sequence); condition != OK {
 			refused := placeholder(s.Name(), condition, reason)
 			refused.Key = s.Key
 			return refused
 		}
-		s.Verified = true
 		s.SharesKeyWith = e.Keyring.otherSiteWith(s.Key, s.Name())
 	}
-	s.Recipient = signed.Recipient
-	if s.Name() == e.KeepsReportOf {
-		s.Report = &signed.Report
-	}
-	e.setCondition(s, signed.Interval)
+	s.Verified = e.Keyring != nil
+	e.setCondition(s, o.interval)
 	return s
 }
 
 func (e Evaluator) setCondition(s *Site, intervalSeconds float64) {
 	interval := time.Duration(min(intervalSeconds, maxInterval.Seconds()) * float64(time.Second))
 	s.age = e.Now.Sub(s.ReportedAt)
+	s.Faults = nil
 	switch {
 	case s.age < -maxClockSkew:
 		s.Condition = Silent
@@ -96,7 +116,7 @@ func (e Evaluator) setCondition(s *Site, intervalSeconds float64) {
 		s.Condition = Silent
 		s.Reason = "the site last reported " + term.Ago(s.ReportedAt, e.Now)
 	default:
-		s.Condition, s.Reason = conditionOf(s.Site, s.age)
+		s.assess()
 	}
 	s.Silent = s.Condition == Silent
 }

@@ -18,6 +18,8 @@ type Filter struct {
 	Sites                  []string
 	Bundle, Version, State string
 	Conditions             []Condition
+	// Facts must all match.
+	Facts []FactFilter
 }
 
 // Validate returns a usage error for a condition, pattern or state that can never match.
@@ -66,7 +68,7 @@ func (f Filter) Apply(sites []*Site) []*Site {
 	return slices.DeleteFunc(sites, func(s *Site) bool {
 		s.Bundles = slices.DeleteFunc(s.Bundles, func(b status.Bundle) bool { return !f.matchesBundle(s, b) })
 		if f.Bundle != "" && !s.Silent {
-			s.Condition, s.Reason = conditionOf(s.Site, s.age)
+			s.assess()
 		}
 		return !f.keeps(s)
 	})
@@ -83,6 +85,8 @@ func (f Filter) matchesBundle(s *Site, b status.Bundle) bool {
 func (f Filter) keeps(s *Site) bool {
 	switch {
 	case len(f.Conditions) > 0 && !slices.Contains(f.Conditions, s.Condition):
+		return false
+	case slices.ContainsFunc(f.Facts, func(fact FactFilter) bool { return !fact.matches(s) }):
 		return false
 	case len(s.Bundles) > 0:
 		return true

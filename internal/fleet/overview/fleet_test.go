@@ -202,7 +202,7 @@ func FuzzAReport(f *testing.F) {
 		}
 		view := NewView([]*Site{Evaluator{Now: now}.Site("shop", sign(claimed, 0))}, now)
 		var page, table, text strings.Builder
-		require.NoError(t, view.WritePage(&page, "", false))
+		require.NoError(t, Page{View: view}.Write(&page))
 		require.NoError(t, view.WriteCSV(&table))
 		require.NoError(t, view.WriteJSON(&text))
 		require.Equal(t, 2, strings.Count(page.String(), "</script"))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +30,7 @@ const (
 // seenFile is the content of the file that has the highest sequence of each site's reports.
 type seenFile struct {
 	Format int                   `json:"format"`
-	Sites  map[string]seenReport `json:"sites"`
+	Sites  map[string]SeenReport `json:"sites"`
 }
 
 // Keyring is the key of each enrolled site, and the highest sequence that has been seen of each.
@@ -42,22 +43,22 @@ type Keyring struct {
 
 	mu      sync.Mutex
 	keys    map[string][]string
-	seen    map[string]seenReport
+	seen    map[string]SeenReport
 	newKeys map[string]crypto.PublicKey
 	changed bool
 	// sitesByKey is made on first use.
 	sitesByKey map[string][]string
 }
 
-// seenReport is the newest report seen from a site. It applies to one key, so a replaced machine starts again at 0.
-type seenReport struct {
+// SeenReport is the newest report seen from a site. It applies to one key, so a replaced machine starts again at 0.
+type SeenReport struct {
 	Key      string `json:"key"`
 	Sequence uint64 `json:"sequence"`
 }
 
 func emptyKeyring(dir string) *Keyring {
 	return &Keyring{
-		dir: dir, keys: map[string][]string{}, seen: map[string]seenReport{}, newKeys: map[string]crypto.PublicKey{},
+		dir: dir, keys: map[string][]string{}, seen: map[string]SeenReport{}, newKeys: map[string]crypto.PublicKey{},
 	}
 }
 
@@ -129,8 +130,8 @@ func (k *Keyring) verify(site, fingerprint string, key crypto.PublicKey, sequenc
 		return Replayed, fmt.Sprintf("the site's report (number %d) is older than one seen before (number %d); "+
 			"check whether the registry was restored from a backup, and who can write to it",
 			sequence, last.Sequence)
-	case last != seenReport{fingerprint, sequence}:
-		k.seen[site] = seenReport{fingerprint, sequence}
+	case last != SeenReport{fingerprint, sequence}:
+		k.seen[site] = SeenReport{fingerprint, sequence}
 		k.changed = true
 	}
 	return OK, ""
@@ -154,6 +155,24 @@ func (k *Keyring) otherSiteWith(fingerprint, site string) string {
 		}
 	}
 	return ""
+}
+
+// shareSeen leaves the keyring and other with the newer of their reports for each enrolled site.
+// It deletes from other what is not about an enrolled key. Either may be nil.
+func (k *Keyring) shareSeen(other map[string]SeenReport) {
+	if k == nil || other == nil {
+		return
+	}
+	for site, theirs := range other {
+		ours := k.seen[site]
+		if !slices.Contains(k.keys[site], theirs.Key) {
+			delete(other, site)
+		} else if !slices.Contains(k.keys[site], ours.Key) ||
+			(ours.Key == theirs.Key && ours.Sequence < theirs.Sequence) {
+			k.seen[site] = theirs
+		}
+	}
+	maps.Copy(other, k.seen)
 }
 
 // Save writes the new keys and sequences to the folder, and returns the number of keys that it has enrolled.

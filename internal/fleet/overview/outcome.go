@@ -75,7 +75,7 @@ func rolloutOutcome(s *Site, url string, entry channel.Entry, timedOut bool) (ou
 		return failed, true
 	case !rollout.Includes(s.Name()):
 		return 0, false
-	case s.Condition.mayHideFailure():
+	case s.Condition.MayHideFailure():
 		return pending, true
 	case s.Condition == NeverSeen, s.Condition == Unenrolled:
 		return silent, true

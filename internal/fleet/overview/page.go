@@ -1,6 +1,7 @@
 package overview
 
 import (
+	"bufio"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -23,81 +24,124 @@ var (
 	pageScript string
 )
 
-// pageData is all that the page shows. The page's script puts each string into a text node, never into markup.
-type pageData struct {
-	Title    string      `json:"title"`
-	At       time.Time   `json:"at"`
-	Enrolled bool        `json:"enrolled"`
-	Order    []Condition `json:"order"`
-	Summary  []Group     `json:"summary"`
-	Rollouts []Rollout   `json:"rollouts"`
-	Rings    []Ring      `json:"rings"`
-	Sites    []pageSite  `json:"sites"`
+// Page is a view as an HTML page.
+type Page struct {
+	View  View
+	Title string
+	// Verified says that the reports were checked against known site keys.
+	Verified bool
+	// Refresh, if set, is how often the page fetches data.json from the server that it came from.
+	Refresh time.Duration
+	// Error says why View could not be brought up to date.
+	Error string
 }
 
-type pageSite struct {
-	Name       string    `json:"name"`
-	Condition  Condition `json:"condition"`
-	ReportedAt time.Time `json:"reportedAt,omitzero"`
-	Reason     string    `json:"reason,omitempty"`
-	// Bundles each have a name, a version, a state and a health.
-	Bundles [][4]string `json:"bundles"`
+// pageHead is all that the page shows besides the sites.
+// The page's script puts each string into a text node, never into markup.
+type pageHead struct {
+	Title    string        `json:"title"`
+	At       time.Time     `json:"at,omitzero"`
+	Enrolled bool          `json:"enrolled"`
+	Refresh  float64       `json:"refresh,omitempty"`
+	Error    string        `json:"error,omitempty"`
+	Order    []Condition   `json:"order"`
+	Summary  []Group       `json:"summary"`
+	Rollouts []Rollout     `json:"rollouts"`
+	Rings    []Ring        `json:"rings"`
+	Failures []Failure     `json:"failures"`
+	Facts    []pageFactKey `json:"facts"`
+	GroupBy  []string      `json:"groupBy,omitempty"`
 }
 
-// WritePage writes one HTML file that loads nothing else.
-func (v View) WritePage(out io.Writer, title string, enrolled bool) error {
-	// Marshal escapes < and &, so no string can close the script element.
-	encoded, err := json.Marshal(v.pageData(title, enrolled))
-	if err != nil {
-		return err
-	}
+type pageFactKey struct {
+	Name string `json:"name"`
+	Unit unit   `json:"unit"`
+}
+
+// Policy returns the page's Content-Security-Policy.
+func (p Page) Policy() string {
 	policy := fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src '%s'; script-src '%s'",
 		hashOf(pageStyle), hashOf(pageScript))
-	replacer := strings.NewReplacer(
-		"{{policy}}", policy, "{{style}}", pageStyle, "{{script}}", pageScript, "{{data}}", string(encoded))
-	_, err = replacer.WriteString(out, pageMarkup)
+	if p.Refresh > 0 {
+		policy += "; connect-src 'self'"
+	}
+	return policy
+}
+
+// Write writes one HTML file. Without Refresh, it loads nothing else.
+func (p Page) Write(out io.Writer) error {
+	before, after, _ := strings.Cut(pageMarkup, "{{data}}")
+	replacer := strings.NewReplacer("{{policy}}", p.Policy(), "{{style}}", pageStyle, "{{script}}", pageScript)
+	if _, err := replacer.WriteString(out, before); err != nil {
+		return err
+	}
+	if err := p.WriteData(out); err != nil {
+		return err
+	}
+	_, err := replacer.WriteString(out, after)
 	return err
 }
 
-// pageData escapes what sites have reported, because a bidirectional
-// control character reorders the text around it in a browser as in a terminal.
-func (v View) pageData(title string, enrolled bool) pageData {
-	data := pageData{
-		Title: title, At: v.At, Enrolled: enrolled, Order: Conditions,
-		Summary: slices.Clone(v.Summary), Rollouts: slices.Clone(v.Rollouts), Rings: slices.Clone(v.Rings),
-		Sites: []pageSite{},
+// WriteData writes the JSON that the page's script reads, one site at a time to save memory.
+// Marshal escapes < and &, so no string can close a script element.
+func (p Page) WriteData(out io.Writer) error {
+	head, err := json.Marshal(p.head())
+	if err != nil {
+		return err
 	}
-	for i := range data.Summary {
-		g := &data.Summary[i]
-		escape(&g.Bundle, &g.Version, &g.State, &g.Health)
+	w := bufio.NewWriter(out)
+	_, _ = fmt.Fprintf(w, `%s,"sites":[`, head[:len(head)-1]) // Flush reports any failed write.
+	for i, s := range p.View.Sites {
+		site, err := json.Marshal(newPageSite(s))
+		if err != nil {
+			return err
+		}
+		if i > 0 {
+			_ = w.WriteByte(',')
+		}
+		_, _ = w.Write(site)
 	}
-	for i := range data.Rollouts {
-		r := &data.Rollouts[i]
-		escape(&r.Channel, &r.Bundle, &r.Digest, &r.Version, &r.Halted)
-	}
-	for i := range data.Rings {
-		r := &data.Rings[i]
-		escape(&r.Channel, &r.Name, &r.Halted)
-	}
-	for _, s := range v.Sites {
-		data.Sites = append(data.Sites, newPageSite(s))
-	}
-	return data
+	_, _ = w.WriteString("]}")
+	return w.Flush()
 }
 
-func newPageSite(s *Site) pageSite {
-	row := pageSite{term.Safe(s.Name()), s.Condition, s.ReportedAt.UTC(), term.Safe(s.Reason), [][4]string{}}
-	for _, b := range s.Bundles {
-		state, health := s.DisplayState(b)
-		cells := [4]string{term.Safe(b.Name), term.Safe(Version(b.Running)), term.Safe(state), term.Safe(health)}
-		row.Bundles = append(row.Bundles, cells)
+// head escapes what sites have reported, because a bidirectional
+// control character reorders the text around it in a browser as in a terminal.
+func (p Page) head() pageHead {
+	v := p.View
+	head := pageHead{
+		Title: p.Title, At: v.At, Enrolled: p.Verified, Refresh: p.Refresh.Seconds(), Error: term.Safe(p.Error),
+		Order: Conditions, Summary: slices.Clone(v.Summary), Rollouts: slices.Clone(v.Rollouts),
+		Rings: slices.Clone(v.Rings), Failures: slices.Clone(v.Failures), GroupBy: FactNames(v.groupedBy),
 	}
-	return row
+	for i := range head.Summary {
+		g := &head.Summary[i]
+		escape(&g.Bundle, &g.Version, &g.State, &g.Health)
+	}
+	for i := range head.Rollouts {
+		r := &head.Rollouts[i]
+		escape(&r.Channel, &r.Bundle, &r.Digest, &r.Version, &r.Halted)
+	}
+	for i := range head.Rings {
+		r := &head.Rings[i]
+		escape(&r.Channel, &r.Name, &r.Halted)
+	}
+	for i := range head.Failures {
+		f := &head.Failures[i]
+		escape(&f.Bundle, &f.Version, &f.Code, &f.Example)
+	}
+	for _, fact := range Facts {
+		head.Facts = append(head.Facts, pageFactKey{fact.Name, fact.unit})
+	}
+	return head
 }
+
+// maxPageText is well above the length to which a site cuts its own messages.
+const maxPageText = 1000
 
 func escape(fields ...*string) {
 	for _, field := range fields {
-		*field = term.Safe(*field)
+		*field = term.Safe(fmt.Sprintf("%.*s", maxPageText, *field))
 	}
 }
 

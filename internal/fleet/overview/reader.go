@@ -32,6 +32,11 @@ type Reader struct {
 	Host func(name string) *registry.Host
 	// Note receives messages for the user.
 	Note func(text string)
+	// Cache is as in Collector.
+	Cache *Cache
+	// Seen, if set, has the newest report of each site from earlier reads, so that an older report counts as
+	// replayed. Read updates it.
+	Seen map[string]SeenReport
 }
 
 // Read evaluates the reports at a registry address or in a folder.
@@ -45,7 +50,9 @@ func (r Reader) Read(ctx context.Context, from string, fallback *Keyring) ([]*Si
 	if err != nil {
 		return nil, err
 	}
+	collector.Keyring.shareSeen(r.Seen)
 	sites, err := collector.Collect(ctx, reports)
+	collector.Keyring.shareSeen(r.Seen)
 	if err != nil || r.KeyDir == "" {
 		return sites, err
 	}
@@ -57,6 +64,7 @@ func (r Reader) collector(fallback *Keyring) (c Collector, err error) {
 		Evaluator: Evaluator{Now: time.Now(), SilentAfter: r.SilentAfter, Keyring: fallback, KeepsReportOf: r.KeepsReportOf},
 		Wants:     r.Wants,
 		Progress:  r.Progress,
+		Cache:     r.Cache,
 	}
 	if r.SiteList != "" {
 		if c.Expected, err = sitelist.LoadNames(r.SiteList, r.Note); err != nil {

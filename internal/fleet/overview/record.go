@@ -18,7 +18,7 @@ func NewKeyring(record map[string]channel.SiteKey, enroll bool) *Keyring {
 	for site, known := range record {
 		k.record[site] = known
 		k.keys[site] = []string{known.Key}
-		k.seen[site] = seenReport{known.Key, known.Failed}
+		k.seen[site] = SeenReport{known.Key, known.Failed}
 	}
 	return k
 }

@@ -129,7 +129,7 @@ func (t *ringTally) add(s *Site) {
 	case change == status.ChangeFailed:
 		t.count(s, failed, isInStep)
 	case len(positions) == 0 || slices.Min(positions) > t.flight.Front:
-	case s.Condition.mayHideFailure():
+	case s.Condition.MayHideFailure():
 		if !s.isUnknown {
 			t.stats.untrusted = append(t.stats.untrusted, s)
 		}

@@ -22,7 +22,7 @@ func NextTurns(rings *channel.Rings, sites []*Site) []Turn {
 	turns := make([]Turn, len(rings.List))
 	pairs := map[string][]partner{}
 	for _, s := range sites {
-		isUnreadable := s.Condition.mayHideFailure() && !s.isUnknown
+		isUnreadable := s.Condition.MayHideFailure() && !s.isUnknown
 		if isUnreadable && rings.List[rings.PlaceOf(s.Name(), nil).Position].Apart != "" {
 			return turns // Any site may be the partner of this one, which may be in the middle of a change.
 		}

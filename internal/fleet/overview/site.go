@@ -7,6 +7,7 @@ package overview
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 // Site is a site's last reported status, and the evaluation of that report.
 // If the report is not trusted, the status has only the site's name.
 //
-// `tender fleet -o json` prints this type. Evaluator.evaluate copies the fields of report.Report into it.
+// `tender fleet -o json` prints this type. newSite copies the fields of report.Report into it.
 type Site struct {
 	status.Site
 	ReportedAt time.Time `json:"reportedAt,omitzero"`
@@ -32,6 +33,10 @@ type Site struct {
 	Tender string `json:"tender,omitempty"`
 	// Key is the fingerprint of the key that has signed the report.
 	Key string `json:"key,omitempty"`
+	// Facts are those of the last report, even if the site is silent.
+	Facts report.Facts `json:"facts,omitzero"`
+	// Faults say why the site is Failing. In any other condition there are none.
+	Faults []Fault `json:"-"`
 	// Recipient is the age public key of the site's machine.
 	Recipient string `json:"recipient,omitempty"`
 	// SharesKeyWith is another site that is enrolled with the same key, as a clone of a disk may be.
@@ -42,6 +47,18 @@ type Site struct {
 	age time.Duration
 	// isUnknown says that the name is neither listed nor enrolled. Anyone who can push may have made it up.
 	isUnknown bool
+}
+
+// newSite is the one place that copies a report's fields. Its result is used only if the report passes every check.
+func newSite(r report.Report) *Site {
+	return &Site{Site: r.Status, ReportedAt: r.ReportedAt, Tender: r.Tender, Facts: r.Facts, Recipient: r.Recipient}
+}
+
+// clone returns a copy that a Filter may change.
+func (s *Site) clone() *Site {
+	copied := *s
+	copied.Bundles = slices.Clone(s.Bundles)
+	return &copied
 }
 
 // placeholder returns a site that has no usable report.

@@ -37,14 +37,19 @@ func (r Repository) Tags(ctx context.Context) ([]string, error) {
 
 // Read implements Source. An invalid manifest is no error, so that one site cannot block the reading of the others.
 func (r Repository) Read(ctx context.Context, tag string) ([]byte, error) {
-	manifest, _, err := r.Manifest(ctx, tag)
+	envelope, _, err := r.readWithDigest(ctx, tag)
+	return envelope, err
+}
+
+func (r Repository) readWithDigest(ctx context.Context, tag string) (envelope []byte, digest string, _ error) {
+	manifest, raw, err := r.Manifest(ctx, tag)
 	switch {
 	case problem.Is(err, problem.SourceNotFound):
-		return nil, errNoTag
+		return nil, "", errNoTag
 	case problem.Is(err, problem.InvalidArtifact):
-		return nil, nil
+		return nil, "", nil
 	}
-	return []byte(manifest.Annotations[registry.NoteAnnotation]), err
+	return []byte(manifest.Annotations[registry.NoteAnnotation]), registry.Digest(raw), err
 }
 
 // Folder is the Source in which a webhook has put each site's last body, as SITE.json.

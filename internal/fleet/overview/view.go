@@ -16,7 +16,13 @@ type View struct {
 	Summary    []Group           `json:"summary"`
 	Rollouts   []Rollout         `json:"rollouts"`
 	Rings      []Ring            `json:"rings"`
-	Sites      []*Site           `json:"sites"`
+	Failures   []Failure         `json:"failures"`
+	// Groups is set by GroupBy.
+	Groups []FactGroup `json:"groups,omitzero"`
+	// Sites must be the last field; see WriteJSON.
+	Sites []*Site `json:"sites"`
+
+	groupedBy []Fact
 }
 
 // Group counts the sites at which a bundle has the same version, state and health.
@@ -53,6 +59,7 @@ func NewView(sites []*Site, now time.Time) View {
 		Summary:    groupsOf(sites),
 		Rollouts:   rolloutsOf(sites),
 		Rings:      ringsOf(sites),
+		Failures:   failuresOf(sites),
 		Sites:      append([]*Site{}, sites...),
 	}
 }

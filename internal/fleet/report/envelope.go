@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/sha256"
 	"encoding/json"
@@ -28,10 +29,17 @@ type Signed struct {
 	cosign.Envelope
 }
 
+// maxItems bounds the memory for a report: a decoded item takes a hundred times the bytes of its shortest JSON.
+// A bundle has about 40 items.
+const maxItems = 50_000
+
 // Open parses an envelope. It verifies nothing.
 func Open(data []byte) (Signed, error) {
 	envelope, isReport := cosign.Open(data, MediaType)
 	s := Signed{Envelope: envelope}
+	if bytes.Count(s.Payload, []byte(",")) > maxItems {
+		return s, errors.New("the data stored under this site's name is too large to be a tender report")
+	}
 	err := json.Unmarshal(s.Payload, &s.Report)
 	switch {
 	case isReport && s.Format > format:

@@ -8,7 +8,7 @@
 //     docs/reference/status.md. It then appears in the report and in `tender fleet -o json`.
 //     To keep it out of reports, clear it in trim.
 //   - If not, add it to Report, set it in New, and describe it under "Signed documents" in docs/reference/formats.md.
-//     For `tender fleet -o json` to show it, add it to Site in ../overview/site.go, copy it in ../overview/evaluate.go,
+//     For `tender fleet -o json` to show it, add it to Site and to newSite in ../overview/site.go,
 //     and describe it under "The fleet view" in docs/reference/reports.md.
 //
 // Neither way adds it to the fleet's table, page or CSV. The reports of older sites lack the field, so its zero value

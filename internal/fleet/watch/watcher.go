@@ -1,0 +1,76 @@
+// Package watch reads a fleet again and again, and passes each result to a notifier and to a web server.
+// It never writes to a registry.
+package watch
+
+import (
+	"context"
+	"time"
+
+	"github.com/tender-edge/tender/internal/base/mask"
+	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/fleet/notify"
+	"github.com/tender-edge/tender/internal/fleet/overview"
+)
+
+// Status is the result of one read. Nothing changes it afterwards.
+type Status struct {
+	// View is from the last read that has succeeded. Its time is zero if none has.
+	View overview.View
+	// ReadError is nil if this read has succeeded.
+	ReadError error
+	// NotifyError is from the last attempt to notify, and Unsent is the number of messages that it has left.
+	NotifyError error
+	Unsent      int
+}
+
+// Watcher polls a fleet.
+type Watcher struct {
+	Fleet    Fleet
+	Interval time.Duration
+	// Notifier may be nil.
+	Notifier *notify.Notifier
+}
+
+// Once reads the fleet, and sends the notifications that are due.
+func (w Watcher) Once(ctx context.Context, last overview.View) Status {
+	status := Status{View: last}
+	view, reading, err := w.Fleet.read(ctx)
+	if status.ReadError = err; err == nil {
+		status.View = view
+	}
+	if w.Notifier != nil && ctx.Err() == nil && !problem.IsUsage(err) {
+		status.NotifyError = w.Notifier.Update(ctx, reading)
+		status.Unsent = w.Notifier.Unsent()
+	}
+	return status
+}
+
+// Run calls show after each read, until ctx ends. It fails only if the first read shows a mistake in the flags.
+func (w Watcher) Run(ctx context.Context, show func(Status)) error {
+	var status Status
+	for isFirst := true; ; isFirst = false {
+		status = w.Once(ctx, status.View)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if isFirst && problem.IsUsage(status.ReadError) {
+			return status.ReadError
+		}
+		show(status)
+		select {
+		case <-time.After(w.Interval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// Page returns a page with the given settings that shows the status.
+func (s Status) Page(settings overview.Page) overview.Page {
+	settings.View = s.View
+	if s.ReadError != nil {
+		message, _ := problem.Split(s.ReadError)
+		settings.Error = mask.Logins(message, mask.Hidden)
+	}
+	return settings
+}
