@@ -39,7 +39,7 @@ type inbox struct {
 	messages []notify.Message
 }
 
-func newInbox(t *testing.T) *inbox {
+func newInbox(t testing.TB) *inbox {
 	in := &inbox{status: http.StatusOK}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		in.mu.Lock()
@@ -302,4 +302,52 @@ func TestSingleRunsNotifyOnceAndTrustOnlySiteKeys(t *testing.T) {
 	} {
 		require.NotContains(t, f.run(2, append([]string{"fleet", f.reports}, strings.Fields(flags)...)...), webhookSecret)
 	}
+}
+
+func TestSingleRunsTellOfRingsFromTheSignedChannel(t *testing.T) {
+	t.Parallel()
+	f := newTestFleet(t, cluster, registry)
+	sites := f.newReporter(1)
+	in := newInbox(t)
+	run := func(want string) {
+		t.Helper()
+		out := f.run(0, "fleet", f.reports, "--site-keys", "keys", "--channel", f.channel, "--key", "k1.pub",
+			"--notify", in.url, "--state-file", "state.json")
+		require.Equal(t, want, in.summary(), out)
+	}
+	f.release("1.0.0", configMap("a", "1"))
+	const text = "rings: [{name: lab, percent: 10}, {name: rest}]\nbundles: [{name: pos, url: \"$APP:1.0.0\"}]\n"
+	f.publish(text)
+	liar := simulated("shop-0")
+	liar.Channels[0].URL = f.channel
+	liar.Channels[0].Ring = &status.Ring{Name: "lab", State: 900, Halted: "made up"}
+	liar.Bundles[0].Rollout.Halted = "made up"
+	sites.send(liar, 0)
+	run("")
+	f.publish(text + "variables: {a: b}")
+	run("")
+	f.runChannel(0, "halt")
+	run("rollout-halted")
+	run("rollout-halted")
+	f.runChannel(0, "revert")
+	run("rollout-halted, rollout-ended")
+	run("rollout-halted, rollout-ended")
+}
+
+// BenchmarkWatch measures one read of 5,000 unchanged reports by a watcher that verifies, notifies and serves.
+func BenchmarkWatch(b *testing.B) {
+	f := newTestFleet(b, cluster, ownRegistry(b))
+	f.newReporter(5000)
+	w := f.watch(f.reports, "--site-keys", "keys", "--interval", "100ms", "--notify", newInbox(b).url)
+	w.awaitMetric("tender_fleet_read_success 1")
+	for b.Loop() {
+		last := w.metrics()
+		f.eventually(func() error { return is("a new read", w.metrics() != last, true) })
+		resp := must(http.Get(w.url))
+		require.NoError(b, resp.Body.Close())
+	}
+	_, peak, _ := strings.Cut(contents(b, fmt.Sprintf("/proc/%d/status", w.PID())), "VmHWM:")
+	var kilobytes float64
+	must(fmt.Sscan(peak, &kilobytes))
+	b.ReportMetric(kilobytes/1024, "peak-MiB")
 }

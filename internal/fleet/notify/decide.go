@@ -22,6 +22,8 @@ const (
 	outageGrace = 10 * time.Minute
 	// maxExcuse keeps a registry that fails every few minutes from hiding a silent site for ever.
 	maxExcuse = time.Hour
+	// maxBlindTime is how long reads may fail before people are told.
+	maxBlindTime = 15 * time.Minute
 	// forgetAfter is how long a site's state outlasts the site.
 	forgetAfter = 30 * 24 * time.Hour
 )
@@ -48,8 +50,13 @@ type Reading struct {
 func (r Rules) Decide(was State, reading Reading) (State, []Message) {
 	now := reading.At
 	state := was
-	if was.IsBlind {
-		state.IsBlind = false
+	var aboutWatcher []Message
+	if was.ToldBlind {
+		aboutWatcher = append(aboutWatcher, Message{Kind: Sighted, At: now, Title: "tender can read the fleet again"}.sealed())
+	}
+	if !was.BlindSince.IsZero() {
+		state.BlindSince = time.Time{}
+		state.ToldBlind = false
 		state.SightedAt = now
 	}
 	state.Sent = map[string]time.Time{}
@@ -74,7 +81,22 @@ func (r Rules) Decide(was State, reading Reading) (State, []Message) {
 	}
 	var aboutRollouts []Message
 	state.Channel, aboutRollouts = decideRollouts(was.Channel, reading)
-	return state, append(aboutSites(due, now), aboutRollouts...)
+	return state, slices.Concat(aboutWatcher, aboutSites(due, now), aboutRollouts)
+}
+
+// decideBlind is Decide for a read that has failed. It says nothing about any site.
+func decideBlind(state State, now time.Time) (State, []Message) {
+	if state.BlindSince.IsZero() {
+		state.BlindSince = now
+	}
+	if state.ToldBlind || now.Sub(state.BlindSince) < maxBlindTime {
+		return state, nil
+	}
+	state.ToldBlind = true
+	detail := "Every read since " + state.BlindSince.UTC().Format(time.DateTime) + " UTC has failed, so a failure at a " +
+		"site would go unnoticed. The reason is in the output of tender fleet."
+	m := Message{Kind: Blind, At: now, Title: "tender cannot read the fleet", Details: []string{detail}}
+	return state, []Message{m.sealed()}
 }
 
 // gather notes each site's pending event, and returns by group the events that nothing about the site delays.

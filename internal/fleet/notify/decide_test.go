@@ -84,10 +84,15 @@ type run struct {
 func (r *run) read(document *channel.Document, sites ...*overview.Site) {
 	before, err := json.Marshal(r.state)
 	require.NoError(r, err)
-	at := start.Add(time.Duration(r.minute) * time.Minute)
-	state, messages := r.rules.Decide(r.state, Reading{At: at, Sites: sites, Channel: document})
+	state, messages := r.rules.Decide(r.state, Reading{At: r.now(), Sites: sites, Channel: document})
 	after, _ := json.Marshal(r.state)
 	require.Equal(r, string(before), string(after), "Decide must not change its arguments")
+	r.keep(state, messages)
+}
+
+func (r *run) now() time.Time { return start.Add(time.Duration(r.minute) * time.Minute) }
+
+func (r *run) keep(state State, messages []Message) {
 	stored, _ := json.Marshal(state)
 	r.state = State{}
 	require.NoError(r, json.Unmarshal(stored, &r.state))
@@ -107,8 +112,7 @@ func (r *run) play(script string) string {
 	var sites []*overview.Site
 	for step := range strings.FieldsSeq(script) {
 		if step == "down" {
-			r.state.IsBlind = true
-			r.minute++
+			r.keep(decideBlind(r.state, r.now()))
 			continue
 		}
 		duration, err := time.ParseDuration(step)
@@ -155,6 +159,7 @@ func TestEventsOfSites(t *testing.T) {
 		"an outage":                    {bad + ",ok down down " + bad + ",silent 8m " + bad + ",ok 60m", "0:failing"},
 		"silent well after the outage": {"ok down silent 60m", "12:silent"},
 		"a failure is not excused":     {"ok down " + bad, "2:failing"},
+		"a long outage":                {strings.Repeat("down ", 40) + "silent ok ok", "15:watcher-failing 40:watcher-recovered"},
 		"endless short outages":        {strings.Repeat("down silent ", 40), "61:silent"},
 	} {
 		r := &run{T: t, rules: Rules{Every: 30 * time.Minute}}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -37,7 +38,7 @@ type Message struct {
 
 // aboutSites makes a message of each group of events, the largest first.
 func aboutSites(groups [][]event, now time.Time) (messages []Message) {
-	slices.SortStableFunc(groups, func(a, b []event) int { return len(b) - len(a) })
+	sort.SliceStable(groups, func(i, j int) bool { return len(groups[i]) > len(groups[j]) })
 	for _, kind := range []Kind{Failing, Untrusted, Silent, Reporting, Recovered} {
 		ofKind := slices.DeleteFunc(slices.Clone(groups), func(events []event) bool { return events[0].kind != kind })
 		// Only failures have causes that people need to tell apart.

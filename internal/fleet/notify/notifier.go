@@ -65,13 +65,13 @@ func (n *Notifier) Unsent() int { return len(n.state.Outbox) }
 // Update takes a reading, or nil if the read has failed, and sends what is due or was not accepted before.
 // A message is saved before it is sent, so a crash cannot lose it.
 func (n *Notifier) Update(ctx context.Context, reading *Reading) error {
+	var messages []Message
 	if reading == nil {
-		n.state.IsBlind = true
+		n.state, messages = decideBlind(n.state, time.Now())
 	} else {
-		var messages []Message
 		n.state, messages = n.options.Decide(n.state, *reading)
-		n.state.Outbox = append(n.state.Outbox, messages...)
 	}
+	n.state.Outbox = append(n.state.Outbox, messages...)
 	for len(n.state.Outbox) > maxOutbox || (len(n.state.Outbox) > 0 && time.Since(n.state.Outbox[0].At) > maxAge) {
 		n.options.Note("Gave up on a notification: " + n.state.Outbox[0].Title)
 		n.state.Outbox = slices.Delete(n.state.Outbox, 0, 1)

@@ -140,7 +140,7 @@ func teamsMessageOf(lines []string, footer string, kind Kind) teamsMessage {
 		card.Body = append(card.Body, cardBlock{"RichTextBlock", []cardRun{run}})
 	}
 	color := "attention"
-	if kind == Recovered || kind == Ended {
+	if kind == Recovered || kind == Ended || kind == Sighted {
 		color = "default"
 	}
 	add(cardRun{Text: lines[0], Weight: "bolder", Color: color})

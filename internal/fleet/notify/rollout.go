@@ -1,10 +1,9 @@
 package notify
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -113,12 +112,15 @@ func describeEnd(d *channel.Document, digest string) string {
 
 // aboutRollouts makes one message of each kind, because rollouts that advance together also halt and end together.
 func aboutRollouts(events []rolloutEvent, now time.Time) (messages []Message) {
-	slices.SortFunc(events, func(a, b rolloutEvent) int { return cmp.Compare(a.name, b.name) })
+	sort.Slice(events, func(i, j int) bool { return events[i].name < events[j].name })
 	byKind := map[Kind][]rolloutEvent{}
 	for _, e := range events {
 		byKind[e.kind] = append(byKind[e.kind], e)
 	}
-	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+	for _, kind := range []Kind{Ended, Halted} {
+		if len(byKind[kind]) == 0 {
+			continue
+		}
 		m := Message{Kind: kind, At: now}
 		var names []string
 		for _, e := range byKind[kind] {

@@ -23,6 +23,9 @@ const (
 	Recovered Kind = "recovered"
 	Halted    Kind = "rollout-halted"
 	Ended     Kind = "rollout-ended"
+	// Blind and Sighted are about the watcher, whose silence would otherwise look like a healthy fleet.
+	Blind   Kind = "watcher-failing"
+	Sighted Kind = "watcher-recovered"
 )
 
 // State is what a watcher remembers. It has no secret.
@@ -32,9 +35,10 @@ type State struct {
 	// Sent has the time of each group's last message, for as long as that delays the next.
 	Sent    map[string]time.Time `json:"sent,omitempty"`
 	Channel channelState         `json:"channel,omitzero"`
-	// IsBlind says that the last read has failed. SightedAt is the first good read after that.
-	IsBlind   bool      `json:"blind,omitempty"`
-	SightedAt time.Time `json:"sightedAt,omitzero"`
+	// BlindSince is set while reads fail, and ToldBlind once people know. SightedAt is the first good read afterwards.
+	BlindSince time.Time `json:"blindSince,omitzero"`
+	ToldBlind  bool      `json:"toldBlind,omitempty"`
+	SightedAt  time.Time `json:"sightedAt,omitzero"`
 	// Outbox has the messages that the webhook has not accepted yet, the oldest first.
 	Outbox []Message `json:"outbox,omitempty"`
 	// Seen is for overview.Reader.

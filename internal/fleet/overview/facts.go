@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -170,5 +171,5 @@ func (v *View) GroupBy(facts []Fact) {
 		v.Groups[i].Sites++
 		v.Groups[i].Conditions[s.Condition]++
 	}
-	slices.SortStableFunc(v.Groups, func(a, b FactGroup) int { return b.Sites - a.Sites })
+	sort.SliceStable(v.Groups, func(i, j int) bool { return v.Groups[i].Sites > v.Groups[j].Sites })
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+	"sort"
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
@@ -136,8 +136,6 @@ func failuresOf(sites []*Site) []Failure {
 			failures[i].Sites = append(failures[i].Sites, s.Name())
 		}
 	}
-	slices.SortStableFunc(failures, func(a, b Failure) int {
-		return cmp.Or(len(b.Sites)-len(a.Sites), strings.Compare(a.Bundle, b.Bundle))
-	})
+	sort.SliceStable(failures, func(i, j int) bool { return len(failures[i].Sites) > len(failures[j].Sites) })
 	return failures
 }

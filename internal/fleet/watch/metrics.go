@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/tender-edge/tender/internal/base/term"
 	"github.com/tender-edge/tender/internal/fleet/overview"
@@ -108,8 +109,10 @@ func (c counts) write(t *metrics.Text, limit int, fixed []string, names ...strin
 	for i := range names {
 		other[i] = otherLabel
 	}
-	largestFirst := func(a, b labelValues) int { return cmp.Or(c[b]-c[a], slices.Compare(a[:], b[:])) }
-	keys := slices.SortedFunc(maps.Keys(c), largestFirst)
+	keys := slices.Collect(maps.Keys(c))
+	sort.Slice(keys, func(i, j int) bool {
+		return cmp.Or(c[keys[j]]-c[keys[i]], slices.Compare(keys[i][:], keys[j][:])) < 0
+	})
 	if len(keys) > limit {
 		keys = slices.DeleteFunc(keys, func(key labelValues) bool { return key == other })
 		for _, key := range keys[limit:] {
