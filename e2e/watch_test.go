@@ -334,8 +334,8 @@ func TestSingleRunsTellOfRingsFromTheSignedChannel(t *testing.T) {
 	run("rollout-halted, rollout-ended")
 }
 
-// BenchmarkWatch measures one read of 5,000 unchanged reports by a watcher that verifies, notifies and serves.
-func BenchmarkWatch(b *testing.B) {
+// BenchmarkFleetWatch measures one read of 5,000 unchanged reports by a watcher that verifies, notifies and serves.
+func BenchmarkFleetWatch(b *testing.B) {
 	f := newTestFleet(b, cluster, ownRegistry(b))
 	f.newReporter(5000)
 	w := f.watch(f.reports, "--site-keys", "keys", "--interval", "100ms", "--notify", newInbox(b).url)

@@ -63,7 +63,7 @@ It is 1 if a notification could not be sent. The exit codes below apply to --che
 			"tender fleet oci://registry.example.com/fleet/reports --bundle pos --version 1.7.2 -o csv",
 			"tender fleet oci://registry.example.com/fleet/reports --html fleet.html --check",
 			"tender fleet oci://registry.example.com/fleet/reports --fact 'diskFree<2Gi' --group-by os",
-			`tender fleet "$REPORTS" --site-keys keys --watch --listen :9090 --notify env://WEBHOOK`,
+			`tender fleet "$REPORTS" --site-keys keys --watch --listen :9475 --notify env://WEBHOOK`,
 		),
 		Args: argCount(1, 1),
 		RunE: c.action(o.run),
@@ -74,8 +74,8 @@ It is 1 if a notification could not be sent. The exit codes below apply to --che
 		"for each expected site that has no key in --site-keys, save the key from its report; existing keys are "+
 			"never replaced")
 	flags.StringVar(&o.channel, "channel", "",
-		"read the rollouts from the channel at this `URL`; without --site-keys, also verify the reports with the "+
-			"site keys that are recorded for it")
+		"the `URL` of the channel, for its rings and for notifications of its rollouts; without --site-keys, the "+
+			"site keys that are recorded for it verify the reports")
 	flags.StringArrayVar(&o.channelKeys, "key", nil,
 		"a `file` with a public key to verify the channel in --channel; can be repeated")
 	flags.StringSliceVar(&o.filter.Sites, "site", nil,

@@ -39,8 +39,8 @@ func (o *watchOptions) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&o.isOn, "watch", false, "keep running, and read the reports again after each --interval")
 	flags.DurationVar(&o.interval, "interval", time.Minute, "the `duration` between two reads, for --watch")
 	flags.StringVar(&o.listen, "listen", "",
-		"serve the page and /metrics at this `address`, without a login; :9090 is for this machine only, and "+
-			"0.0.0.0:9090 for every network; implies --watch")
+		"serve the page and /metrics at this `address`, without a login; :9475 is for this machine only, and "+
+			"0.0.0.0:9475 for every network; implies --watch")
 	flags.StringSliceVar(&o.hosts, "listen-host", nil,
 		"the host `names` by which clients may reach --listen, besides localhost and IP addresses")
 	flags.StringVar(&o.webhook, "notify", "",
@@ -121,8 +121,12 @@ func (o *fleetOptions) openNotifier(c *console, from string) (*notify.Notifier, 
 	if o.watch.stateFile == "" {
 		c.note("Without --state-file, a restart sends the messages about current problems again.")
 	}
+	note := c.note
+	if o.watch.isOn {
+		note = func(text string) { c.note(logTime() + text) }
+	}
 	return notify.Open(notify.Options{
-		Rules: o.watch.rules, Webhook: webhook, Fleet: from, StateFile: o.watch.stateFile, Note: c.note,
+		Rules: o.watch.rules, Webhook: webhook, Fleet: from, StateFile: o.watch.stateFile, Note: note,
 	})
 }
 

@@ -71,8 +71,11 @@ func (p *watchPrinter) draw(screen term.Printer, view overview.View) {
 	}
 }
 
+// logTime is the start of a line in the watcher's log.
+func logTime() string { return time.Now().UTC().Format(time.RFC3339) + " " }
+
 func (p *watchPrinter) log(status watch.Status) {
-	now := time.Now().UTC().Format(time.RFC3339) + " "
+	now := logTime()
 	for _, note := range p.notes {
 		if !slices.Contains(p.lastNotes, note) {
 			p.console.note(now + note)

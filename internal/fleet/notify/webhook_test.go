@@ -127,3 +127,16 @@ func TestAStateFileIsNeverReplacedByMistake(t *testing.T) {
 		require.ErrorContains(t, err, path)
 	}
 }
+
+func TestAStateFileOfTheFirstFormatOpensWhole(t *testing.T) {
+	content, err := os.ReadFile("testdata/state-1.json")
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "state")
+	require.NoError(t, os.WriteFile(path, content, 0o600))
+	n, err := Open(Options{StateFile: path, Fleet: "reports"})
+	require.NoError(t, err)
+	defer n.Close()
+	require.NoError(t, n.file.save(n.state))
+	assert.JSONEq(t, string(content), string(n.file.saved))
+	assert.Equal(t, "1:recovered", (&run{T: t, state: n.state}).play("RolledBack:v2 ok"))
+}

@@ -44,7 +44,7 @@ func Listen(address string, hosts []string, page overview.Page) (*Server, error)
 	host, port, err := net.SplitHostPort(address)
 	if err != nil || port == "" {
 		return nil, problem.Usage(fmt.Sprintf("--listen: invalid address %q", address),
-			"use :PORT for this machine only, or HOST:PORT, such as 0.0.0.0:9090 for every network")
+			"use :PORT for this machine only, or HOST:PORT, such as 0.0.0.0:9475 for every network")
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	if err != nil {
