@@ -59,7 +59,9 @@ func (f *testFleet) saveReports(count int) (save func(i int, site status.Site, a
 			site = rolledBack(site.Site)
 		case i == 3:
 			for j := range site.Bundles {
-				site.Bundles[j].Problems = []status.Problem{{Code: problem.ClusterUnreachable, Message: "<b>refused</b>"}}
+				site.Bundles[j].Problems = []status.Problem{
+					{Code: problem.ClusterUnreachable, Message: "<b>refused</b>"},
+				}
 			}
 		case i%400 == 7:
 			age = 72 * time.Hour
@@ -121,7 +123,8 @@ func TestTheServedPageWithFiveThousandSites(t *testing.T) {
 	click := func(selector string) { f.eventually(func() error { return browser.Click(selector) }) }
 	picture := func(name string) {
 		if *screenshots != "" {
-			require.NoError(t, os.WriteFile(filepath.Join(*screenshots, name+".png"), must(browser.Screenshot()), 0o600))
+			path := filepath.Join(*screenshots, name+".png")
+			require.NoError(t, os.WriteFile(path, must(browser.Screenshot()), 0o600))
 		}
 	}
 

@@ -188,7 +188,9 @@ func TestTheWatcherTellsOfARealFailureOnceAndOfItsRollout(t *testing.T) {
 	f.runChannel(0, "advance")
 	in := newInbox(t)
 	f.env = []string{"WEBHOOK=" + in.url}
-	flags := []string{"--channel", f.channel, "--key", "k1.pub", "--notify", "env://WEBHOOK", "--state-file", "watch.json"}
+	flags := []string{
+		"--channel", f.channel, "--key", "k1.pub", "--notify", "env://WEBHOOK", "--state-file", "watch.json",
+	}
 	w := f.watch(f.reports, flags...)
 	await := func(want string) {
 		t.Helper()
@@ -296,11 +298,13 @@ func TestSingleRunsNotifyOnceAndTrustOnlySiteKeys(t *testing.T) {
 	run(0, "failing 2, silent 1, untrusted 2, recovered 2")
 
 	for _, flags := range []string{
-		"--notify " + in.url + " --watch", "--notify " + in.url + " --site-keys keys", "--watch --check", "--state-file s",
+		"--notify " + in.url + " --watch", "--notify " + in.url + " --site-keys keys",
+		"--watch --check", "--state-file s",
 		"--notify= --site-keys keys --watch", "--watch --site-keys keys --enroll", "--listen 9090", "--interval 1s",
 		"--notify " + in.url + " --site-keys keys --watch --condition failing", "--watch --site-keys missing",
 	} {
-		require.NotContains(t, f.run(2, append([]string{"fleet", f.reports}, strings.Fields(flags)...)...), webhookSecret)
+		out := f.run(2, append([]string{"fleet", f.reports}, strings.Fields(flags)...)...)
+		require.NotContains(t, out, webhookSecret)
 	}
 }
 
@@ -343,7 +347,8 @@ func BenchmarkFleetWatch(b *testing.B) {
 	for b.Loop() {
 		last := w.metrics()
 		f.eventually(func() error { return is("a new read", w.metrics() != last, true) })
-		resp := must(http.Get(w.url))
+		resp, err := http.Get(w.url)
+		require.NoError(b, err)
 		require.NoError(b, resp.Body.Close())
 	}
 	_, peak, _ := strings.Cut(contents(b, fmt.Sprintf("/proc/%d/status", w.PID())), "VmHWM:")

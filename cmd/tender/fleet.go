@@ -164,7 +164,8 @@ func (o *fleetOptions) parseFlags() error {
 		return problem.Usage("--key verifies a channel, but --channel is not set",
 			"remove --key, or pass the channel's URL with --channel")
 	case o.check && o.filtersByState():
-		return problem.Usage("--check cannot be used with --state, --version, --condition or --fact, which hide failures",
+		return problem.Usage(
+			"--check cannot be used with --state, --version, --condition or --fact, which hide failures",
 			"to check a part of the fleet, filter with --site or --bundle")
 	default:
 		return o.checkWatchFlags()

@@ -103,7 +103,8 @@ func (o *fleetOptions) checkWatchFlags() error {
 		return problem.Usage("--notify needs verified reports, or any site could write the reports of all others",
 			"add --channel URL --key FILE, or --site-keys DIR")
 	case w.notifies() && o.filtersByState():
-		return problem.Usage("--notify cannot be used with --state, --version, --condition or --fact, which hide events",
+		return problem.Usage(
+			"--notify cannot be used with --state, --version, --condition or --fact, which hide events",
 			"to be told about a part of the fleet, filter with --site or --bundle")
 	default:
 		return nil

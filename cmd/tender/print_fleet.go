@@ -70,7 +70,8 @@ func (p fleetPrinter) printGroups(groups []overview.FactGroup) {
 		for _, fact := range p.groupBy {
 			row = append(row, plain(g.Facts[fact.Name]))
 		}
-		rows = append(rows, append(row, plain(strconv.Itoa(g.Sites)), plain(listConditions(term.Printer{}, g.Conditions))))
+		conditions := listConditions(term.Printer{}, g.Conditions) // A table cell cannot have colors inside it.
+		rows = append(rows, append(row, plain(strconv.Itoa(g.Sites)), plain(conditions)))
 	}
 	if len(rows) > 0 {
 		p.Line()

@@ -52,7 +52,7 @@ func (r Rules) Decide(was State, reading Reading) (State, []Message) {
 	state := was
 	var aboutWatcher []Message
 	if was.ToldBlind {
-		aboutWatcher = append(aboutWatcher, Message{Kind: Sighted, At: now, Title: "tender can read the fleet again"}.sealed())
+		aboutWatcher = []Message{Message{Kind: Sighted, At: now, Title: "tender can read the fleet again"}.sealed()}
 	}
 	if !was.BlindSince.IsZero() {
 		state.BlindSince = time.Time{}
@@ -93,8 +93,8 @@ func decideBlind(state State, now time.Time) (State, []Message) {
 		return state, nil
 	}
 	state.ToldBlind = true
-	detail := "Every read since " + state.BlindSince.UTC().Format(time.DateTime) + " UTC has failed, so a failure at a " +
-		"site would go unnoticed. The reason is in the output of tender fleet."
+	detail := "Every read since " + state.BlindSince.UTC().Format(time.DateTime) + " UTC has failed, so a " +
+		"failure at a site would go unnoticed. The reason is in the output of tender fleet."
 	m := Message{Kind: Blind, At: now, Title: "tender cannot read the fleet", Details: []string{detail}}
 	return state, []Message{m.sealed()}
 }
@@ -126,7 +126,8 @@ func gather(state State, reading Reading) (map[string]siteState, map[string][]ev
 		site.Pending = e.group
 		sites[s.Name()] = site
 		// While the watcher could not reach the registry, the site probably could not either.
-		isExcused := e.kind == Silent && now.Sub(state.SightedAt) < outageGrace && now.Sub(site.PendingSince) < maxExcuse
+		isExcused := e.kind == Silent && now.Sub(state.SightedAt) < outageGrace &&
+			now.Sub(site.PendingSince) < maxExcuse
 		if e.kind != "" && !isExcused && site.PaidUntil.Sub(now) <= (siteBurst-1)*siteCost {
 			groups[e.group] = append(groups[e.group], e)
 		}

@@ -137,17 +137,23 @@ func TestEventsOfSites(t *testing.T) {
 		"one bad revision": {
 			"ok Syncing:v2 Syncing:v2+Degraded Failed:v2 Syncing:v2 " + bad + " halted 60m", "2:failing",
 		},
-		"its retries":                   {bad + " Waiting:v2 Syncing:v2 Syncing:v2+Degraded " + bad + " 60m", "0:failing"},
-		"a fix":                         {bad + " Syncing:v2 Synced:v2 60m", "0:failing 2:recovered"},
-		"a bad fix":                     {bad + " Syncing:v3 RolledBack:v3", "0:failing 2:failing"},
-		"a second bundle":               {bad + " " + bad + "+kiosk " + bad + " " + bad + "+kiosk", "0:failing 1:failing"},
+		"its retries": {
+			bad + " Waiting:v2 Syncing:v2 Syncing:v2+Degraded " + bad + " 60m", "0:failing",
+		},
+		"a fix":     {bad + " Syncing:v2 Synced:v2 60m", "0:failing 2:recovered"},
+		"a bad fix": {bad + " Syncing:v3 RolledBack:v3", "0:failing 2:failing"},
+		"a second bundle": {
+			bad + " " + bad + "+kiosk " + bad + " " + bad + "+kiosk", "0:failing 1:failing",
+		},
 		"unknown health is no recovery": {"Degraded Unknown Degraded ok", "0:failing 3:recovered"},
 		"a relapse":                     {"Degraded ok Degraded", "0:failing 1:recovered 2:failing"},
-		"a lost cluster":                {"ClusterUnreachable,ClusterUnreachable+Synced:v7 ok,ok", "0:failing*2 1:recovered*2"},
-		"silence":                       {"ok silent 60m Syncing:v2 Synced:v2", "1:silent 63:recovered"},
-		"silence while failing":         {bad + " silent " + bad + " 60m", "0:failing 1:silent 2:reporting"},
-		"back with a failure":           {"silent " + bad, "0:silent 1:failing"},
-		"two causes":                    {bad + ",RolledBack:v3," + bad, "0:failing*2 0:failing"},
+		"a lost cluster": {
+			"ClusterUnreachable,ClusterUnreachable+Synced:v7 ok,ok", "0:failing*2 1:recovered*2",
+		},
+		"silence":               {"ok silent 60m Syncing:v2 Synced:v2", "1:silent 63:recovered"},
+		"silence while failing": {bad + " silent " + bad + " 60m", "0:failing 1:silent 2:reporting"},
+		"back with a failure":   {"silent " + bad, "0:silent 1:failing"},
+		"two causes":            {bad + ",RolledBack:v3," + bad, "0:failing*2 0:failing"},
 		"latecomers": {
 			bad + ",ok,ok " + bad + "," + bad + ",ok " + bad + "," + bad + ",halted 60m", "0:failing 30:failing*2",
 		},
@@ -159,8 +165,10 @@ func TestEventsOfSites(t *testing.T) {
 		"an outage":                    {bad + ",ok down down " + bad + ",silent 8m " + bad + ",ok 60m", "0:failing"},
 		"silent well after the outage": {"ok down silent 60m", "12:silent"},
 		"a failure is not excused":     {"ok down " + bad, "2:failing"},
-		"a long outage":                {strings.Repeat("down ", 40) + "silent ok ok", "15:watcher-failing 40:watcher-recovered"},
-		"endless short outages":        {strings.Repeat("down silent ", 40), "61:silent"},
+		"a long outage": {
+			strings.Repeat("down ", 40) + "silent ok ok", "15:watcher-failing 40:watcher-recovered",
+		},
+		"endless short outages": {strings.Repeat("down silent ", 40), "61:silent"},
 	} {
 		r := &run{T: t, rules: Rules{Every: 30 * time.Minute}}
 		assert.Equal(t, c.want, r.play(c.script), name)

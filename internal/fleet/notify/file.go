@@ -60,7 +60,8 @@ func (f *stateFile) load() (_ State, err error) {
 	case err != nil:
 		return State{}, fmt.Errorf("--state-file: %w", err)
 	case json.Unmarshal(f.saved, &stored) != nil || stored.Format != stateFormat:
-		return State{}, problem.WithHint(fmt.Errorf("%s is not a state file that this version of tender can read", f.path),
+		return State{}, problem.WithHint(
+			fmt.Errorf("%s is not a state file that this version of tender can read", f.path),
 			"check the path, or upgrade tender; if you delete the file, tender tells you of all current problems again")
 	case stored.Fleet != f.fleet:
 		return State{}, problem.WithHint(fmt.Errorf("%s belongs to the reports at %s", f.path, stored.Fleet),

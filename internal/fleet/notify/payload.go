@@ -134,7 +134,9 @@ type cardRun struct {
 }
 
 func teamsMessageOf(lines []string, footer string, kind Kind) teamsMessage {
-	card := adaptiveCard{Schema: "http://adaptivecards.io/schemas/adaptive-card.json", Type: "AdaptiveCard", Version: "1.2"}
+	card := adaptiveCard{
+		Schema: "http://adaptivecards.io/schemas/adaptive-card.json", Type: "AdaptiveCard", Version: "1.2",
+	}
 	add := func(run cardRun) {
 		run.Type = "TextRun"
 		card.Body = append(card.Body, cardBlock{"RichTextBlock", []cardRun{run}})

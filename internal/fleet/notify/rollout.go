@@ -52,7 +52,8 @@ func decideRollouts(was channelState, reading Reading) (channelState, []Message)
 	if d.Rings != nil {
 		state.Stable = d.Rings.Stable
 		if was.Stable != 0 && state.Stable > was.Stable {
-			events = append(events, rolloutEvent{Ended, nameOfState(state.Stable), "it is the stable state of all rings"})
+			const detail = "it is the stable state of all rings"
+			events = append(events, rolloutEvent{Ended, nameOfState(state.Stable), detail})
 		}
 	}
 	return state, aboutRollouts(events, reading.At)
@@ -79,7 +80,8 @@ func rolloutsIn(reading Reading) map[string]rolloutNow {
 			now.Told = Halted
 			now.detail = r.Halted
 		} else if now.isAtFullSize {
-			if decision := completion.Decide(d.Address, entry, reading.Sites, reading.At); decision.Outcome == overview.Done {
+			decision := completion.Decide(d.Address, entry, reading.Sites, reading.At)
+			if decision.Outcome == overview.Done {
 				now.Told = Ended
 				now.detail = fmt.Sprintf("it is at 100%%, with %s healthy, %d pending and %d silent",
 					term.Plural(decision.All.Healthy, "site"), decision.All.Pending, decision.All.Silent)

@@ -21,9 +21,12 @@ import (
 )
 
 func TestPayloads(t *testing.T) {
-	m := Message{ID: "1", Kind: Failing, At: start, Title: "a & b", Details: []string{"why"}, Count: 1, Sites: []string{"a"}}
-	assert.JSONEq(t, `{"id": "1", "event": "failing", "at": "2026-05-01T00:00:00Z", "title": "a & b", "details": ["why"],
-		"count": 1, "sites": ["a"], "fleet": "dir", "text": "a & b\nwhy"}`, string(Plain.body(m, "dir")))
+	m := Message{
+		ID: "1", Kind: Failing, At: start, Title: "a & b", Details: []string{"why"}, Count: 1, Sites: []string{"a"},
+	}
+	assert.JSONEq(t, `{"id": "1", "event": "failing", "at": "2026-05-01T00:00:00Z", "title": "a & b",
+		"details": ["why"], "count": 1, "sites": ["a"], "fleet": "dir", "text": "a & b\nwhy"}`,
+		string(Plain.body(m, "dir")))
 	assert.JSONEq(t, `{"text": "a &amp; b", "mrkdwn": false, "unfurl_links": false, "unfurl_media": false, "blocks": [
 		{"type": "header", "text": {"type": "plain_text", "text": "a &amp; b", "emoji": false}},
 		{"type": "section", "text": {"type": "plain_text", "text": "why", "emoji": false}},
@@ -68,8 +71,9 @@ func TestPayloadsStayWithinTheLimitsOfSlackAndTeams(t *testing.T) {
 
 func TestTheHostChoosesTheFormat(t *testing.T) {
 	for host, want := range map[string]Format{
-		"hooks.slack.com": Slack, "prod-1.westus.logic.azure.com": Teams, "a.b.environment.api.powerplatform.com": Teams,
-		"notslack.com": Plain, "hooks.slack.com.invalid": Plain,
+		"hooks.slack.com": Slack, "prod-1.westus.logic.azure.com": Teams,
+		"a.b.environment.api.powerplatform.com": Teams,
+		"notslack.com":                          Plain, "hooks.slack.com.invalid": Plain,
 	} {
 		assert.Equal(t, want, formatOf(host), host)
 	}

@@ -47,7 +47,8 @@ func (f *FactFilter) setValue(value string) (hint string) {
 	switch unit := f.Fact.unit; {
 	case isEquality && (f.Fact.number == nil || value == unknownFact):
 		// Unlike in path.Match, * also matches the slashes in containerd://2.1.0.
-		expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(strings.ToValidUTF8(value, "?")))
+		quoted := regexp.QuoteMeta(strings.ToValidUTF8(value, "?"))
+		expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(quoted)
 		f.pattern = regexp.MustCompile("(?is)^" + expression + "$")
 		if unit == inVersions && strings.Trim(value, "v0123456789.") == "" {
 			f.version = versionIn(value)

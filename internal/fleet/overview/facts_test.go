@@ -54,6 +54,8 @@ func TestFactGroups(t *testing.T) {
 		return strings.Join(all, ", ")
 	}
 	assert.Equal(t, "3, 0, 1Gi to 2Gi, unknown, 5m to 1h", groups(withFacts))
-	extreme := report.Facts{DiskFree: new(int64(-1)), MemoryFree: new(int64(50 << 30)), ClockOffset: new(int64(math.MinInt64))}
+	extreme := report.Facts{
+		DiskFree: new(int64(-1)), MemoryFree: new(int64(50 << 30)), ClockOffset: new(int64(math.MinInt64)),
+	}
 	assert.Equal(t, "unknown, unknown, under 256Mi, 50Gi or more, 1h or more", groups(&Site{Facts: extreme}))
 }

@@ -76,7 +76,8 @@ func (s *Site) assess() {
 const maxFaults = 20
 
 func (s *Site) addFault(fault Fault) {
-	if len(s.Faults) < maxFaults && !slices.ContainsFunc(s.Faults, func(f Fault) bool { return f.Cause == fault.Cause }) {
+	isKnown := slices.ContainsFunc(s.Faults, func(f Fault) bool { return f.Cause == fault.Cause })
+	if !isKnown && len(s.Faults) < maxFaults {
 		s.Faults = append(s.Faults, fault)
 	}
 }

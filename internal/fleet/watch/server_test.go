@@ -22,8 +22,9 @@ func TestTheServerIsReadOnlyAndKnowsItsNames(t *testing.T) {
 	defer s.Close()
 	require.True(t, s.Address.IP.IsLoopback())
 	for request, want := range map[string]int{
-		"GET localhost:1/": 200, "HEAD 127.0.0.1/metrics": 200, "GET [::1]:1/data.json": 200, "GET fleet.invalid./": 200,
-		"GET other.invalid/": 421, "GET localhost.invalid/metrics": 421, "GET 127.0.0.1.invalid/data.json": 421,
+		"GET localhost:1/": 200, "HEAD 127.0.0.1/metrics": 200, "GET [::1]:1/data.json": 200,
+		"GET fleet.invalid./": 200,
+		"GET other.invalid/":  421, "GET localhost.invalid/metrics": 421, "GET 127.0.0.1.invalid/data.json": 421,
 		"POST localhost/": 405, "DELETE localhost/metrics": 405, "GET localhost/debug/pprof/": 404,
 	} {
 		method, target, _ := strings.Cut(request, " ")
