@@ -78,6 +78,10 @@ func TestEachFlagIsListedOnceUnderItsHeading(t *testing.T) {
 		"Connection flags": {"username", "password-file", "plain-http", "ca-file", "cert-file", "key-file"},
 		"Helm chart flags": {"values", "release-name", "kube-version", "api-versions", "kubeconfig", "is-upgrade"},
 	}
+	forWatching := []string{
+		"watch", "interval", "listen", "listen-host", "notify", "notify-format", "notify-wait", "notify-every",
+		"state-file",
+	}
 	manPageOf := manPages(t)
 	for _, cmd := range leafCommands(newTestRoot()) {
 		want := map[string][]string{"Flags": nil, "Connection flags": nil, "Helm chart flags": nil}
@@ -88,6 +92,9 @@ func TestEachFlagIsListedOnceUnderItsHeading(t *testing.T) {
 				if slices.Contains(names, f.Name) && fullName(cmd)+" "+f.Name != "install kubeconfig" {
 					title = group
 				}
+			}
+			if fullName(cmd) == "fleet" && slices.Contains(forWatching, f.Name) {
+				title = "Watch and notification flags"
 			}
 			if !f.Hidden {
 				want[title] = append(want[title], f.Name)

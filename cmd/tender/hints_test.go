@@ -94,7 +94,7 @@ func TestAUsageErrorNamesOnlyWhatIsWrong(t *testing.T) {
 	for _, c := range []struct{ line, want, unwanted string }{
 		{"fleet . --key a.pub", "--channel is not set", "--site-keys"},
 		{"fleet . --channel" + url, "needs --key", "--site-keys"},
-		{"fleet . --key a.pub --site-keys keys --channel" + url, "--site-keys", "--key"},
+		{"fleet . --watch --notify env://WEBHOOK", "verified reports", "--state-file"},
 		{"check . --sites=", "--sites is empty", "--site "},
 		{"check . --sites sites --site shop", "--sites and --site", "folder"},
 		{"channel advance --soak -1h" + url, "--soak", "--min-sites"},

@@ -82,7 +82,8 @@ func (p *watchPrinter) log(status watch.Status) {
 		}
 	}
 	var summary string
-	if view := status.View; status.ReadError == nil {
+	view := status.View
+	if status.ReadError == nil {
 		summary = term.Plural(len(view.Sites), "site")
 		if len(view.Sites) > 0 {
 			summary += ": " + listConditions(p.console.out, view.Conditions)

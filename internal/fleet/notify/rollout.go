@@ -91,7 +91,8 @@ func rolloutsIn(reading Reading) map[string]rolloutNow {
 	}
 	if d.Rings != nil {
 		for _, state := range d.Rings.States {
-			if name := nameOfState(state.ID); state.Halted != "" {
+			if state.Halted != "" {
+				name := nameOfState(state.ID)
 				all[name] = rolloutNow{rolloutState: rolloutState{Name: name, Told: Halted}, detail: state.Halted}
 			}
 		}

@@ -52,7 +52,8 @@ func (f *Follower) Read(ctx context.Context, withKeys bool) (followed Followed, 
 			}
 		}
 		state, err := p.Served(ctx)
-		if followed.DocumentError = err; err == nil {
+		followed.DocumentError = err
+		if err == nil {
 			followed.Document = state.Document
 		}
 		return nil

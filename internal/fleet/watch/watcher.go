@@ -35,7 +35,8 @@ type Watcher struct {
 func (w Watcher) Once(ctx context.Context, last overview.View) Status {
 	status := Status{View: last}
 	view, reading, err := w.Fleet.read(ctx)
-	if status.ReadError = err; err == nil {
+	status.ReadError = err
+	if err == nil {
 		status.View = view
 	}
 	if w.Notifier != nil && ctx.Err() == nil && !problem.IsUsage(err) {
