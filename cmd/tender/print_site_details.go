@@ -24,11 +24,10 @@ func printSiteDetails(p term.Printer, d dispatch.Details) {
 		reported += "; not verified, because the site's key is not recorded yet"
 	}
 	printField(p, "Reported", plain(reported))
-	printField(p, "Tender", plain(d.Tender))
-	printFacts(p, d.Report.Facts)
 	for _, c := range d.Channels {
 		printField(p, "Channel", plain(fmt.Sprintf("%s, sequence %d%s", c.URL, c.Sequence, describeRing(c.Ring))))
 	}
+	printFacts(p, d.Site)
 	printSiteProblems(p, d.Site.Site)
 	p.Line()
 	printBundles(p, d.Site.Site)
@@ -45,23 +44,14 @@ func printSiteDetails(p term.Printer, d dispatch.Details) {
 	}
 }
 
-func printFacts(p term.Printer, facts report.Facts) {
-	printField(p, "Kubernetes", plain(facts.Kubernetes))
-	printField(p, "Runtime", plain(facts.Runtime))
-	printField(p, "OS", plain(facts.OS))
-	printField(p, "CPU", plain(facts.Architecture))
-	if facts.Nodes != nil && facts.NodesReady != nil {
-		printField(p, "Nodes", plain(fmt.Sprintf("%d of %d ready", *facts.NodesReady, *facts.Nodes)))
+// printFacts uses the names that `tender fleet --fact` takes.
+func printFacts(p term.Printer, site *overview.Site) {
+	var rows [][]term.Cell
+	for _, fact := range overview.Facts {
+		rows = append(rows, []term.Cell{plain(fact.Name), plain(fact.Show(site))})
 	}
-	if facts.DiskFree != nil {
-		printField(p, "Disk", plain(term.Size(*facts.DiskFree)+" free"))
-	}
-	if facts.MemoryFree != nil {
-		printField(p, "Memory", plain(term.Size(*facts.MemoryFree)+" free"))
-	}
-	if facts.ClockOffset != nil {
-		printField(p, "Clock", plain(fmt.Sprintf("off by %+ds", *facts.ClockOffset)))
-	}
+	p.Line()
+	p.Table([]string{"FACT", "VALUE"}, rows)
 }
 
 // maxActionsShown keeps the status of a site short. `tender site list` has them all.
@@ -106,8 +96,11 @@ func printFailures(p term.Printer, d dispatch.Details) {
 	}
 	for _, failure := range d.Failures {
 		run := failure.Run
-		p.Line("\n", p.Paint(term.Bold, fmt.Sprintf("Why %s %s failed in run %d",
+		p.Line("\n", p.Paint(term.Bold, fmt.Sprintf("Why %s %s failed in run %d:",
 			failure.Bundle, cmp.Or(run.Version, shortDigest(run.Digest)), run.ID)))
+		for i := range run.Problems {
+			run.Problems[i].Hint = "" // The status above has the hints that still apply.
+		}
 		printProblems(p, "", run.Problems)
 		printEvidence(p, run.Evidence)
 	}
