@@ -101,8 +101,7 @@ func (c command) run(ctx context.Context) error {
 			err = c.sync(ctx)
 		}
 	case control.Rollback:
-		target := func(store.State) (string, error) { return c.To, nil }
-		err = c.each(func(r *reconcile.Reconciler) error { return r.RollBack(ctx, target) })
+		err = c.each(func(r *reconcile.Reconciler) error { return r.RollBack(ctx, reconcile.To(c.To)) })
 	default:
 		err = problem.WithHint(fmt.Errorf("the daemon does not know the command %q", c.Verb),
 			"restart the daemon, so that it runs the same version of tender as this command")

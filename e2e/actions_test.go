@@ -116,7 +116,8 @@ func TestActionsReachARunningSite(t *testing.T) {
 	require.Equal(t, "1", b.price())
 	require.Equal(t, policy.ActionSucceeded, wait(0, "resume", "--selector", "name="+b.name))
 	b.await(policy.Synced, "2.0.0")
-	require.Equal(t, policy.ActionOutdated, wait(1, "rollback", b.name, "pos", "--revision", "sha256:"+strings.Repeat("0", 64)))
+	unknown := "sha256:" + strings.Repeat("0", 64)
+	require.Equal(t, policy.ActionOutdated, wait(1, "rollback", b.name, "pos", "--revision", unknown))
 
 	f.release("3.0.0", configMap("prices", "3"))
 	f.publish(`bundles: [{name: pos, url: "$APP:3.0.0", window: ` + closedWindow() + `}]`)

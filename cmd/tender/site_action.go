@@ -52,7 +52,7 @@ type actionOptions struct {
 func (o *actionOptions) complete(c *console, cmd *cobra.Command, verb channel.Verb, bundle bundleArg) {
 	o.request.Verb = verb
 	o.bundle = bundle
-	cmd.Args = cobra.ArbitraryArgs
+	cmd.Args = argCount(0, 2)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = c.action(o.run)
 	cmd.Annotations = exitCodes{

@@ -20,8 +20,8 @@ func newSiteListCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list [SITE]",
 		Short: "List pending and past actions, with their signers and outcomes",
-		Long: `This command shows the actions that the channel carries, and what the sites have reported of them.
-A channel keeps all pending actions, and the last 50 of the others.`,
+		Long: `This command shows the actions that the channel carries, and what the sites have reported of them. A
+channel keeps all pending actions, and the last 50 of the others.`,
 		Example:           `tender site list --channel "$CHANNEL" --trusted cosign.pub`,
 		Args:              argCount(0, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,

@@ -32,8 +32,8 @@ func newSiteShowCommand(c *console) *cobra.Command {
 		Long: `This command prints a site's latest report. If a revision has failed there, the report has the
 evidence: the last log lines of the failing containers, and their warning events.
 
-Logs can contain secrets, so the site encrypts the evidence to the recipients in the channel. To read
-it, pass the private key of one recipient with --identity.`,
+Logs can contain secrets, so the site encrypts the evidence to the recipients in the channel. To
+read it, pass the private key of one recipient with --identity.`,
 		Example: lines(
 			`tender site show shop-0421 --channel "$CHANNEL" --trusted cosign.pub --identity ops.agekey`,
 			`tender site show shop-0421 --channel "$CHANNEL" --trusted cosign.pub -i ops.agekey --support s.tar.gz`,

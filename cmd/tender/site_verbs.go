@@ -14,9 +14,9 @@ func newSiteRetryCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retry SITE BUNDLE",
 		Short: "Have a site try again to apply a revision that failed",
-		Long: `Use this command after you have fixed the cause of a failure. The site does what "tender retry" does,
-but only if the channel still gives it the revision that the action names. The update window and a
-hold still apply.`,
+		Long: `Use this command after you have fixed the cause of a failure. The site does what "tender retry"
+does, but only if the channel still gives it the revision that the action names. The update window
+and a hold still apply.`,
 		Example: lines(
 			"tender site retry shop-0421 pos --wait"+exampleSigning,
 			"tender site retry pos --selector region=north --revision 1.8.0"+exampleSigning,
@@ -81,8 +81,8 @@ func newSiteSyncCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync SITE [BUNDLE]",
 		Short: "Have a site do at once what is due, and report",
-		Long: `The site does what "tender sync" does, for the bundles that it gets from the channel. Use this command
-to end a site's backoff, or to get a fresh report.`,
+		Long: `The site does what "tender sync" does, for the bundles that it gets from the channel. Use this
+command to end a site's backoff, or to get a fresh report.`,
 		Example: lines(
 			"tender site sync shop-0421 --wait"+exampleSigning,
 			"tender site sync shop-0421 pos --now"+exampleSigning,
@@ -117,8 +117,8 @@ func newSiteSupportCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "support SITE",
 		Short: "Ask a site for an encrypted support archive",
-		Long: `The site makes a support archive, encrypts it to the recipients in the channel, and sends it with its
-report. Save the archive with "tender site show --support".`,
+		Long: `The site makes a support archive, encrypts it to the recipients in the channel, and sends it with
+its report. Save the archive with "tender site show --support".`,
 		Example: "tender site support shop-0421 --wait" + exampleSigning,
 	}
 	o.complete(c, cmd, channel.Support, noBundle)

@@ -84,7 +84,8 @@ func (v Verbs) setHold(site *supervisor.Generation, a channel.Action) (result, e
 			held = append(held, b.Name)
 		}
 	}
-	switch names := strings.Join(held, ", "); {
+	names := strings.Join(held, ", ")
+	switch {
 	case a.Verb == channel.Hold:
 		return result{policy.ActionSucceeded, "on hold: " + names}, nil
 	case len(held) > 0:

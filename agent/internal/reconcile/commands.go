@@ -102,6 +102,9 @@ func clearContested(tx *store.Tx) error {
 // RollbackTarget returns the "to" of policy.PlanRollback for a bundle's state, or why there must be no rollback.
 type RollbackTarget func(store.State) (string, error)
 
+// To returns the target that `tender rollback --to` names, whatever the state.
+func To(to string) RollbackTarget { return func(store.State) (string, error) { return to, nil } }
+
 // RollBack goes to an earlier good release. It does not wait for the action that is under way.
 func (r *Reconciler) RollBack(ctx context.Context, choose RollbackTarget) error {
 	return r.inbox.Preempt(ctx, context.Canceled, func(ctx context.Context) error {

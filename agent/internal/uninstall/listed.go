@@ -38,7 +38,8 @@ func List(ctx context.Context, parts reconcile.Parts, site *supervisor.Generatio
 	if err != nil {
 		return l, err
 	}
-	objects := slices.DeleteFunc(planned.Objects, func(r status.Result) bool { return r.Action != string(apply.Deleted) })
+	stays := func(r status.Result) bool { return r.Action != string(apply.Deleted) }
+	objects := slices.DeleteFunc(planned.Objects, stays)
 	listed := min(len(objects), maxListed)
 	l.ids = planned.Deleted[:listed]
 	l.BlockedDeletes = report.BlockedDeletes{Bundle: bundle, Objects: objects[:listed], More: len(objects) - listed}

@@ -61,10 +61,12 @@ func (r Reader) Read(ctx context.Context, from string, fallback *Keyring) ([]*Si
 
 func (r Reader) collector(fallback *Keyring) (c Collector, err error) {
 	c = Collector{
-		Evaluator: Evaluator{Now: time.Now(), SilentAfter: r.SilentAfter, Keyring: fallback, KeepsReportOf: r.KeepsReportOf},
-		Wants:     r.Wants,
-		Progress:  r.Progress,
-		Cache:     r.Cache,
+		Evaluator: Evaluator{
+			Now: time.Now(), SilentAfter: r.SilentAfter, Keyring: fallback, KeepsReportOf: r.KeepsReportOf,
+		},
+		Wants:    r.Wants,
+		Progress: r.Progress,
+		Cache:    r.Cache,
 	}
 	if r.SiteList != "" {
 		if c.Expected, err = sitelist.LoadNames(r.SiteList, r.Note); err != nil {

@@ -18,7 +18,8 @@ import (
 func (d Dispatcher) VerifiedSite(ctx context.Context, name string) (*overview.Site, error) {
 	_, site, err := d.Site(ctx, name)
 	if err == nil && !site.Verified {
-		return nil, problem.WithHint(fmt.Errorf("the site %s is %s: no key is recorded for it", name, overview.Unenrolled),
+		err = fmt.Errorf("the site %s is %s: no key is recorded for it", name, overview.Unenrolled)
+		return nil, problem.WithHint(err,
 			"run `tender channel advance` or `tender channel accept` to record the key in its report")
 	}
 	return site, err

@@ -61,7 +61,8 @@ func (c *Courier) push(ctx context.Context, r Report, key crypto.Signer) error {
 	r.Archives = nil
 	for _, archive := range archives {
 		if c.repository.EnsureBlob(ctx, archive.Data) == nil {
-			layers = append(layers, registry.Descriptor{MediaType: layerType, Digest: archive.Digest, Size: archive.Size})
+			layer := registry.Descriptor{MediaType: layerType, Digest: archive.Digest, Size: archive.Size}
+			layers = append(layers, layer)
 			archive.Data = nil
 			r.Archives = append(r.Archives, archive)
 		}

@@ -175,13 +175,13 @@ func (r reference) config() schema {
 		"keyList":        address,
 
 		"disabledActions": scalars,
-		"report":         report,
-		"registries":     mapOf(ref("registry")),
-		"download":       r.mapping("Downloads", map[string]schema{"window": windowSchema}),
-		"clusters":       mapOf(r.mapping("Clusters", nil)),
-		"channels":       listOf(r.mapping("Channels", map[string]schema{"url": address, "keys": scalars})),
-		"defaults":       {AllOf: []schema{ref("bundle")}},
-		"bundles":        listOf(ref("bundle")),
+		"report":          report,
+		"registries":      mapOf(ref("registry")),
+		"download":        r.mapping("Downloads", map[string]schema{"window": windowSchema}),
+		"clusters":        mapOf(r.mapping("Clusters", nil)),
+		"channels":        listOf(r.mapping("Channels", map[string]schema{"url": address, "keys": scalars})),
+		"defaults":        {AllOf: []schema{ref("bundle")}},
+		"bundles":         listOf(ref("bundle")),
 	})
 	s.Schema = "http://json-schema.org/draft-07/schema#"
 	s.Title = "The config of tender"

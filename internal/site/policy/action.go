@@ -180,7 +180,8 @@ func DeleteBasis(s Snapshot, bundle string) string {
 		state := s.State(name)
 		fmt.Fprintln(&basis, name, state.Good.Release, state.Attempt.Release, state.Updates, state.Poll.Refused)
 		if settings := s.Site.Bundle(name); settings != nil {
-			fmt.Fprintln(&basis, settings.Ref, ReleaseOf(settings, state, state.Wanted.Digest), s.Site.Removal(name) != nil)
+			wanted := ReleaseOf(settings, state, state.Wanted.Digest)
+			fmt.Fprintln(&basis, settings.Ref, wanted, s.Site.Removal(name) != nil)
 		}
 	}
 	return basis.String()

@@ -35,9 +35,11 @@ func TestAdmitAction(t *testing.T) {
 		change func(*testSite, *desired.Action)
 		want   ActionOutcome
 	}{
-		"as it was meant":    {unchanged, runs},
-		"no trusted signer":  {func(_ *testSite, a *desired.Action) { a.TrustedSigners = nil }, ActionRefused},
-		"too few signers":    {func(s *testSite, _ *desired.Action) { s.channel.Source.MinSignatures = 2 }, ActionRefused},
+		"as it was meant":   {unchanged, runs},
+		"no trusted signer": {func(_ *testSite, a *desired.Action) { a.TrustedSigners = nil }, ActionRefused},
+		"too few signers": {
+			func(s *testSite, _ *desired.Action) { s.channel.Source.MinSignatures = 2 }, ActionRefused,
+		},
 		"another channel's":  {func(_ *testSite, a *desired.Action) { a.Channel += "-beta" }, ActionRefused},
 		"an unknown option":  {func(_ *testSite, a *desired.Action) { a.IsUnknown = true }, ActionRefused},
 		"no bundle":          {func(_ *testSite, a *desired.Action) { a.Bundle = "" }, ActionRefused},
@@ -46,7 +48,9 @@ func TestAdmitAction(t *testing.T) {
 			s.Site.Config.DisabledActions = []channel.Verb{channel.Rollback}
 		}, ActionRefused},
 
-		"older than the log": {func(s *testSite, _ *desired.Action) { s.channel.ActionLog.Since = noon }, ActionOutdated},
+		"older than the log": {
+			func(s *testSite, _ *desired.Action) { s.channel.ActionLog.Since = noon }, ActionOutdated,
+		},
 		"a log that began by a clock which was ahead": {func(s *testSite, _ *desired.Action) {
 			s.channel.ActionLog.Since = noon.AddDate(1, 0, 0)
 		}, runs},
@@ -56,7 +60,9 @@ func TestAdmitAction(t *testing.T) {
 			s.channel.InForce.PublishedAt = noon.Add(2 * time.Hour)
 		}, ActionOutdated},
 
-		"a later revision runs": {func(s *testSite, _ *desired.Action) { s.app.state.Good.Release = v3 }, ActionOutdated},
+		"a later revision runs": {
+			func(s *testSite, _ *desired.Action) { s.app.state.Good.Release = v3 }, ActionOutdated,
+		},
 		"a later revision has begun": {
 			func(s *testSite, _ *desired.Action) { s.app.state.Attempt.Release = v3 }, ActionOutdated,
 		},
@@ -78,7 +84,9 @@ func TestAdmitAction(t *testing.T) {
 		"a prune of another revision": {
 			as(channel.Prune, func(s *testSite, _ *desired.Action) { s.app.state.Good.Release = v3 }), ActionOutdated,
 		},
-		"a hold that is over":        {as(channel.Hold, func(_ *testSite, a *desired.Action) { a.Until = noon }), ActionOutdated},
+		"a hold that is over": {
+			as(channel.Hold, func(_ *testSite, a *desired.Action) { a.Until = noon }), ActionOutdated,
+		},
 		"support with no recipients": {as(channel.Support, unchanged), ActionRefused},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,7 +111,8 @@ func TestAdmitAction(t *testing.T) {
 func TestARemoteRollbackLeavesTheRevision(t *testing.T) {
 	withOtherValues := v2
 	withOtherValues.Values = "other"
-	state := store.State{Good: store.Running{Release: v2}, Past: []store.Running{{Release: withOtherValues}, {Release: v1}}}
+	state := store.State{Good: store.Running{Release: v2}}
+	state.Past = []store.Running{{Release: withOtherValues}, {Release: v1}}
 	to, err := RollbackTargetOf(channel.Action{Revision: "v2"}, state)
 	require.NoError(t, err)
 	assert.Equal(t, "v1", to)
@@ -118,8 +127,8 @@ func TestHoldAfter(t *testing.T) {
 	issued := noon.Add(-time.Hour)
 	hold := channel.Action{Verb: channel.Hold, IssuedAt: issued, Until: noon.Add(time.Hour)}
 	resume := channel.Action{Verb: channel.Resume, IssuedAt: issued}
-	local := func(since time.Time, hours time.Duration) store.Hold {
-		return NewHold(clock.Reading{Now: since}, hours*time.Hour, "")
+	local := func(since time.Time, hours int) store.Hold {
+		return NewHold(clock.Reading{Now: since}, time.Duration(hours)*time.Hour, "")
 	}
 	remote := local(noon, 9)
 	remote.IsRemote = true
