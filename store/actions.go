@@ -23,8 +23,12 @@ type ActionRecord struct {
 	At      time.Time `json:"at,omitzero"`
 }
 
-// ActionRunning is the Outcome of an action that has begun and has not ended.
-const ActionRunning = "Running"
+const (
+	// ActionRunning is the Outcome of an action that has begun and has not ended.
+	ActionRunning = "Running"
+	// ActionForOthers is the Outcome of an action whose selector did not match the site. It is never shown.
+	ActionForOthers = "ForOthers"
+)
 
 // Record returns the record of an action, or the zero value. The log may be nil.
 func (l *ActionLog) Record(id string) ActionRecord {

@@ -110,8 +110,10 @@ type Hold struct {
 	Until time.Time `json:"until"`
 	// Reason is the text that the person gave.
 	Reason string `json:"reason,omitempty"`
-	// IsRemote says that an action from headquarters has set the hold.
-	IsRemote bool `json:"remote,omitempty"`
+	// IsRemote says that an action from headquarters has set the hold. Local is then the shorter hold
+	// that somebody had set at the site, or nil.
+	IsRemote bool  `json:"remote,omitempty"`
+	Local    *Hold `json:"local,omitempty"`
 	// Boot and Uptime are the machine's boot ID and uptime at the start of the hold.
 	// They measure the hold even if the wall clock is changed.
 	Boot   string        `json:"boot,omitempty"`

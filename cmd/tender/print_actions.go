@@ -54,6 +54,9 @@ func printActionResults(p term.Printer, a dispatch.Progress) {
 	} else {
 		p.Line("No site has reported the action.")
 	}
+	if len(a.Ignored) > 0 {
+		p.Line("These sites ignore actions until you upgrade tender there: ", term.Safe(listFirstFew(a.Ignored)))
+	}
 	if a.Selector != "" && a.State == dispatch.Pending {
 		p.Line("A site that matches the selector and is offline runs the action when it is back.")
 	}
@@ -89,6 +92,8 @@ func describeSigners(a dispatch.Progress) string {
 // summarizeResults returns one site's outcome and message, or the number of sites with each outcome.
 func summarizeResults(a dispatch.Progress) (outcome term.Cell, message string) {
 	switch {
+	case len(a.Results) == 0 && len(a.Ignored) > 0:
+		return plain("Ignored"), "tender is too old at " + listFirstFew(a.Ignored)
 	case len(a.Results) == 0:
 		return styled(a.State), ""
 	case a.Site != "":
@@ -101,6 +106,9 @@ func summarizeResults(a dispatch.Progress) (outcome term.Cell, message string) {
 	var parts []string
 	for _, outcome := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
+	}
+	if len(a.Ignored) > 0 {
+		parts = append(parts, fmt.Sprintf("%d too old for actions", len(a.Ignored)))
 	}
 	return styled(a.State), strings.Join(parts, ", ")
 }

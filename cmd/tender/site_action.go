@@ -30,28 +30,17 @@ const (
 // errDryRun ends a dry run where the real command would publish.
 var errDryRun = errors.New("dry run")
 
-// bundleArg says whether an action takes a BUNDLE.
-type bundleArg int
-
-const (
-	noBundle bundleArg = iota
-	optionalBundle
-	requiredBundle
-)
-
 // actionOptions are the options of the `tender site` commands that send an action.
 type actionOptions struct {
 	dispatchFlags
 	request           dispatch.Request
-	bundle            bundleArg
 	wait, dryRun, yes bool
 	timeout           time.Duration
 }
 
 // complete adds to cmd what all actions share.
-func (o *actionOptions) complete(c *console, cmd *cobra.Command, verb channel.Verb, bundle bundleArg) {
+func (o *actionOptions) complete(c *console, cmd *cobra.Command, verb channel.Verb) {
 	o.request.Verb = verb
-	o.bundle = bundle
 	cmd.Args = argCount(0, 2)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = c.action(o.run)
@@ -102,9 +91,9 @@ func (o *actionOptions) parseArgs(args []string) error {
 		}
 	}
 	switch {
-	case len(args) > 1 || (len(args) == 1 && o.bundle == noBundle):
+	case len(args) > 1 || (len(args) == 1 && r.Verb == channel.Support):
 		return problem.Usage("the command has too many arguments", "with --selector, leave out SITE")
-	case len(args) == 0 && (o.bundle == requiredBundle || r.Now):
+	case len(args) == 0 && r.NeedsBundle():
 		return problem.Usage("the command needs a BUNDLE", "name the bundle after the site, or after the selector")
 	}
 	r.Bundle = optionalArg(args)

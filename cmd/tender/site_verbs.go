@@ -24,8 +24,8 @@ and a hold still apply.`,
 	}
 	o.addRevisionFlag(cmd)
 	cmd.Flags().StringSliceVar(&o.request.Overrules, "overrule", nil,
-		"also lift the safety stops with these `codes`: StateOutdated, OwnershipConflict or WrongCluster")
-	o.complete(c, cmd, channel.Retry, requiredBundle)
+		"also lift the safety stops with these `codes`: StateOutdated, OwnershipConflict, WrongCluster or Removed")
+	o.complete(c, cmd, channel.Retry)
 	return cmd
 }
 
@@ -41,7 +41,7 @@ The time in --for counts from now, and not from when the site receives the actio
 		Example: `tender site hold shop-0421 --for 6h --reason "stocktaking"` + exampleSigning,
 	}
 	cmd.Flags().DurationVar(&o.request.For, "for", 0, "the `duration` of the hold, such as 6h (required)")
-	o.complete(c, cmd, channel.Hold, optionalBundle)
+	o.complete(c, cmd, channel.Hold)
 	return cmd
 }
 
@@ -54,7 +54,7 @@ func newSiteResumeCommand(c *console) *cobra.Command {
 command, that hold stays.`,
 		Example: "tender site resume shop-0421" + exampleSigning,
 	}
-	o.complete(c, cmd, channel.Resume, optionalBundle)
+	o.complete(c, cmd, channel.Resume)
 	return cmd
 }
 
@@ -72,7 +72,7 @@ To take a revision back from the whole fleet, change the channel instead.`,
 	o.addRevisionFlag(cmd)
 	cmd.Flags().StringVar(&o.request.To, "to", "",
 		"the `revision` to roll back to: a version or a digest (default: the last good revision before it)")
-	o.complete(c, cmd, channel.Rollback, requiredBundle)
+	o.complete(c, cmd, channel.Rollback)
 	return cmd
 }
 
@@ -91,7 +91,7 @@ command to end a site's backoff, or to get a fresh report.`,
 	cmd.Flags().BoolVar(&o.request.Now, "now", false,
 		"ignore the update window and the download window, for one revision of BUNDLE")
 	o.addRevisionFlag(cmd)
-	o.complete(c, cmd, channel.Sync, optionalBundle)
+	o.complete(c, cmd, channel.Sync)
 	return cmd
 }
 
@@ -108,7 +108,7 @@ changed since that report.`,
 		Example: "tender site prune shop-0421 pos --wait" + exampleSigning,
 	}
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask for confirmation")
-	o.complete(c, cmd, channel.Prune, requiredBundle)
+	o.complete(c, cmd, channel.Prune)
 	return cmd
 }
 
@@ -121,6 +121,6 @@ func newSiteSupportCommand(c *console) *cobra.Command {
 its report. Save the archive with "tender site show --support".`,
 		Example: "tender site support shop-0421 --wait" + exampleSigning,
 	}
-	o.complete(c, cmd, channel.Support, noBundle)
+	o.complete(c, cmd, channel.Support)
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/tender-edge/tender/agent/internal/fault"
@@ -16,7 +17,6 @@ import (
 	"github.com/tender-edge/tender/agent/internal/sched"
 	"github.com/tender-edge/tender/agent/internal/supervisor"
 	"github.com/tender-edge/tender/internal/base/clock"
-	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/store"
@@ -29,41 +29,37 @@ const (
 	diskRetry = time.Minute
 	// maxMessageLength keeps reports small.
 	maxMessageLength = 400
-	interrupted      = "tender stopped during the action, and does not run it again; " +
+	interrupted      = "tender stopped, or could not save the outcome, and does not run the action again; " +
 		"check the site's status, and send the action again if it is still needed"
 )
 
 // Runner has the goroutines that run actions. Holds have one of their own,
-// so that they never wait for a sync. The other actions run one at a time, in the channel's order.
-type Runner struct {
-	holds, others *lane
-}
+// so that they never wait for a rollback. The other actions begin one at a time, in the channel's order.
+type Runner struct{ others *lane }
 
 // Start starts the goroutines, which in a daemon look again at each change of the status.
 func Start(verbs Verbs) *Runner {
-	isHold := func(verb channel.Verb) bool { return verb == channel.Hold || verb == channel.Resume }
-	r := &Runner{holds: startLane(verbs, isHold, nil)}
-	r.others = startLane(verbs, func(verb channel.Verb) bool { return !isHold(verb) }, r.holds)
-	return r
+	return &Runner{others: startLane(verbs, startLane(verbs, nil))}
 }
 
-// Sync runs the actions that are pending, and waits for them.
+// Sync runs the actions that are pending. In a daemon, it does not wait for the outcome of a sync.
 func (r *Runner) Sync(ctx context.Context) { r.others.request(ctx) }
 
-// lane is a goroutine that runs the actions with certain verbs.
+// lane is a goroutine that runs either the actions about holds, or all others.
 type lane struct {
 	verbs      Verbs
 	supervisor *supervisor.Supervisor
-	takes      func(channel.Verb) bool
-	// first, if set, is a lane whose actions go before each of this lane's.
-	first *lane
+	// holds is the lane of the holds, whose actions go before each of this lane's. It is nil in that lane itself.
+	holds *lane
 	inbox *sched.Inbox
+	// syncing has the IDs of the actions that wait for a sync, each on a goroutine of its own.
+	syncing sync.Map
 }
 
-func startLane(verbs Verbs, takes func(channel.Verb) bool, first *lane) *lane {
+func startLane(verbs Verbs, holds *lane) *lane {
 	env := verbs.Supervisor.Env
 	l := &lane{
-		verbs: verbs, supervisor: verbs.Supervisor, takes: takes, first: first,
+		verbs: verbs, supervisor: verbs.Supervisor, holds: holds,
 		inbox: env.Group.NewInbox(env.Life, "an action from headquarters"),
 	}
 	l.inbox.Start(nil)
@@ -86,9 +82,9 @@ func (l *lane) request(ctx context.Context) (next time.Time) {
 
 func (l *lane) work(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if l.first != nil {
-			l.first.request(ctx)
-		} else if err := l.openLogs(ctx); err != nil {
+		if l.holds != nil {
+			l.holds.request(ctx)
+		} else if err := l.updateLogs(ctx); err != nil {
 			return err
 		}
 		c, a := l.next()
@@ -102,21 +98,21 @@ func (l *lane) work(ctx context.Context) error {
 	return nil
 }
 
-// openLogs waits until a channel is known to be current. A stored version may lack actions that a lost log has seen.
-func (l *lane) openLogs(ctx context.Context) error {
+// updateLogs opens a log only once its channel is known to be current.
+// A stored version of the channel may lack actions that a lost log has seen.
+func (l *lane) updateLogs(ctx context.Context) (err error) {
 	channels := l.supervisor.Current().Desired.Channels
-	for i := range channels {
+	for i := 0; i < len(channels) && err == nil; i++ {
 		c := &channels[i]
 		isWhole := c.InForce.Sequence > 0 && !c.LacksOperations
-		if c.ActionLog != nil || !isWhole || !l.supervisor.Feeds.Poller(c.URL()).IsCurrent() {
-			continue
-		}
-		open := func(record store.Feed) (store.Feed, error) { return policy.OpenActionLog(record, time.Now()), nil }
-		if err := l.update(ctx, c, open); err != nil {
-			return err
+		mayOpen := c.ActionLog == nil && isWhole && l.supervisor.Feeds.Poller(c.URL()).IsCurrent()
+		if mayOpen || (c.ActionLog != nil && len(c.Unmatched) > 0) {
+			err = l.update(ctx, c, func(record store.Feed) (store.Feed, error) {
+				return policy.DismissActions(policy.OpenActionLog(record, time.Now()), c.Unmatched), nil
+			})
 		}
 	}
-	return nil
+	return err
 }
 
 // next returns the lane's first action that is not final, or a nil channel.
@@ -129,7 +125,8 @@ func (l *lane) next() (*desired.Channel, desired.Action) {
 			continue
 		}
 		for _, a := range c.Actions {
-			if l.takes(a.Verb) && !a.HasEnded() {
+			_, isSyncing := l.syncing.Load(a.ID)
+			if a.IsAboutHold() == (l.holds == nil) && !a.HasEnded() && !isSyncing {
 				return c, a
 			}
 		}
@@ -141,7 +138,7 @@ func (l *lane) next() (*desired.Channel, desired.Action) {
 func (l *lane) handle(ctx context.Context, c *desired.Channel, a desired.Action) error {
 	if !a.IsPending() {
 		// Only this goroutine runs the action, so an earlier process has left it unfinished.
-		return l.end(ctx, c, a, result{policy.ActionInterrupted, interrupted})
+		return l.end(ctx, c, a, ended(policy.ActionInterrupted, interrupted))
 	}
 	begin := func(record store.Feed) (store.Feed, error) {
 		return policy.BeginAction(record, result{outcome: policy.ActionRunning}.record(a.ID))
@@ -149,19 +146,42 @@ func (l *lane) handle(ctx context.Context, c *desired.Channel, a desired.Action)
 	if err := l.update(ctx, c, begin); err != nil {
 		return err
 	}
-	var done result
+	done := l.attempt(ctx, func() (result, error) { return l.verbs.run(ctx, c, a) })
+	if done.awaitSync == nil {
+		return l.end(ctx, c, a, done)
+	}
+	finish := func(ctx context.Context) error {
+		return l.end(ctx, c, a, l.attempt(ctx, func() (result, error) { return done.awaitSync(ctx) }))
+	}
+	env := l.supervisor.Env
+	if env.IsOneShot {
+		return finish(ctx)
+	}
+	// A sync may hang for hours, and the next action may be the rollback that ends it.
+	l.syncing.Store(a.ID, true)
+	env.Group.Go(func() {
+		defer l.syncing.Delete(a.ID)
+		_ = finish(env.Life) // If the disk refuses the outcome, the lane tries to record the action as interrupted.
+	})
+	return nil
+}
+
+// attempt turns an error or a panic into a result.
+func (l *lane) attempt(ctx context.Context, fn func() (result, error)) (done result) {
 	err := fault.Recover(l.supervisor.Env.Log, func() (err error) {
-		done, err = l.verbs.run(ctx, c, a)
+		done, err = fn()
 		return err
 	})
-	if declined, isDeclined := errors.AsType[policy.DeclinedError](err); isDeclined {
-		done = result{declined.Outcome, declined.Reason}
-	} else if err != nil && ctx.Err() != nil {
-		done = result{policy.ActionInterrupted, interrupted}
-	} else if err != nil {
-		done = result{policy.ActionFailed, fault.First(err).Message}
+	switch declined, isDeclined := errors.AsType[policy.DeclinedError](err); {
+	case err == nil:
+		return done
+	case isDeclined:
+		return ended(declined.Outcome, declined.Reason)
+	case ctx.Err() != nil:
+		return ended(policy.ActionInterrupted, interrupted)
+	default:
+		return ended(policy.ActionFailed, fault.First(err).Message)
 	}
-	return l.end(ctx, c, a, done)
 }
 
 func (l *lane) end(ctx context.Context, c *desired.Channel, a desired.Action, done result) error {
@@ -181,10 +201,16 @@ func (l *lane) update(ctx context.Context, c *desired.Channel, change feed.Chang
 	return cmp.Or(l.supervisor.Resolve(ctx, nil), err)
 }
 
-// result is how an action has ended.
+// result is how an action has ended, unless awaitSync is set.
 type result struct {
 	outcome policy.ActionOutcome
 	message string
+	// awaitSync is the rest of the action.
+	awaitSync func(context.Context) (result, error)
+}
+
+func ended(outcome policy.ActionOutcome, message string) result {
+	return result{outcome: outcome, message: message}
 }
 
 func (r result) record(id string) store.ActionRecord {

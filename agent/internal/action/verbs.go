@@ -40,56 +40,55 @@ func (v Verbs) run(ctx context.Context, c *desired.Channel, a desired.Action) (r
 	if err := policy.AdmitAction(site.Snapshot(false), c, a); err != nil {
 		return result{}, err
 	}
+	syncing := result{awaitSync: func(ctx context.Context) (result, error) { return v.sync(ctx, site, a.Action) }}
 	switch a.Verb {
 	case channel.Hold, channel.Resume:
-		return v.setHold(site, a.Action)
+		return v.setHold(ctx, site, a.Action)
 	case channel.Retry:
-		if err := site.Workers(a.Bundle).Reconciler.Retry(ctx); err != nil {
-			return result{}, err
-		}
-		return v.sync(ctx, site, a.Action)
+		return syncing, site.Workers(a.Bundle).Reconciler.Retry(ctx)
 	case channel.Rollback:
 		return v.rollBack(ctx, site, a.Action)
 	case channel.Sync:
-		return v.sync(ctx, site, a.Action)
+		return syncing, nil
 	case channel.Prune:
 		return v.prune(ctx, site, a.Action)
 	case channel.Support:
 		size, err := v.Archives.Make(ctx, c, a.ID)
-		return result{policy.ActionSucceeded, "made an encrypted support archive of " + term.Size(size)}, err
+		return ended(policy.ActionSucceeded, "made an encrypted support archive of "+term.Size(size)), err
 	default:
 		return result{}, fmt.Errorf("tender does not know the action %.40q", a.Verb)
 	}
 }
 
-// bundlesOf returns the bundles that an action is about. It never reaches one of another channel, or of the config.
-func bundlesOf(site *supervisor.Generation, a channel.Action) []*view.Bundle {
-	return slices.DeleteFunc(slices.Clone(site.Bundles), func(b *view.Bundle) bool {
-		return b.Settings().Delivery.Channel != a.Channel || !a.Covers(b.Name)
+// setHold also reaches orphans, because a hold delays their removal.
+func (v Verbs) setHold(ctx context.Context, site *supervisor.Generation, a channel.Action) (_ result, err error) {
+	bundles := slices.DeleteFunc(slices.Concat(site.Desired.BundleNames(), site.Orphans()), func(name string) bool {
+		return !policy.Reaches(site.Snapshot(false), a, name)
 	})
-}
-
-func (v Verbs) setHold(site *supervisor.Generation, a channel.Action) (result, error) {
-	bundles := bundlesOf(site, a)
 	if len(bundles) == 0 {
 		return result{}, errors.New("this site has no bundles from the channel")
 	}
 	var held []string
-	for _, b := range bundles {
-		hold := policy.HoldAfter(a, b.State().Hold, clock.Read())
-		if err := site.Workers(b.Name).Reconciler.SetHold(hold); err != nil {
+	for _, name := range bundles {
+		hold := policy.HoldAfter(a, site.State(name).Hold, clock.Read())
+		if workers := site.Workers(name); workers != nil {
+			err = workers.Reconciler.SetHold(hold)
+		} else {
+			_, err = v.Supervisor.Orphans.SetHold(ctx, name, hold)
+		}
+		if err != nil {
 			return result{}, err
 		}
 		if hold != (store.Hold{}) {
-			held = append(held, b.Name)
+			held = append(held, name)
 		}
 	}
 	names := strings.Join(held, ", ")
 	switch {
 	case a.Verb == channel.Hold:
-		return result{policy.ActionSucceeded, "on hold: " + names}, nil
+		return ended(policy.ActionSucceeded, "on hold: "+names), nil
 	case len(held) > 0:
-		return result{policy.ActionFailed, "a later hold was set at the site, and stays: " + names}, nil
+		return ended(policy.ActionFailed, "a later hold was set at the site, and stays: "+names), nil
 	default:
 		return result{outcome: policy.ActionSucceeded}, nil
 	}
@@ -99,7 +98,9 @@ func (v Verbs) setHold(site *supervisor.Generation, a channel.Action) (result, e
 func (v Verbs) sync(ctx context.Context, site *supervisor.Generation, a channel.Action) (result, error) {
 	options := supervisor.SyncOptions{Poll: true, NoWindow: a.Now}
 	for {
-		bundles := bundlesOf(site, a)
+		bundles := slices.DeleteFunc(slices.Clone(site.Bundles), func(b *view.Bundle) bool {
+			return !policy.Reaches(site.Snapshot(false), a, b.Name)
+		})
 		site.Sync(ctx, bundles, options)
 		if ctx.Err() != nil {
 			return result{}, context.Cause(ctx)
@@ -124,7 +125,7 @@ func (v Verbs) rollBack(ctx context.Context, site *supervisor.Generation, a chan
 	}
 	digest := site.State(a.Bundle).Good.Release.Digest
 	revision, _ := site.Bundle(a.Bundle).Revision(digest) // Without the version, the message has the digest.
-	return result{policy.ActionSucceeded, fmt.Sprintf("rolled back to %.19s", cmp.Or(revision.Version, digest))}, nil
+	return ended(policy.ActionSucceeded, fmt.Sprintf("rolled back to %.19s", cmp.Or(revision.Version, digest))), nil
 }
 
 func (v Verbs) prune(ctx context.Context, site *supervisor.Generation, a channel.Action) (result, error) {
@@ -133,16 +134,18 @@ func (v Verbs) prune(ctx context.Context, site *supervisor.Generation, a channel
 		return result{}, err
 	}
 	message := fmt.Sprintf("deleted %d of %s", len(deletion.Deleted), term.Plural(len(a.Objects), "object"))
+	done := ended(policy.ActionSucceeded, message)
 	for _, o := range deletion.Objects {
-		if slices.Contains(a.Objects, o.Object) && o.Action != string(apply.Deleted) {
-			outcome := policy.ActionDeferred
-			if o.Action != string(apply.Deleting) {
-				outcome = policy.ActionFailed
-			}
-			return result{outcome, message + "; " + o.Object + ": " + cmp.Or(o.Message, o.Action)}, nil
+		detail := message + "; " + o.Object + ": " + cmp.Or(o.Message, o.Action)
+		switch {
+		case !slices.Contains(a.Objects, o.Object), o.Action == string(apply.Deleted):
+		case uninstall.IsOnItsWay(o):
+			done = ended(policy.ActionDeferred, detail)
+		default:
+			return ended(policy.ActionFailed, detail), nil
 		}
 	}
-	return result{policy.ActionSucceeded, message}, nil
+	return done, nil
 }
 
 // describe judges a sync by the status after it, as the exit code of `tender sync` does.
@@ -157,11 +160,11 @@ func (v Verbs) describe(a channel.Action) (result, error) {
 		switch {
 		case b.Verdict() == status.OutOfSync && len(b.Problems) > 0:
 			p := b.Problems[0]
-			return result{policy.ActionFailed, fmt.Sprintf("%s is %s: %s: %s", b.Name, b.State, p.Code, p.Message)}, err
+			return ended(policy.ActionFailed, fmt.Sprintf("%s is %s: %s: %s", b.Name, b.State, p.Code, p.Message)), err
 		case b.Verdict() == status.OutOfSync && b.Waiting == nil:
-			return result{policy.ActionFailed, summary}, err
+			return ended(policy.ActionFailed, summary), err
 		case b.Waiting != nil:
-			done = result{policy.ActionDeferred, b.Name + " waits: " + b.Waiting.Message}
+			done = ended(policy.ActionDeferred, b.Name+" waits: "+b.Waiting.Message)
 		case a.Bundle != "":
 			done.message = summary
 		}

@@ -5,18 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tender-edge/tender/internal/base/evidence"
 	"github.com/tender-edge/tender/internal/fleet/report"
 	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-const (
-	// evidenceLifetime is how long reports carry the evidence of a bundle that is in sync again.
-	evidenceLifetime = 7 * 24 * time.Hour
-	// maxEvidenceBytes bounds the evidence for one channel, as JSON. Every report carries it again.
-	maxEvidenceBytes = 2 * evidence.MaxSize
-)
+// evidenceLifetime is how long reports carry the evidence of a bundle that is in sync again.
+const evidenceLifetime = 7 * 24 * time.Hour
 
 // evidence encrypts to each channel's recipients only the evidence of that channel's bundles.
 func (g Gatherer) evidence(site status.Site) (all []report.SealedEvidence) {
@@ -60,7 +55,7 @@ func (g Gatherer) failures(c *desired.Channel, site status.Site) (failures []rep
 		whole, _ := reader.Run(failure.Bundle, failure.Run.ID) // A run that has just been trimmed has no evidence.
 		failure.Run.Evidence = whole.Evidence
 		encoded, _ := json.Marshal(failure) // Text, numbers and times always encode.
-		if size += len(encoded); size > maxEvidenceBytes && len(failures) > 0 {
+		if size += len(encoded); size > report.MaxEvidenceBytes && len(failures) > 0 {
 			break
 		}
 		failures = append(failures, failure)

@@ -61,8 +61,9 @@ type Reporter struct {
 	budget           *rate.Limiter
 	// lastGist is the part of the last report that does not flap.
 	lastGist string
-	// unsentSum is the sum of a report that did not get through.
+	// unsentSum and unsent are the sum and the attachments of a report that did not get through.
 	unsentSum string
+	unsent    report.Attachments
 	// sequence is the highest that may have arrived.
 	sequence uint64
 	// failingSince is zero while reports get through.
@@ -162,12 +163,16 @@ func (r *Reporter) sendIfDue(ctx context.Context, isForPerson bool) (time.Time, 
 	}
 	// The facts come after the sum, so that they cost no request while no report is due, and never cause a report.
 	next.Facts = r.facts.Gather(ctx, r.site.Current().Desired, sum == r.unsentSum)
+	if sum != r.unsentSum {
+		r.unsent = r.attacher.Gather(ctx, site)
+	}
 	r.unsentSum = sum
-	next.Attachments = r.attacher.Gather(ctx, site)
+	next.Attachments = r.unsent
 	if err := r.deliver(ctx, next, key); err != nil {
 		return time.Time{}, err
 	}
 	r.unsentSum = ""
+	r.unsent = report.Attachments{}
 	r.lastGist = next.Gist()
 	if isFlap {
 		r.budget.Allow()

@@ -13,7 +13,15 @@ import (
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/policy"
+	"github.com/tender-edge/tender/internal/site/status"
 )
+
+const confirmedMessage = "confirmed; will be deleted after the new values are applied (see `tender status`)"
+
+// IsOnItsWay reports whether an object that a prune has not deleted will go with no further command.
+func IsOnItsWay(r status.Result) bool {
+	return r.Action == string(apply.Deleting) || r.Message == confirmedMessage
+}
 
 // confirmation is `tender prune` for a release that waits for a person to agree to its deletes.
 type confirmation struct {
@@ -91,8 +99,8 @@ func (c confirmation) outcomesOf(listed []apply.Outcome) (outcomes []apply.Outco
 		case !isRecorded:
 			outcomes = append(outcomes, apply.Outcome{Object: outcome.Object, Action: apply.Deleted})
 		case !isPrunable:
-			const message = "confirmed; will be deleted after the new values are applied (see `tender status`)"
-			outcomes = append(outcomes, apply.Outcome{Object: outcome.Object, Action: apply.Held, Message: message})
+			waiting := apply.Outcome{Object: outcome.Object, Action: apply.Held, Message: confirmedMessage}
+			outcomes = append(outcomes, waiting)
 		}
 	}
 	return outcomes, nil

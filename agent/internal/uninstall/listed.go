@@ -15,7 +15,7 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-// maxListed keeps a report and an action small. A longer list takes several prunes.
+// maxListed keeps a report and an action small.
 const maxListed = 1000
 
 var errListingOutdated = policy.DeclinedError{

@@ -49,6 +49,8 @@ type Action struct {
 
 	// To is the target of a rollback, as in `tender rollback --to`.
 	To string `json:"to,omitempty"`
+	// Offered has the digests of the bundle that the channel had when a rollback was sent.
+	Offered []string `json:"offered,omitempty"`
 	// Now lets a sync ignore the update window.
 	Now bool `json:"now,omitempty"`
 	// Until is the end of a hold.
@@ -73,6 +75,15 @@ func (a Action) IsFor(labels variables.Set) bool {
 	}
 	return a.Selector != "" && Matches(a.Selector, labels)
 }
+
+// NeedsRevision reports whether the action is meant for one revision that the operator chooses.
+func (a Action) NeedsRevision() bool { return a.Verb == Retry || a.Verb == Rollback || a.Now }
+
+// NeedsBundle reports whether the action must name a bundle.
+func (a Action) NeedsBundle() bool { return a.NeedsRevision() || a.Verb == Prune }
+
+// IsAboutHold reports whether the action sets or ends a hold.
+func (a Action) IsAboutHold() bool { return a.Verb == Hold || a.Verb == Resume }
 
 // Covers reports whether the action is about a bundle of its channel.
 func (a Action) Covers(bundle string) bool { return a.Bundle == "" || a.Bundle == bundle }

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"fmt"
+	"slices"
 
 	"filippo.io/age"
 
@@ -49,20 +50,20 @@ func (f Fleet) Details(site *overview.Site, identities []age.Identity) (Details,
 			d.Archive = &archive
 		}
 	}
-	for _, sealed := range attachments.Evidence {
-		if sealed.Channel != f.Document.Address {
-			continue
-		}
+	// Only one item is opened, since a site could send many.
+	isOurs := func(e report.SealedEvidence) bool { return e.Channel == f.Document.Address }
+	i := slices.IndexFunc(attachments.Evidence, isOurs)
+	if i >= 0 {
 		d.Evidence = Encrypted
-		if len(identities) == 0 {
-			break
-		}
-		failures, err := sealed.Open(identities)
-		if err != nil {
-			return d, fmt.Errorf("cannot read the evidence: %w", err)
-		}
-		d.Failures = append(d.Failures, failures...)
-		d.Evidence = Decrypted
 	}
+	if i < 0 || len(identities) == 0 {
+		return d, nil
+	}
+	failures, err := attachments.Evidence[i].Open(identities)
+	if err != nil {
+		return d, fmt.Errorf("cannot read the evidence: %w", err)
+	}
+	d.Failures = append(d.Failures, failures...)
+	d.Evidence = Decrypted
 	return d, nil
 }

@@ -112,6 +112,10 @@ func TestProgressOfASelector(t *testing.T) {
 	assert.Equal(t, Expired, fleet.Progress(nil, noon.Add(2*time.Hour))[0].State)
 	ship.Channels[0].Sequence = 2
 	assert.Equal(t, Done, progress().State)
+
+	ship.Channels[0].Actions = nil
+	assert.Equal(t, []string{"ship"}, progress().Ignored)
+	assert.False(t, progress().HasSucceeded())
 }
 
 func TestAChannelKeepsEveryPendingAction(t *testing.T) {

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/base/term"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/fleet/overview"
 	"github.com/tender-edge/tender/internal/fleet/report"
@@ -61,17 +63,20 @@ func (f Fleet) Prepare(r Request, now time.Time) (Prepared, error) {
 	if err != nil {
 		return p, err
 	}
-	if site != nil {
-		p.Notes = notesOn(site, p.Channel)
-	}
+	p.Notes = f.notesOn(site, r)
 	bundle, err := f.reportedBundle(site, r.Bundle)
 	switch {
 	case err != nil:
 		return p, err
 	case r.Verb == channel.Prune:
 		return p, p.addDeletes(site, bundle)
-	case r.Verb != channel.Retry && r.Verb != channel.Rollback && !r.Now:
+	case !r.NeedsRevision():
 		return p, nil
+	}
+	if r.Verb == channel.Rollback {
+		for _, offered := range f.offered(r.Bundle) {
+			p.Offered = append(p.Offered, offered.Digest)
+		}
 	}
 	revision, err := f.chooseRevision(r, bundle)
 	p.Revision = revision.Digest
@@ -125,13 +130,24 @@ func channelOf(site *overview.Site, url string) *status.Channel {
 	return nil
 }
 
-func notesOn(site *overview.Site, url string) (notes []string) {
-	if site.Silent {
-		notes = append(notes, site.Name()+" is silent: "+site.Reason+". The action waits until the site is back.")
+// notesOn says what may keep an action from its sites. target is nil for a selector.
+func (f Fleet) notesOn(target *overview.Site, r Request) (notes []string) {
+	if target != nil && target.Silent {
+		notes = append(notes, r.Site+" is silent: "+target.Reason+". The action waits until the site is back.")
 	}
-	if channelOf(site, url).Actions == nil {
-		notes = append(notes, site.Name()+" has not reported that it takes actions. "+
-			"If its version of tender is too old for them, it will never run this action.")
+	if target != nil && !target.Verified {
+		notes = append(notes, "The report of "+r.Site+" is not verified, because its key is not recorded. "+
+			"`tender channel advance` records it.")
+	}
+	var old []string
+	for _, site := range f.Sites {
+		if c := channelOf(site, f.Document.Address); c != nil && c.Actions == nil && (r.Site == "" || site == target) {
+			old = append(old, site.Name())
+		}
+	}
+	if len(old) > 0 {
+		notes = append(notes, fmt.Sprintf("%s, such as %s, may ignore the action. Upgrade tender there.",
+			term.Plural(len(old), "site"), old[0]))
 	}
 	return notes
 }
@@ -170,7 +186,8 @@ func (p *Prepared) addDeletes(site *overview.Site, b *status.Bundle) error {
 	i := slices.IndexFunc(site.Report.BlockedDeletes, func(d report.BlockedDeletes) bool { return d.Bundle == b.Name })
 	if i < 0 {
 		return problem.WithHint(fmt.Errorf("the report of %s lists no blocked deletes of %s", site.Name(), b.Name),
-			"if the bundle has the problem PruneHeld, run `tender site sync` with --wait to get a new report")
+			"if the bundle has the problem PruneHeld, run `tender site sync --wait` to get a new report; "+
+				"the data of a removed bundle can be deleted only at the site, with `tender remove --delete-data`")
 	}
 	p.Deletes = site.Report.BlockedDeletes[i]
 	p.Listing = p.Deletes.Listing
@@ -187,9 +204,9 @@ func (p *Prepared) addDeletes(site *overview.Site, b *status.Bundle) error {
 // CheckOverrules refuses a code that a retry does not overrule.
 func CheckOverrules(codes []string) error {
 	for _, code := range codes {
-		if !policy.IsSafetyStop(code) {
+		if !slices.Contains(policy.SafetyStops(), code) {
 			return problem.Usage(fmt.Sprintf("--overrule does not take %.40q", code),
-				"pass "+problem.StateOutdated+", "+problem.OwnershipConflict+" or "+problem.WrongCluster)
+				"pass one of these: "+strings.Join(policy.SafetyStops(), ", "))
 		}
 	}
 	return nil

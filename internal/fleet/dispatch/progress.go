@@ -41,6 +41,8 @@ type Progress struct {
 	Results []Result `json:"results"`
 	// Awaited counts the sites that have yet to report whether the action is for them, without the silent ones.
 	Awaited int `json:"awaited"`
+	// Ignored has the sites that the action may be for, and whose tender has received it and knows no actions.
+	Ignored []string `json:"ignored,omitempty"`
 }
 
 // Result is what one site has reported of an action.
@@ -60,7 +62,7 @@ func (p Progress) IsSettled() bool {
 // HasSucceeded reports whether a site has run the action, and none has reported anything else.
 func (p Progress) HasSucceeded() bool {
 	isBad := func(r Result) bool { return r.Outcome != policy.ActionSucceeded && r.Outcome != policy.ActionDeferred }
-	return len(p.Results) > 0 && !slices.ContainsFunc(p.Results, isBad)
+	return len(p.Results) > 0 && len(p.Ignored) == 0 && !slices.ContainsFunc(p.Results, isBad)
 }
 
 // Progress returns the progress of each of the channel's actions, the oldest first.
@@ -110,10 +112,12 @@ func (f Fleet) addResults(p *Progress, sequence uint64) (isComplete bool) {
 			if !site.Silent {
 				p.Awaited++
 			}
+		case c.Actions == nil:
+			p.Ignored = append(p.Ignored, site.Name())
 		}
 	}
 	// Without any result, the action may be for a site that does not report.
-	return isComplete && len(p.Results) > 0
+	return isComplete && len(p.Results)+len(p.Ignored) > 0
 }
 
 // Add returns the channel's actions with one more, and without the oldest of those that are over.
@@ -126,9 +130,7 @@ func (f Fleet) Add(action channel.SignedAction, now time.Time) ([]channel.Signed
 		} else {
 			past++
 		}
-		// A site offers its support archive only for as long as the action is in the channel.
-		isOffered := p.Verb == channel.Support && p.State == Done && now.Sub(p.IssuedAt) < 24*time.Hour
-		if p.State == Pending || past <= pastKept || (isOffered && past <= maxPending) {
+		if p.State == Pending || past <= pastKept {
 			kept = append(kept, f.Document.Operations.Actions[i])
 		}
 	}

@@ -1,11 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"time"
 
 	"github.com/tender-edge/tender/internal/artifact/registry"
+	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/source"
 )
@@ -55,12 +57,17 @@ func (c *Courier) Deliver(ctx context.Context, r Report, key crypto.Signer) erro
 }
 
 // push makes a layer of each archive. A report that cannot have its archives is still worth sending.
+// If the link has cut an archive off, push fails after the report, so that the caller tries again.
 func (c *Courier) push(ctx context.Context, r Report, key crypto.Signer) error {
+	var cutOff error
 	var layers []registry.Descriptor
 	archives := r.Archives
 	r.Archives = nil
 	for _, archive := range archives {
-		if c.repository.EnsureBlob(ctx, archive.Data) == nil {
+		err := c.repository.EnsureBlob(ctx, archive.Data)
+		if problem.Is(err, problem.SourceUnreachable) {
+			cutOff = err
+		} else if err == nil {
 			layer := registry.Descriptor{MediaType: layerType, Digest: archive.Digest, Size: archive.Size}
 			layers = append(layers, layer)
 			archive.Data = nil
@@ -71,5 +78,5 @@ func (c *Courier) push(ctx context.Context, r Report, key crypto.Signer) error {
 	if err != nil {
 		return err
 	}
-	return c.repository.PutNote(ctx, Tag(c.site), registry.EnvelopeType, envelope, layers...)
+	return cmp.Or(c.repository.PutNote(ctx, Tag(c.site), registry.EnvelopeType, envelope, layers...), cutOff)
 }

@@ -14,8 +14,11 @@ import (
 	"github.com/tender-edge/tender/internal/site/status"
 )
 
-// maxEvidenceBytes bounds what a site can make a reader unpack.
-const maxEvidenceBytes = 4 << 20
+// MaxEvidenceBytes bounds the evidence for one channel, as JSON. Every report carries it again.
+const MaxEvidenceBytes = 128 << 10
+
+// maxUnpacked bounds what a site can make a reader unpack. It leaves room for the first failure, which is always sent.
+const maxUnpacked = 2 * MaxEvidenceBytes
 
 // SealedEvidence is a gzipped JSON list of Failure, encrypted to a channel's recipients.
 type SealedEvidence struct {
@@ -48,7 +51,7 @@ func (e SealedEvidence) Open(identities []age.Identity) (failures []Failure, _ e
 		return nil, err
 	}
 	plain, err := gzip.NewReader(bytes.NewReader(zipped))
-	if err != nil || json.NewDecoder(io.LimitReader(plain, maxEvidenceBytes)).Decode(&failures) != nil {
+	if err != nil || json.NewDecoder(io.LimitReader(plain, maxUnpacked)).Decode(&failures) != nil {
 		return nil, errors.New("the evidence in the site's report is damaged or too large")
 	}
 	return failures, nil

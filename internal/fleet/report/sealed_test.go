@@ -28,7 +28,7 @@ func TestSealedEvidence(t *testing.T) {
 
 	_, err = SealEvidence("url", nil, failures)
 	assert.Error(t, err, "nothing is sent without a recipient")
-	bomb, err := SealEvidence("url", recipients, []Failure{{Bundle: strings.Repeat("x", maxEvidenceBytes)}})
+	bomb, err := SealEvidence("url", recipients, []Failure{{Bundle: strings.Repeat("x", maxUnpacked)}})
 	require.NoError(t, err)
 	_, err = bomb.Open([]age.Identity{ours})
 	assert.Error(t, err)

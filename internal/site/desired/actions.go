@@ -30,7 +30,11 @@ func (r *channelResolver) addActions(keys []crypto.PublicKey) {
 	for _, open := range c.Operations.OpenActions() {
 		action := Action{OpenAction: open, Record: c.ActionLog.Record(open.ID)}
 		isRepeated := slices.ContainsFunc(c.Actions, func(earlier Action) bool { return earlier.ID == open.ID })
-		if !open.IsFor(r.labels) || isRepeated || (open.IsCancelled && action.IsPending()) {
+		isFor := open.IsFor(r.labels) && action.Record.Outcome != store.ActionForOthers
+		if !isFor && action.IsPending() {
+			c.Unmatched = append(c.Unmatched, open.ID)
+		}
+		if !isFor || isRepeated || (open.IsCancelled && action.IsPending()) {
 			continue
 		}
 		action.TrustedSigners = open.SignersAmong(keys)

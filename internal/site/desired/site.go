@@ -57,6 +57,9 @@ type Channel struct {
 	// Actions are those for this site, the oldest first. None runs while ActionLog is nil.
 	Actions   []Action
 	ActionLog *store.ActionLog
+	// Unmatched has the IDs of the actions for other sites that have no record yet.
+	// Their record keeps a later change of the site's values from setting them off.
+	Unmatched []string
 	// Ring is nil unless the channel has rings.
 	Ring *Ring
 	// PendingBundles are the channel's bundles for this site that are not in use:

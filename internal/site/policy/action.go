@@ -1,14 +1,10 @@
 package policy
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tender-edge/tender/internal/base/clock"
-	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/store"
@@ -26,13 +22,15 @@ const (
 	ActionDeferred    ActionOutcome = "Deferred"
 	ActionFailed      ActionOutcome = "Failed"
 	ActionInterrupted ActionOutcome = "Interrupted"
-	// ActionRefused and ActionOutdated have had no effect.
-	ActionRefused  ActionOutcome = "Refused"
-	ActionOutdated ActionOutcome = "Outdated"
+	ActionRefused     ActionOutcome = "Refused"
+	ActionOutdated    ActionOutcome = "Outdated"
 )
 
 // IsFinal reports whether the site is done with the action.
 func (o ActionOutcome) IsFinal() bool { return o != ActionPending && o != ActionRunning }
+
+// IsDeclined reports whether the action has had no effect.
+func (o ActionOutcome) IsDeclined() bool { return o == ActionRefused || o == ActionOutdated }
 
 // DeclinedError says why a site does not run an action.
 type DeclinedError struct {
@@ -70,119 +68,4 @@ func AdmitAction(s Snapshot, c *desired.Channel, a desired.Action) error {
 	default:
 		return admitForBundle(s, c, a.Action)
 	}
-}
-
-func admitForBundle(s Snapshot, c *desired.Channel, a channel.Action) error {
-	needsRevision := a.Verb == channel.Retry || a.Verb == channel.Rollback || a.Now
-	switch {
-	case a.Bundle == "" && (needsRevision || a.Verb == channel.Prune):
-		return refuseAction("the action names no bundle")
-	case a.Bundle == "":
-		return nil
-	case !isOfChannel(s, c.URL(), a):
-		return refuseAction(fmt.Sprintf("this site does not get a bundle %.80q from the channel", a.Bundle))
-	case a.Verb == channel.Rollback:
-		_, err := RollbackTargetOf(a, s.State(a.Bundle))
-		return err
-	case a.Verb == channel.Prune:
-		return checkRevision(a, s.State(a.Bundle).Good.Release.Digest)
-	case needsRevision:
-		return cmp.Or(checkRevision(a, s.Site.Bundle(a.Bundle).Ref.Digest), checkOverrules(a, s.State(a.Bundle)))
-	default:
-		return nil
-	}
-}
-
-// isOfChannel also lets a prune reach the objects that the channel's removal of a bundle has left.
-func isOfChannel(s Snapshot, url string, a channel.Action) bool {
-	if settings := s.Site.Bundle(a.Bundle); settings != nil {
-		return settings.Delivery.Channel == url
-	}
-	state := s.State(a.Bundle)
-	return a.Verb == channel.Prune && IsRemoved(state) && state.Wanted.Channel == url
-}
-
-func checkRevision(a channel.Action, actual string) error {
-	if a.Revision == actual {
-		return nil
-	}
-	return outdateAction(fmt.Sprintf("the action was meant for the revision %.19s, but the site has %.19s",
-		cmp.Or(a.Revision, "(none)"), cmp.Or(actual, "no revision")))
-}
-
-// IsSafetyStop reports whether `tender retry` overrules a problem with this code, and does not merely try again.
-func IsSafetyStop(code string) bool {
-	return code == problem.StateOutdated || code == problem.OwnershipConflict || code == problem.WrongCluster
-}
-
-// checkOverrules keeps a retry from lifting a safety stop that the operator has not seen.
-func checkOverrules(a channel.Action, state store.State) error {
-	if a.Verb != channel.Retry {
-		return nil
-	}
-	stops := slices.Concat(state.Check.Unrepaired, state.Check.Outage)
-	if IsStateOutdated(state) {
-		stops = append(stops, store.Problem{Code: problem.StateOutdated})
-	}
-	for _, stop := range stops {
-		if IsSafetyStop(stop.Code) && !slices.Contains(a.Overrules, stop.Code) {
-			return refuseAction("a retry would overrule " + stop.Code + "; read `tender explain " + stop.Code +
-				"`, and then retry this site alone with --overrule " + stop.Code)
-		}
-	}
-	return nil
-}
-
-// RollbackTargetOf returns the "to" of PlanRollback for an action. The action names a revision and no values,
-// so by default it goes back past the earlier releases of that revision.
-func RollbackTargetOf(a channel.Action, state store.State) (string, error) {
-	current := state.Good.Release.Digest
-	if HasAttempt(state) && !state.Attempt.Rollback {
-		current = state.Attempt.Release.Digest
-	}
-	if err := checkRevision(a, current); err != nil || a.To != "" {
-		return a.To, err
-	}
-	for _, earlier := range goodReleases(state) {
-		if digest := earlier.Release.Digest; digest != "" && digest != current {
-			return digest, nil
-		}
-	}
-	return "", refuseAction(a.Bundle + " has no earlier good revision to roll back to")
-}
-
-// HoldAfter returns a bundle's hold after the action hold or resume. Headquarters may not have known of a hold
-// that somebody set at the site. So an action never shortens such a hold, and ends it only if it is older.
-func HoldAfter(a channel.Action, before store.Hold, now clock.Reading) store.Hold {
-	active := ActiveHold(before, now)
-	isLocal := active != nil && !before.IsRemote
-	if a.Verb == channel.Resume {
-		if isLocal && before.Since.After(a.IssuedAt) {
-			return before
-		}
-		return store.Hold{}
-	}
-	// A clock that is behind must not make the hold longer than it was asked for.
-	length := min(a.Until.Sub(now.Now), a.Until.Sub(a.IssuedAt))
-	if isLocal && active.Until.Sub(now.Now) >= length {
-		return before
-	}
-	hold := NewHold(now, length.Round(time.Second), a.Reason)
-	hold.IsRemote = true
-	return hold
-}
-
-// DeleteBasis describes all that decides which objects the site's bundles need. A list of blocked deletes
-// is outdated once this has changed, because another revision or another bundle may need one of the objects.
-func DeleteBasis(s Snapshot, bundle string) string {
-	var basis strings.Builder
-	for _, name := range append(s.Site.BundleNames(), bundle) {
-		state := s.State(name)
-		fmt.Fprintln(&basis, name, state.Good.Release, state.Attempt.Release, state.Updates, state.Poll.Refused)
-		if settings := s.Site.Bundle(name); settings != nil {
-			wanted := ReleaseOf(settings, state, state.Wanted.Digest)
-			fmt.Fprintln(&basis, settings.Ref, wanted, s.Site.Removal(name) != nil)
-		}
-	}
-	return basis.String()
 }

@@ -71,3 +71,12 @@ func EndAction(record store.Feed, last store.ActionRecord) store.Feed {
 	record.Actions = &log
 	return record
 }
+
+// DismissActions records actions as being for other sites.
+func DismissActions(record store.Feed, ids []string) store.Feed {
+	for _, id := range ids {
+		// An action that has a record keeps it.
+		record, _ = BeginAction(record, store.ActionRecord{ID: id, Outcome: store.ActionForOthers})
+	}
+	return record
+}

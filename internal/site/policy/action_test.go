@@ -31,6 +31,9 @@ func TestAdmitAction(t *testing.T) {
 	inConflict := func(s *testSite, _ *desired.Action) {
 		s.app.state.Check.Unrepaired = recorded(problem.OwnershipConflict)
 	}
+	rolledBackAtNoon := func(s *testSite, _ *desired.Action) {
+		s.app.state.Rejected = store.Rejection{Release: v2, Reason: store.ByHand, Problems: recorded(problem.RolledBack)}
+	}
 	for name, c := range map[string]struct {
 		change func(*testSite, *desired.Action)
 		want   ActionOutcome
@@ -66,6 +69,17 @@ func TestAdmitAction(t *testing.T) {
 		"a later revision has begun": {
 			func(s *testSite, _ *desired.Action) { s.app.state.Attempt.Release = v3 }, ActionOutdated,
 		},
+		"a fix has come with the action": {
+			func(s *testSite, _ *desired.Action) { s.app.Ref.Digest = "v3" }, ActionOutdated,
+		},
+		"a fix that the operator knew of": {func(s *testSite, a *desired.Action) {
+			s.app.Ref.Digest = "v3"
+			a.Offered = []string{"v3"}
+		}, runs},
+		"a fix that waits for the night": {func(s *testSite, _ *desired.Action) {
+			s.app.Ref.Digest = "v3"
+			s.app.Window = nightly
+		}, runs},
 		"nothing to go back to": {func(s *testSite, _ *desired.Action) { s.app.state.Past = nil }, ActionRefused},
 
 		"a retry": {as(channel.Retry, unchanged), runs},
@@ -76,6 +90,16 @@ func TestAdmitAction(t *testing.T) {
 		"a retry that names the safety stop": {as(channel.Retry, func(s *testSite, a *desired.Action) {
 			inConflict(s, a)
 			a.Overrules = []string{problem.OwnershipConflict}
+		}), runs},
+		"a retry of a bundle that was removed at the site": {as(channel.Retry, func(s *testSite, _ *desired.Action) {
+			s.app.state.Rejected.Reason = store.Removed
+		}), ActionRefused},
+		"a retry after a later rollback at the site": {as(channel.Retry, rolledBackAtNoon), ActionOutdated},
+		"a retry after a rollback that came with it": {as(channel.Retry, func(s *testSite, a *desired.Action) {
+			rolledBackAtNoon(s, a)
+			earlier := desired.Action{Record: store.ActionRecord{ID: "1", Outcome: string(ActionSucceeded), At: noon}}
+			earlier.Action = channel.Action{Verb: channel.Rollback, Bundle: "app"}
+			s.channel.Actions = []desired.Action{earlier}
 		}), runs},
 		"sync --now of another revision": {as(channel.Sync, func(s *testSite, a *desired.Action) {
 			a.Now = true
@@ -132,6 +156,8 @@ func TestHoldAfter(t *testing.T) {
 	}
 	remote := local(noon, 9)
 	remote.IsRemote = true
+	overLocal := HoldAfter(channel.Action{Verb: channel.Hold, IssuedAt: issued, Until: noon.Add(6 * time.Hour)},
+		local(noon, 3), clock.Reading{Now: noon})
 	for name, c := range map[string]struct {
 		action channel.Action
 		before store.Hold
@@ -144,6 +170,8 @@ func TestHoldAfter(t *testing.T) {
 		"a longer remote hold is replaced":       {hold, remote, noon, time.Hour},
 		"resume ends an earlier local hold":      {resume, local(issued.Add(-time.Hour), 9), noon, 0},
 		"resume keeps a later local hold":        {resume, local(noon, 9), noon, 9 * time.Hour},
+		"resume uncovers a later local hold":     {resume, overLocal, noon, 3 * time.Hour},
+		"a short hold uncovers a local hold":     {hold, overLocal, noon, 3 * time.Hour},
 		"resume ends any remote hold":            {resume, remote, noon, 0},
 	} {
 		after := HoldAfter(c.action, c.before, clock.Reading{Now: c.now})

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tender-edge/tender/internal/base/clock"
+	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/store"
 )
 
@@ -39,4 +40,30 @@ func ActiveHold(hold store.Hold, now clock.Reading) *Hold {
 		return nil
 	}
 	return &Hold{Until: hold.Until.UTC().Truncate(time.Second), Reason: hold.Reason}
+}
+
+// HoldAfter returns a bundle's hold after the action hold or resume. Headquarters may not have known of a hold
+// that somebody set at the site. So an action never shortens such a hold, and ends it only if it is older.
+func HoldAfter(a channel.Action, before store.Hold, now clock.Reading) store.Hold {
+	var local store.Hold
+	if !before.IsRemote {
+		local = before
+	} else if before.Local != nil {
+		local = *before.Local
+	}
+	active := ActiveHold(local, now)
+	// A clock that is behind must not make the hold longer than it was asked for.
+	length := min(a.Until.Sub(now.Now), a.Until.Sub(a.IssuedAt))
+	switch {
+	case a.Verb == channel.Resume && (active == nil || !local.Since.After(a.IssuedAt)):
+		return store.Hold{}
+	case a.Verb == channel.Resume, active != nil && active.Until.Sub(now.Now) >= length:
+		return local
+	}
+	hold := NewHold(now, length.Round(time.Second), a.Reason)
+	hold.IsRemote = true
+	if active != nil {
+		hold.Local = &local
+	}
+	return hold
 }

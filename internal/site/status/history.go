@@ -31,7 +31,7 @@ type Run struct {
 	// ChangedValues has names only. policy.HelmValues stands for all of a chart's values.
 	ChangedValues []string `json:"changedValues,omitempty"`
 	HasEvidence   bool     `json:"hasEvidence,omitempty"`
-	// Evidence may hold secrets. History leaves it out, because the support archive has the history.
+	// Evidence may hold secrets. History leaves it out, because `doctor --support` packs that unencrypted.
 	Evidence *Evidence `json:"evidence,omitempty"`
 	// Skipped and Objects are filled in only when one run is asked for.
 	Skipped []string `json:"skippedFiles,omitempty"`
