@@ -10,6 +10,8 @@ type AppHold struct {
 	Holder string `json:"holder,omitempty"`
 	// Unreadable says why the last check could not read the Leases.
 	Unreadable string `json:"unreadable,omitempty"`
+	// Predecessors are the bundles from which the release takes objects. Their Leases hold it too.
+	Predecessors []string `json:"predecessors,omitempty"`
 
 	// Waited is how long the wait had lasted at At. Boot and Uptime are the machine's boot ID and uptime at At.
 	// They measure the rest of the wait even if the wall clock is changed.

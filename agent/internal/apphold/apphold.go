@@ -5,6 +5,7 @@ package apphold
 import (
 	"context"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/tender-edge/tender/agent/internal/cluster"
@@ -29,22 +30,32 @@ type Checker struct {
 }
 
 // Check reports whether a bundle's release or removal must wait for the app. ready is the release that is about to
-// write, or policy.NoRelease. Leases that cannot be read are no error: they are a reason to wait.
-func (c Checker) Check(ctx context.Context, settings *desired.Bundle, ready store.Release) (mustWait bool, _ error) {
+// write, or policy.NoRelease. The Leases of the predecessors count as the bundle's own.
+// Leases that cannot be read are no error: they are a reason to wait.
+func (c Checker) Check(
+	ctx context.Context, settings *desired.Bundle, ready store.Release, predecessors ...string,
+) (mustWait bool, _ error) {
 	name := settings.Name
-	if before := c.Site.Current().State(name); !policy.HeedsAppHold(settings, before) {
+	before := c.Site.Current().State(name)
+	before.AppHold.Predecessors = predecessors
+	if !policy.HeedsAppHold(settings, before) {
 		return false, c.record(name, policy.AppHoldEnded{})
 	}
-	inventory, err := state.Inventory(c.Env.Store, name)
-	if err != nil {
-		return false, err
+	bundles := append([]string{name}, predecessors...)
+	var inventory []apply.Entry
+	for _, bundle := range bundles {
+		entries, err := state.Inventory(c.Env.Store, bundle)
+		if err != nil {
+			return false, err
+		}
+		inventory = append(inventory, entries...)
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	checked := policy.LeasesChecked{Limit: settings.MaxAppHold, Ready: ready}
+	checked := policy.LeasesChecked{Limit: settings.MaxAppHold, Ready: ready, Predecessors: predecessors}
 	checked.Found, checked.Err = c.Engine.Leases(limited, apply.LeaseQuery{
-		Namespaces: policy.LeaseNamespaces(settings, inventory), Selector: policy.AppHoldLabel + "=" + name,
-		As: settings.User(),
+		Namespaces: policy.LeaseNamespaces(settings, inventory), As: settings.User(),
+		Selector: policy.AppHoldLabel + " in (" + strings.Join(bundles, ",") + ")",
 	})
 	if ctx.Err() != nil {
 		return false, ctx.Err()

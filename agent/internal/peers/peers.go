@@ -61,7 +61,7 @@ type Peers struct {
 	heldFor map[string]bool
 	// isHeldOnUnknown says that a delete was held for lack of an answer.
 	isHeldOnUnknown bool
-	// predecessors are the removed bundles that have handed over an object.
+	// predecessors are the other bundles that have given up an object.
 	predecessors []string
 }
 
@@ -248,13 +248,13 @@ func (p *Peers) Claim(ctx context.Context, bundle string, id apply.ID) apply.Cla
 		taker.MayHandOver = hasBegun || policy.MayHandOver(site.Snapshot(p.options.NoWindow), bundle)
 	}
 	claim := p.owners().Claim(bundle, id, taker)
-	if taker.MayHandOver && claim == apply.Unclaimed && !slices.Contains(p.predecessors, bundle) {
+	if bundle != own && claim == apply.Unclaimed && !slices.Contains(p.predecessors, bundle) {
 		p.predecessors = append(p.predecessors, bundle)
 	}
 	return claim
 }
 
-// Predecessors returns the bundles that a channel removes, and whose objects the run has been allowed to take.
+// Predecessors returns the other bundles whose objects the run has been allowed to take.
 func (p *Peers) Predecessors() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

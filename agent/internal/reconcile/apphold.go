@@ -7,6 +7,7 @@ import (
 
 	"github.com/tender-edge/tender/agent/internal/apphold"
 	"github.com/tender-edge/tender/agent/internal/cluster"
+	"github.com/tender-edge/tender/internal/site/desired"
 	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/store"
 )
@@ -30,17 +31,29 @@ func (g appGuard) recheck(ctx context.Context, release store.Release) error {
 		g.bundle.Observe(policy.AppHoldEnded{})
 		return nil
 	}
-	_, err := g.checker.Check(ctx, g.settings(), policy.NoRelease)
+	_, err := g.checker.Check(ctx, g.settings(), policy.NoRelease, g.state().AppHold.Predecessors...)
 	g.schedule.AppCheckedAt = time.Now()
 	return err
 }
 
-// checkBeforeWrite asks the bundle's own app, and then the apps of the removed bundles whose objects it takes over.
+// checkBeforeWrite asks the bundle's own app, and the apps of the bundles whose objects it takes over.
+// A removal that is handing over keeps its own record, so that one maxAppHold covers the takeover and the delete.
 func (g appGuard) checkBeforeWrite(ctx context.Context, release store.Release, predecessors []string) error {
-	mustWait, err := g.checker.Check(ctx, g.settings(), release)
-	g.schedule.AppCheckedAt = time.Now()
+	site := g.Site.Current()
+	var removals []*desired.Bundle
+	var others []string
 	for _, name := range predecessors {
-		if removal := g.Site.Current().Desired.Removal(name); removal != nil && !mustWait && err == nil {
+		switch settings := site.Desired.Bundle(name); {
+		case policy.MayHandOver(site.Snapshot(false), name):
+			removals = append(removals, site.Desired.Removal(name))
+		case settings == nil || policy.HeedsAppHold(settings, site.State(name)):
+			others = append(others, name)
+		}
+	}
+	mustWait, err := g.checker.Check(ctx, g.settings(), release, others...)
+	g.schedule.AppCheckedAt = time.Now()
+	for _, removal := range removals {
+		if !mustWait && err == nil {
 			mustWait, err = g.checker.Check(ctx, removal, policy.NoRelease)
 		}
 	}

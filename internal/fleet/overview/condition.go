@@ -67,10 +67,23 @@ func conditionOf(site status.Site, age time.Duration) (worst Condition, reason s
 	if slices.ContainsFunc(site.Channels, func(c status.Channel) bool { return c.Sequence == 0 }) {
 		worsen(Busy, "the site has not downloaded its channel yet")
 	}
-	if worst == Busy && age > maxBusyTime {
+	if worst == Busy && age > maxBusyTime && !awaitsOnlyApp(site) {
 		return Failing, "no progress reported for over an hour: " + reason
 	}
 	return worst, reason
+}
+
+// awaitsOnlyApp reports whether an app hold explains why a site is Busy. maxAppHold ends that wait.
+func awaitsOnlyApp(site status.Site) (isHeld bool) {
+	for _, b := range site.Bundles {
+		switch condition, _ := conditionOfBundle(b); {
+		case b.Waiting != nil && b.Waiting.For == policy.ForApp:
+			isHeld = true
+		case condition == Busy && (b.Waiting == nil || b.Waiting.For != policy.ForDependency):
+			return false
+		}
+	}
+	return isHeld
 }
 
 // failsSite reports whether one of a site's own problems makes the site Failing.
@@ -135,7 +148,7 @@ func conditionOfMissing(b status.Bundle) Condition {
 }
 
 // installWaits are the waits that any first install may go through.
-var installWaits = []policy.Cause{policy.ForDependency, policy.ForImages, policy.ForDownload}
+var installWaits = []policy.Cause{policy.ForDependency, policy.ForImages, policy.ForDownload, policy.ForApp}
 
 func isHaltedFailure(p status.Problem) bool { return p.Code == problem.RolloutHalted }
 

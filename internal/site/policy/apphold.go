@@ -51,9 +51,10 @@ func IsRenewed(lease apply.Lease) bool {
 }
 
 // HeedsAppHold reports whether an app may delay a bundle's new release or its removal.
-// With nothing installed there is no app to disturb.
+// With nothing installed there is no app to disturb, unless the release takes another bundle's objects.
 func HeedsAppHold(settings *desired.Bundle, state store.State) bool {
-	return settings.MaxAppHold > 0 && !settings.Delivery.IsUrgent() && IsInstalled(state)
+	hasApp := IsInstalled(state) || len(state.AppHold.Predecessors) > 0
+	return hasApp && settings.MaxAppHold > 0 && !settings.Delivery.IsUrgent()
 }
 
 // LeaseNamespaces returns the namespaces in which a Lease can hold a bundle, sorted.
@@ -115,6 +116,8 @@ type LeasesChecked struct {
 	Limit time.Duration
 	// Ready is the release that has passed all other checks before its first write, if there is one.
 	Ready store.Release
+	// Predecessors are the other bundles whose Leases were asked for.
+	Predecessors []string
 }
 
 func (e LeasesChecked) applyTo(state *store.State, now time.Time) {
@@ -164,6 +167,7 @@ func (e LeasesChecked) answer(hold store.AppHold) store.AppHold {
 	hold.Lease = ""
 	hold.Holder = ""
 	hold.Unreadable = ""
+	hold.Predecessors = e.Predecessors
 	switch i := slices.IndexFunc(e.Found.Leases, IsRenewed); {
 	case i >= 0:
 		lease := e.Found.Leases[i]
