@@ -127,7 +127,7 @@ func (o *fleetOptions) run(ctx context.Context, c *console, args []string) error
 
 func (o *fleetOptions) runOnce(ctx context.Context, c *console, watcher watch.Watcher) error {
 	watcher.Fleet.Reader.Progress = c.reportProgress()
-	status := watcher.Once(ctx, overview.View{})
+	status := watcher.Once(ctx, watch.Status{})
 	c.clearProgress()
 	if err := cmp.Or(status.ReadError, ctx.Err()); err != nil {
 		return err

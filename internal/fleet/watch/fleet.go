@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tender-edge/tender/internal/fleet/notify"
@@ -43,10 +44,11 @@ func (f Fleet) read(ctx context.Context) (view overview.View, _ *notify.Reading,
 			"Find out who pushes to %s.", cache.Skipped, f.From))
 	}
 	now := time.Now()
-	view = overview.NewView(f.Filter.Apply(sites), now)
+	// The notifier also gets the sites that lack the filter's bundle: such a site may be back from silence.
+	view = overview.NewView(f.Filter.Apply(slices.Clone(sites)), now)
 	view.GroupBy(f.GroupBy)
 	if followed.Document != nil && followed.Document.Rings != nil {
 		view.UsePublished(followed.Document.Rings)
 	}
-	return view, &notify.Reading{At: now, Sites: view.Sites, Channel: followed.Document, Bundle: f.Filter.Bundle}, nil
+	return view, &notify.Reading{At: now, Sites: sites, Channel: followed.Document, Bundle: f.Filter.Bundle}, nil
 }

@@ -21,6 +21,9 @@ type Status struct {
 	// NotifyError is from the last attempt to notify, and Unsent is the number of messages that it has left.
 	NotifyError error
 	Unsent      int
+
+	// isMistake says that the first read has found a mistake in the flags.
+	isMistake bool
 }
 
 // Watcher polls a fleet.
@@ -31,15 +34,17 @@ type Watcher struct {
 	Notifier *notify.Notifier
 }
 
-// Once reads the fleet, and sends the notifications that are due.
-func (w Watcher) Once(ctx context.Context, last overview.View) Status {
-	status := Status{View: last}
+// Once reads the fleet, and sends the notifications that are due. last is zero for the first read.
+func (w Watcher) Once(ctx context.Context, last Status) Status {
+	status := Status{View: last.View}
 	view, reading, err := w.Fleet.read(ctx)
 	status.ReadError = err
 	if err == nil {
 		status.View = view
 	}
-	if w.Notifier != nil && ctx.Err() == nil && !problem.IsUsage(err) {
+	// Later, the same error means that a file has broken while nobody looks, so it counts as any failed read does.
+	status.isMistake = problem.IsUsage(err) && last.ReadError == nil && last.View.At.IsZero()
+	if w.Notifier != nil && ctx.Err() == nil && !status.isMistake {
 		status.NotifyError = w.Notifier.Update(ctx, reading)
 		status.Unsent = w.Notifier.Unsent()
 	}
@@ -49,12 +54,12 @@ func (w Watcher) Once(ctx context.Context, last overview.View) Status {
 // Run calls show after each read, until ctx ends. It fails only if the first read shows a mistake in the flags.
 func (w Watcher) Run(ctx context.Context, show func(Status)) error {
 	var status Status
-	for isFirst := true; ; isFirst = false {
-		status = w.Once(ctx, status.View)
+	for {
+		status = w.Once(ctx, status)
 		if ctx.Err() != nil {
 			return nil
 		}
-		if isFirst && problem.IsUsage(status.ReadError) {
+		if status.isMistake {
 			return status.ReadError
 		}
 		show(status)
