@@ -149,7 +149,8 @@ func TestThePackagesManualsAndCompletion(t *testing.T) {
 			released(t, name+".rpm"))
 		require.Subset(t, strings.Split(listed, "\n"), []string{
 			"1.0.0 " + arch, "/usr/bin/tender", "/usr/lib/systemd/system/tender.service",
-			"/usr/share/man/man1/tender.1.gz",
+			"/usr/share/man/man1/tender.1.gz", "/usr/share/tender/config.schema.json",
+			"/usr/share/tender/channel.schema.json",
 		})
 	}
 	require.Equal(t, "armhf\n", shell(t, b.dir, `dpkg-deb --field "$1" Architecture`, released(t, "armhf.deb")))

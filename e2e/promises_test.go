@@ -41,8 +41,11 @@ func commandLines(t *testing.T) (lines []string) {
 
 // metricLines has the routes, and each metric with each of its labels.
 func metricLines(t *testing.T) (lines []string) {
+	fleetRows := regexp.MustCompile("(?m)^\\| `tender_fleet_.*\n").
+		FindAllString(published(t, "docs/reference/watch.md"), -1)
+	tables := published(t, "docs/reference/monitoring.md") + strings.Join(fleetRows, "")
 	tableRow := regexp.MustCompile("(?m)^\\| `(\\S+)` \\|(?:([^|\n]*)\\|.*|[^|\n]*)\\|$")
-	for _, row := range tableRow.FindAllStringSubmatch(published(t, "docs/reference/monitoring.md"), -1) {
+	for _, row := range tableRow.FindAllStringSubmatch(tables, -1) {
 		lines = append(lines, row[1])
 		for _, label := range regexp.MustCompile(`\w+`).FindAllString(row[2], -1) {
 			lines = append(lines, row[1]+" "+label)

@@ -21,6 +21,7 @@ contents:
   # Not config.yaml: no upgrade may stop to ask about an edited file, with nobody there.
   - {src: config.example.yaml, dst: /etc/tender/config.example.yaml}
   - {src: config.schema.json, dst: /usr/share/tender/config.schema.json}
+  - {src: channel.schema.json, dst: /usr/share/tender/channel.schema.json}
   - {src: monitoring, dst: /usr/share/tender/monitoring/}
   - {src: man, dst: /usr/share/man/man1/}
   - {src: completion/tender.bash, dst: /usr/share/bash-completion/completions/tender}

@@ -87,6 +87,7 @@ func (r *release) commonFiles() (_ files, err error) {
 		f.add("LICENSE", "LICENSE"),
 		f.add("tender.service", "systemd/tender.service"),
 		f.add("config.example.yaml", "packaging/config.yaml"),
+		f.add("channel.schema.json", "packaging/channel.schema.json"),
 		f.add("config.schema.json", "packaging/config.schema.json"))
 }
 

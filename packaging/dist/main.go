@@ -127,6 +127,7 @@ func run(cmd *exec.Cmd) ([]byte, error) {
 func (r *release) writeExtras(common files) error {
 	return errors.Join(
 		os.WriteFile(r.path("config.schema.json"), common["config.schema.json"], 0o644),
+		os.WriteFile(r.path("channel.schema.json"), common["channel.schema.json"], 0o644),
 		os.WriteFile(r.path("alerts.yaml"), common["monitoring/alerts.yaml"], 0o644),
 		os.WriteFile(r.path("dashboard.json"), common["monitoring/dashboard.json"], 0o644))
 }

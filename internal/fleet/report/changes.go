@@ -15,9 +15,6 @@ import (
 func (r Report) Sum(destination string) string {
 	r.Sequence = 0
 	r.ReportedAt = time.Time{}
-	r.Facts.DiskFree = nil
-	r.Facts.MemoryFree = nil
-	r.Facts.ClockOffset = nil
 	r.Status = status.Timeless(r.Status)
 	r.Status.Problems = codesAndObjects(r.Status.Problems)
 	for i := range r.Status.Bundles {
