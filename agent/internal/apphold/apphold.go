@@ -70,6 +70,17 @@ func (c Checker) Check(
 	return policy.WaitForApp(snapshot, settings) != nil, nil
 }
 
+// ForgetOrphans ends the app holds of the orphans that no channel removes. Nobody reads their Leases, so such a hold
+// would go on using up maxAppHold, and a later removal would not wait at all.
+func (c Checker) ForgetOrphans() {
+	site := c.Site.Current()
+	for _, name := range site.Orphans() {
+		if site.Desired.Removal(name) == nil {
+			_ = c.record(name, policy.AppHoldEnded{}) // the next change of the status tries again
+		}
+	}
+}
+
 // record stores an observation about a configured bundle or an orphan. If that changes nothing, it wakes nobody.
 func (c Checker) record(name string, observation policy.Observation) error {
 	site := c.Site.Current()
@@ -84,6 +95,7 @@ func (c Checker) record(name string, observation policy.Observation) error {
 	defer c.Env.StatusChanges.Notify()
 	return c.Env.Store.UpdateBestEffort(name, func(tx *store.Tx) error {
 		// The orphan may have been removed meanwhile, and then must not get a record again.
-		return state.ApplyStored(tx, observation, policy.HasObjects)
+		isStored := func(s store.State) bool { return policy.HasObjects(s) || !s.AppHold.At.IsZero() }
+		return state.ApplyStored(tx, observation, isStored)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tender-edge/tender/agent/internal/apphold"
 	"github.com/tender-edge/tender/agent/internal/fault"
 	"github.com/tender-edge/tender/agent/internal/feed"
 	"github.com/tender-edge/tender/agent/internal/live"
@@ -87,6 +88,7 @@ func (r *Remover) Sync(ctx context.Context, request SyncRequest) {
 func (r *Remover) work(ctx context.Context, since time.Time, request *SyncRequest) (next time.Time) {
 	_ = r.inbox.Do(ctx, func(ctx context.Context) error { // it fails only if ctx has ended
 		r.recordExclusions()
+		apphold.Checker{Env: r.supervisor.Env, Site: r.supervisor.Site}.ForgetOrphans()
 		// A removal that ends may free objects which an earlier one has held back for it, so there are two rounds.
 		for range 2 {
 			for _, name := range r.supervisor.Current().Desired.RemovalNames() {
