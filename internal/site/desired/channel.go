@@ -110,6 +110,9 @@ func (r *channelResolver) checkSelectors(document *channel.Document) {
 	warning := problem.New(problem.InvalidVariable, why+", so updates are blocked").
 		WithHint("leave that variable unencrypted, or choose sites with another variable")
 	r.channel.Warnings = append(r.channel.Warnings, warning)
+	for _, b := range r.bundlesThatShareValues() { // They may have lost a group's values, even all that they had.
+		b.BlockedReason = cmp.Or(b.BlockedReason, why)
+	}
 }
 
 // readOperations leaves out operations that may be a thief's, because only a withdrawn key has signed them.
