@@ -64,9 +64,12 @@ func (m Machine) Serial() (string, error) {
 	return "", fmt.Errorf("the machine's serial number is the placeholder %.60q, which many machines share", first)
 }
 
-// Fingerprint returns a text that differs between machines, or "" if the firmware has nothing of the kind.
+// Fingerprint returns a text that differs between machines, or "" if the firmware gives nothing of the kind.
 func (m Machine) Fingerprint() string {
 	id, err := m.Serial()
+	if _, isUnreadable := errors.AsType[*fs.PathError](err); isUnreadable {
+		return "" // The UUID would make the same machine look like another.
+	}
 	if err != nil {
 		id, _ = m.read(uuidFile) // a virtual machine often has only this
 	}

@@ -58,3 +58,8 @@ func TestFingerprint(t *testing.T) {
 	const start = "4c4c4544-0042-3510-8052-b4c04f4d373"
 	require.NotEqual(t, virtual(start+"2"), virtual(start+"3"))
 }
+
+func TestAnUnreadableSerialNumberGivesNoOtherFingerprint(t *testing.T) {
+	files := map[string]string{serialFiles[0] + "/folder": "", uuidFile: "4c4c4544-0042-3510-8052-b4c04f4d3732"}
+	require.Empty(t, machineWith(files).Fingerprint())
+}

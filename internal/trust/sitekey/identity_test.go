@@ -48,3 +48,16 @@ func TestOnlyACloneLosesItsKeys(t *testing.T) {
 		assert.Equal(t, test.isClone, test.now.IsCloneOf(test.recorded, test.wasRestored), name)
 	}
 }
+
+func TestACloneLosesItsKeysOnlyOnce(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, Owner{"shop-1", "a"}.Record(dir))
+	_, err := IdentityIn(dir).Recipient()
+	require.NoError(t, err)
+
+	folder, err := SetAside(dir)
+	require.NoError(t, err)
+	require.False(t, Exist(dir))
+	require.True(t, Exist(folder))
+	require.False(t, Owner{"shop-2", "b"}.IsCloneOf(OwnerOf(dir), false), "also if the new owner is never recorded")
+}

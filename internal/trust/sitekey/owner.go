@@ -65,7 +65,7 @@ func (o Owner) IsCloneOf(recorded Owner, wasRestored bool) bool {
 	return isOtherSite && isOtherMachine && !wasRestored
 }
 
-// SetAside moves the keys of a state folder to a new folder in it, so that new keys are made. It deletes nothing.
+// SetAside moves the keys of a state folder to a new folder in it, so that new keys are made. It deletes no key.
 func SetAside(stateDir string) (folder string, _ error) {
 	folder, err := os.MkdirTemp(stateDir, clonedPattern)
 	if err != nil {
@@ -77,5 +77,7 @@ func SetAside(stateDir string) (folder string, _ error) {
 			return folder, err
 		}
 	}
-	return folder, errors.Join(disk.Sync(folder), disk.Sync(stateDir))
+	// If the old owner stayed on record, the next start would set the new keys aside too.
+	err = os.RemoveAll(filepath.Join(stateDir, ownerName))
+	return folder, errors.Join(err, disk.Sync(folder), disk.Sync(stateDir))
 }
