@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/term"
+	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/fleet/overview"
 	"github.com/tender-edge/tender/internal/fleet/publisher"
 	"github.com/tender-edge/tender/internal/render/variables"
@@ -96,8 +96,9 @@ func (o *encryptOptions) readValue(ctx context.Context, c *console, site string)
 		value, err = io.ReadAll(io.LimitReader(c.in, variables.MaxEncryptedBytes+1))
 	}
 	isTooLarge := len(value) > variables.MaxEncryptedBytes
-	if line, hasNewline := bytes.CutSuffix(value, []byte("\n")); hasNewline && !o.keepsNewline {
-		value = bytes.TrimSuffix(line, []byte("\r"))
+	value, bad := text.Decode(value)
+	if !o.keepsNewline {
+		value = bytes.TrimSuffix(value, []byte("\n"))
 	}
 	switch {
 	case err != nil:
@@ -107,8 +108,8 @@ func (o *encryptOptions) readValue(ctx context.Context, c *console, site string)
 			"put large secrets in the bundle, encrypted with SOPS")
 	case len(value) == 0:
 		return nil, problem.Usage("the value is empty", "pass the value on standard input")
-	case !utf8.Valid(value) || bytes.IndexByte(value, 0) >= 0:
-		return nil, problem.Usage("the value is not UTF-8 text",
+	case bad != nil:
+		return nil, problem.Usage("the value is not UTF-8 text", "save text as UTF-8; "+
 			"encode binary data with base64 first, and use the placeholder under a Secret's data with no filter")
 	}
 	return value, nil
