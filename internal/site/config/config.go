@@ -39,6 +39,9 @@ type Config struct {
 	ImportDir string
 	// ContainerdSocket is "" if tender is to find the socket.
 	ContainerdSocket string
+	// EncryptedFiles are the variable files that SOPS has encrypted, for one of DecryptionKeys.
+	EncryptedFiles []render.VariableFile
+	DecryptionKeys []File
 	// Bundles are the file's own. Package desired adds those of the channels.
 	Bundles  []Bundle
 	Channels []Channel
@@ -57,8 +60,6 @@ type Config struct {
 
 	registryFiles []File
 	variableFiles []string
-	// encryptedFiles are the variable files that SOPS has encrypted.
-	encryptedFiles []render.VariableFile
 	// partialBundles are the defaults and the patches for the channels' bundles, kept for the files that they name.
 	partialBundles []Bundle
 	// stamps has, by path, the stamp that the config file and each file that it names had when the config was read.

@@ -64,7 +64,7 @@ func previewDefaults(name string, site *StandIn, files *fileReader) (*Config, *B
 	b := Unconfigured(name)
 	b.site = c.Site
 	b.Variables = c.values
-	b.EncryptedFiles = c.encryptedFiles
+	b.EncryptedFiles = c.EncryptedFiles
 	b.InsecureSkipVerify = true
 	b.Helm.ReleaseName = ReleaseName(name)
 	b.where = flagsPosition

@@ -99,7 +99,7 @@ func (p *siteParser) addVariables() error {
 	}
 	if p.preview != nil {
 		p.config.values = p.config.values.With(p.preview.Values)
-		p.config.encryptedFiles = append(p.config.encryptedFiles, p.preview.EncryptedFiles...)
+		p.config.EncryptedFiles = append(p.config.EncryptedFiles, p.preview.EncryptedFiles...)
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func (p *siteParser) readVariableFiles() error {
 		c.values = c.values.With(set)
 		c.variableFiles = append(c.variableFiles, file.Path)
 		if variables.IsSOPSFile(raw) {
-			c.encryptedFiles = append(c.encryptedFiles, render.VariableFile{Path: file.Path, Content: raw})
+			c.EncryptedFiles = append(c.EncryptedFiles, render.VariableFile{Path: file.Path, Content: raw})
 		}
 	}
 	return nil

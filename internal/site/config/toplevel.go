@@ -17,9 +17,9 @@ type topLevelParser struct {
 	config *Config
 
 	// These keys can be used only once the whole top level is read, since they may come in any order.
-	keys, decryptionKeys, rootKeys []File
-	keyList                        source.Ref
-	defaults, bundles, channels    *yaml.Node
+	keys, rootKeys              []File
+	keyList                     source.Ref
+	defaults, bundles, channels *yaml.Node
 }
 
 func newTopLevelParser(files *fileReader) *topLevelParser {
@@ -58,7 +58,7 @@ func (p *topLevelParser) fields() decode.Fields {
 		"sitePrefix":       decode.Skip,
 		"variables":        decode.Skip,
 		"variableFiles":    decode.Skip,
-		"decryptionKeys":   p.files.list(&p.decryptionKeys),
+		"decryptionKeys":   p.files.list(&p.config.DecryptionKeys),
 		"stateDir":         setStateDir(&c.StateDir, p.files),
 		"kubeconfig":       p.files.path(&c.Kubeconfig),
 		"clusters":         setClusters(&c.clusters, p.files),
@@ -112,9 +112,9 @@ func (p *topLevelParser) bundleParser() bundleParser {
 	base := defaultBundle()
 	base.site = p.config.Site
 	base.Variables = p.config.values
-	base.EncryptedFiles = p.config.encryptedFiles
+	base.EncryptedFiles = p.config.EncryptedFiles
 	base.Keys = p.keys
-	base.DecryptionKeys = p.decryptionKeys
+	base.DecryptionKeys = p.config.DecryptionKeys
 	base.usesKeyList = len(p.rootKeys) > 0
 	return bundleParser{files: p.files, base: base, defaults: p.defaults, clusters: p.config.clusterSet()}
 }

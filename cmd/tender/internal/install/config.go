@@ -111,9 +111,6 @@ func (h Host) draftConfig(o Options, mistyped []string) (*draft, error) {
 	if err := d.merge(&doc, s); err != nil {
 		return nil, problem.AsUsage(err)
 	}
-	if err := d.checkDecryption(doc.DecryptionKeys, s.VarFiles); err != nil {
-		return nil, err
-	}
 	body, err := encodeYAML(doc)
 	if err != nil {
 		return nil, err
@@ -178,7 +175,9 @@ func (d *draft) keepEdited(edited config.Draft, s Settings) (err error) {
 		note += " WARNING: the flags differ from this config, and were NOT applied. Edit the config manually."
 	}
 	d.notes = append(d.notes, note)
-	return nil
+	edited.Files = d.files // The config must still be valid with a new variable file.
+	d.config, err = edited.Parse()
+	return err
 }
 
 // planCopies returns the paths that the files named by the flags would have in an unedited config.

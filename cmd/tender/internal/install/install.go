@@ -65,6 +65,9 @@ func (h Host) Install(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := draft.checkDecryption(o.Settings); err != nil {
+		return err
+	}
 	if err := h.check(ctx, runner, draft.config, o); err != nil {
 		return err
 	}

@@ -29,90 +29,91 @@ func isPrivateCopy(path string) bool {
 
 // mergeValues applies --decryption-key and --var-file. Each replaces its list in the config.
 func (d *draft) mergeValues(doc *document, s Settings) (err error) {
+	if strings.Contains(strings.Join(s.DecryptionKeys, " "), "AGE-SECRET-KEY-") {
+		return errors.New("--decryption-key: pass the path of a key file, and not the key itself")
+	}
 	if len(s.DecryptionKeys) > 0 {
-		if doc.DecryptionKeys, err = d.copyDecryptionKeys(s.DecryptionKeys); err != nil {
+		if doc.DecryptionKeys, err = d.copyList(s.DecryptionKeys, "decryption", ageKeyExtension, checkKey); err != nil {
 			return fmt.Errorf("--decryption-key: %w", err)
 		}
 	}
 	if len(s.VarFiles) > 0 {
-		doc.VariableFiles, err = d.copyVariableFiles(s.VarFiles)
+		if doc.VariableFiles, err = d.copyList(s.VarFiles, "site", variablesExtension, checkVariables); err != nil {
+			return fmt.Errorf("--var-file: %w", err)
+		}
 	}
+	return nil
+}
+
+func checkKey(path string, content []byte) error {
+	if _, err := sops.ParseIdentities(content); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func checkVariables(path string, content []byte) error {
+	_, err := config.ParseVariables(path, content)
 	return err
 }
 
-func (d *draft) copyDecryptionKeys(paths []string) (copies []string, _ error) {
+// copyList plans copies of the files of a repeated flag, and returns their paths.
+// It reads a file outside the config's folder only once, because that file may be a pipe.
+func (d *draft) copyList(paths []string, name, extension string, check func(string, []byte) error) ([]string, error) {
+	copies := make([]string, len(paths))
+	for i, path := range paths {
+		copies[i] = absolute(path) // No copy may overwrite a file that is used where it is.
+	}
 	for i, path := range paths {
 		if strings.HasPrefix(path, config.CredentialPrefix) {
-			copies = append(copies, path)
+			copies[i] = path
 			continue
 		}
-		if strings.Contains(path, "AGE-SECRET-KEY-") {
-			return nil, errors.New("pass the path of a key file, and not the key itself")
+		free := name + extension
+		for n := 2; slices.Contains(copies, filepath.Join(d.dir, free)); n++ {
+			free = fmt.Sprint(name, "-", n, extension)
 		}
-		content, err := os.ReadFile(path)
+		var err error
+		if copies[i], err = d.copy(path, free, true); err != nil {
+			return nil, err
+		}
+		content, err := d.read(copies[i])
 		if err != nil {
 			return nil, err
 		}
-		if _, err := sops.ParseIdentities(content); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		kept, err := d.copy(path, numbered("decryption", i)+ageKeyExtension, true)
-		if err != nil {
+		if err := check(path, content); err != nil {
 			return nil, err
 		}
-		copies = append(copies, kept)
 	}
 	return copies, nil
 }
 
-func (d *draft) copyVariableFiles(paths []string) (copies []string, _ error) {
-	for i, path := range paths {
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("--var-file: %w", err)
-		}
-		if _, err := config.ParseVariables(path, content); err != nil {
-			return nil, err
-		}
-		kept, err := d.copy(path, numbered("site", i)+variablesExtension, true)
-		if err != nil {
-			return nil, fmt.Errorf("--var-file: %w", err)
-		}
-		copies = append(copies, kept)
+// read returns a file as it will be after the installation.
+func (d *draft) read(path string) ([]byte, error) {
+	if content, isPlanned := d.files[path]; isPlanned {
+		return content, nil
 	}
-	return copies, nil
+	return os.ReadFile(path)
 }
 
-// numbered returns the name of the copy at an index of a repeated flag.
-func numbered(name string, index int) string {
-	if index == 0 {
-		return name
+// checkDecryption refuses flags that would leave the site with a variable file that none of its keys can decrypt.
+func (d *draft) checkDecryption(s Settings) error {
+	if len(s.DecryptionKeys)+len(s.VarFiles) == 0 {
+		return nil
 	}
-	return fmt.Sprint(name, "-", index+1)
-}
-
-// checkDecryption refuses a --var-file that none of the site's keys can decrypt. It has
-// nothing to say if a key is a systemd credential, which only the service may be able to read.
-func (d *draft) checkDecryption(keyFiles, varFiles []string) error {
 	var identities []age.Identity
-	for _, path := range keyFiles {
-		if strings.HasPrefix(path, config.CredentialPrefix) {
-			return nil
-		}
-		content, isPlanned := d.files[path]
-		if !isPlanned {
-			content, _ = os.ReadFile(path) // CheckFiles reports a key that is missing or damaged.
-		}
+	for _, key := range d.config.DecryptionKeys {
+		content, _ := d.read(key.Path)
 		found, _ := sops.ParseIdentities(content)
+		if len(found) == 0 {
+			return nil // CheckFiles reports a key that is missing or damaged, with a better message.
+		}
 		identities = append(identities, found...)
 	}
-	for _, path := range varFiles {
-		content, _ := os.ReadFile(path) // It was read for its copy.
-		if !variables.IsSOPSFile(content) {
-			continue
-		}
-		if _, bad := variables.DecryptFile(content, identities); bad != nil {
-			return problem.Usage(bad.In(path), "pass the age key that the file is encrypted for, with --decryption-key")
+	for _, file := range d.config.EncryptedFiles {
+		if _, bad := variables.DecryptFile(file.Content, identities); bad != nil {
+			return problem.Usage(bad.In(file.Path),
+				"pass the age key that the variable file is encrypted for, with --decryption-key")
 		}
 	}
 	return nil
