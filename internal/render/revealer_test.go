@@ -137,3 +137,12 @@ func TestVariableFilesThatSOPSHasEncrypted(t *testing.T) {
 	_, bad := variables.Parse([]byte(s.seal("v.bin", "pw: a")))
 	require.NotNil(t, bad)
 }
+
+func TestAnErrorHidesAnEncryptedValueThatIsTheKeyOfAField(t *testing.T) {
+	s := newSealer(t)
+	secret := files{"a.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {"${{ site.pw }}": "%%"}}`}
+	out, err := s.renderAtSite(secret, with(variables.Set{"pw": s.encrypt("correct-horse")}))
+	require.NoError(t, err)
+	require.Error(t, out.Validate())
+	require.NotContains(t, out.Validate().Error(), "correct-horse")
+}

@@ -97,7 +97,7 @@ func (o Output) Validate() error {
 	err := apply.Validate(o.Manifests)
 	if refused, ok := errors.AsType[*apply.Error](err); ok && (o.Encrypted > 0 || len(o.Secrets) > 0) {
 		for _, p := range refused.Problems {
-			p.Message = mask.Quotes(p.Message)
+			p.Message = mask.Text(mask.Quotes(p.Message), o.Secrets)
 		}
 	}
 	return err
