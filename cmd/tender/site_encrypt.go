@@ -111,6 +111,8 @@ func (o *encryptOptions) readValue(ctx context.Context, c *console, site string)
 	case bad != nil:
 		return nil, problem.Usage("the value is not UTF-8 text", "save text as UTF-8; "+
 			"encode binary data with base64 first, and use the placeholder under a Secret's data with no filter")
+	case !o.keepsNewline && len(bytes.TrimSpace(value)) < len(value):
+		c.note("Warning: the value starts or ends with a space or a blank line, which is encrypted too.")
 	}
 	return value, nil
 }
