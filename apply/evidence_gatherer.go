@@ -35,6 +35,7 @@ type gatherer struct {
 	diagnoser *diagnoser
 	snap      *snapshot
 	// suspects are the containers whose logs readTexts reads, and subjects the objects whose events it reads.
+	secrets  []string
 	suspects []suspect
 	subjects []*kube.Live
 
@@ -49,7 +50,10 @@ type suspect struct {
 }
 
 func newGatherer(c *call, d *diagnoser) *gatherer {
-	return &gatherer{call: c, diagnoser: d, snap: newSnapshot(c), found: Evidence{GatheredAt: clock.Timestamp()}}
+	return &gatherer{
+		call: c, diagnoser: d, snap: newSnapshot(c), secrets: secretsInLogs(c.Request),
+		found: Evidence{GatheredAt: clock.Timestamp()},
+	}
 }
 
 // addItems chooses the pods and containers of the items. Each item gets its worst pod before any gets a second one.
@@ -197,7 +201,7 @@ func (g *gatherer) withLog(ctx context.Context, s suspect) evidence.Container {
 		// The kubelet keeps one dead instance. So the container has crashed again since its status was read.
 		log, err = g.call.client.Log(ctx, s.pod, s.Name, false)
 	}
-	s.Log = evidence.Tail(mask.Text(log, g.call.Secrets))
+	s.Log = evidence.Tail(mask.Text(log, g.secrets))
 	if err != nil {
 		s.LogGap = new(g.gapOf(ctx, "read the log", err))
 	}
@@ -230,7 +234,7 @@ func (g *gatherer) result() *Evidence {
 
 // clean masks before it shortens, since half of a secret would not be recognized.
 func (g *gatherer) clean(text string, limit int) string {
-	return evidence.Shorten(strings.TrimSpace(mask.Text(text, g.call.Secrets)), limit)
+	return evidence.Shorten(strings.TrimSpace(mask.Text(text, g.secrets)), limit)
 }
 
 func (g *gatherer) addError(ctx context.Context, verb string, err error) {

@@ -17,7 +17,7 @@ import (
 
 const podExits = `phase: Running, containerStatuses: [{name: main, image: app, imageID: "", ready: false,
   restartCount: 3, state: {waiting: {reason: CrashLoopBackOff}},
-  lastState: {terminated: {exitCode: 3, message: "last words: hunter2"}}}]`
+  lastState: {terminated: {exitCode: 3, message: "last words: hunter2 correct-horse battery-staple"}}}]`
 
 // brokenKubelet answers the requests for logs, and leaves the others to the real API server.
 type brokenKubelet struct {
@@ -50,10 +50,12 @@ func (b *testBundle) crash() *apply.Evidence {
 		b.startApp("")
 		b.addPod("a", appSetAt, "", podExits)
 	})
-	problems := b.syncFailsWithCode(apply.Failed, problem.Unhealthy, deployment("app", "", ""))
+	const secret = `{apiVersion: v1, kind: Secret, metadata: {name: login},
+  stringData: {a: "correct-horse\n", short: words}, data: {b: YmF0dGVyeS1zdGFwbGU=}}`
+	problems := b.syncFailsWithCode(apply.Failed, problem.Unhealthy, secret, deployment("app", "", ""))
 	require.NotContains(b, fmt.Sprint(problems, b.result.Objects, b.result.Unhealthy), "last words")
 	require.Len(b, b.result.Evidence.Containers, 1)
-	require.Equal(b, "last words: ***", b.result.Evidence.Containers[0].Message)
+	require.Equal(b, "last words: *** *** ***", b.result.Evidence.Containers[0].Message)
 	return b.result.Evidence
 }
 

@@ -239,7 +239,7 @@ func TestAnAppHoldDelaysTheRemovalOfAnOrphan(t *testing.T) {
 	require.Equal(t, policy.Orphaned, b.once(0).Bundles[0].State)
 	b.takeLease("$NS", "till-1", "pos", 3600, 0)
 	f.publish("bundles: [{name: pos, remove: true}]")
-	require.Contains(t, b.once(0).Bundles[0].Problems[0].Message, "till-1")
+	require.Equal(t, "till-1", b.once(0).Bundles[0].Waiting.Holder)
 	require.NotEmpty(t, b.uid("ConfigMap/$NS/prices"))
 	b.remove(leaseKind + "/$NS/till-1")
 	require.Empty(t, b.once(0).Bundles)

@@ -90,6 +90,11 @@ func describeOrphan(s policy.Snapshot, name string) Bundle {
 	if policy.IsRemoved(state) {
 		b.isRemoved = true
 		b.Problems = append(b.Problems, Problems(state.Check.Warnings)...)
+	} else if s.Site.Removal(name) != nil {
+		// Other bundles may wait for this removal, and headquarters must not take an app hold for a failure.
+		if wait := policy.WaitToRemove(s, name); wait.For == policy.ForApp {
+			b.Waiting = wait
+		}
 	}
 	return b
 }

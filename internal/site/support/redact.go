@@ -20,6 +20,7 @@ const redacted = "REDACTED"
 // shownKeys are the keys whose values are shown. All other values are masked,
 // so that a misspelt key, or a key of a later release, gives nothing away.
 var shownKeys = strings.Fields(`
+	siteFrom sitePrefix disabledActions maxAppHold
 	site stateDir kubeconfig keys rootKeys keyList logLevel logFormat listen plainHTTP caFile certFile keyFile
 	name url semver minSignatures signedName insecureSkipVerify allowDowngrade interval resyncInterval keep
 	path namespace createNamespace inventoryPolicy serviceAccount dryRun window cron duration timeZone
