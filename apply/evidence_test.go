@@ -97,7 +97,7 @@ func TestEvidenceSaysWhatTheAccountMayNotRead(t *testing.T) {
 	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: deployer, namespace: $NS}, "
 	b.As = cluster.NewLimited().Name
 	b.create(rbac + "kind: Role, " +
-		"rules: [{apiGroups: ['*'], resources: [deployments, replicasets, pods], verbs: ['*']}]}")
+		"rules: [{apiGroups: ['*'], resources: [deployments, replicasets, pods, secrets], verbs: ['*']}]}")
 	b.create(rbac + "kind: RoleBinding, roleRef: {kind: Role, name: deployer}, " +
 		"subjects: [{kind: User, name: " + b.As + "}]}")
 	b.DryRun = apply.ServerDryRun

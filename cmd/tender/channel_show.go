@@ -32,6 +32,7 @@ running, use "tender fleet".`,
 	}
 	cmd.Flags().StringArrayVar(&o.publicKeys, "key", nil,
 		"a `file` with a public key to verify the channel's signature (required); can be repeated")
+	aliasFlag(cmd, "trusted", "key")
 	addRegistryFlags(cmd, &o.registry)
 	o.output.addFlag(cmd)
 	return cmd

@@ -45,9 +45,9 @@ func (c *console) printError(err error) {
 		err = errors.New("interrupted")
 	}
 	message, hint := problem.Split(err)
-	// An error may quote an argument, and the argument may be an address with a password.
-	message = mask.Logins(message, mask.Hidden)
-	hint = mask.Logins(hint, mask.Hidden)
+	// An error may quote an argument, and the argument may be an address with a password, or a key.
+	message = mask.Logins(mask.PrivateKeys(message), mask.Hidden)
+	hint = mask.Logins(mask.PrivateKeys(hint), mask.Hidden)
 	c.err.Line(c.err.Paint(term.Red, "tender: "), term.Safe(message))
 	if hint != "" {
 		c.err.Line(c.err.Paint(term.Dim, "hint: "), term.Safe(hint))

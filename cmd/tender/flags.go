@@ -161,3 +161,14 @@ func (f reportFlags) reader(c *console, endpoint remote.Endpoint) publisher.Repo
 		return r.Read(ctx, from, keyring)
 	}
 }
+
+// aliasFlag lets a flag be written under another name. A command that only reads takes the public key as both
+// --key and --trusted, because the commands that also sign need the two names for two things.
+func aliasFlag(cmd *cobra.Command, alias, name string) {
+	cmd.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, given string) pflag.NormalizedName {
+		if given == alias {
+			given = name
+		}
+		return pflag.NormalizedName(given)
+	})
+}

@@ -97,6 +97,7 @@ It is 1 if a notification could not be sent. The exit codes below apply to --che
 	flags.BoolVar(&o.check, "check", false,
 		"exit with a non-zero code if something is wrong, for scripts and monitoring")
 	flags.StringVar(&o.htmlFile, "html", "", "also write the result to this `file`, as a self-contained HTML page")
+	aliasFlag(cmd, "trusted", "key")
 	addRegistryFlags(cmd, &o.registry)
 	flags.StringVarP(&o.output, "output", "o", string(asText), "the output `format`: text, json or csv")
 	completeFlag(cmd, "output", string(asText), string(asJSON), string(asCSV))

@@ -161,3 +161,20 @@ func TestTheDaemonDoesNotKeepTheOtherCommands(t *testing.T) {
 	}
 	runtime.KeepAlive(running)
 }
+
+func TestAPastedPrivateKeyIsNotPrinted(t *testing.T) {
+	for _, key := range []string{
+		"-----BEGIN ENCRYPTED SIGSTORE PRIVATE KEY-----\nS3CRET\n-----END ENCRYPTED SIGSTORE PRIVATE KEY-----",
+		"-----BEGIN PRIVATE KEY-----\nS3CRET", "# created: today\nAGE-SECRET-KEY-1S3CRET",
+	} {
+		for _, args := range [][]string{
+			{"site", "list", "--channel", exampleChannel, "--trusted", key},
+			{"channel", "show", exampleChannel, "--key", key},
+			{"site", "show", "shop", "--identity", key},
+		} {
+			var out strings.Builder
+			require.NotEqual(t, exitOK, run(t.Context(), newConsole(nil, &out, &out), args))
+			require.NotContains(t, out.String(), "S3CRET")
+		}
+	}
+}

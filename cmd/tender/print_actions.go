@@ -33,7 +33,11 @@ func printDryRunAction(p term.Printer, a dispatch.Progress) {
 
 func printSentAction(p term.Printer, a dispatch.Progress) {
 	p.Line("Published the action ", a.ID, ": ", term.Safe(describeAction(a.Action)), ".")
-	p.Line("Sites receive it with their next poll. To see the outcome, run `tender site list`.")
+	if a.State == dispatch.Unreported {
+		p.Line("The site has no report. `tender status -o json` at the site shows the outcome.")
+	} else {
+		p.Line("Sites receive it with their next poll. To see the outcome, run `tender site list`.")
+	}
 }
 
 func printCancelledAction(p term.Printer, a dispatch.Progress) {
@@ -53,6 +57,9 @@ func printActionResults(p term.Printer, a dispatch.Progress) {
 		p.Table([]string{"SITE", "OUTCOME", "MESSAGE"}, rows)
 	} else {
 		p.Line("No site has reported the action.")
+	}
+	if len(a.Awaited) > 0 && a.State == dispatch.Pending {
+		p.Line("These sites have not received the action yet: ", term.Safe(listFirstFew(a.Awaited)))
 	}
 	if len(a.Ignored) > 0 {
 		p.Line("These sites ignore actions until you upgrade tender there: ", term.Safe(listFirstFew(a.Ignored)))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tender-edge/tender/internal/base/term"
 	"github.com/tender-edge/tender/internal/fleet/overview"
@@ -140,10 +141,20 @@ func (p fleetPrinter) printSites(view overview.View) {
 		for _, fact := range facts {
 			row = append(row, plain(fact.Show(s)))
 		}
-		rows = append(rows, append(row, plain(s.Reason)))
+		rows = append(rows, append(row, plain(describeWhy(s))))
 	}
 	p.Table(slices.Concat([]string{"SITE", "CONDITION", "REPORTED"}, factHeadings(facts), []string{"WHY"}), rows)
 	if more := len(sites) - len(rows); more > 0 {
 		p.Line("Not shown: ", term.Plural(more, "more site"), ". Use --all to list every site.")
 	}
+}
+
+// describeWhy also names a hold or another wait, which needs no attention.
+func describeWhy(s *overview.Site) string {
+	for _, b := range s.Bundles {
+		if wait := describeWait(b, time.Now()); s.Reason == "" && wait != "" {
+			return b.Name + ": " + wait
+		}
+	}
+	return s.Reason
 }

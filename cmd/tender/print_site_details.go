@@ -31,6 +31,9 @@ func printSiteDetails(p term.Printer, d dispatch.Details) {
 	printSiteProblems(p, d.Site.Site)
 	p.Line()
 	printBundles(p, d.Site.Site)
+	if slices.ContainsFunc(d.Bundles, func(b status.Bundle) bool { return len(b.Problems) > 0 }) {
+		p.Line("\nHints name commands at the site. For the commands that work from here, run `tender help site`.")
+	}
 	printReportedActions(p, d.Channels, now)
 	printReportedRuns(p, d.History, now)
 	for _, blocked := range d.BlockedDeletes {

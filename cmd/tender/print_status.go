@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tender-edge/tender/internal/base/term"
+	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/store"
 )
@@ -159,16 +160,17 @@ func describeRollout(r *status.Rollout) string {
 }
 
 func describeWait(b status.Bundle, now time.Time) string {
-	switch {
-	case b.Waiting != nil && b.Waiting.Until.IsZero():
-		return "waiting: " + b.Waiting.Message
-	case b.Waiting != nil:
-		return "waiting until " + term.Ahead(b.Waiting.Until, now) + ": " + b.Waiting.Message
-	case b.Hold != nil:
-		return strings.TrimSuffix("on hold until "+term.Ahead(b.Hold.Until, now)+": "+b.Hold.Reason, ": ")
-	default:
-		return ""
+	var parts []string
+	if w := b.Waiting; w != nil && w.Until.IsZero() {
+		parts = append(parts, "waiting: "+w.Message)
+	} else if w != nil {
+		parts = append(parts, "waiting until "+term.Ahead(w.Until, now)+": "+w.Message)
 	}
+	if b.Hold != nil && (b.Waiting == nil || b.Waiting.For != policy.ForHold) {
+		hold := "on hold until " + term.Ahead(b.Hold.Until, now) + ": " + b.Hold.Reason
+		parts = append(parts, strings.TrimSuffix(hold, ": "))
+	}
+	return strings.Join(parts, "; ")
 }
 
 func printRevision(p term.Printer, title string, r *status.Revision, now time.Time) {

@@ -38,6 +38,7 @@ func (f *dispatchFlags) addReadingFlags(cmd *cobra.Command) {
 	f.addChannelFlag(cmd)
 	cmd.Flags().StringArrayVar(&f.publicKeys, "trusted", nil,
 		"a `file` with a public key to verify the channel (required); can be repeated")
+	aliasFlag(cmd, "key", "trusted")
 	cmd.Flags().UintVar(&f.minSignatures, "min-signatures", 0,
 		"the `number` of keys from --trusted that must have signed the channel (default: 1)")
 	f.addReportFlags(cmd)

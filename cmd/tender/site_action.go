@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,9 +34,10 @@ var errDryRun = errors.New("dry run")
 // actionOptions are the options of the `tender site` commands that send an action.
 type actionOptions struct {
 	dispatchFlags
-	request           dispatch.Request
-	wait, dryRun, yes bool
-	timeout           time.Duration
+	request      dispatch.Request
+	selectors    []string
+	wait, dryRun bool
+	timeout      time.Duration
 }
 
 // complete adds to cmd what all actions share.
@@ -51,12 +53,15 @@ func (o *actionOptions) complete(c *console, cmd *cobra.Command, verb channel.Ve
 	}
 	flags := cmd.Flags()
 	o.addChannelFlag(cmd)
+	yesUsage := "do not ask for confirmation"
 	if verb != channel.Prune {
-		flags.StringVarP(&o.request.Selector, "selector", "l", "",
+		yesUsage = "allow a selector that excludes sites by a variable which the channel does not mention"
+		flags.StringArrayVarP(&o.selectors, "selector", "l", nil,
 			"instead of SITE, send the action to the sites whose values match this label `selector`")
 		flags.BoolVar(&o.request.IsUnreported, "no-report", false,
 			"send the action although the site has no report, such as a site with no network")
 	}
+	flags.BoolVarP(&o.request.IsConfirmed, "yes", "y", false, yesUsage)
 	flags.StringVar(&o.request.Reason, "reason", "",
 		"a `text` that explains the action, shown in \"tender site list\"; every site can read it")
 	flags.BoolVar(&o.wait, "wait", false, "wait until the sites have reported the outcome")
@@ -77,7 +82,11 @@ func (o *actionOptions) addRevisionFlag(cmd *cobra.Command) {
 // parseArgs reads [SITE] [BUNDLE].
 func (o *actionOptions) parseArgs(args []string) error {
 	r := &o.request
+	r.Selector = strings.TrimSpace(optionalArg(o.selectors))
 	switch {
+	case len(o.selectors) > 1, len(o.selectors) == 1 && r.Selector == "":
+		return problem.Usage("--selector must be given once, and must not be empty",
+			`for several sites, write a selector such as "name in (shop-1, shop-2)"`)
 	case r.Selector != "" && channel.CheckSelector(r.Selector) != nil:
 		return problem.Usage(fmt.Sprintf("%.80q is not a label selector", r.Selector),
 			`write a selector such as "region=north"; "name" matches every site`)
@@ -102,8 +111,8 @@ func (o *actionOptions) parseArgs(args []string) error {
 
 func (o *actionOptions) checkFlags() error {
 	switch r := o.request; {
-	case r.Verb == channel.Hold && r.For < time.Second:
-		return problem.Usage("--for is required, and must be at least 1s",
+	case r.Verb == channel.Hold && (r.For < time.Second || r.For > maxExpiry):
+		return problem.Usage("--for is required, and must be between 1s and 8760h",
 			"pass the duration of the hold, such as --for 6h")
 	case r.Expires < time.Second || r.Expires > maxExpiry:
 		return problem.Usage("--expires must be between 1s and 8760h", "")
@@ -161,7 +170,7 @@ func (o *actionOptions) confirm(ctx context.Context, c *console, p dispatch.Prep
 		return errDryRun
 	case o.wait && !p.HasReports:
 		return problem.Usage("--wait needs the sites' reports", "pass --reports URL, or leave out --wait")
-	case p.Verb != channel.Prune || o.yes:
+	case p.Verb != channel.Prune || o.request.IsConfirmed:
 		return nil
 	}
 	return c.confirmDeletes(ctx, "Delete "+term.Plural(len(p.Objects), "object")+" at the site "+p.Site)
@@ -183,8 +192,9 @@ func (o *actionOptions) await(ctx context.Context, c *console, d publisher.Dispa
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return problem.WithHint(fmt.Errorf("the action has no outcome after %s, and is still pending", o.timeout),
-			"check later with `tender site list`, or run `tender site cancel "+sent.ID+"`")
+		return problem.WithHint(fmt.Errorf("the action has not ended everywhere after %s, and goes on", o.timeout),
+			"check later with `tender site list`; to keep it from the sites that have not received it, "+
+				"run `tender site cancel "+sent.ID+"`")
 	case err == nil && !last.HasSucceeded():
 		return exitFailure
 	default:

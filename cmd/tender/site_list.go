@@ -43,8 +43,13 @@ func (f *dispatchFlags) list(ctx context.Context, c *console, args []string) err
 			return err
 		}
 		actions := slices.DeleteFunc(d.Progress(fleet), func(p dispatch.Progress) bool {
-			return site != "" && p.Site != site && len(p.Results) == 0 && (p.Site != "" || p.Awaited == 0)
+			return site != "" && p.Site != site && len(p.Results) == 0 && (p.Site != "" || len(p.Awaited) == 0)
 		})
+		if site != "" && len(actions) == 0 {
+			if _, err := fleet.Reported(site); err != nil {
+				return err
+			}
+		}
 		slices.Reverse(actions)
 		return show(c, f.output, actionList{actions}, printActionList)
 	})

@@ -107,7 +107,6 @@ The site deletes only those objects. It deletes nothing if its list, or any of i
 changed since that report.`,
 		Example: "tender site prune shop-0421 pos --wait" + exampleSigning,
 	}
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask for confirmation")
 	o.complete(c, cmd, channel.Prune)
 	return cmd
 }

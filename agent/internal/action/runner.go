@@ -179,6 +179,9 @@ func (l *lane) attempt(ctx context.Context, fn func() (result, error)) (done res
 		return ended(declined.Outcome, declined.Reason)
 	case ctx.Err() != nil:
 		return ended(policy.ActionInterrupted, interrupted)
+	case errors.Is(err, context.Canceled), errors.Is(err, fault.ErrReplaced):
+		return ended(policy.ActionInterrupted,
+			"a new revision or config has cut the action off, and a part of it may be done; check the site's status")
 	default:
 		return ended(policy.ActionFailed, fault.First(err).Message)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tender-edge/tender/agent/internal/attachment"
 	"github.com/tender-edge/tender/agent/internal/fault"
@@ -79,8 +80,8 @@ func (v Verbs) setHold(ctx context.Context, site *supervisor.Generation, a chann
 		if err != nil {
 			return result{}, err
 		}
-		if hold != (store.Hold{}) {
-			held = append(held, name)
+		if active := policy.ActiveHold(hold, clock.Read()); active != nil {
+			held = append(held, name+" until "+active.Until.Format(time.RFC3339))
 		}
 	}
 	names := strings.Join(held, ", ")
@@ -90,7 +91,7 @@ func (v Verbs) setHold(ctx context.Context, site *supervisor.Generation, a chann
 	case len(held) > 0:
 		return ended(policy.ActionFailed, "a later hold was set at the site, and stays: "+names), nil
 	default:
-		return result{outcome: policy.ActionSucceeded}, nil
+		return ended(policy.ActionSucceeded, "not on hold: "+strings.Join(bundles, ", ")), nil
 	}
 }
 
@@ -151,7 +152,7 @@ func (v Verbs) prune(ctx context.Context, site *supervisor.Generation, a channel
 // describe judges a sync by the status after it, as the exit code of `tender sync` does.
 func (v Verbs) describe(a channel.Action) (result, error) {
 	site, err := v.Status.Site()
-	done := result{outcome: policy.ActionSucceeded}
+	done := ended(policy.ActionSucceeded, "the channel's bundles are in sync")
 	for _, b := range site.Bundles {
 		if b.Channel != a.Channel || !a.Covers(b.Name) || b.State == policy.Orphaned {
 			continue

@@ -11,7 +11,6 @@ import (
 	"github.com/tender-edge/tender/agent/internal/supervisor"
 	"github.com/tender-edge/tender/agent/internal/uninstall"
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/fleet/report"
 	"github.com/tender-edge/tender/internal/site/status"
 )
@@ -54,12 +53,9 @@ func (g Gatherer) history(site status.Site) (runs []report.Run) {
 	return runs[:min(len(runs), maxRuns)]
 }
 
-// blockedDeletes reads the cluster only for the bundles that an operator could prune from headquarters.
+// blockedDeletes reads the cluster only for the bundles of channels that have a blocked delete.
 func (g Gatherer) blockedDeletes(ctx context.Context, site status.Site) (all []report.BlockedDeletes) {
 	generation := g.Supervisor.Current()
-	if slices.Contains(generation.Config().DisabledActions, channel.Prune) {
-		return nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, sched.CommandTimeout)
 	defer cancel()
 	isBlocked := func(p status.Problem) bool { return p.Code == problem.PruneHeld }

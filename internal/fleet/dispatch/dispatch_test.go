@@ -100,7 +100,7 @@ func TestProgressOfASelector(t *testing.T) {
 	progress := func() Progress { return fleet.Progress([]crypto.PublicKey{public}, noon)[0] }
 	assert.True(t, progress().Verified)
 	assert.False(t, fleet.Progress(nil, noon)[0].Verified)
-	assert.Equal(t, 2, progress().Awaited)
+	assert.Equal(t, []string{"matching", "other"}, progress().Awaited)
 
 	other.Channels[0].Sequence = 2
 	matching.Channels[0].Sequence = 2
@@ -139,4 +139,46 @@ func TestAChannelKeepsEveryPendingAction(t *testing.T) {
 	}
 	_, err = send(t, fleet, key, channel.Action{Verb: channel.Sync, Site: "one-more"})
 	assert.Error(t, err)
+}
+
+func TestASelectorThatMayHaveATypo(t *testing.T) {
+	fleet := newFleet(siteRunning("shop", 2, policy.Synced))
+	fleet.Document.Bundles[0].Selector = "country"
+	for selector, isRefused := range map[string]bool{
+		"country!=se": false, "name!=shop": false, "contry=se": false, "contry!=se": true, "country=se,!pilot": true,
+	} {
+		request := Request{Action: channel.Action{Verb: channel.Sync, Selector: selector}}
+		_, err := fleet.Prepare(request, noon)
+		assert.Equal(t, isRefused, problem.IsUsage(err), selector)
+		request.IsConfirmed = true
+		_, err = fleet.Prepare(request, noon)
+		assert.NoError(t, err)
+	}
+}
+
+func TestAWaitLeavesOutTheSitesThatTheNameExcludes(t *testing.T) {
+	_, key, _ := ed25519.GenerateKey(nil)
+	fleet := newFleet(siteRunning("a", 2, policy.Synced), siteRunning("b", 2, policy.Synced))
+	for _, action := range []channel.Action{{Selector: "name=b,x=y"}, {Site: "retired"}} {
+		_, err := send(t, fleet, key, action)
+		require.NoError(t, err)
+	}
+	all := fleet.Progress(nil, noon)
+	assert.Equal(t, []string{"b"}, all[0].Awaited)
+	assert.Equal(t, Unreported, all[1].State)
+}
+
+func TestARetryAfterAHaltMeansTheRollout(t *testing.T) {
+	site := siteRunning("shop", 2, policy.Synced)
+	site.Bundles[0].Problems = []status.Problem{{Code: problem.RolloutHalted}}
+	fleet := newFleet(site)
+	rollout := &channel.Rollout{URL: urlOf(3), Halted: "it failed"}
+	fleet.Document.Bundles[0].Rollout = rollout
+	retry := Request{Action: channel.Action{Verb: channel.Retry, Site: "shop", Bundle: "pos"}}
+	_, err := fleet.Prepare(retry, noon)
+	require.Error(t, err)
+	rollout.Halted = ""
+	prepared, err := fleet.Prepare(retry, noon)
+	require.NoError(t, err)
+	assert.Equal(t, digestOf(3), prepared.Revision)
 }

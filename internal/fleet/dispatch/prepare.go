@@ -33,6 +33,8 @@ type Request struct {
 	For, Expires time.Duration
 	// IsUnreported allows a site that has no report.
 	IsUnreported bool
+	// IsConfirmed allows a selector that may have a typo.
+	IsConfirmed bool
 }
 
 // Prepared is an action that is ready to be signed.
@@ -63,7 +65,10 @@ func (f Fleet) Prepare(r Request, now time.Time) (Prepared, error) {
 	if err != nil {
 		return p, err
 	}
-	p.Notes = f.notesOn(site, r)
+	if p.Notes, err = f.checkSelector(r); err != nil {
+		return p, err
+	}
+	p.Notes = append(p.Notes, f.notesOn(site, r)...)
 	bundle, err := f.reportedBundle(site, r.Bundle)
 	switch {
 	case err != nil:
@@ -111,6 +116,9 @@ func (f Fleet) target(r Request) (*overview.Site, error) {
 		return nil, nil
 	}
 	site, err := f.Reported(r.Site)
+	if err != nil && f.Site(r.Bundle) != nil {
+		return nil, problem.Usage("the site and the bundle are in the wrong order", "write the site first")
+	}
 	if err != nil && r.Verb != channel.Prune {
 		message, hint := problem.Split(err)
 		const anyway = "to send the action without the site's report, as to a site with no network, pass --no-report"
@@ -140,8 +148,9 @@ func (f Fleet) notesOn(target *overview.Site, r Request) (notes []string) {
 			"`tender channel advance` records it.")
 	}
 	var old []string
+	isFor := mayBeFor(r.Action)
 	for _, site := range f.Sites {
-		if c := channelOf(site, f.Document.Address); c != nil && c.Actions == nil && (r.Site == "" || site == target) {
+		if c := channelOf(site, f.Document.Address); c != nil && c.Actions == nil && isFor(site.Name()) {
 			old = append(old, site.Name())
 		}
 	}

@@ -28,6 +28,8 @@ const (
 	Done      State = "Done"
 	Expired   State = "Expired"
 	Cancelled State = "Cancelled"
+	// Unreported is an action for a site that has no report, such as a retired one. It may be pending or done.
+	Unreported State = "Unreported"
 )
 
 // Progress is how far an action has come. Its JSON names are a promise to users.
@@ -39,8 +41,8 @@ type Progress struct {
 	State    State `json:"state"`
 	// Results has the sites that have reported the action.
 	Results []Result `json:"results"`
-	// Awaited counts the sites that have yet to report whether the action is for them, without the silent ones.
-	Awaited int `json:"awaited"`
+	// Awaited has the sites that have yet to report whether the action is for them, without the silent ones.
+	Awaited []string `json:"awaited,omitempty"`
 	// Ignored has the sites that the action may be for, and whose tender has received it and knows no actions.
 	Ignored []string `json:"ignored,omitempty"`
 }
@@ -55,8 +57,8 @@ type Result struct {
 
 // IsSettled reports whether there is no use in waiting longer for the sites that are online.
 func (p Progress) IsSettled() bool {
-	isOpen := func(r Result) bool { return !r.Outcome.IsFinal() }
-	return !slices.ContainsFunc(p.Results, isOpen) && (p.State != Pending || (p.Selector != "" && p.Awaited == 0))
+	isUnderWay := func(r Result) bool { return !r.Outcome.IsFinal() }
+	return !slices.ContainsFunc(p.Results, isUnderWay) && (!p.isOpen() || (p.Selector != "" && len(p.Awaited) == 0))
 }
 
 // HasSucceeded reports whether a site has run the action, and none has reported anything else.
@@ -81,18 +83,30 @@ func (f Fleet) Progress(keys []crypto.PublicKey, now time.Time) []Progress {
 			p.State = Done
 		case now.After(p.ExpiresAt):
 			p.State = Expired
+		case p.Site != "" && !f.hasReport(p.Site):
+			p.State = Unreported
 		}
 		all = append(all, p)
 	}
 	return all
 }
 
+func (f Fleet) hasReport(name string) bool {
+	site := f.Site(name)
+	return site != nil && !site.ReportedAt.IsZero()
+}
+
+// isOpen reports whether a site may still run the action.
+func (p Progress) isOpen() bool { return p.State == Pending || p.State == Unreported }
+
 // addResults reports whether the action has ended at every site that it may be for.
 // sequence is the first version of the channel that can have had the action.
 func (f Fleet) addResults(p *Progress, sequence uint64) (isComplete bool) {
 	isComplete = true
+	isFor := mayBeFor(p.Action)
+	hasCandidate := false
 	for _, site := range f.Sites {
-		if p.Site != "" && p.Site != site.Name() {
+		if !isFor(site.Name()) {
 			continue
 		}
 		c := channelOf(site, f.Document.Address)
@@ -101,6 +115,7 @@ func (f Fleet) addResults(p *Progress, sequence uint64) (isComplete bool) {
 			isComplete = isComplete && !site.ReportedAt.IsZero()
 			continue
 		}
+		hasCandidate = true
 		i := slices.IndexFunc(c.Actions, func(a status.Action) bool { return a.ID == p.ID })
 		switch {
 		case i >= 0:
@@ -110,14 +125,14 @@ func (f Fleet) addResults(p *Progress, sequence uint64) (isComplete bool) {
 		case c.Sequence < sequence:
 			isComplete = false
 			if !site.Silent {
-				p.Awaited++
+				p.Awaited = append(p.Awaited, site.Name())
 			}
 		case c.Actions == nil:
 			p.Ignored = append(p.Ignored, site.Name())
 		}
 	}
-	// Without any result, the action may be for a site that does not report.
-	return isComplete && len(p.Results)+len(p.Ignored) > 0
+	// Without a candidate, the action is for a site that does not report.
+	return isComplete && (len(p.Results)+len(p.Ignored) > 0 || (p.Selector != "" && hasCandidate))
 }
 
 // Add returns the channel's actions with one more, and without the oldest of those that are over.
@@ -125,12 +140,12 @@ func (f Fleet) Add(action channel.SignedAction, now time.Time) ([]channel.Signed
 	kept := []channel.SignedAction{action}
 	var pending, past int
 	for i, p := range slices.Backward(f.Progress(nil, now)) {
-		if p.State == Pending {
+		if p.isOpen() {
 			pending++
 		} else {
 			past++
 		}
-		if p.State == Pending || past <= pastKept {
+		if p.isOpen() || past <= pastKept {
 			kept = append(kept, f.Document.Operations.Actions[i])
 		}
 	}

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,9 +73,15 @@ func (f Fleet) chooseRevision(r Request, b *status.Bundle) (revision, error) {
 	for _, one := range offered {
 		known.add(one.Digest, one.Version)
 	}
+	failed := f.rolloutThatFailed(r, b)
 	switch {
+	case failed != nil && failed.Halted != "":
+		return revision{}, problem.WithHint(errors.New("the rollout that failed at the site is halted"),
+			"run `tender channel resume`, and then this command again")
 	case r.Revision != "":
 		return f.findRevision(r, known)
+	case failed != nil:
+		return revision{failed.Digest(), failed.Version}, nil
 	case b != nil:
 		return meantRevision(r.Verb, b, known)
 	case len(offered) == 1:
@@ -83,6 +90,17 @@ func (f Fleet) chooseRevision(r Request, b *status.Bundle) (revision, error) {
 		return revision{}, problem.Usage("the channel does not have exactly one revision of "+r.Bundle,
 			"say with --revision which one you mean; the channel has: "+cmp.Or(offered.String(), "none"))
 	}
+}
+
+// rolloutThatFailed returns the rollout that a retry means, if a halt has sent the site back to the entry's URL.
+// The site's report may not show yet that the rollout is resumed.
+func (f Fleet) rolloutThatFailed(r Request, b *status.Bundle) *channel.Rollout {
+	entry := f.Document.Entry(r.Bundle)
+	isHalted := func(p status.Problem) bool { return p.Code == problem.RolloutHalted }
+	if r.Verb != channel.Retry || b == nil || entry == nil || !slices.ContainsFunc(b.Problems, isHalted) {
+		return nil
+	}
+	return entry.Rollout
 }
 
 // offered returns the revisions of a bundle in all of the channel's states and rollouts.

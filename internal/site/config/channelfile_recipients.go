@@ -24,7 +24,7 @@ func setRecipients(target *[]string) decode.Setter {
 			recipient = strings.TrimSpace(recipient)
 			if _, err := age.ParseX25519Recipient(recipient); err != nil {
 				return decode.Refuse(item, "an item of recipients is not an age public key",
-					"write the key that `age-keygen -y FILE` prints; it starts with age1")
+					"write the key that `age-keygen -y FILE` prints; it starts with age1, and is not the secret key")
 			}
 			if !slices.Contains(*target, recipient) {
 				*target = append(*target, recipient)

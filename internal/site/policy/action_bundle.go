@@ -38,7 +38,8 @@ func admitForBundle(s Snapshot, c *desired.Channel, a channel.Action) error {
 	case a.Verb == channel.Prune:
 		return checkRevision(a, state.Good.Release.Digest)
 	case a.Verb == channel.Retry:
-		return cmp.Or(checkRevision(a, settings.Ref.Digest), checkOverrules(a, state), checkNoLaterRollback(c, a, state))
+		return cmp.Or(checkNotHalted(settings, state), checkRevision(a, settings.Ref.Digest), checkOverrules(a, state),
+			checkNoLaterRollback(c, a, state))
 	case a.NeedsRevision():
 		return checkRevision(a, settings.Ref.Digest)
 	default:
@@ -81,7 +82,19 @@ func checkNotSuperseded(s Snapshot, settings *desired.Bundle, a channel.Action) 
 	if !isNews || hasFailed || firstClosedGate(s, settings) != nil {
 		return nil
 	}
-	return outdateAction(fmt.Sprintf("the channel has had the revision %.19s since, and the site goes to that", offered))
+	return outdateAction(fmt.Sprintf("the site is about to apply the later revision %.19s instead", offered))
+}
+
+// checkNotHalted keeps a retry of the old revision from erasing the failure of a halted rollout.
+func checkNotHalted(settings *desired.Bundle, state store.State) error {
+	r := settings.Delivery.Entry.Rollout
+	if r == nil || r.Halted == "" || settings.Delivery.InRollout {
+		return nil
+	}
+	if state.Rejected.Release.Digest == r.Digest() || state.FinalRejection.Release.Digest == r.Digest() {
+		return refuseAction("the rollout that failed here is halted; run `tender channel resume`, and then retry")
+	}
+	return nil
 }
 
 // checkOverrules keeps a retry from lifting a safety stop that the operator has not named.
@@ -106,7 +119,8 @@ func checkNoLaterRollback(c *desired.Channel, a channel.Action, state store.Stat
 		at := rejection.Problems[0].Since
 		wasRemote := slices.ContainsFunc(c.Actions, func(earlier desired.Action) bool {
 			hasRun := earlier.HasEnded() && !ActionOutcome(earlier.Record.Outcome).IsDeclined()
-			return earlier.Verb == channel.Rollback && earlier.Bundle == a.Bundle && hasRun && !earlier.Record.At.Before(at)
+			isRollback := earlier.Verb == channel.Rollback && earlier.Bundle == a.Bundle
+			return isRollback && hasRun && !earlier.Record.At.Before(at)
 		})
 		if at.After(a.IssuedAt) && !wasRemote {
 			return outdateAction("somebody has rolled the revision back at the site after the action was sent")

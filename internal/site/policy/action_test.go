@@ -32,7 +32,8 @@ func TestAdmitAction(t *testing.T) {
 		s.app.state.Check.Unrepaired = recorded(problem.OwnershipConflict)
 	}
 	rolledBackAtNoon := func(s *testSite, _ *desired.Action) {
-		s.app.state.Rejected = store.Rejection{Release: v2, Reason: store.ByHand, Problems: recorded(problem.RolledBack)}
+		s.app.state.Rejected = store.Rejection{Release: v2, Reason: store.ByHand}
+		s.app.state.Rejected.Problems = recorded(problem.RolledBack)
 	}
 	for name, c := range map[string]struct {
 		change func(*testSite, *desired.Action)
@@ -101,6 +102,10 @@ func TestAdmitAction(t *testing.T) {
 			earlier.Action = channel.Action{Verb: channel.Rollback, Bundle: "app"}
 			s.channel.Actions = []desired.Action{earlier}
 		}), runs},
+		"a retry while the rollout that failed is halted": {as(channel.Retry, func(s *testSite, _ *desired.Action) {
+			s.app.Delivery.Entry.Rollout = &channel.Rollout{URL: "oci://registry.invalid/app@v3", Halted: "it failed"}
+			s.app.state.Rejected = store.Rejection{Release: v3, Reason: store.Failed}
+		}), ActionRefused},
 		"sync --now of another revision": {as(channel.Sync, func(s *testSite, a *desired.Action) {
 			a.Now = true
 			s.app.Ref.Digest = "v3"
@@ -167,11 +172,10 @@ func TestHoldAfter(t *testing.T) {
 		"a hold counts from when it was sent":    {hold, store.Hold{}, noon, time.Hour},
 		"a clock that is behind cannot add time": {hold, store.Hold{}, time.Unix(0, 0), 2 * time.Hour},
 		"a longer local hold stays":              {hold, local(noon, 9), noon, 9 * time.Hour},
-		"a longer remote hold is replaced":       {hold, remote, noon, time.Hour},
+		"a longer remote hold stays":             {hold, remote, noon, 9 * time.Hour},
 		"resume ends an earlier local hold":      {resume, local(issued.Add(-time.Hour), 9), noon, 0},
 		"resume keeps a later local hold":        {resume, local(noon, 9), noon, 9 * time.Hour},
 		"resume uncovers a later local hold":     {resume, overLocal, noon, 3 * time.Hour},
-		"a short hold uncovers a local hold":     {hold, overLocal, noon, 3 * time.Hour},
 		"resume ends any remote hold":            {resume, remote, noon, 0},
 	} {
 		after := HoldAfter(c.action, c.before, clock.Reading{Now: c.now})

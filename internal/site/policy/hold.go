@@ -42,8 +42,8 @@ func ActiveHold(hold store.Hold, now clock.Reading) *Hold {
 	return &Hold{Until: hold.Until.UTC().Truncate(time.Second), Reason: hold.Reason}
 }
 
-// HoldAfter returns a bundle's hold after the action hold or resume. Headquarters may not have known of a hold
-// that somebody set at the site. So an action never shortens such a hold, and ends it only if it is older.
+// HoldAfter returns a bundle's hold after the action hold or resume. The sender may not have known of another
+// hold. So hold never shortens one, and resume ends a hold from the site only if that hold is the older of the two.
 func HoldAfter(a channel.Action, before store.Hold, now clock.Reading) store.Hold {
 	var local store.Hold
 	if !before.IsRemote {
@@ -57,8 +57,11 @@ func HoldAfter(a channel.Action, before store.Hold, now clock.Reading) store.Hol
 	switch {
 	case a.Verb == channel.Resume && (active == nil || !local.Since.After(a.IssuedAt)):
 		return store.Hold{}
-	case a.Verb == channel.Resume, active != nil && active.Until.Sub(now.Now) >= length:
+	case a.Verb == channel.Resume:
 		return local
+	}
+	if longest := ActiveHold(before, now); longest != nil && longest.Until.Sub(now.Now) >= length {
+		return before
 	}
 	hold := NewHold(now, length.Round(time.Second), a.Reason)
 	hold.IsRemote = true

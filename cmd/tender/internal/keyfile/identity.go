@@ -1,10 +1,8 @@
 package keyfile
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"filippo.io/age"
 
@@ -14,9 +12,6 @@ import (
 
 // LoadIdentities reads the age private keys in the file of --identity.
 func LoadIdentities(path string) ([]age.Identity, error) {
-	if strings.Contains(path, "AGE-SECRET-KEY-") {
-		return nil, problem.AsUsage(errors.New("--identity takes the name of a file, and not the key itself"))
-	}
 	raw, err := os.ReadFile(path)
 	if err != nil {
 		return nil, problem.AsUsage(fmt.Errorf("--identity: %w", err))
