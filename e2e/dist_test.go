@@ -74,7 +74,7 @@ func shell(t testing.TB, dir, line string, args ...string) string {
 func TestTwoBuildsAreIdentical(t *testing.T) {
 	t.Parallel()
 	sums, elsewhere := released(t, "checksums.txt"), t.TempDir()
-	require.Equal(t, 19, strings.Count(shell(t, filepath.Dir(sums), `sha256sum --check "$1"`, sums), ": OK"))
+	require.Equal(t, 20, strings.Count(shell(t, filepath.Dir(sums), `sha256sum --check "$1"`, sums), ": OK"))
 	shell(t, testenv.Root(), `umask 077; tar -c --exclude=./.git --exclude=./.tools --exclude=./dist --exclude=./bin . |
 			tar -x --touch --no-same-permissions -C "$1"
 		ln -s "$PWD/.tools" "$1"`, elsewhere)

@@ -8,6 +8,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,6 +70,11 @@ func signedReport(t testing.TB, site status.Site, age time.Duration) ([]byte, *e
 	require.NoError(t, err)
 	r := report.New(site, 24*time.Hour, "v1.0.0", key.Public())
 	r.Sequence = uint64(time.Now().Unix())
+	// A site that has run for a while fills its history, so the benchmarks read reports of a real size.
+	r.History = slices.Repeat([]report.Run{{
+		Bundle: "pos", Kind: "update", Digest: "sha256:" + strings.Repeat("0", 64), Version: "1.7.2",
+		Outcome: "Succeeded", FinishedAt: time.Now(),
+	}}, 10)
 	r.ReportedAt = time.Now().Add(-age).UTC().Truncate(time.Second)
 	envelope, err := r.Sign(key)
 	require.NoError(t, err)
