@@ -62,7 +62,7 @@ func (s *siteRender) renderTo(ctx context.Context, depth Depth) (Output, error) 
 	}
 	if depth == Validated {
 		s.countEncrypted(&out)
-		err = s.withoutStandIns(out).Validate()
+		err = s.validate(s.withoutStandIns(out))
 	}
 	if depth == WithSecrets {
 		out.Secrets, err = s.allSecrets(ctx, out)

@@ -146,3 +146,14 @@ func TestAnErrorHidesAnEncryptedValueThatIsTheKeyOfAField(t *testing.T) {
 	require.Error(t, out.Validate())
 	require.NotContains(t, out.Validate().Error(), "correct-horse")
 }
+
+func TestACheckHidesADecryptedValueThatIsTheKeyOfAField(t *testing.T) {
+	s := newSealer(t)
+	secret := files{"a.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {"${{ site.pw }}": "%%"}}`}
+	job := render.Job{Files: secret.bytes(), SiteIdentity: []byte(s.identity.String())}
+	sites := []render.Settings{with(variables.Set{"pw": s.encrypt("correct-horse")})}
+	var failure error
+	require.NoError(t, render.Check(t.Context(), job, sites, func(_ int, _ render.Output, err error) { failure = err }))
+	require.Error(t, failure)
+	require.NotContains(t, failure.Error(), "correct-horse")
+}

@@ -41,7 +41,7 @@ func (s *siteRender) run(ctx context.Context) reply {
 	switch {
 	case err != nil:
 	case s.Purpose == toCheck, s.Purpose == toPublish:
-		err = out.Validate()
+		err = s.validate(out)
 	default:
 		out.Secrets, err = exposedSecrets(ctx, s, out)
 	}

@@ -102,3 +102,9 @@ func (o Output) Validate() error {
 	}
 	return err
 }
+
+// validate is Output.Validate for a check, whose output lists no secrets.
+func (s *siteRender) validate(out Output) error {
+	out.Secrets = s.decryptedSecrets()
+	return out.Validate()
+}
