@@ -27,18 +27,25 @@ type Gatherer struct {
 
 // Gather returns the attachments for a report of the status.
 func (g Gatherer) Gather(ctx context.Context, site status.Site) report.Attachments {
+	runs := runsByBundle{}
+	for _, b := range site.Bundles {
+		history, _ := g.Status.Reader().History(b.Name) // The status reports a store that cannot be read.
+		runs[b.Name] = history.Runs
+	}
 	return report.Attachments{
-		History:        g.history(site),
-		Evidence:       g.evidence(site),
+		History:        latestRuns(site, runs),
+		Evidence:       g.evidence(site, runs),
 		BlockedDeletes: g.blockedDeletes(ctx, site),
 		Archives:       g.Archives.current(),
 	}
 }
 
-func (g Gatherer) history(site status.Site) (runs []report.Run) {
+// runsByBundle has each bundle's history, the newest run first.
+type runsByBundle map[string][]status.Run
+
+func latestRuns(site status.Site, all runsByBundle) (runs []report.Run) {
 	for _, b := range site.Bundles {
-		history, _ := g.Status.Reader().History(b.Name) // The status reports a store that cannot be read.
-		for _, run := range history.Runs[:min(len(history.Runs), maxRuns)] {
+		for _, run := range all[b.Name][:min(len(all[b.Name]), maxRuns)] {
 			outline := report.Run{
 				Bundle: b.Name, ID: run.ID, Kind: run.Kind, Digest: run.Digest, Version: run.Version,
 				Outcome: run.Outcome, FinishedAt: run.FinishedAt,

@@ -14,14 +14,14 @@ import (
 const evidenceLifetime = 7 * 24 * time.Hour
 
 // evidence encrypts to each channel's recipients only the evidence of that channel's bundles.
-func (g Gatherer) evidence(site status.Site) (all []report.SealedEvidence) {
+func (g Gatherer) evidence(site status.Site, runs runsByBundle) (all []report.SealedEvidence) {
 	channels := g.Supervisor.Current().Desired.Channels
 	for i := range channels {
 		c := &channels[i]
 		if len(c.Operations.Recipients) == 0 {
 			continue
 		}
-		failures := g.failures(c, site)
+		failures := g.failures(c, site, runs)
 		if len(failures) == 0 {
 			continue
 		}
@@ -36,17 +36,17 @@ func (g Gatherer) evidence(site status.Site) (all []report.SealedEvidence) {
 }
 
 // failures returns the latest failed run of each of a channel's bundles, the newest first, as far as they fit.
-func (g Gatherer) failures(c *desired.Channel, site status.Site) (failures []report.Failure) {
+func (g Gatherer) failures(c *desired.Channel, site status.Site, all runsByBundle) (failures []report.Failure) {
 	reader := g.Status.Reader()
 	var latest []report.Failure
 	for _, b := range site.Bundles {
 		if b.Channel != c.URL() {
 			continue
 		}
-		history, _ := reader.History(b.Name) // The status reports a store that cannot be read.
-		i := slices.IndexFunc(history.Runs, func(run status.Run) bool { return run.HasEvidence })
-		if i >= 0 && (b.Verdict() == status.OutOfSync || time.Since(history.Runs[i].FinishedAt) < evidenceLifetime) {
-			latest = append(latest, report.Failure{Bundle: b.Name, Run: history.Runs[i]})
+		runs := all[b.Name]
+		i := slices.IndexFunc(runs, func(run status.Run) bool { return run.HasEvidence })
+		if i >= 0 && (b.Verdict() == status.OutOfSync || time.Since(runs[i].FinishedAt) < evidenceLifetime) {
+			latest = append(latest, report.Failure{Bundle: b.Name, Run: runs[i]})
 		}
 	}
 	slices.SortFunc(latest, func(a, b report.Failure) int { return b.Run.FinishedAt.Compare(a.Run.FinishedAt) })

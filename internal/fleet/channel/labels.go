@@ -43,6 +43,33 @@ func labelsOf(d *Document, rings []Ring) Labels {
 	return found
 }
 
+// VariableNames returns the variables that a channel sets, or uses in a selector. They include the site's name.
+func (d *Document) VariableNames() map[string]bool {
+	names := map[string]bool{variables.SiteName: true}
+	addNames := func(values variables.Set) {
+		for name := range values {
+			names[name] = true
+		}
+	}
+	addNames(d.Variables)
+	for _, values := range d.Sites {
+		addNames(values)
+	}
+	for _, group := range d.Groups {
+		addNames(group.Variables)
+		addKeys(names, group.Selector)
+	}
+	for _, entry := range d.Entries() {
+		addKeys(names, entry.Selector)
+	}
+	if d.Rings != nil {
+		for _, ring := range d.Rings.List {
+			addKeys(names, ring.Selector)
+		}
+	}
+	return names
+}
+
 func addKeys(keys map[string]bool, selector string) {
 	requirements, _ := labels.ParseToRequirements(selector) // A channel file's selectors have been checked.
 	for _, requirement := range requirements {

@@ -131,13 +131,6 @@ func (f Fleet) target(r Request) (*overview.Site, error) {
 	return site, err
 }
 
-func channelOf(site *overview.Site, url string) *status.Channel {
-	if i := slices.IndexFunc(site.Channels, func(c status.Channel) bool { return c.URL == url }); i >= 0 {
-		return &site.Channels[i]
-	}
-	return nil
-}
-
 // notesOn says what may keep an action from its sites. target is nil for a selector.
 func (f Fleet) notesOn(target *overview.Site, r Request) (notes []string) {
 	if target != nil && target.Silent {
@@ -150,7 +143,7 @@ func (f Fleet) notesOn(target *overview.Site, r Request) (notes []string) {
 	var old []string
 	isFor := mayBeFor(r.Action)
 	for _, site := range f.Sites {
-		if c := channelOf(site, f.Document.Address); c != nil && c.Actions == nil && isFor(site.Name()) {
+		if c := site.Channel(f.Document.Address); c != nil && c.Actions == nil && isFor(site.Name()) {
 			old = append(old, site.Name())
 		}
 	}

@@ -109,7 +109,7 @@ func (f Fleet) addResults(p *Progress, sequence uint64) (isComplete bool) {
 		if !isFor(site.Name()) {
 			continue
 		}
-		c := channelOf(site, f.Document.Address)
+		c := site.Channel(f.Document.Address)
 		if c == nil {
 			// A site whose report cannot be trusted may follow the channel.
 			isComplete = isComplete && !site.ReportedAt.IsZero()

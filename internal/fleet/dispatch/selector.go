@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ import (
 
 // checkSelector refuses an exclusion such as contry!=se, which would match every site. It returns notes for the user.
 func (f Fleet) checkSelector(r Request) (notes []string, _ error) {
-	known := f.variableNames()
+	known := f.Document.VariableNames()
 	requirements, _ := labels.ParseToRequirements(r.Selector) // The command has checked the selector.
 	for _, requirement := range requirements {
 		if key := requirement.Key(); !known[key] {
@@ -54,38 +53,6 @@ func (f Fleet) describeMatches(selector string) string {
 		note += ", such as " + strings.Join(names[:min(len(names), maxNamedSites)], ", ")
 	}
 	return note + ". A site's own values may change that."
-}
-
-// variableNames returns the variables that the channel sets, or uses in a selector.
-func (f Fleet) variableNames() map[string]bool {
-	d := f.Document
-	sets := append(slices.Collect(maps.Values(d.Sites)), d.Variables)
-	var selectors []string
-	for _, group := range d.Groups {
-		sets = append(sets, group.Variables)
-		selectors = append(selectors, group.Selector)
-	}
-	for _, entry := range d.Entries() {
-		selectors = append(selectors, entry.Selector)
-	}
-	if d.Rings != nil {
-		for _, ring := range d.Rings.List {
-			selectors = append(selectors, ring.Selector)
-		}
-	}
-	known := map[string]bool{variables.SiteName: true}
-	for _, set := range sets {
-		for name := range set {
-			known[name] = true
-		}
-	}
-	for _, selector := range selectors {
-		requirements, _ := labels.ParseToRequirements(selector) // One that does not parse names no variable.
-		for _, requirement := range requirements {
-			known[requirement.Key()] = true
-		}
-	}
-	return known
 }
 
 // mayBeFor returns a test of whether an action can be for a site, judging only by the site's name.

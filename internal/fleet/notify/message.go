@@ -74,7 +74,7 @@ func aboutGroup(events []event, now time.Time) Message {
 	slices.Sort(m.Sites)
 	if len(events) > 1 {
 		m.Title = fmt.Sprintf("%d sites %s", len(events), wording[first.kind][1])
-		m.Details = []string{"Sites: " + listNames(m.Sites, maxShownSites)}
+		m.Details = []string{"Sites: " + term.List(m.Sites, maxShownSites)}
 	}
 	switch first.kind {
 	case Failing:
@@ -100,13 +100,6 @@ func describeCause(c overview.Cause) string {
 		return c.Code
 	}
 	return strings.TrimSpace(c.Bundle+" "+c.Version) + " (" + c.Code + ")"
-}
-
-func listNames(names []string, limit int) string {
-	if more := len(names) - limit; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), more)
-	}
-	return strings.Join(names, ", ")
 }
 
 // sealed returns the message within the limits, and with its ID.

@@ -131,7 +131,7 @@ func aboutRollouts(events []rolloutEvent, now time.Time) (messages []Message) {
 			m.Details = append(m.Details, e.name+": "+e.detail)
 		}
 		verb := map[Kind]string{Halted: "is halted", Ended: "has ended"}[kind]
-		m.Title = "The rollout of " + listNames(names, maxTitleNames) + " " + verb
+		m.Title = "The rollout of " + term.List(names, maxTitleNames) + " " + verb
 		messages = append(messages, m.sealed())
 	}
 	return messages

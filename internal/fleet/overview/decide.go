@@ -3,7 +3,6 @@ package overview
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tender-edge/tender/internal/base/term"
@@ -192,12 +191,7 @@ func describeUntrusted(subject string, sites []*Site) string {
 		listNames(names), subject, first.Name(), first.Condition, first.Reason)
 }
 
-func listNames(names []string) string {
-	if more := len(names) - maxNamedSites; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamedSites], ", "), more)
-	}
-	return strings.Join(names, ", ")
-}
+func listNames(names []string) string { return term.List(names, maxNamedSites) }
 
 // Ahead finds a site that is ahead of the given state of the channel at url: the site has a different state, with the
 // same or a higher sequence, signed by one of signers. Such a site shows that the registry has lost a state.

@@ -86,28 +86,29 @@ func (s *Site) DisplayState(b status.Bundle) (state, health string) {
 // silentState is shown as the state of each bundle of a silent site.
 const silentState = "Silent"
 
+// Channel returns what the site has reported of a channel, or nil if the site does not follow it.
+func (s *Site) Channel(url string) *status.Channel {
+	if i := slices.IndexFunc(s.Channels, func(c status.Channel) bool { return c.URL == url }); i >= 0 {
+		return &s.Channels[i]
+	}
+	return nil
+}
+
 // sequence returns the sequence of a channel that the site has, and whether the site follows the channel.
 func (s *Site) sequence(url string) (uint64, bool) {
-	for _, c := range s.Channels {
-		if c.URL == url {
-			return c.Sequence, true
-		}
+	if c := s.Channel(url); c != nil {
+		return c.Sequence, true
 	}
 	return 0, false
 }
 
 // Follows reports whether the site has reported that it follows a channel.
-func (s *Site) Follows(url string) bool {
-	_, follows := s.sequence(url)
-	return follows
-}
+func (s *Site) Follows(url string) bool { return s.Channel(url) != nil }
 
 // ring returns what the site has reported of a channel's rings, or nil.
 func (s *Site) ring(url string) *status.Ring {
-	for _, c := range s.Channels {
-		if c.URL == url {
-			return c.Ring
-		}
+	if c := s.Channel(url); c != nil {
+		return c.Ring
 	}
 	return nil
 }
