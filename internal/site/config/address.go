@@ -9,8 +9,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/artifact/semver"
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/internal/render/variables"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 	"github.com/tender-edge/tender/source"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 // bundleParser builds a bundle's settings in layers. Each layer wins over those before it:

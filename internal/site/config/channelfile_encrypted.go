@@ -7,8 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/internal/render/variables"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
 
 // encryptedIn returns a node at or below node that has an encrypted value, or nil.

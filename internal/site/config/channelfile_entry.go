@@ -9,8 +9,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/fleet/channel"
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/internal/render/variables"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
 
 // parseFileEntry reads one item of bundles in a publisher's file.

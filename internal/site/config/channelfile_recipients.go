@@ -7,7 +7,7 @@ import (
 	"filippo.io/age"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 // maxRecipients keeps reports small. Each recipient adds about 100 bytes to everything that a site encrypts.

@@ -12,7 +12,7 @@ import (
 	kyaml "sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/internal/fleet/channel"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 const channelSchemaFile = "packaging/channel.schema.json"

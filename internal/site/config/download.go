@@ -1,7 +1,7 @@
 package config
 
 import (
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/internal/site/window"
 )
 

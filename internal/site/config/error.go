@@ -6,7 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 // Error is a mistake in the configuration.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/fieldpath"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 func fieldRuleFields(r *apply.FieldRule) decode.Fields {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/render"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 // ReleaseName returns a bundle's name, cut to the length that Helm allows.

@@ -11,7 +11,7 @@ import (
 	"github.com/tender-edge/tender/internal/artifact/registry"
 	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/secretfile"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/source"
 )
 

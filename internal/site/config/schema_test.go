@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	kyaml "sigs.k8s.io/yaml"
 
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 var update = flag.Bool("update", false, "write the schema")

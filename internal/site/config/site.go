@@ -7,8 +7,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/internal/render/variables"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
 
 var sitePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)

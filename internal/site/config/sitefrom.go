@@ -11,7 +11,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/hardware"
 	"github.com/tender-edge/tender/internal/base/text"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 // FromSerial is the value of siteFrom that names a site after its machine's serial number.

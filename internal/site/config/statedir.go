@@ -7,8 +7,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/base/text"
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/internal/render/variables"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
 
 // setStateDir refuses variables, since commands must find the daemon while a variable file is broken.

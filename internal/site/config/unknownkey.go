@@ -10,7 +10,7 @@ import (
 	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/render"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/source"
 )
 

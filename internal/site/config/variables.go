@@ -3,8 +3,8 @@ package config
 import (
 	"fmt"
 
+	"github.com/tender-edge/tender/internal/render/decode"
 	"github.com/tender-edge/tender/internal/render/variables"
-	"github.com/tender-edge/tender/internal/site/config/internal/decode"
 )
 
 // ParseVariables reads the content of a variable file. Its error is an *Error.
