@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -13,13 +12,12 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 // ReleaseName returns a bundle's name, cut to the length that Helm allows.
 func ReleaseName(bundle string) string { return strings.TrimRight(fmt.Sprintf("%.53s", bundle), "-") }
-
-var releaseNamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,51}[a-z0-9])?$`)
 
 func helmFields(h *render.Helm, valuesFiles decode.Setter) decode.Fields {
 	return decode.Fields{
@@ -30,8 +28,7 @@ func helmFields(h *render.Helm, valuesFiles decode.Setter) decode.Fields {
 }
 
 func setReleaseName(target *string) decode.Setter {
-	const rule = "up to 53 lower-case letters, digits, dots and dashes, with no dot or dash at either end"
-	return decode.Matching(target, releaseNamePattern, rule)
+	return decode.Matching(target, chartfolder.ReleaseNamePattern, chartfolder.ReleaseNameRule)
 }
 
 // setHelmValues stores JSON, so that neither a comment nor the order of keys makes a new release.

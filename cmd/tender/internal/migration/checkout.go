@@ -1,0 +1,28 @@
+package migration
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Find returns the files of the repository or artifact at a URL, if the user has supplied them.
+func (in Input) Find(url string) (Files, bool) {
+	for _, checkout := range append([]Checkout{in.Home}, in.Checkouts...) {
+		if checkout.URL != "" && repositoryOf(checkout.URL) == repositoryOf(url) {
+			return checkout.Files, true
+		}
+	}
+	return nil, false
+}
+
+var (
+	schemeAndLogin = regexp.MustCompile(`^([a-z+]+://)?([^/]*@)?`)
+	portOrColon    = regexp.MustCompile(`:(\d+/)?`)
+)
+
+// repositoryOf is equal for the HTTPS and the SSH address of one repository.
+func repositoryOf(url string) string {
+	url = schemeAndLogin.ReplaceAllString(strings.ToLower(url), "")
+	url = portOrColon.ReplaceAllString(url, "/")
+	return strings.TrimSuffix(strings.TrimSuffix(url, "/"), ".git")
+}
