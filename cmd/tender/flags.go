@@ -109,13 +109,11 @@ func (f *previewFlags) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&o.DecryptionKeys, "decryption-key", nil,
 		"an age identity `file` to decrypt SOPS files (default: the keys in --config, or without --config, "+
 			"$SOPS_AGE_KEY_FILE); can be repeated")
-	flags.StringArrayVarP(&o.ValuesFiles, "values", "f", nil,
-		"a Helm values `file`, on this machine or in the bundle; can be repeated")
-	flags.StringVar(&o.ReleaseName, "release-name", "", "the Helm release `name` (default: the bundle's name)")
+	flags.StringArrayVarP(&o.ValuesFiles, "values", "f", nil, valuesUsage)
+	flags.StringVar(&o.ReleaseName, "release-name", "", releaseNameUsage)
 	flags.StringVar(&o.Target.KubeVersion, "kube-version", "",
 		"the Kubernetes `version` to render the chart for (default: Helm's built-in version)")
-	flags.StringSliceVar(&o.Target.APIVersions, "api-versions", nil,
-		"additional API `versions` to report to the chart as available")
+	flags.StringSliceVar(&o.Target.APIVersions, "api-versions", nil, apiVersionsUsage)
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "",
 		"let the chart read the cluster in this kubeconfig `file`: the cluster's version, its APIs, and objects "+
 			"for lookup")
@@ -172,3 +170,10 @@ func aliasFlag(cmd *cobra.Command, alias, name string) {
 		return pflag.NormalizedName(given)
 	})
 }
+
+// The usages of the chart flags that push shares with the commands that preview a bundle.
+const (
+	releaseNameUsage = "the Helm release `name` (default: the name in tender-chart.yaml, or else the bundle's name)"
+	valuesUsage      = "a Helm values `file`, on this machine or in the bundle; can be repeated"
+	apiVersionsUsage = "additional API `versions` to report to the chart as available"
+)

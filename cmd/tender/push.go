@@ -13,8 +13,8 @@ func newPushCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "push DIR|FILE|- oci://REF",
 		Short: "Check, sign and upload a new revision of a bundle",
-		Long: `Use this command to publish an app from a folder, a file or standard input ("-"). It uses the
-registry credentials from "docker login", and prints REPOSITORY@DIGEST.
+		Long: `Use this command to publish an app from a folder, a file, a packaged Helm chart or standard input
+("-"). It uses the registry credentials from "docker login", and prints REPOSITORY@DIGEST.
 
 tender first checks the content, and refuses content that every site would refuse. It moves the tag
 last, after the revision is uploaded and signed. If the URL has no tag, no tag is moved.
@@ -30,6 +30,9 @@ With --pin-images, tender also adds a "tender-keep-*" tag to each image, so that
 registry does not garbage-collect it. tender skips this tag, with a warning, where your credentials
 cannot push.
 
+With --render, tender publishes a chart's objects in place of the chart, for sites that have no Helm.
+It refuses a chart that needs the cluster or a site's values.
+
 With --dry-run, tender makes the same checks, and prints the size that a site would download. It
 needs no key, and writes to no registry.`,
 		Annotations: exitCodes{
@@ -39,7 +42,7 @@ needs no key, and writes to no registry.`,
 		},
 		Example: lines(
 			"tender push ./manifests oci://registry.example.com/apps/pos:1.8.0 --key cosign.key",
-			"helm template ./chart | tender push - oci://registry.example.com/apps/pos:stable --key env://KEY",
+			"tender push ./chart oci://registry.example.com/apps/pos:stable --key env://KEY --render -n shop",
 			"tender push . oci://registry.example.com/apps/pos:stable --key cosign.key --path sites/north",
 			"tender push ./manifests oci://registry.example.com/apps/pos:1.8.0 --dry-run",
 		),
@@ -61,6 +64,8 @@ needs no key, and writes to no registry.`,
 		"check only this `folder` of the bundle, as a site with that path would; all files are still uploaded; can "+
 			"be repeated")
 	_ = cmd.MarkFlagDirname("path") // It fails only for a flag that does not exist.
+	flags.StringVar(&o.Substitute, "substitute", "",
+		"check the bundle as a site with this `syntax` of variables would: site, flux or none")
 	flags.BoolVar(&o.PinImages, "pin-images", false,
 		"pin each container image to the digest that its tag has now, so that the signature also covers the images")
 	flags.StringVar(&o.Metadata.Name, "name", "",
@@ -76,9 +81,23 @@ needs no key, and writes to no registry.`,
 	flags.BoolVar(&o.Metadata.ForwardOnly, "forward-only", false,
 		"forbid sites to roll back from this revision, for example because it migrates a database")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "check the bundle and print its size, and publish nothing")
+	addRenderFlags(cmd, &o.Render)
 	addRegistryFlags(cmd, &o.Registry)
 	output.addFlag(cmd)
 	return cmd
+}
+
+func addRenderFlags(cmd *cobra.Command, o *publish.RenderOptions) {
+	flags := cmd.Flags()
+	flags.BoolVar(&o.IsOn, "render", false, "publish the chart's rendered objects, so that sites need no Helm")
+	flags.StringVarP(&o.Namespace, "namespace", "n", "", "the `namespace` to render the chart for; required with --render")
+	flags.StringVar(&o.ReleaseName, "release-name", "", releaseNameUsage)
+	flags.StringArrayVarP(&o.ValuesFiles, "values", "f", nil, valuesUsage)
+	flags.StringVar(&o.Target.KubeVersion, "kube-version", "",
+		"the Kubernetes `version` of your clusters; needed for a chart whose objects depend on the cluster's "+
+			"version or APIs")
+	flags.StringSliceVar(&o.Target.APIVersions, "api-versions", nil, apiVersionsUsage)
+	groupFlags(cmd, chartFlags, "render", "namespace", "release-name", "values", "kube-version", "api-versions")
 }
 
 func printPushed(p term.Printer, pushed publish.Pushed) {

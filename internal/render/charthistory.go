@@ -23,6 +23,9 @@ type chartRender struct {
 	live      *helm.Live
 	target    helm.Target
 	namespace string
+	changes   chartChanges
+	// unmatched is of the latest render.
+	unmatched []Unmatched
 }
 
 // appliedObjects has the objects that tender has applied, in the collections that a chart uses.
@@ -55,7 +58,12 @@ func (c *chartRender) render(ctx context.Context, stage helm.Stage) ([]document,
 	if err != nil {
 		return nil, err
 	}
-	return readChartOutput(rendered)
+	documents, err := readChartOutput(rendered)
+	if err != nil {
+		return nil, err
+	}
+	documents, c.unmatched, err = c.changes.apply(documents)
+	return documents, err
 }
 
 // runWithNoHistory asks the cluster whether Helm or tender has installed the chart before.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/helm"
 	"github.com/tender-edge/tender/internal/render/kustomize"
 )
@@ -21,7 +22,7 @@ const (
 )
 
 // contentAt returns what root holds, and the path to render. That is the folder,
-// if root names a kustomization file or a Chart.yaml.
+// if root names a file that makes the folder a kustomization or a chart.
 func contentAt(files map[string][]byte, root string) (contentType, string) {
 	root = path.Clean(root)
 	has := func(name string) bool {
@@ -30,15 +31,27 @@ func contentAt(files map[string][]byte, root string) (contentType, string) {
 	}
 	_, isFile := files[root]
 	switch {
+	case has(chartfolder.SpecFile):
+		return chartContent, root
 	case has("kustomization.yaml"), has("kustomization.yml"), has("Kustomization"):
 		return kustomizeContent, root
 	case has(helm.ChartFile), isFile && strings.HasSuffix(root, ".tgz"):
 		return chartContent, root
-	case isFile && (kustomize.IsKustomization(root) || path.Base(root) == helm.ChartFile):
+	case isFile && (kustomize.IsKustomization(root) || isChartFile(root)):
 		return contentAt(files, path.Dir(root))
 	default:
 		return plainContent, root
 	}
+}
+
+// isChartFile reports whether a file makes its folder a chart or a chart folder.
+func isChartFile(name string) bool {
+	return path.Base(name) == helm.ChartFile || path.Base(name) == chartfolder.SpecFile
+}
+
+func isChartFolder(files map[string][]byte, root string) bool {
+	_, ok := files[path.Join(root, chartfolder.SpecFile)]
+	return ok
 }
 
 // IsChart reports whether the path would be rendered with Helm.
@@ -66,7 +79,10 @@ func Roots(files map[string][]byte) []string {
 	}
 	var roots []string
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if isRootFile(name, files[name]) && !isHidden(name) && !isInSubchart(name, roots) {
+		if !isRootFile(name, files[name]) || isHidden(name) {
+			continue
+		}
+		if !isInSubchart(name, roots) && !isInChartFolder(files, name) {
 			roots = append(roots, path.Dir(name))
 		}
 	}
@@ -81,7 +97,17 @@ func isRootFile(name string, content []byte) bool {
 	if kustomize.IsKustomization(name) {
 		return !bytes.Contains(content, []byte("kustomize.config.k8s.io/v1alpha1"))
 	}
-	return path.Base(name) == helm.ChartFile
+	return isChartFile(name)
+}
+
+// isInChartFolder reports whether a file belongs to a chart folder above its own folder, as a local chart does.
+func isInChartFolder(files map[string][]byte, name string) bool {
+	for dir := path.Dir(name); dir != "."; {
+		if dir = path.Dir(dir); isChartFolder(files, dir) {
+			return true
+		}
+	}
+	return false
 }
 
 func isInSubchart(name string, roots []string) bool {

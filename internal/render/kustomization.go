@@ -38,7 +38,9 @@ type kustomizeBuild struct {
 func (s *siteRender) readKustomization(t *template) error {
 	t.isFromKustomize = true
 	b, err := buildKustomization(s)
-	if err != nil && b.hasEncryptedNames {
+	// A publisher has only the defaults of the variables that choose files, and the sites may have other values.
+	hasDefaults := s.Purpose == toPublish && len(s.resolver.used) > 0
+	if err != nil && (b.hasEncryptedNames || hasDefaults) {
 		return errNeedsSite
 	}
 	if err != nil {

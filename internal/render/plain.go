@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tender-edge/tender/internal/base/problem"
-	"github.com/tender-edge/tender/internal/render/helm"
 	"github.com/tender-edge/tender/internal/render/kustomize"
 	"github.com/tender-edge/tender/internal/render/variables"
 )
@@ -96,7 +95,7 @@ func checkPlain(name, root string) error {
 	}
 	var what, otherwise string
 	switch {
-	case path.Base(name) == helm.ChartFile:
+	case isChartFile(name):
 		what = "a Helm chart"
 		otherwise = "move the chart to a bundle of its own"
 	case kustomize.IsKustomization(name):

@@ -20,14 +20,7 @@ type Object struct {
 // AsApplied returns validated manifests with the owner's label and annotation, and without local config.
 // An object with no namespace gets namespace if its kind is known to be namespaced. No cluster is asked.
 func AsApplied(manifests []apply.Manifest, owner apply.Owner, namespace string) []Object {
-	var objects []Object
-	for _, m := range manifests {
-		u := &unstructured.Unstructured{}
-		err := kjson.Unmarshal(m.JSON, &u.Object)
-		if err == nil && u.GetAnnotations()[localConfigKey] != "true" {
-			objects = append(objects, Object{m.Origin, u})
-		}
-	}
+	objects := objectsOf(manifests)
 	scopes := crdScopes(objects)
 	for _, o := range objects {
 		o.SetLabels(withEntry(o.GetLabels(), bundleLabel, owner.Bundle))
@@ -38,6 +31,18 @@ func AsApplied(manifests []apply.Manifest, owner apply.Owner, namespace string) 
 		isNamespacedCR := scopes[o.GroupVersionKind().GroupKind()] == "Namespaced"
 		if isNamespacedCR || kustomize.IsNamespaced(o.GetAPIVersion(), o.GetKind()) {
 			o.SetNamespace(namespace)
+		}
+	}
+	return objects
+}
+
+// objectsOf decodes validated manifests, and leaves out local config.
+func objectsOf(manifests []apply.Manifest) (objects []Object) {
+	for _, m := range manifests {
+		u := &unstructured.Unstructured{}
+		err := kjson.Unmarshal(m.JSON, &u.Object)
+		if err == nil && u.GetAnnotations()[localConfigKey] != "true" {
+			objects = append(objects, Object{m.Origin, u})
 		}
 	}
 	return objects

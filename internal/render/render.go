@@ -58,6 +58,8 @@ type Output struct {
 	Images []string
 	// Varying are examples of the images that depend on a variable which the site lacks.
 	Varying []string
+	// Trial is set only by the function Try.
+	Trial Trial
 }
 
 // purpose is how far a render goes.
@@ -73,6 +75,10 @@ const (
 	toList
 	// toCompare is the purpose of a Session, in which each site has a Depth. With no identities, it uses stand-ins.
 	toCompare
+	// toTry runs a chart folder's patches, with stand-ins for whatever a site would bring.
+	toTry
+	// toPrerender gives the manifests of a chart that is the same for all sites.
+	toPrerender
 )
 
 // Render returns the manifests for one site.
@@ -97,10 +103,12 @@ func Check(ctx context.Context, job Job, sites []Settings, each func(i int, out 
 
 // Vet is Check for content that is about to be published. It reports what every site would refuse at each path.
 // It accepts whatever only a site can substitute, decrypt or render.
-func Vet(ctx context.Context, job Job, paths []string, each func(i int, out Output, err error)) error {
+func Vet(
+	ctx context.Context, job Job, paths []string, syntax Substitution, each func(i int, out Output, err error),
+) error {
 	sites := make([]Settings, len(paths))
 	for i, root := range paths {
-		sites[i].Path = root
+		sites[i] = Settings{Path: root, Substitute: syntax}
 	}
 	return run(ctx, request{Job: job, Sites: sites, Purpose: toPublish}, each)
 }

@@ -32,7 +32,7 @@ func (f files) render(t testing.TB, settings render.Settings) (render.Output, er
 
 func (f files) vet(t testing.TB) (refusal error) {
 	record := func(_ int, _ render.Output, err error) { refusal = err }
-	require.NoError(t, render.Vet(t.Context(), render.Job{Files: f.bytes()}, []string{"."}, record))
+	require.NoError(t, render.Vet(t.Context(), render.Job{Files: f.bytes()}, []string{"."}, render.SiteSyntax, record))
 	return refusal
 }
 

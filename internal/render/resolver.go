@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -24,6 +25,8 @@ type resolver struct {
 	standIn string
 	// acceptsUnknown makes each variable that has no value variables.Unknown.
 	acceptsUnknown bool
+	// hasGuessed says that standIn or variables.Unknown has been the value of a variable.
+	hasGuessed bool
 }
 
 func newResolver(settings Settings, revealer *revealer) *resolver {
@@ -91,11 +94,9 @@ func (r *resolver) lookup(name string) (string, *text.Error) {
 	if fallback := r.declared[name].Default; fallback != nil {
 		return *fallback, nil
 	}
-	if r.standIn != "" {
-		return r.standIn, nil
-	}
-	if r.acceptsUnknown {
-		return variables.Unknown, nil
+	if r.standIn != "" || r.acceptsUnknown {
+		r.hasGuessed = true
+		return cmp.Or(r.standIn, variables.Unknown), nil
 	}
 	return "", r.missingError(name)
 }

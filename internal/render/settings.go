@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -43,11 +44,15 @@ var Substitutions = map[string]Substitution{"site": SiteSyntax, "flux": FluxSynt
 
 // Helm is what a chart needs.
 type Helm struct {
-	ReleaseName string
-	ValuesFiles []ValuesFile
+	// ReleaseName is the name that the user has set. It wins over a chart folder's name, which wins over DefaultName.
+	ReleaseName, DefaultName string
+	ValuesFiles              []ValuesFile
 	// Values is JSON with its placeholders filled in, and wins over the files.
 	Values []byte
 }
+
+// Name returns the release's name, for a bundle that does not give one itself.
+func (h Helm) Name() string { return cmp.Or(h.ReleaseName, h.DefaultName) }
 
 // ValuesFile is one entry of helm.valuesFiles.
 type ValuesFile struct {
@@ -66,8 +71,13 @@ type Uses string
 // All stands for every setting. It is used until a render has told which settings it reads.
 const All Uses = "*"
 
-// helmUse is in the Uses of a chart. No variable can have that name.
-const helmUse = "(helm)"
+// No variable can have these names.
+const (
+	// helmUse is in the Uses of a chart.
+	helmUse = "(helm)"
+	// releaseNameUse is in the Uses of a chart folder that names its release.
+	releaseNameUse = "(release)"
+)
 
 // IsChart reports whether the render was of a chart.
 func (u Uses) IsChart() bool { return slices.Contains(strings.Split(string(u), ","), helmUse) }
@@ -75,7 +85,7 @@ func (u Uses) IsChart() bool { return slices.Contains(strings.Split(string(u), "
 // Variables returns the names of the variables that the render has looked up, whether they were set or not.
 func (u Uses) Variables() []string {
 	return slices.DeleteFunc(strings.Split(string(u), ","), func(name string) bool {
-		return name == "" || name == helmUse
+		return name == "" || name == helmUse || name == releaseNameUse
 	})
 }
 
@@ -115,8 +125,10 @@ func (s Settings) Sum(uses Uses) string {
 		part := []string{name}
 		if value, isSet := values[name]; isSet {
 			part = append(part, value)
+		} else if name == releaseNameUse {
+			part = append(part, s.Helm.ReleaseName)
 		} else if name == helmUse {
-			part = append(part, s.Helm.ReleaseName, string(s.Helm.Values))
+			part = append(part, s.Helm.Name(), string(s.Helm.Values))
 			for _, file := range s.Helm.ValuesFiles {
 				part = append(part, file.fingerprint())
 			}

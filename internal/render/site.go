@@ -10,6 +10,7 @@ import (
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/artifact/git"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/render/variables"
 )
 
 // siteRender is the render of a bundle for one site.
@@ -24,14 +25,23 @@ type siteRender struct {
 func newSiteRender(b *batch, settings Settings) *siteRender {
 	s := &siteRender{batch: b, Settings: settings, resolver: newResolver(settings, newRevealer(b, settings))}
 	s.resolver.acceptsUnknown = b.LacksSiteValues
+	if settings.Site == "" && settings.Substitute == SiteSyntax {
+		delete(s.resolver.values, variables.SiteName) // away from any site, the name is not known
+	}
 	return s
 }
 
 // run renders, and keeps of the result what the request's purpose asks for.
 func (s *siteRender) run(ctx context.Context) reply {
 	render := s.render
-	if s.Purpose == toList {
+	switch s.Purpose {
+	case toList:
 		render = s.listImages
+	case toTry:
+		render = s.try
+	case toPrerender:
+		render = s.prerender
+	case toApply, toCheck, toPublish, toCompare:
 	}
 	out, err := render(ctx)
 	out.Objects = len(out.Manifests)
@@ -40,12 +50,12 @@ func (s *siteRender) run(ctx context.Context) reply {
 	out.Uses = s.resolver.uses()
 	switch {
 	case err != nil:
-	case s.Purpose == toCheck, s.Purpose == toPublish:
+	case s.Purpose == toCheck, s.Purpose == toPublish, s.Purpose == toPrerender:
 		err = s.validate(out)
 	default:
 		out.Secrets, err = exposedSecrets(ctx, s, out)
 	}
-	if err != nil || s.Purpose != toApply {
+	if err != nil || (s.Purpose != toApply && s.Purpose != toPrerender) {
 		out.Manifests = nil
 	}
 	return reply{Output: out, Problems: s.problemsOf(err)}

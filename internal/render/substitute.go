@@ -12,13 +12,19 @@ import (
 	"github.com/tender-edge/tender/internal/render/kustomize"
 )
 
-// substitute returns a template's objects with the site's variables in them.
-func (s *siteRender) substitute(t *template) ([]apply.Manifest, error) {
+func (s *siteRender) newSubstituter() *substituter {
 	sub := newSubstituter(s.resolver.lookup, s.opener)
 	if s.Purpose == toPublish {
 		// A publisher has no site's values. "1" passes every filter.
 		sub.lookup = func(string) (string, *text.Error) { return "1", nil }
 	}
+	sub.hasStandIns = s.Purpose == toPublish || s.resolver.standIn != ""
+	return sub
+}
+
+// substitute returns a template's objects with the site's variables in them.
+func (s *siteRender) substitute(t *template) ([]apply.Manifest, error) {
+	sub := s.newSubstituter()
 	manifests := make([]apply.Manifest, len(t.objects))
 	var renames []rename
 	var shortcut *splicer

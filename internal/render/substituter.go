@@ -25,6 +25,8 @@ const maxAddedBytes = 32 << 20
 type substituter struct {
 	lookup variables.Lookup
 	opener *sops.Opener
+	// hasStandIns says that several variables may have one stand-in, so that equal keys prove nothing.
+	hasStandIns bool
 	// origin and inSecret describe the current document, and path leads to its current field.
 	origin   string
 	inSecret bool
@@ -152,7 +154,7 @@ func (s *substituter) text(template string) string {
 // put sets a field under its substituted key. s.path ends in that key.
 func (s *substituter) put(fields map[string]any, key string, value any) {
 	key = s.text(key)
-	if _, taken := fields[key]; taken {
+	if _, taken := fields[key]; taken && !s.hasStandIns {
 		s.path = s.path[:len(s.path)-1]
 		s.fail(&text.Error{
 			Message: "two keys are the same after variables are filled in",

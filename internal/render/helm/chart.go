@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,6 +24,9 @@ const ChartFile = "Chart.yaml"
 // Chart is a chart's files, by their paths in the chart.
 type Chart map[string][]byte
 
+// maxUnpackedBytes is Helm's own limit for a chart.
+const maxUnpackedBytes = 100 << 20
+
 // Unpack reads what `helm package` wrote.
 func Unpack(archive []byte) (Chart, error) {
 	zip, err := gzip.NewReader(bytes.NewReader(archive))
@@ -31,13 +35,22 @@ func Unpack(archive []byte) (Chart, error) {
 	}
 	chart := Chart{}
 	entries := tar.NewReader(zip)
+	var size int64
 	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
-			return chart, nil
+			// gzip checks its checksum only at the end, and a tar that was cut between two files looks whole.
+			_, err = io.Copy(io.Discard, io.LimitReader(zip, maxUnpackedBytes))
+			return chart, err
 		}
 		if err != nil {
 			return nil, err
+		}
+		if size += 512 + min(header.Size, maxUnpackedBytes); size > maxUnpackedBytes {
+			return nil, fmt.Errorf("the chart is larger than %d MiB when unpacked", maxUnpackedBytes>>20)
+		}
+		if !filepath.IsLocal(header.Name) {
+			return nil, fmt.Errorf("the path %.100q leads outside the chart", header.Name)
 		}
 		if _, name, inside := strings.Cut(path.Clean(header.Name), "/"); inside && header.Typeflag == tar.TypeReg {
 			if chart[name], err = io.ReadAll(entries); err != nil {
@@ -96,9 +109,13 @@ func (c Chart) pack(out io.Writer, level int) error {
 func (c Chart) each(fn func(name string, content []byte)) {
 	for name, content := range c {
 		fn(name, content)
-		if path.Ext(name) == ".tgz" && path.Base(path.Dir(name)) == "charts" {
+		if isPackedSubchart(name) {
 			inner, _ := Unpack(content) // Helm reports a broken archive
 			inner.each(fn)
 		}
 	}
+}
+
+func isPackedSubchart(name string) bool {
+	return path.Ext(name) == ".tgz" && path.Base(path.Dir(name)) == "charts"
 }

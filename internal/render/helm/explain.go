@@ -38,7 +38,8 @@ func (r Release) explain(stderr string, exit error) error {
 		case strings.Contains(message, "execution error at"):
 			// The chart has written this text, with required or fail, so the phrases below mean nothing in it.
 		case strings.Contains(message, "missing in charts/ directory"):
-			p.Hint = "run `helm dependency build`, and push the chart again; sites do not download dependencies"
+			p.Hint = "run `helm dependency build` (for a chart folder, `tender vendor`), and push the chart again; " +
+				"sites do not download dependencies"
 		case strings.Contains(message, "no matches for kind"):
 			p.Code = problem.UnknownKind
 			p.Hint = "check the object's apiVersion and kind, or install the CRD for that kind first"

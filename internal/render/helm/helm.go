@@ -50,6 +50,8 @@ type Release struct {
 	Name, Namespace string
 	// Values are YAML files, of which later ones win.
 	Values [][]byte
+	// SkipCRDs leaves out the crds folders of the chart and its subcharts.
+	SkipCRDs bool
 }
 
 // Renderer renders one release, as often as it is asked to.
@@ -70,7 +72,7 @@ func NewRenderer(release Release, target Target, limits subprocess.Limits) (*Ren
 		return nil, err
 	}
 	r := &Renderer{program: helm, Release: release, limits: limits}
-	r.args = []string{"--namespace", release.Namespace, "--include-crds"}
+	r.args = []string{"--namespace", release.Namespace, fmt.Sprint("--include-crds=", !release.SkipCRDs)}
 	if release.Chart.hasExternalSchema() {
 		if !helm.atLeast(3, 16) {
 			const message = "a values.schema.json in the chart is not valid JSON, " +

@@ -157,7 +157,7 @@ func (b *Bundle) complete() error {
 			"add the path of a public key file to keys; `tender keygen` creates a key pair")
 	}
 	b.SignedName = cmp.Or(b.SignedName, path.Base(b.Ref.Repository))
-	b.Helm.ReleaseName = cmp.Or(b.Helm.ReleaseName, ReleaseName(b.Name))
+	b.Helm.DefaultName = ReleaseName(b.Name)
 	if b.Substitute == render.FluxSyntax {
 		return nil // Flux's syntax has no built-in variable that "name" could hide
 	}

@@ -1,7 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
+	"path"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -66,7 +69,7 @@ func previewDefaults(name string, site *StandIn, files *fileReader) (*Config, *B
 	b.Variables = c.values
 	b.EncryptedFiles = c.EncryptedFiles
 	b.InsecureSkipVerify = true
-	b.Helm.ReleaseName = ReleaseName(name)
+	b.Helm.DefaultName = ReleaseName(name)
 	b.where = flagsPosition
 	return c, b, nil
 }
@@ -173,4 +176,13 @@ func listFlag(values []string) *yaml.Node {
 	default:
 		return &yaml.Node{Kind: yaml.SequenceNode, Content: items}
 	}
+}
+
+var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+
+// BundleName turns the last element of a path into a DNS label, for a bundle that no config names.
+func BundleName(from string) string {
+	name := notInLabel.ReplaceAllString(strings.ToLower(path.Base(from)), "-")
+	name = strings.Trim(fmt.Sprintf("%.63s", name), "-")
+	return cmp.Or(name, "bundle")
 }

@@ -22,12 +22,15 @@ import (
 // streamName is the file name given to content that has no usable one.
 const streamName = "manifests.yaml"
 
-// Read returns the files of a folder, one file, or stdin for "-", by their
+// Read returns the files of a folder, one file, a packaged chart, or stdin for "-", by their
 // slash-separated paths in the bundle.
 func Read(source string, stdin io.Reader) (map[string][]byte, error) {
 	if source == "-" {
 		content, err := io.ReadAll(stdin)
-		return map[string][]byte{streamName: content}, err
+		if err != nil {
+			return nil, err
+		}
+		return oneFile("the standard input", streamName, content)
 	}
 	info, err := os.Stat(source)
 	if err != nil {
@@ -39,7 +42,10 @@ func Read(source string, stdin io.Reader) (map[string][]byte, error) {
 			name = streamName
 		}
 		content, err := os.ReadFile(source)
-		return map[string][]byte{name: content}, err
+		if err != nil {
+			return nil, err
+		}
+		return oneFile(source, name, content)
 	}
 	root, err := realPath(source)
 	if err != nil {

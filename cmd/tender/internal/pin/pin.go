@@ -28,8 +28,15 @@ type Pinned struct {
 
 // Bundle pins the images at the paths, in files. Plain manifests are rewritten.
 // What a kustomization or a chart puts together goes into render.PinFile.
-func Bundle(ctx context.Context, files map[string][]byte, paths []string, resolve Resolver) (Pinned, error) {
-	all, err := imagesAt(ctx, files, paths)
+func Bundle(
+	ctx context.Context, files map[string][]byte, paths []string, syntax render.Substitution, resolve Resolver,
+) (Pinned, error) {
+	var sites []render.Settings
+	helm := render.Helm{DefaultName: "release"}
+	for _, path := range paths {
+		sites = append(sites, render.Settings{Path: path, Namespace: "default", Substitute: syntax, Helm: helm})
+	}
+	all, err := imagesAt(ctx, files, sites)
 	if err != nil {
 		return Pinned{}, err
 	}
@@ -53,16 +60,16 @@ func Bundle(ctx context.Context, files map[string][]byte, paths []string, resolv
 	if len(pinned.Digests) == 0 {
 		return pinned, nil
 	}
-	return pinned, write(ctx, files, paths, pinned.Digests)
+	return pinned, write(ctx, files, sites, pinned.Digests)
 }
 
-func write(ctx context.Context, files map[string][]byte, paths []string, digests map[string]string) error {
-	for _, path := range paths {
-		for _, name := range render.PlainFiles(files, path) {
+func write(ctx context.Context, files map[string][]byte, sites []render.Settings, digests map[string]string) error {
+	for _, site := range sites {
+		for _, name := range render.PlainFiles(files, site.Path) {
 			files[name] = rewrite(name, files[name], digests)
 		}
 	}
-	all, err := imagesAt(ctx, files, paths)
+	all, err := imagesAt(ctx, files, sites)
 	tags := slices.DeleteFunc(all, images.IsPinned)
 	if err != nil || len(tags) == 0 {
 		return err
@@ -78,12 +85,7 @@ func write(ctx context.Context, files map[string][]byte, paths []string, digests
 }
 
 // imagesAt skips a path that does not render, unless no path does. A kustomize base need not render alone.
-func imagesAt(ctx context.Context, files map[string][]byte, paths []string) (all []string, _ error) {
-	var sites []render.Settings
-	helm := render.Helm{ReleaseName: "release"}
-	for _, path := range paths {
-		sites = append(sites, render.Settings{Path: path, Namespace: "default", Helm: helm})
-	}
+func imagesAt(ctx context.Context, files map[string][]byte, sites []render.Settings) (all []string, _ error) {
 	var refusals []error
 	var varying error
 	err := render.Images(ctx, render.Job{Files: files}, sites, func(i int, out render.Output, err error) {
@@ -93,11 +95,11 @@ func imagesAt(ctx context.Context, files map[string][]byte, paths []string) (all
 		}
 		if unpinned := slices.DeleteFunc(slices.Clone(out.Varying), images.IsPinned); len(unpinned) > 0 {
 			const format = "cannot pin an image at the path %q, because its name depends on a site's values: %.200s"
-			varying = problem.WithHint(fmt.Errorf(format, paths[i], unpinned[0]),
+			varying = problem.WithHint(fmt.Errorf(format, sites[i].Path, unpinned[0]),
 				"pin that image manually: add @sha256:DIGEST after its name")
 		}
 	})
-	if len(refusals) == len(paths) {
+	if len(refusals) == len(sites) {
 		err = cmp.Or(err, refusals[0])
 	}
 	slices.Sort(all)

@@ -54,6 +54,9 @@ func Check(ctx context.Context, o Options, src, siteList string, progress func(d
 	if err := c.renderAll(ctx); err != nil {
 		return CheckResult{}, err
 	}
+	if err := c.checkPatches(ctx); err != nil {
+		return CheckResult{}, err
+	}
 	return CheckResult{len(sites), c.passed, c.undecrypted, c.failures.sorted()}, nil
 }
 
@@ -122,6 +125,24 @@ func (c *checker) renderAll(ctx context.Context) error {
 	}
 	workers.Wait()
 	return context.Cause(ctx)
+}
+
+// checkPatches makes the check of `tender push` that no site's render covers, so that push accepts what has passed.
+func (c *checker) checkPatches(ctx context.Context) error {
+	if c.passed < len(c.settings) {
+		return nil // the same fault would be reported twice
+	}
+	checked := map[string]bool{}
+	for _, settings := range c.settings {
+		if checked[settings.Path] {
+			continue
+		}
+		checked[settings.Path] = true
+		if err := render.CheckPatches(ctx, c.job.Files, settings.Path, settings.Substitute); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // renderRange fails only if the render process itself does. The error names the site that was being rendered.

@@ -21,7 +21,7 @@ func ForImages(o Options) (*export.Images, error) {
 	ofBundle := func(signedName string, content files) ([]export.Site, error) {
 		named := *p
 		if o.Name == "" && o.ConfigFile == "" {
-			named.Name = bundleName(signedName)
+			named.Name = config.BundleName(signedName)
 		}
 		return named.sitesOfBundle(content)
 	}

@@ -5,10 +5,8 @@ package preview
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -104,20 +102,14 @@ func encryptedFileAt(path string) []render.VariableFile {
 
 func defaultName(src string) string {
 	if ref, err := source.ParseAddress(src); err == nil {
-		return bundleName(ref.Repository)
+		return config.BundleName(ref.Repository)
 	}
 	absolute, _ := filepath.Abs(src) // An empty path gives the fallback name.
-	return bundleName(absolute)
+	return config.BundleName(packedChartEnding.ReplaceAllString(absolute, ""))
 }
 
-var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
-
-// bundleName turns the last element of a path into a DNS label.
-func bundleName(from string) string {
-	name := notInLabel.ReplaceAllString(strings.ToLower(path.Base(from)), "-")
-	name = strings.Trim(fmt.Sprintf("%.63s", name), "-")
-	return cmp.Or(name, "bundle")
-}
+// packedChartEnding is what `helm package` adds to a chart's name.
+var packedChartEnding = regexp.MustCompile(`(-v?\d+\.\d+\.\d+[^/]*)?\.tgz$`)
 
 // settings returns the config of one site. Its values may be nil. fallbackName applies if nothing else names the site.
 func (p *preview) settings(siteValues variables.Set, fallbackName string) (*config.Config, *config.Bundle, error) {

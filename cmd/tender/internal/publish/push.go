@@ -37,10 +37,13 @@ type PushOptions struct {
 	// Annotations are key=value pairs to sign.
 	Annotations []string
 	// Paths are the folders to check. By default, each kustomization and chart in the bundle is checked.
-	Paths     []string
-	PinImages bool
-	Metadata  source.Metadata
-	Registry  source.Registry
+	Paths []string
+	// Substitute is the name of the syntax in which the bundle is checked. Empty stands for the default.
+	Substitute string
+	Render     RenderOptions
+	PinImages  bool
+	Metadata   source.Metadata
+	Registry   source.Registry
 	// DryRun checks and packs the bundle, but signs nothing and writes to no registry.
 	DryRun bool
 
@@ -71,6 +74,12 @@ func Push(ctx context.Context, o PushOptions, src, url string) (Pushed, error) {
 	bundle, err := o.assemble(ctx, src, to.Ref)
 	if err != nil {
 		return Pushed{}, err
+	}
+	if o.Render.IsOn {
+		if bundle.Files, err = o.renderChart(ctx, bundle.Files, bundle.Metadata.Name); err != nil {
+			return Pushed{}, err
+		}
+		o.Paths = nil
 	}
 	objects, err := o.vet(ctx, bundle.Files)
 	if err != nil {
@@ -112,7 +121,10 @@ func dryRun(to source.Ref, bundle source.Bundle, objects int) (Pushed, error) {
 }
 
 func (o PushOptions) validate(to source.Ref) error {
+	_, isSyntax := render.Substitutions[cmp.Or(o.Substitute, "site")]
 	switch {
+	case !isSyntax:
+		return problem.Usage(fmt.Sprintf("--substitute cannot be %.60q", o.Substitute), "use site, flux or none")
 	case len(o.Keys) == 0 && !o.Unsigned && !o.DryRun:
 		return problem.Usage("--key is required to sign the bundle",
 			"pass a private key, such as --key cosign.key (`tender keygen` creates one); "+
@@ -124,7 +136,7 @@ func (o PushOptions) validate(to source.Ref) error {
 		return problem.Usage("cannot push to a URL with a digest, because the digest is computed from the content",
 			"remove the digest from the URL, and use a tag, such as :1.8.0")
 	default:
-		return nil
+		return o.validateRender()
 	}
 }
 
@@ -220,7 +232,7 @@ func (o PushOptions) pinImages(ctx context.Context, to remote.Endpoint, files ma
 	resolve := func(ctx context.Context, name images.Name) (string, error) {
 		return host(name.Host).Repository(name.Repository, "").Resolve(ctx, name.Reference())
 	}
-	pinned, err := pin.Bundle(ctx, files, o.roots(files), resolve)
+	pinned, err := pin.Bundle(ctx, files, o.roots(files), render.Substitutions[o.Substitute], resolve)
 	if err != nil {
 		return err
 	}

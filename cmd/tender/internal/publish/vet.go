@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/internal/base/term"
@@ -27,7 +28,8 @@ func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects 
 	}
 	var refusals []error
 	var refusedRoots []string
-	err := render.Vet(ctx, render.Job{Files: files}, roots, func(i int, out render.Output, err error) {
+	syntax := render.Substitutions[o.Substitute]
+	err := render.Vet(ctx, render.Job{Files: files}, roots, syntax, func(i int, out render.Output, err error) {
 		objects += out.Objects
 		if err != nil {
 			refusals = append(refusals, err)
@@ -41,6 +43,14 @@ func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects 
 	}
 	if err != nil {
 		return 0, err
+	}
+	for _, root := range roots {
+		if slices.Contains(refusedRoots, root) {
+			continue
+		}
+		if err := render.CheckPatches(ctx, files, root, syntax); err != nil {
+			return 0, err
+		}
 	}
 	for i, refusal := range refusals {
 		o.Note(fmt.Sprintf("Warning: a site that sets path to %q would refuse this bundle: %v",

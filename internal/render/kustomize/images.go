@@ -1,0 +1,57 @@
+package kustomize
+
+import (
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/types"
+)
+
+// Image is an entry of a kustomization's images.
+type Image = types.Image
+
+// OverrideImages changes the images of containers, and returns the indexes of the overrides that match none.
+func OverrideImages(manifests []Manifest, images []Image) (changed []Manifest, unmatched []int, err error) {
+	for i, image := range images {
+		// kustomize reads the name as a pattern, and takes an invalid one to match nothing.
+		pattern, err := regexp.Compile("^" + image.Name + `(:[\w.{}-]*)?(@.+)?$`)
+		hasImage := func(m Manifest) bool { return slices.ContainsFunc(imagesIn(m.Object), pattern.MatchString) }
+		if err != nil || !slices.ContainsFunc(manifests, hasImage) {
+			unmatched = append(unmatched, i)
+		}
+	}
+	if len(unmatched) == len(images) {
+		return manifests, unmatched, nil
+	}
+	hasImages := func(m Manifest) bool { return len(imagesIn(m.Object)) > 0 }
+	changed, err = transform(manifests, hasImages, types.Kustomization{Images: images})
+	return changed, unmatched, err
+}
+
+// imagesIn returns the images in the fields that kustomize overrides.
+func imagesIn(value any) (found []string) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			found = append(found, imagesIn(item)...)
+		}
+	case map[string]any:
+		for key, inner := range value {
+			items, _ := inner.([]any)
+			for _, item := range items {
+				fields, _ := item.(map[string]any)
+				if image, ok, _ := unstructured.NestedString(fields, imageFields[key]...); ok {
+					found = append(found, image)
+				}
+			}
+			found = append(found, imagesIn(inner)...)
+		}
+	}
+	return found
+}
+
+// imageFields has, by the key of a list, the field of its items that names an image.
+var imageFields = map[string][]string{
+	"containers": {"image"}, "initContainers": {"image"}, "volumes": {"image", "reference"},
+}

@@ -1,0 +1,129 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/internal/base/text"
+	"github.com/tender-edge/tender/internal/render/chartfolder"
+	"github.com/tender-edge/tender/internal/render/helm"
+	"github.com/tender-edge/tender/internal/render/kustomize"
+)
+
+// chartFolder is a folder with a chartfolder.SpecFile.
+type chartFolder struct {
+	chartfolder.Spec
+	// files are the bundle's files, and root is the folder's path among them.
+	files map[string][]byte
+	root  string
+}
+
+func readChartFolder(files map[string][]byte, root string) (chartFolder, error) {
+	f := chartFolder{files: files, root: root}
+	// A tender that does not know chart folders would render the other file, and prune the chart's objects.
+	for name := range files {
+		if path.Dir(name) == root && (kustomize.IsKustomization(name) || path.Base(name) == helm.ChartFile) {
+			return f, invalid(fmt.Sprintf("%s: the folder also has a %s", name, chartfolder.SpecFile),
+				"list patches, images and resources in "+chartfolder.SpecFile+
+					", and keep a chart of your own in a subfolder")
+		}
+	}
+	var err error
+	f.Spec, err = chartfolder.ParseSpec(f.path(chartfolder.SpecFile), f.file(chartfolder.SpecFile))
+	return f, err
+}
+
+// path returns the bundle's name for one of the folder's files.
+func (f chartFolder) path(name string) string { return path.Join(f.root, name) }
+
+// file returns nil for a missing file.
+func (f chartFolder) file(name string) []byte { return f.files[f.path(name)] }
+
+// listedFile returns a file that the spec lists under a key.
+func (f chartFolder) listedFile(key, name string) ([]byte, error) {
+	if content := f.file(name); content != nil {
+		return content, nil
+	}
+	hint := "add the file to the folder, and check that no .sourceignore lists it"
+	if near := text.Nearest(f.path(name), slices.Sorted(maps.Keys(f.files))); near != "" {
+		hint = fmt.Sprintf("did you mean %q?", strings.TrimPrefix(near, f.root+"/"))
+	}
+	message := fmt.Sprintf("%s: the file %q under %s is missing", f.path(chartfolder.SpecFile), name, key)
+	return nil, invalid(message, hint)
+}
+
+const vendorHint = "run `tender vendor` on the folder, and push the folder again"
+
+// lock returns the folder's lock, if that names the chart which the spec asks for.
+func (f chartFolder) lock() (chartfolder.Lock, error) {
+	name := f.path(chartfolder.LockFile)
+	lock, err := chartfolder.ParseLock(name, f.files[name])
+	switch {
+	case err != nil || lock.Fits(f.Spec):
+		return lock, err
+	case f.files[name] == nil:
+		return lock, invalid(name+": the file is missing, so the chart has not been downloaded", vendorHint)
+	default:
+		return lock, invalid(fmt.Sprintf("%s: the file names a different chart or version than %s asks for",
+			name, chartfolder.SpecFile), vendorHint)
+	}
+}
+
+// archive returns the bytes that the lock names, and no others.
+func (f chartFolder) archive(locked chartfolder.Locked) ([]byte, error) {
+	name := f.path(locked.File())
+	switch archive := f.files[name]; {
+	case archive == nil:
+		return nil, invalid(name+": the file is missing", vendorHint+"; check that no .sourceignore lists the file")
+	case chartfolder.Digest(archive) != locked.Digest:
+		return nil, invalid(fmt.Sprintf("%s: the file does not have the digest that %s names", name, chartfolder.LockFile),
+			"delete the file, and then "+vendorHint)
+	default:
+		return archive, nil
+	}
+}
+
+// ownChart returns the chart without the dependencies that were downloaded for it.
+func (f chartFolder) ownChart(lock chartfolder.Lock) (helm.Chart, error) {
+	if !f.IsLocal() {
+		archive, err := f.archive(lock.Chart)
+		if err != nil {
+			return nil, err
+		}
+		return unpackChart(f.path(lock.Chart.File()), archive)
+	}
+	if _, err := f.listedFile("chart", path.Join(f.Chart, helm.ChartFile)); err != nil {
+		return nil, err
+	}
+	return chartBelow(f.files, f.path(f.Chart)), nil
+}
+
+// dependencies returns the downloaded dependencies, by their paths in the chart.
+func (f chartFolder) dependencies(lock chartfolder.Lock) (helm.Chart, error) {
+	found := helm.Chart{}
+	for _, locked := range lock.Dependencies {
+		archive, err := f.archive(locked)
+		if err != nil {
+			return nil, err
+		}
+		found["charts/"+path.Base(locked.File())] = archive
+	}
+	return found, nil
+}
+
+// unusedFiles returns the YAML files that the spec does not lead to. Their author may expect them to have an effect.
+func (f chartFolder) unusedFiles(inputs map[string][]byte) (unused []string) {
+	for _, name := range slices.Sorted(maps.Keys(f.files)) {
+		rest, inside := strings.CutPrefix(name, f.root+"/")
+		_, wasRead := inputs[name]
+		isInChart := f.IsLocal() && strings.HasPrefix(name, f.path(f.Chart)+"/")
+		isTenders := strings.HasPrefix(path.Base(name), "tender-")
+		if (inside || f.root == ".") && IsManifestName(name) && !wasRead && !isInChart && !isTenders && !isHidden(rest) {
+			unused = append(unused, name)
+		}
+	}
+	return unused
+}
