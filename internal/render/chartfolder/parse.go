@@ -3,6 +3,7 @@ package chartfolder
 import (
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -10,6 +11,8 @@ import (
 	"github.com/tender-edge/tender/internal/artifact/ociname"
 	"github.com/tender-edge/tender/internal/render/decode"
 )
+
+var versionMetadata = regexp.MustCompile(`^[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*$`)
 
 // ParseSpec reads a SpecFile. name is the file's name in errors.
 func ParseSpec(name string, raw []byte) (Spec, error) {
@@ -25,6 +28,8 @@ func ParseSpec(name string, raw []byte) (Spec, error) {
 		"resources":   setList(&s.Resources, setPath),
 		"patches":     setList(&s.Patches, setPatch),
 		"images":      setList(&s.Images, setImage),
+
+		"versionMetadata": decode.Matching(&s.VersionMetadata, versionMetadata, "letters, digits, dots and dashes"),
 	})
 	if err != nil {
 		return Spec{}, err

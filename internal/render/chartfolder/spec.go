@@ -17,6 +17,8 @@ const (
 	SpecFile = "tender-chart.yaml"
 	// ValuesFile is read even if Spec.ValuesFiles does not list it.
 	ValuesFile = "values.yaml"
+	// ManifestDigest, as the VersionMetadata, stands for the first 12 digits of the digest of the chart's OCI manifest.
+	ManifestDigest = "digest"
 )
 
 // Spec is the content of a SpecFile. Its paths are relative to the folder, and stay inside it.
@@ -28,6 +30,8 @@ type Spec struct {
 	// Version is a version or a range. Empty stands for any version that is not a pre-release.
 	Version string `yaml:"version,omitempty"`
 	Verify  Verify `yaml:"verify,omitempty"`
+	// VersionMetadata follows a "+" in the version that the templates see, as with Flux. It may be ManifestDigest.
+	VersionMetadata string `yaml:"versionMetadata,omitempty"`
 
 	ReleaseName string `yaml:"releaseName,omitempty"`
 	// ValuesFiles are in the folder, or else in the chart. A later file wins.
