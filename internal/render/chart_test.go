@@ -135,7 +135,7 @@ func TestChartRefusals(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	_, err = chart.render(t, with(nil))
 	require.ErrorContains(t, err, "helm was not found")
-	require.ErrorContains(t, err, "helm template CHART | tender push -")
+	require.ErrorContains(t, err, "tender push --render")
 	require.NoError(t, chart.vet(t), "to publish it takes none")
 }
 

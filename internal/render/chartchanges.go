@@ -44,8 +44,7 @@ type Unmatched struct {
 func (c chartChanges) apply(documents []document) ([]document, []Unmatched, error) {
 	// The caller may change the documents in place, and may ask again.
 	for _, d := range c.resources {
-		d.fields = (&unstructured.Unstructured{Object: d.fields}).DeepCopy().Object
-		documents = append(documents, d)
+		documents = append(documents, d.clone())
 	}
 	if len(c.patches)+len(c.images) == 0 {
 		return documents, nil, nil

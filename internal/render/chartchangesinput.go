@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
@@ -112,6 +111,8 @@ func (l changesLoader) patches(entry chartfolder.Patch, place string) ([]folderP
 		case own.GetKind() != "" && own.GetName() != "":
 			patches[i].own = own
 			patches[i].subject = l.ownSubject(entry, body)
+			// Without the key, an encrypted patch does not tell which object it is for.
+			patches[i].entry.Optional = entry.Optional || containsStandIn([]byte(own.GetKind()+own.GetName()))
 		default:
 			return nil, invalid(place+": the patch does not say which objects it is for",
 				"add a target; a strategic merge patch can instead have a kind and a metadata.name")
@@ -163,19 +164,17 @@ func (l changesLoader) ownSubject(entry chartfolder.Patch, body any) string {
 	return fmt.Sprintf("%.60s %.140s", d.text("kind"), d.metadata("name"))
 }
 
-// fill substitutes the site's variables. The result has only the types that a JSON decoder gives.
+// fill returns a copy with the site's variables in it.
 func (l changesLoader) fill(d document) document {
-	data, _ := json.Marshal(d.fields) // JSON values always encode
 	switch l.site.Substitute {
 	case FluxSyntax:
-		return l.sub.flux(d, data)
+		data, _ := json.Marshal(d.fields) // JSON values always encode
+		d = l.sub.flux(d, data)
 	case SiteSyntax:
-		data, _ = json.Marshal(l.sub.document(d).fields)
+		d = l.sub.document(d)
 	case NoSyntax:
 	}
-	d.fields = nil
-	_ = kjson.Unmarshal(data, &d.fields) // it was encoded just before
-	return d
+	return d.clone()
 }
 
 // fillTexts substitutes in place. A value stays text, even if it looks like a number.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -68,7 +69,7 @@ func (c *chartRender) render(ctx context.Context, stage helm.Stage) ([]document,
 
 // runWithNoHistory asks the cluster whether Helm or tender has installed the chart before.
 func (c *chartRender) runWithNoHistory(ctx context.Context) ([]document, helm.Stage, error) {
-	last, err := c.live.HelmRevision(ctx, c.namespace, c.renderer.Name)
+	last, err := c.live.HelmRevision(ctx, cmp.Or(c.renderer.StorageNamespace, c.namespace), c.renderer.Name)
 	if err != nil {
 		return nil, helm.Stage{}, err
 	}

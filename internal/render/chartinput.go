@@ -68,7 +68,9 @@ func (l chartLoader) loadFolder() (chartInput, error) {
 
 func (l chartLoader) releaseOf(folder chartFolder) (helm.Release, error) {
 	s := l.site
-	release := helm.Release{Name: s.Helm.Name(), Namespace: s.Namespace, SkipCRDs: folder.SkipCRDs}
+	release := helm.Release{
+		Name: s.Helm.Name(), Namespace: s.Namespace, StorageNamespace: folder.StorageNamespace, SkipCRDs: folder.SkipCRDs,
+	}
 	if folder.ReleaseName != "" {
 		s.resolver.markUsed(releaseNameUse)
 		release.Name = cmp.Or(s.Helm.ReleaseName, folder.ReleaseName)
@@ -89,6 +91,9 @@ func (l chartLoader) releaseOf(folder chartFolder) (helm.Release, error) {
 		if err := (valuesLoader{s}).prepareDefaults(folder.path(folder.Chart), release.Chart); err != nil {
 			return release, err
 		}
+	}
+	if err := folder.addVersionMetadata(release.Chart, lock); err != nil {
+		return release, err
 	}
 	dependencies, err := folder.dependencies(lock)
 	maps.Copy(release.Chart, dependencies)

@@ -1,9 +1,12 @@
 package render
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tender-edge/tender/internal/base/text"
 )
@@ -57,6 +60,14 @@ func eachDocument(name string, raw []byte, decoder *nodeDecoder, fn func(documen
 			return err
 		}
 	}
+}
+
+// clone returns a copy that shares nothing with the document, and has only the types that a JSON decoder gives.
+func (d document) clone() document {
+	data, _ := json.Marshal(d.fields) // JSON values always encode
+	d.fields = nil
+	_ = kjson.Unmarshal(data, &d.fields)
+	return d
 }
 
 // text returns a top-level field, or "" if the field is not a string.

@@ -101,6 +101,27 @@ func (f chartFolder) ownChart(lock chartfolder.Lock) (helm.Chart, error) {
 	return chartBelow(f.files, f.path(f.Chart)), nil
 }
 
+// addVersionMetadata changes the chart's version, in place, as Flux does before it renders. Many charts
+// put their version in the labels of pods, which would otherwise restart when tender takes over.
+func (f chartFolder) addVersionMetadata(chart helm.Chart, lock chartfolder.Lock) error {
+	metadata := f.VersionMetadata
+	if metadata == "" {
+		return nil
+	}
+	if metadata == chartfolder.ManifestDigest {
+		metadata = fmt.Sprintf("%.12s", strings.TrimPrefix(lock.Chart.Manifest, "sha256:"))
+	}
+	if metadata == "" {
+		return invalid(f.path(chartfolder.SpecFile)+": versionMetadata is digest, but the chart is not from a registry",
+			"remove the key versionMetadata")
+	}
+	if chart.SetVersionMetadata(metadata) != nil {
+		return invalid(f.path(chartfolder.SpecFile)+": cannot add versionMetadata to the version in the chart's "+
+			helm.ChartFile, "give the chart a version such as 1.2.3, or remove the key versionMetadata")
+	}
+	return nil
+}
+
 // dependencies returns the downloaded dependencies, by their paths in the chart.
 func (f chartFolder) dependencies(lock chartfolder.Lock) (helm.Chart, error) {
 	found := helm.Chart{}

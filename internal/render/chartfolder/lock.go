@@ -37,10 +37,16 @@ type Locked struct {
 	Source string `yaml:"source"`
 	// Digest is the SHA-256 of the archive.
 	Digest string `yaml:"digest"`
+	// Manifest is the digest of the OCI manifest, by which the archive is found after its tag has moved.
+	Manifest string `yaml:"manifest,omitempty"`
+	// VerifiedWith identifies the keys that the archive was verified with, so that a change of keys is noticed.
+	VerifiedWith string `yaml:"verifiedWith,omitempty"`
 }
 
 // FileNamePart matches a chart's name or version that is safe in a file name.
 var FileNamePart = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,99}$`)
+
+var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 // File returns the archive's path in the folder.
 func (l Locked) File() string { return path.Join(VendorDir, l.Name+"-"+l.Version+".tgz") }
@@ -104,6 +110,9 @@ func setLocked(l *Locked) decode.Setter {
 			"version": decode.Matching(&l.Version, FileNamePart, rule),
 			"source":  decode.String(&l.Source),
 			"digest":  decode.String(&l.Digest),
+
+			"manifest":     decode.Matching(&l.Manifest, digestPattern, "a sha256 digest"),
+			"verifiedWith": decode.String(&l.VerifiedWith),
 		})
 		if err == nil && (l.Name == "" || l.Version == "" || l.Source == "" || !ociname.IsDigest(l.Digest)) {
 			return decode.Refuse(node, "the entry needs a name, a version, a source and a sha256 digest",

@@ -12,7 +12,10 @@ import (
 	"github.com/tender-edge/tender/internal/render/decode"
 )
 
-var versionMetadata = regexp.MustCompile(`^[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*$`)
+var (
+	versionMetadata = regexp.MustCompile(`^[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*$`)
+	namespaceName   = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+)
 
 // ParseSpec reads a SpecFile. name is the file's name in errors.
 func ParseSpec(name string, raw []byte) (Spec, error) {
@@ -29,7 +32,8 @@ func ParseSpec(name string, raw []byte) (Spec, error) {
 		"patches":     setList(&s.Patches, setPatch),
 		"images":      setList(&s.Images, setImage),
 
-		"versionMetadata": decode.Matching(&s.VersionMetadata, versionMetadata, "letters, digits, dots and dashes"),
+		"versionMetadata":  decode.Matching(&s.VersionMetadata, versionMetadata, "letters, digits, dots and dashes"),
+		"storageNamespace": decode.Matching(&s.StorageNamespace, namespaceName, "the name of a namespace"),
 	})
 	if err != nil {
 		return Spec{}, err

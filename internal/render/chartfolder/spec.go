@@ -34,6 +34,8 @@ type Spec struct {
 	VersionMetadata string `yaml:"versionMetadata,omitempty"`
 
 	ReleaseName string `yaml:"releaseName,omitempty"`
+	// StorageNamespace is where Helm has kept its record of the release, if that is not the release's namespace.
+	StorageNamespace string `yaml:"storageNamespace,omitempty"`
 	// ValuesFiles are in the folder, or else in the chart. A later file wins.
 	ValuesFiles []string `yaml:"valuesFiles,omitempty"`
 	// SkipCRDs leaves out the chart's crds folder.

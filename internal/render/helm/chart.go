@@ -13,7 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Masterminds/semver/v3"
 	"github.com/fluxcd/pkg/sourceignore"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/base/text"
 )
@@ -68,6 +70,25 @@ func (c Chart) WithoutIgnored() Chart {
 	kept := maps.Clone(c)
 	maps.DeleteFunc(kept, func(name string, _ []byte) bool { return matcher.Match(strings.Split(name, "/"), false) })
 	return kept
+}
+
+// SetVersionMetadata replaces what follows the "+" in the chart's version, and drops a leading "v".
+func (c Chart) SetVersionMetadata(metadata string) error {
+	var fields map[string]yaml.Node
+	if err := yaml.Unmarshal(c[ChartFile], &fields); err != nil {
+		return err
+	}
+	version, err := semver.NewVersion(fields["version"].Value)
+	if err != nil {
+		return err
+	}
+	changed, err := version.SetMetadata(metadata)
+	if err != nil {
+		return err
+	}
+	fields["version"] = yaml.Node{Kind: yaml.ScalarNode, Value: changed.String()}
+	c[ChartFile], err = yaml.Marshal(fields)
+	return err
 }
 
 // stageTemplate is rendered before all others, since Helm begins with the deepest path.

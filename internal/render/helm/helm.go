@@ -50,6 +50,8 @@ type Release struct {
 	Name, Namespace string
 	// Values are YAML files, of which later ones win.
 	Values [][]byte
+	// StorageNamespace is where Helm would have its record of the release. Empty stands for Namespace.
+	StorageNamespace string
 	// SkipCRDs leaves out the crds folders of the chart and its subcharts.
 	SkipCRDs bool
 }

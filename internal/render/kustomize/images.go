@@ -38,17 +38,23 @@ func imagesIn(value any) (found []string) {
 		}
 	case map[string]any:
 		for key, inner := range value {
-			items, _ := inner.([]any)
-			for _, item := range items {
-				fields, _ := item.(map[string]any)
-				if image, ok, _ := unstructured.NestedString(fields, imageFields[key]...); ok {
-					found = append(found, image)
-				}
+			if items, isList := inner.([]any); isList && imageFields[key] != nil {
+				found = append(found, textsAt(items, imageFields[key])...)
 			}
 			found = append(found, imagesIn(inner)...)
 		}
 	}
 	return found
+}
+
+func textsAt(items []any, field []string) (texts []string) {
+	for _, item := range items {
+		fields, _ := item.(map[string]any)
+		if text, ok, _ := unstructured.NestedString(fields, field...); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
 }
 
 // imageFields has, by the key of a list, the field of its items that names an image.

@@ -3,6 +3,7 @@ package kustomize
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -60,7 +61,7 @@ func buildOver(inputs []indexed, k types.Kustomization) ([]indexed, error) {
 	files := map[string][]byte{}
 	for i, m := range inputs {
 		name := "object-" + strconv.Itoa(i) + ".json"
-		files[name], _ = json.Marshal(marked(m.Manifest, i).Object) // JSON values always encode
+		files[name], _ = json.Marshal(marked(m.Manifest, i)) // JSON values always encode
 		k.Resources = append(k.Resources, name)
 	}
 	files["kustomization.yaml"], _ = json.Marshal(k) // texts always encode
@@ -90,15 +91,21 @@ func buildOver(inputs []indexed, k types.Kustomization) ([]indexed, error) {
 }
 
 // marked returns a copy with the indexAnnotation, and with a name, which kustomize needs.
-func marked(m Manifest, position int) *unstructured.Unstructured {
-	u := m.DeepCopy()
-	if annotations, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", "annotations"); annotations == nil {
-		u.SetAnnotations(map[string]string{})
-	}
-	// Malformed metadata is left for kustomize to report.
-	_ = unstructured.SetNestedField(u.Object, strconv.Itoa(position), "metadata", "annotations", indexAnnotation)
-	u.SetName(idOf(m).Name)
-	return u
+func marked(m Manifest, position int) map[string]any {
+	object := maps.Clone(m.Object)
+	metadata := copyOfField(object, "metadata")
+	metadata["name"] = idOf(m).Name
+	copyOfField(metadata, "annotations")[indexAnnotation] = strconv.Itoa(position)
+	return object
+}
+
+// copyOfField replaces a mapping in fields with a copy, which may be changed, and returns the copy.
+func copyOfField(fields map[string]any, key string) map[string]any {
+	original, _ := fields[key].(map[string]any)
+	copied := map[string]any{}
+	maps.Copy(copied, original)
+	fields[key] = copied
+	return copied
 }
 
 func unmark(u *unstructured.Unstructured, input Manifest) {
