@@ -40,7 +40,8 @@ func (f *fileSystem) explain(root, message string, fetched bool) error {
 			"`kustomize localize`, or push the built manifests: kustomize build DIR | tender push - oci://…")
 	case strings.Contains(message, "--enable-helm"):
 		return refuse("runs Helm", "",
-			"push the built manifests: kustomize build --enable-helm DIR | tender push - oci://…")
+			"put the chart and its patches in a chart folder with `tender vendor`, or "+
+				"push the built manifests: kustomize build --enable-helm DIR | tender push - oci://…")
 	case strings.Contains(message, "external plugins disabled"):
 		return refuse("runs a plugin", "", "push the built manifests: "+
 			"kustomize build --enable-alpha-plugins --enable-exec DIR | tender push - oci://…")
