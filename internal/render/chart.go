@@ -18,7 +18,8 @@ func (s *siteRender) readChart(ctx context.Context) (*template, helm.Stage, erro
 		return nil, helm.Stage{}, errNeedsSite
 	}
 	rendered, err := renderChart(ctx, input, s.Target, s.Limits)
-	if err == nil && !s.resolver.hasGuessed {
+	// Whoever lists images may not know the site's namespace or release name, by which a patch can select.
+	if err == nil && !s.resolver.hasGuessed && s.Purpose != toList {
 		err = refuseUnmatched(rendered.unmatched)
 	}
 	if err != nil {

@@ -26,16 +26,9 @@ type Pinned struct {
 	Images []images.Name
 }
 
-// Bundle pins the images at the paths, in files. Plain manifests are rewritten.
+// Bundle pins, in files, the images that the sites would run. Plain manifests are rewritten.
 // What a kustomization or a chart puts together goes into render.PinFile.
-func Bundle(
-	ctx context.Context, files map[string][]byte, paths []string, syntax render.Substitution, resolve Resolver,
-) (Pinned, error) {
-	var sites []render.Settings
-	helm := render.Helm{DefaultName: "release"}
-	for _, path := range paths {
-		sites = append(sites, render.Settings{Path: path, Namespace: "default", Substitute: syntax, Helm: helm})
-	}
+func Bundle(ctx context.Context, files map[string][]byte, sites []render.Settings, resolve Resolver) (Pinned, error) {
 	all, err := imagesAt(ctx, files, sites)
 	if err != nil {
 		return Pinned{}, err

@@ -25,6 +25,7 @@ import (
 	"github.com/tender-edge/tender/internal/artifact/semver"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/internal/trust/keys"
 	"github.com/tender-edge/tender/source"
 )
@@ -86,7 +87,7 @@ func Push(ctx context.Context, o PushOptions, src, url string) (Pushed, error) {
 		return Pushed{}, err
 	}
 	if o.PinImages {
-		if err := o.pinImages(ctx, to, bundle.Files); err != nil {
+		if err := o.pinImages(ctx, to, bundle); err != nil {
 			return Pushed{}, err
 		}
 	}
@@ -227,12 +228,18 @@ func (o PushOptions) roots(files map[string][]byte) []string {
 	return roots
 }
 
-func (o PushOptions) pinImages(ctx context.Context, to remote.Endpoint, files map[string][]byte) error {
+func (o PushOptions) pinImages(ctx context.Context, to remote.Endpoint, bundle source.Bundle) error {
 	host := remote.Hosts(to.Registries(), o.Registry.CAFile)
 	resolve := func(ctx context.Context, name images.Name) (string, error) {
 		return host(name.Host).Repository(name.Repository, "").Resolve(ctx, name.Reference())
 	}
-	pinned, err := pin.Bundle(ctx, files, o.roots(files), render.Substitutions[o.Substitute], resolve)
+	site := render.Settings{Namespace: "default", Substitute: render.Substitutions[o.Substitute]}
+	site.Helm.DefaultName = config.ReleaseName(config.BundleName(bundle.Metadata.Name))
+	var sites []render.Settings
+	for _, site.Path = range o.roots(bundle.Files) {
+		sites = append(sites, site)
+	}
+	pinned, err := pin.Bundle(ctx, bundle.Files, sites, resolve)
 	if err != nil {
 		return err
 	}
