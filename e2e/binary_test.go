@@ -42,8 +42,10 @@ func TestTheBinaryStaysSmall(t *testing.T) {
 	forbid(t, "./cmd/tender", "k8s.io/client-go/kubernetes", "k8s.io/client-go/discovery", "k8s.io/kubectl",
 		"k8s.io/cli-runtime",
 		"sigs.k8s.io/controller-runtime", "testing", module+"internal/testenv")
+	// One constant from this package links the types of every core kind, which take 3 MiB. kstatus imports it.
+	forbid(t, "./cmd/tender", "k8s.io/api/core/v1")
 	require.Subset(t, dependencies(t, "./cmd/tender"), []string{
-		"k8s.io/client-go/rest", "sigs.k8s.io/cli-utils/pkg/kstatus/status", "github.com/fluxcd/pkg/oci",
+		"k8s.io/client-go/rest", "github.com/fluxcd/pkg/oci",
 		"github.com/hashicorp/go-retryablehttp", "github.com/spf13/pflag", "go.etcd.io/bbolt",
 	})
 	info, err := os.Stat(binary)

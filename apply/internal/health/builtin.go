@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 )
 
 // builtinRules has, by Kind.group, the rules for Kubernetes' own kinds, and for the few custom kinds that a row of
@@ -28,21 +27,7 @@ var builtinRules = map[string]func(*unstructured.Unstructured) Verdict{
 	HelmChart.String():     judgeHelmChart,
 }
 
-func judgeByKstatus(object *unstructured.Unstructured) Verdict {
-	result, err := status.Compute(object)
-	switch {
-	case err != nil:
-		return Verdict{State: Unknown, Cause: Undecided, Reason: "cannot read the object's status: " + err.Error()}
-	case result.Status == status.CurrentStatus:
-		return Verdict{}
-	case result.Status == status.FailedStatus:
-		return Verdict{State: Degraded, Cause: Terminal, Reason: result.Message}
-	default:
-		return Verdict{State: Progressing, Reason: result.Message}
-	}
-}
-
-// judgeJob waits for the Job to complete, whereas kstatus is satisfied once it has started.
+// judgeJob waits for the Job to complete, and not only to start.
 func judgeJob(object *unstructured.Unstructured) Verdict {
 	v := Verdict{
 		Task:      true,
@@ -96,12 +81,20 @@ func judgeService(object *unstructured.Unstructured) Verdict {
 
 // judgeCRD does not blame the release for a CRD that the API server is slow to establish.
 func judgeCRD(object *unstructured.Unstructured) Verdict {
-	v := judgeByKstatus(object)
-	if v.State == Progressing {
-		v.Cause = Undecided
-		v.Reason = "the API server has not established the CRD"
+	conditions, v := readBuiltinStatus(object)
+	if v.State == Degraded || v.State == Unknown {
+		return v
 	}
-	return v
+	for _, c := range conditions {
+		switch {
+		case c.name == "Established" && c.status == "True":
+			return Verdict{}
+		case c.name == "NamesAccepted" && c.status == "False",
+			c.name == "Established" && c.status == "False" && c.reason != "Installing":
+			return Verdict{State: Degraded, Cause: Terminal, Reason: c.String()}
+		}
+	}
+	return Verdict{State: Progressing, Cause: Undecided, Reason: "the API server has not established the CRD"}
 }
 
 // judgeWorkflow treats an Argo Workflow like a Job, so that it can be a hook.

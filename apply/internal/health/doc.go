@@ -4,6 +4,7 @@
 //
 //  1. userrule.go: the healthChecks in the user's config.
 //  2. builtin.go: the table builtinRules, with a function for each of Kubernetes' own kinds.
+//     rollout.go has the rules for workloads. kstatus_test.go compares them with the library that Flux uses.
 //  3. operators.go: the table operatorRules, with a row for the custom resources of each well-known operator.
 //  4. convention.go: the conditions and phases that most controllers write.
 //

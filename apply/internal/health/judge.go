@@ -25,8 +25,7 @@ func (rules Rules) judgeStatus(object *unstructured.Unstructured) Verdict {
 	return judgeCustom(object)
 }
 
-// judgeCustom does not use kstatus, which calls a custom resource Current when it has no status or has failed,
-// and which gives up on a status of an unusual shape.
+// judgeCustom never takes a missing status for a healthy one, and accepts a status of an unusual shape.
 func judgeCustom(object *unstructured.Unstructured) Verdict {
 	rule, hasRule := findOperatorRule(object.GroupVersionKind().GroupKind())
 	switch {

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/tender-edge/tender/internal/base/mask"
@@ -33,7 +32,7 @@ var causeSummaries = map[Cause]string{
 
 // knownPhrases maps phrases of Kubernetes' controllers, the kubelet and the runtimes to fixed words that are safe.
 var knownPhrases = mask.Kinds{
-	{Signs: []string{"Progress deadline exceeded"}, Words: "the progress deadline was exceeded"},
+	{Signs: []string{deadlineReason}, Words: "the progress deadline was exceeded"},
 	{Signs: []string{"backoff limit"}, Words: "the Job has reached its backoff limit"},
 	{Signs: []string{"longer than specified deadline"}, Words: "the Job exceeded its deadline"},
 	{Signs: []string{"CrashLoopBackOff"}, Words: "CrashLoopBackOff"},
@@ -62,15 +61,12 @@ var knownPhrases = mask.Kinds{
 	{Signs: []string{"i/o timeout", "context deadline exceeded"}, Words: "a request timed out"},
 }
 
-// replicaCount matches the messages of kstatus that are only a count, and so cannot hold a secret.
-var replicaCount = regexp.MustCompile(`^(?i)(Replicas|Updated|Available|Ready|Current): \d+/\d+$`)
-
 // Summary returns the reason without any text that a controller, the kubelet or a container has written.
 func (v Verdict) Summary() string {
 	// The reasons for these causes have only tender's own words and the names of objects.
 	hasSafeCause := v.Cause == NoStatus || v.Cause.IsNode()
 	isMarkedSafe := v.safeReason != "" && v.Reason == v.safeReason
-	if hasSafeCause || isMarkedSafe || replicaCount.MatchString(v.Reason) {
+	if hasSafeCause || isMarkedSafe {
 		return v.Reason
 	}
 	what, known := causeSummaries[v.Cause]

@@ -12,7 +12,7 @@ func TestASummaryKeepsKnownPhrasesAndDropsTheRest(t *testing.T) {
 		keeps         string
 		quotesProcess bool
 	}{
-		{Verdict{Reason: "Available: 1/2"}, "Available: 1/2", false},
+		{judgeCount("Available", 1, 2), "Available: 1/2", false},
 		{Verdict{Reason: "Available: 1/2: hunter2"}, "not ready", false},
 		{Verdict{Reason: "0/1 nodes are available: hunter2, Insufficient cpu"}, "cpu", false},
 		{Verdict{Cause: CrashLoop, Reason: `StartError: exec: "hunter2": executable file not found`}, "not found",

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -37,34 +36,25 @@ func judgeWorkload(object *unstructured.Unstructured) Verdict {
 	return v
 }
 
-// judgeRollout uses kstatus, except for a workload that is not meant to replace its pods. kstatus waits forever for
-// such a DaemonSet or Deployment, and calls such a StatefulSet healthy even if it has no pods.
+// judgeRollout asks only for enough working pods of a workload that is not meant to replace its pods,
+// because such a rollout never completes.
 func judgeRollout(object *unstructured.Unstructured) Verdict {
 	replicas := intAt(object, "spec", "replicas")
-	status := func(name string) int64 { return intAt(object, "status", name) }
 	switch {
 	case isOnDelete(object) && object.GetKind() == "DaemonSet":
-		return judgeCount("Available", status("numberAvailable"), status("desiredNumberScheduled"))
+		return judgeCount("Available", countOf(object, "numberAvailable"), countOf(object, "desiredNumberScheduled"))
 	case isOnDelete(object):
-		return judgeCount("Ready", status("readyReplicas"), replicas)
+		return judgeCount("Ready", countOf(object, "readyReplicas"), replicas)
 	}
-	v := judgeByKstatus(object)
+	v := judgeProgress(object)
 	switch {
 	case v.State == Healthy || !isPaused(object):
 		return v
-	case status("availableReplicas") >= replicas && isPausedByManifest(object):
+	case countOf(object, "availableReplicas") >= replicas && isPausedByManifest(object):
 		return Verdict{Cause: Paused, Reason: pausedReason}
 	default:
 		return Verdict{State: Progressing, Cause: Paused, Reason: join(pausedReason, v.Reason)}
 	}
-}
-
-func judgeCount(label string, actual, wanted int64) Verdict {
-	if actual >= wanted {
-		return Verdict{}
-	}
-	reason := fmt.Sprintf("%s: %d/%d", label, actual, wanted)
-	return Verdict{State: Progressing, Reason: reason, safeReason: reason}
 }
 
 // hasLostItsPods reports whether a Deployment has finished its rollout, and has become unavailable since.
