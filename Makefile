@@ -15,9 +15,9 @@ build: ## the stripped, static binary in bin/
 	go build -ldflags='-s -w -X github.com/tender-edge/tender/internal/base/version.stamped=$(VERSION)' \
 	  -o bin/tender ./cmd/tender
 
-dist: ## the release files in dist/
+dist: ## the release files in dist/; HELM_FOR=linux_amd64 or HELM_FOR=none shortens the build of the image with Helm
 	@$(TOOLS) nfpm
-	go run ./packaging/dist -version $(VERSION)
+	go run ./packaging/dist -version $(VERSION) -helm '$(HELM_FOR)'
 
 demo: ## tender at work on a real control plane
 	@$(TOOLS) etcd kube-apiserver

@@ -75,7 +75,12 @@ func (a *api) Provenance(name string) (status.Provenance, error) {
 
 // Examine serves `doctor`, which so sees the daemon's own files, credentials and proxy.
 func (a *api) Examine(ctx context.Context, _ control.Request) (doctor.Report, error) {
-	return doctor.Examine(ctx, a.configFile, a.env.Store), nil
+	return doctor.Examine(ctx, a.configFile, a.env.Store, doctor.OwnHelm), nil
+}
+
+// CheckHelm serves `install`. Unlike Examine, it waits for no server.
+func (a *api) CheckHelm(ctx context.Context, _ control.Request) (doctor.Report, error) {
+	return doctor.CheckHelm(a.supervisor.Current().Desired.Config, a.env.Store, doctor.OwnHelm(ctx)), nil
 }
 
 // Probe serves `probe`, the watchdog, /healthz and /readyz.

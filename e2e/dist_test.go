@@ -22,10 +22,14 @@ import (
 // The Makefile's `cross` compiles the same platforms beforehand.
 const testedPlatforms = "linux_amd64,linux_arm64,linux_armv7,darwin_arm64"
 
+// firstFlags give the image with Helm only this machine's architecture, because Helm is slow to compile too.
+var firstFlags = []string{"-only", testedPlatforms, "-helm", "linux_" + runtime.GOARCH}
+
 // buildRelease does what `make dist` does, in a checkout and after a line of shell.
-func buildRelease(checkout, prelude, version, out, platforms string) error {
+func buildRelease(checkout, prelude, version, out string, flags ...string) error {
 	script := prelude + `; exec go run ./packaging/dist "$@"`
-	cmd := exec.Command("sh", "-c", script, "sh", "-version", version, "-out", out, "-only", platforms)
+	cmd := exec.Command("sh", "-c", script, "sh", "-version", version, "-out", out)
+	cmd.Args = append(cmd.Args, flags...)
 	cmd.Dir = checkout
 	cmd.Env = append(os.Environ(), "SOURCE_DATE_EPOCH=1780000000")
 	if output, err := cmd.CombinedOutput(); err != nil {
@@ -36,10 +40,11 @@ func buildRelease(checkout, prelude, version, out, platforms string) error {
 
 var (
 	firstRelease = sync.OnceValue(func() error {
-		return buildRelease(testenv.Root(), "umask 022", "v1.0.0", filepath.Join(scratch, "dist"), testedPlatforms)
+		return buildRelease(testenv.Root(), "umask 022", "v1.0.0", filepath.Join(scratch, "dist"), firstFlags...)
 	})
 	nextRelease = sync.OnceValue(func() error {
-		return buildRelease(testenv.Root(), ":", "v1.1.0", filepath.Join(scratch, "next"), "linux_"+runtime.GOARCH)
+		return buildRelease(testenv.Root(), ":", "v1.1.0", filepath.Join(scratch, "next"),
+			"-only", "linux_"+runtime.GOARCH, "-helm", "none")
 	})
 )
 
@@ -74,11 +79,11 @@ func shell(t testing.TB, dir, line string, args ...string) string {
 func TestTwoBuildsAreIdentical(t *testing.T) {
 	t.Parallel()
 	sums, elsewhere := released(t, "checksums.txt"), t.TempDir()
-	require.Equal(t, 20, strings.Count(shell(t, filepath.Dir(sums), `sha256sum --check "$1"`, sums), ": OK"))
+	require.Equal(t, 22, strings.Count(shell(t, filepath.Dir(sums), `sha256sum --check "$1"`, sums), ": OK"))
 	shell(t, testenv.Root(), `umask 077; tar -c --exclude=./.git --exclude=./.tools --exclude=./dist --exclude=./bin . |
 			tar -x --touch --no-same-permissions -C "$1"
 		ln -s "$PWD/.tools" "$1"`, elsewhere)
-	require.NoError(t, buildRelease(elsewhere, "umask 077; export TZ=Asia/Tokyo", "v1.0.0", "dist", testedPlatforms))
+	require.NoError(t, buildRelease(elsewhere, "umask 077; export TZ=Asia/Tokyo", "v1.0.0", "dist", firstFlags...))
 	require.Equal(t, contents(t, sums), contents(t, filepath.Join(elsewhere, "dist", filepath.Base(sums))))
 }
 
@@ -137,6 +142,26 @@ func TestTheImageAndTheSBOM(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(contents(t, released(t, "sbom.cdx.json"))), &sbom))
 	require.Equal(t, "CycloneDX", sbom.BOMFormat)
 	require.Regexp(t, `pkg:golang/stdlib@1\..*pkg:golang/go.etcd.io/bbolt@v`, fmt.Sprint(sbom.Components))
+}
+
+func TestTheImageWithHelm(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, cluster, registry, "")
+	shell(t, b.dir, `"$1" cp --from-oci-layout "$2:1.0.0" --platform "$3" "$4" --to-plain-http
+		"$5" export "$4" - | tar -x; cmp opt/tender/tender "$6"; ln -s opt/tender bin`,
+		testenv.NeedProgram(t, "oras"), released(t, "image-helm.tar"), "linux/"+runtime.GOARCH,
+		registry.Host+"/image:helm", testenv.NeedProgram(t, "crane"), released(t, "linux_"+runtime.GOARCH))
+	require.Contains(t, contents(t, b.path("bin/helm.LICENSE")), "The Kubernetes Authors")
+	require.Contains(t, contents(t, b.path("bin/helm.NOTICES")), "==== github.com/Masterminds/sprig/v3")
+	version := shell(t, b.dir, `bin/helm version --template '{{.Version}}'`)
+	require.Contains(t, contents(t, released(t, "sbom-helm.cdx.json")), `"pkg:golang/helm.sh/helm/v4@`+version+`"`)
+
+	b.pushFiles("1", chart("app", "1.0.0", files{"templates/a.yaml": configMap("a", "{{ .Chart.Name }}")}))
+	cmd := b.command("run", "--once")
+	cmd.Path = b.path("bin/tender")
+	cmd.Env = append(cmd.Env, "PATH="+b.path("bin"))
+	exitsWith(t, 0, cmd)
+	require.Equal(t, "app", b.value("ConfigMap/$NS/a", "data", "v"))
 }
 
 // RealNode includes the programs that this test runs: rpm, groff, bash-completion, fish and zsh.

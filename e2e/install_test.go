@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/site/doctor"
 	"github.com/tender-edge/tender/internal/site/policy"
 	"github.com/tender-edge/tender/internal/site/status"
 	"github.com/tender-edge/tender/internal/testenv"
@@ -281,16 +282,28 @@ func asAStaticPod(c *testenv.Cluster, node *testenv.Node) func(onNode) {
 		require.NotNil(n, n.await(policy.Synced, "2").Hold)
 		require.Equal(n, before, n.runs())
 
-		n.Log("an upgrade keeps edits, and the host's helm and git can be mounted")
+		n.Log("install and doctor say that a chart needs the other image, which then renders it")
+		n.run(0, "resume")
+		n.pushFiles("2", chart("app", "1.0.0",
+			files{"templates/a.yaml": configMap("a", "2"), "templates/b.yaml": configMap("b", "chart")}))
+		require.Regexp(n, `Warning: .*`+n.name+`.*tender-helm.*--with-helm`, n.run(0, "install"))
+		n.requireFinding(1, doctor.Programs, "--with-helm")
+		n.sh(0, "ctr -n k8s.io images import "+released(n, "image-helm.tar"))
+		require.NotContains(n, n.run(0, "install", "--with-helm"), "Warning")
+		require.Equal(n, "chart", n.value("ConfigMap/$NS/b", "data", "v"))
+		n.runsAChart("2", configMap("a", "2"))
+		n.requireFinding(0, doctor.Programs, "/opt/tender/helm")
+
+		n.Log("an upgrade keeps the choice of image and edits, and the host's helm and git can be mounted")
 		host.program = upgrade(n, "linux_"+runtime.GOARCH)
-		require.Regexp(n, `(?s)previous manifest was restored.*localhost/tender:1.1.0 is not on this node`,
+		require.Regexp(n, `(?s)previous manifest was restored.*tender-helm:1.1.0 is not on this node.*image-helm.tar`,
 			n.run(1, "install"))
 		n.eventually(func() error { return is("the daemon", n.site().Daemon, status.Running) })
 		n.sh(0, "mount -t tmpfs tmpfs /usr/local/bin; cp "+testenv.NeedProgram(n, "helm")+" /usr/local/bin")
-		n.sh(0, "sed -i 's/384Mi/500Mi/' "+manifest+"; ctr -n k8s.io images import "+upgrade(n, "image.tar"))
-		n.run(0, "install", "--mount", "/usr/local/bin/helm")
-		n.run(0, "resume")
-		n.runsAChart("2", configMap("a", "2"))
+		n.sh(0, "sed -i 's/768Mi/500Mi/' "+manifest+"; ctr -n k8s.io images import "+upgrade(n, "image.tar"))
+		n.run(0, "install", "--with-helm=false", "--mount", "/usr/local/bin/helm")
+		n.runsAChart("2", configMap("a", "2"), configMap("b", "mounted"))
+		require.Equal(n, "mounted", n.value("ConfigMap/$NS/b", "data", "v"))
 		n.run(0, "install", "--mount", "/usr", "--mount", "/lib", "--mount", "/lib64")
 		require.Contains(n, n.run(0, "doctor"), "running, version v1.1.0")
 		require.Contains(n, n.sh(0, "cat "+manifest), "500Mi")

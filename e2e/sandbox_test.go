@@ -63,7 +63,7 @@ func doctorUnderSystemd(c *testenv.Cluster) func(onNode) {
 			}
 		}
 		out := n.run(0, "install", "--url", n.url, "--key", "/root/cosign.pub", "--namespace", n.name)
-		require.Contains(n, out, "/snap/bin/helm is a snap")
+		require.Regexp(n, "Warning: .*"+n.name+".*/snap/bin/helm is a snap.*push --render", out)
 		expect("/snap/bin/helm is a snap", doctor.Error)
 		n.sh(0, "echo PATH=/usr/local/bin:/usr/bin:/snap/bin >/etc/default/tender")
 		expect("/snap/bin/helm is a snap", doctor.Error)

@@ -56,7 +56,7 @@ sandbox. If the service is stopped, the checks run in a copy of the service's sa
 func (o *doctorOptions) run(ctx context.Context, c *console, _ []string) error {
 	// Another `tender doctor` has started this process in the service's sandbox, and reads its output.
 	if os.Getenv(install.SandboxVariable) != "" {
-		return json.NewEncoder(c.out).Encode(diagnose.InProcess(ctx, o.config.path()))
+		return json.NewEncoder(c.out).Encode(diagnose.InProcess(ctx, o.config.host(c)))
 	}
 	if _, err := os.Lstat(o.archive); err == nil {
 		return problem.Usage(o.archive+" already exists", "pass another file name to --support")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -88,6 +89,13 @@ changes that file again, not even to add a bundle. It only warns about each flag
 		"run as a static pod instead of a systemd service; give the kubelet's manifest `folder`")
 	flags.StringVar(&o.Image, "image", "",
 		"the static pod's container `image` (default: the image in the tar file for this version of tender)")
+	flags.BoolFunc("with-helm",
+		"run the static pod with the image that includes Helm, which charts need; --with-helm=false switches back",
+		func(value string) error {
+			withHelm, err := strconv.ParseBool(value)
+			o.WithHelm = &withHelm
+			return err
+		})
 	flags.StringArrayVar(&o.Mounts, "mount", nil,
 		"a `path` on this machine to mount read-only in the static pod; can be repeated")
 	flags.BoolVar(&o.NoStart, "no-start", false,
@@ -116,6 +124,7 @@ func (o *installOptions) run(ctx context.Context, c *console, _ []string) error 
 	if err != nil {
 		return err
 	}
+	host.WarnOfHelm(ctx)
 	if o.output == asText {
 		c.err.Line()
 	}

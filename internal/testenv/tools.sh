@@ -24,6 +24,7 @@ describe() {
     cosign3) file=cosign conda=cosign=3.0.4
       go=github.com/sigstore/cosign/v3/cmd/cosign@v3.0.4 version='v?3\.0\.' ;;
     helm3) file=helm conda=kubernetes-helm=3.15.1 go=helm.sh/helm/v3/cmd/helm@v3.15.1 version='"v3\.1[3-9]\.' ;;
+    # packaging/dist/helm.go pins the same version for the image with Helm.
     helm) conda=kubernetes-helm=4.2.0 go=helm.sh/helm/v4/cmd/helm@v4.2.0 version='"v4\.' ;;
     kustomize) conda=kustomize=5.8.1 go=sigs.k8s.io/kustomize/kustomize/v5@v5.8.1 version='v?5\.8\.' ;;
     age-keygen) conda=age=1.3.1 go=filippo.io/age/cmd/age-keygen@v1.3.2 ;;

@@ -17,11 +17,11 @@ import (
 	"strings"
 )
 
-// files are contents by path. One whose name is tender, or ends in .sh, is a program.
+// files are contents by path. One whose name is tender or helm, or ends in .sh, is a program.
 type files map[string][]byte
 
 func modeOf(name string) os.FileMode {
-	if path.Base(name) == "tender" || path.Ext(name) == ".sh" {
+	if path.Base(name) == "tender" || path.Base(name) == "helm" || path.Ext(name) == ".sh" {
 		return 0o755
 	}
 	return 0o644
@@ -67,7 +67,7 @@ func (r *release) commonFiles() (_ files, err error) {
 	f := files{}
 	program := filepath.Join(r.work, "tender")
 	man := filepath.Join(r.work, "man")
-	if err := r.compile(program, "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH); err != nil {
+	if err := r.compile(program, runtime.GOOS, runtime.GOARCH); err != nil {
 		return nil, err
 	}
 	for _, shell := range []string{"bash", "zsh", "fish"} {
@@ -78,7 +78,7 @@ func (r *release) commonFiles() (_ files, err error) {
 	if _, err := run(exec.Command(program, "help", "--man", man)); err != nil {
 		return nil, err
 	}
-	f["NOTICES"], err = notices()
+	f["NOTICES"], err = notices(".", "./cmd/tender", "linux", "darwin")
 	return f, errors.Join(err,
 		f.add("man/", man+"/*.1"),
 		f.addTree("docs", "docs"),

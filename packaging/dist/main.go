@@ -35,17 +35,22 @@ func main() {
 	flag.StringVar(&r.version, "version", "", "the `version`, such as v1.2.3")
 	flag.StringVar(&r.out, "out", "dist", "the `folder` to write")
 	only := flag.String("only", "", "build only these `platforms`, such as linux_amd64,darwin_arm64")
+	helm := flag.String("helm", "", "give the image with Helm only these `platforms`, or none; each takes minutes")
 	flag.Parse()
 	chosen, err := choosePlatforms(*only)
 	if err != nil {
 		log.Fatal("dist: ", err)
 	}
-	if err := r.build(chosen); err != nil {
+	withHelm, err := chooseForHelm(*helm, chosen)
+	if err != nil {
+		log.Fatal("dist: ", err)
+	}
+	if err := r.build(chosen, withHelm); err != nil {
 		log.Fatal("dist: ", err)
 	}
 }
 
-func (r *release) build(chosen []platform) (err error) {
+func (r *release) build(chosen, withHelm []platform) (err error) {
 	if _, err := semver.StrictNewVersion(strings.TrimPrefix(r.version, "v")); err != nil {
 		return fmt.Errorf("%q is not a version such as v1.2.3", r.version)
 	}
@@ -70,7 +75,8 @@ func (r *release) build(chosen []platform) (err error) {
 			return err
 		}
 	}
-	err = errors.Join(r.writeImage(chosen, common), r.writeSBOM(chosen[0]), r.writeExtras(common))
+	err = errors.Join(r.writePlainImage(chosen, common), r.writeHelmImage(withHelm, common), r.writeExtras(common),
+		r.writeSBOM("sbom.cdx.json", r.binary(chosen[0]), goModule("application", module, r.version)))
 	if err != nil {
 		return err
 	}
@@ -104,14 +110,20 @@ func (r *release) path(suffix string) string { return filepath.Join(r.out, "tend
 
 func (r *release) binary(p platform) string { return r.path(p.String()) }
 
-// compile makes no debug information, which the linker would only drop.
-func (r *release) compile(to string, env ...string) error {
-	cmd := exec.Command("go", "build", "-trimpath", "-gcflags=all=-dwarf=false", "-buildvcs=false", "-o", to,
-		"-ldflags=-s -w -X github.com/tender-edge/tender/internal/base/version.stamped="+r.version, "./cmd/tender")
-	fixed := []string{"CGO_ENABLED=0", "GOFLAGS=", "GOAMD64=v1", "GOARM64=v8.0", "GOARM=7"}
-	cmd.Env = slices.Concat(os.Environ(), fixed, env)
-	_, err := run(cmd)
+func (r *release) compile(to, goos, goarch string) error {
+	_, err := run(goBuild(to, "./cmd/tender", module+"/internal/base/version.stamped="+r.version, goos, goarch))
 	return err
+}
+
+// fixedEnv keeps the builder's own settings out of a program.
+var fixedEnv = []string{"CGO_ENABLED=0", "GOFLAGS=", "GOWORK=off", "GOAMD64=v1", "GOARM64=v8.0", "GOARM=7"}
+
+// goBuild makes no debug information, which the linker would only drop. stamp is "VARIABLE=VALUE".
+func goBuild(to, pkg, stamp, goos, goarch string) *exec.Cmd {
+	cmd := exec.Command("go", "build", "-trimpath", "-gcflags=all=-dwarf=false", "-buildvcs=false", "-o", to,
+		"-ldflags=-s -w -X "+stamp, pkg)
+	cmd.Env = slices.Concat(os.Environ(), fixedEnv, []string{"GOOS=" + goos, "GOARCH=" + goarch})
+	return cmd
 }
 
 func run(cmd *exec.Cmd) ([]byte, error) {

@@ -13,7 +13,7 @@ import (
 
 // buildFor writes one platform's binary and tarball, and for Linux also the deb and the rpm.
 func (r *release) buildFor(p platform, common files) error {
-	if err := r.compile(r.binary(p), "GOOS="+p.goos, "GOARCH="+p.goarch); err != nil {
+	if err := r.compile(r.binary(p), p.goos, p.goarch); err != nil {
 		return err
 	}
 	all := maps.Clone(common)

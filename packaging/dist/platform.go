@@ -41,3 +41,24 @@ func choosePlatforms(list string) (chosen []platform, _ error) {
 	}
 	return chosen, nil
 }
+
+// chooseForHelm returns the platforms of the image with Helm. An empty list means all that are chosen.
+func chooseForHelm(list string, chosen []platform) ([]platform, error) {
+	switch list {
+	case "":
+		return chosen, nil
+	case "none":
+		return nil, nil
+	}
+	withHelm, err := choosePlatforms(list)
+	for _, p := range withHelm {
+		if !p.isLinux() || !slices.Contains(chosen, p) {
+			return nil, fmt.Errorf("-helm has %s, which is not one of the Linux platforms %v", p, onlyLinux(chosen))
+		}
+	}
+	return withHelm, err
+}
+
+func onlyLinux(all []platform) []platform {
+	return slices.DeleteFunc(slices.Clone(all), func(p platform) bool { return !p.isLinux() })
+}

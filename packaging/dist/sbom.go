@@ -38,30 +38,31 @@ func goModule(kind, path, version string) component {
 }
 
 // writeSBOM lists what the binary itself says is linked into it.
-func (r *release) writeSBOM(p platform) error {
-	info, err := buildinfo.ReadFile(r.binary(p))
+func (r *release) writeSBOM(suffix, binary string, application component) error {
+	info, err := buildinfo.ReadFile(binary)
 	if err != nil {
 		return err
 	}
 	s := sbom{Format: "CycloneDX", Spec: "1.5", Version: 1}
 	s.Components = []component{goModule("library", "stdlib", strings.TrimPrefix(info.GoVersion, "go"))}
 	s.Metadata.Timestamp = r.time
-	s.Metadata.Component = goModule("application", module, r.version)
+	s.Metadata.Component = application
 	for _, dependency := range info.Deps {
 		s.Components = append(s.Components, goModule("library", dependency.Path, dependency.Version))
 	}
-	return os.WriteFile(r.path("sbom.cdx.json"), encode(s), 0o644)
+	return os.WriteFile(r.path(suffix), encode(s), 0o644)
 }
 
 var legalName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)(\.md|\.txt|\.mit)?$`)
 
-// linkedModules returns a line "PATH FOLDER" for each module that a binary of any system links.
-func linkedModules() ([]string, error) {
+// linkedModules returns a line "PATH FOLDER" for each module that a program links on any of the systems.
+func linkedModules(source, pkg string, systems []string) ([]string, error) {
 	const format = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
 	var lines []string
-	for _, goos := range []string{"linux", "darwin"} {
-		cmd := exec.Command("go", "list", "-deps", "-f", format, "./cmd/tender")
-		cmd.Env = append(os.Environ(), "GOOS="+goos, "CGO_ENABLED=0")
+	for _, goos := range systems {
+		cmd := exec.Command("go", "list", "-deps", "-f", format, pkg)
+		cmd.Dir = source
+		cmd.Env = slices.Concat(os.Environ(), fixedEnv, []string{"GOOS=" + goos})
 		out, err := run(cmd)
 		if err != nil {
 			return nil, err
@@ -73,8 +74,8 @@ func linkedModules() ([]string, error) {
 }
 
 // notices returns the licences of the linked modules, which must be distributed with the binary.
-func notices() (text []byte, err error) {
-	modules, err := linkedModules()
+func notices(source, pkg string, systems ...string) (text []byte, err error) {
+	modules, err := linkedModules(source, pkg, systems)
 	if err != nil {
 		return nil, err
 	}

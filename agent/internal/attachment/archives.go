@@ -71,7 +71,7 @@ func (a Archives) gather(ctx context.Context, c *desired.Channel) *support.Archi
 	defer watchdog.Pause(ctx)()
 	checks, cancel := context.WithTimeout(ctx, doctorTimeout)
 	defer cancel()
-	findings := doctor.Examine(checks, a.ConfigFile, a.Supervisor.Env.Store)
+	findings := doctor.Examine(checks, a.ConfigFile, a.Supervisor.Env.Store, doctor.OwnHelm)
 	archive := support.New(a.ConfigFile)
 	if site, err := a.Status.Site(); err == nil {
 		findings.Relay(site)

@@ -101,6 +101,11 @@ func (c Client) Examine(ctx context.Context) (doctor.Report, error) {
 	return call[doctor.Report](ctx, c, "examine", Request{}, 0)
 }
 
+// CheckHelm has the daemon check that it can run helm for the bundles that need it.
+func (c Client) CheckHelm(ctx context.Context) (doctor.Report, error) {
+	return call[doctor.Report](ctx, c, "helm", Request{}, 0)
+}
+
 // Watch calls each with the status and with every change of it. It always returns an error.
 func (c Client) Watch(ctx context.Context, each func(status.Site) error) error {
 	body, err := c.send(ctx, "watch", Request{}, 0)

@@ -91,6 +91,7 @@ type Daemon interface {
 	Reload(context.Context, Request) (status.Site, error)
 	Probe(context.Context, Request) (Vitals, error)
 	Examine(context.Context, Request) (doctor.Report, error)
+	CheckHelm(context.Context, Request) (doctor.Report, error)
 	Watch(context.Context, func(status.Site) error) error
 }
 
@@ -143,6 +144,7 @@ func routes(daemon Daemon) http.Handler {
 	mux.Handle("POST /v1/reload", handle(daemon.Reload))
 	mux.Handle("POST /v1/probe", handle(daemon.Probe))
 	mux.Handle("POST /v1/examine", handle(daemon.Examine))
+	mux.Handle("POST /v1/helm", handle(daemon.CheckHelm))
 	mux.Handle("POST /v1/import", serveImport(daemon))
 	mux.Handle("POST /v1/watch", stream(daemon))
 	return mux

@@ -8,8 +8,16 @@ import (
 	"github.com/tender-edge/tender/store"
 )
 
-// firstChart returns the name of a bundle whose newest stored revision is a Helm chart, or "".
-func (c checker) firstChart() string {
+// charts has the names of the bundles that need Helm.
+type charts struct {
+	// known are those whose newest stored revision is a chart.
+	known []string
+	// likely are those with no stored revision, whose settings have Helm values.
+	likely []string
+}
+
+// charts includes the bundles of the channels, as far as the site has stored the channels.
+func (c checker) charts() (found charts) {
 	for _, bundle := range c.desired.Bundles {
 		var revision store.Revision
 		c.view(bundle.Name, func(tx *store.Tx) error {
@@ -19,11 +27,15 @@ func (c checker) firstChart() string {
 			}
 			return err
 		})
-		if revision.Digest != "" && render.IsChart(c.filesOf(revision), bundle.Path) {
-			return bundle.Name
+		hasValues := bundle.Helm.Values != nil || len(bundle.Helm.ValuesFiles) > 0
+		switch {
+		case revision.Digest == "" && hasValues:
+			found.likely = append(found.likely, bundle.Name)
+		case revision.Digest != "" && render.IsChart(c.filesOf(revision), bundle.Path):
+			found.known = append(found.known, bundle.Name)
 		}
 	}
-	return ""
+	return found
 }
 
 // filesOf verifies no signature, since only the names are used. A damaged revision shows in the status.

@@ -119,9 +119,20 @@ type checker struct {
 	store *store.Store
 }
 
+func newChecker(cfg *config.Config, db *store.Store) checker {
+	c := checker{Config: cfg, desired: desired.FromConfig(cfg), store: db}
+	if db != nil {
+		// An unreadable store shows in the status.
+		if site, err := desired.Resolve(cfg, cfg.ReadKeys(), db); err == nil {
+			c.desired = site
+		}
+	}
+	return c
+}
+
 // Examine makes the checks whose outcome depends on who asks: on that process's
-// files, credentials, proxy and sandbox. db may be nil.
-func Examine(ctx context.Context, file string, db *store.Store) (report Report) {
+// files, credentials, proxy and sandbox. db may be nil. In the daemon, findHelm is OwnHelm.
+func Examine(ctx context.Context, file string, db *store.Store, findHelm func(context.Context) Helm) (report Report) {
 	if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
 		report.Add(Config.Fail("there is no config at "+file,
 			"create the config with `tender install --url … --key …`, or pass another path with --config"))
@@ -132,18 +143,12 @@ func Examine(ctx context.Context, file string, db *store.Store) (report Report) 
 		report.Add(Config.failWith("", err, "fix the config; docs/reference/config.md describes the keys"))
 		return report
 	}
-	c := checker{Config: cfg, desired: desired.FromConfig(cfg), store: db}
-	if db != nil {
-		// An unreadable store shows in the status.
-		if site, err := desired.Resolve(cfg, cfg.ReadKeys(), db); err == nil {
-			c.desired = site
-		}
-	}
+	c := newChecker(cfg, db)
 	var cluster, registries, programs []Finding
 	var slow sync.WaitGroup
 	slow.Go(func() { cluster = c.checkClusters(ctx) })
 	slow.Go(func() { registries = c.checkRegistries(ctx) })
-	slow.Go(func() { programs = c.checkPrograms(ctx) })
+	slow.Go(func() { programs = c.checkPrograms(ctx, findHelm(ctx)) })
 	slow.Wait()
 	report.Add(programs...)
 	report.Add(slices.Concat(c.checkConfig(file), c.checkKeys(), cluster, registries)...)

@@ -43,8 +43,8 @@ const (
 )
 
 // checkPrograms runs each program that the config needs, in this process's sandbox.
-func (c checker) checkPrograms(ctx context.Context) []Finding {
-	found := c.checkHelm(ctx)
+func (c checker) checkPrograms(ctx context.Context, daemonsHelm Helm) []Finding {
+	found := c.checkHelm(daemonsHelm)
 	for _, bundle := range c.sources() {
 		if bundle.Ref.Git == "" {
 			continue
@@ -55,29 +55,6 @@ func (c checker) checkPrograms(ctx context.Context) []Finding {
 		}
 	}
 	return append(found, c.checkHelpers(ctx)...)
-}
-
-// checkHelm reports an error only if a stored revision is a chart. Before its download, no bundle is known to be one.
-func (c checker) checkHelm(ctx context.Context) []Finding {
-	found := helm.check(ctx)
-	if found.Level == OK {
-		return []Finding{found}
-	}
-	if name := c.firstChart(); name != "" {
-		return []Finding{Programs.Fail(name+" is a Helm chart, but "+found.Message, found.Fix)}
-	}
-	if _, err := exec.LookPath(helm.name); err != nil && helm.snap() == "" {
-		return nil
-	}
-	return []Finding{Programs.Warn("Helm charts cannot be rendered: "+found.Message, found.Fix)}
-}
-
-// SnapHelm warns if the only helm that tender would find is a snap. It runs nothing.
-func SnapHelm() []Finding {
-	if snap := helm.snap(); snap != "" {
-		return []Finding{Programs.Warn("Helm charts cannot be rendered: "+snap+" is "+snapCause, helm.fix)}
-	}
-	return nil
 }
 
 func (p program) check(ctx context.Context) Finding {
@@ -118,9 +95,7 @@ func versionIn(text string) *semver.Version {
 // snap returns the launcher that stands for the program, or "" if the PATH has a real one or there is none.
 func (p program) snap() string {
 	if path, err := exec.LookPath(p.name); err == nil {
-		// A launcher is a link to the snap program. A link straight to a snap's own file needs no snap-confine.
-		target, _ := filepath.EvalSymlinks(path)
-		if filepath.Base(target) == "snap" || slices.Contains(snapFolders, filepath.Dir(target)) {
+		if isSnapLauncher(path) {
 			return path
 		}
 		return ""
@@ -133,6 +108,12 @@ func (p program) snap() string {
 		}
 	}
 	return ""
+}
+
+// isSnapLauncher is true for a link to the snap program. A link straight to a snap's own file needs no snap-confine.
+func isSnapLauncher(path string) bool {
+	target, _ := filepath.EvalSymlinks(path)
+	return filepath.Base(target) == "snap" || slices.Contains(snapFolders, filepath.Dir(target))
 }
 
 // run returns the start of what a program writes. It ends one that hangs, along with its children.

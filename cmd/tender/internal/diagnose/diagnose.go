@@ -40,7 +40,7 @@ func asDaemon(ctx context.Context, client local.Client, host install.Host) docto
 	if err == nil {
 		return report
 	}
-	report = InProcess(ctx, client.ConfigFile)
+	report = InProcess(ctx, host)
 	if !errors.Is(err, install.ErrNoService) {
 		report.Add(doctor.Service.Warn(
 			"the checks ran outside the service's sandbox, so the daemon may get other results: "+err.Error(),
@@ -62,15 +62,15 @@ func inDaemon(ctx context.Context, client local.Client) (doctor.Report, error) {
 }
 
 // InProcess runs the checks in this process. They include the store unless a daemon has it open.
-func InProcess(ctx context.Context, configFile string) doctor.Report {
-	cfg, err := config.Load(configFile)
+func InProcess(ctx context.Context, host install.Host) doctor.Report {
+	cfg, err := config.Load(host.ConfigFile)
 	if err != nil {
-		return doctor.Examine(ctx, configFile, nil)
+		return doctor.Examine(ctx, host.ConfigFile, nil, host.DaemonsHelm)
 	}
 	db, err := store.OpenReadOnly(cfg.StateDir)
 	if err != nil {
-		return doctor.Examine(ctx, configFile, nil)
+		return doctor.Examine(ctx, host.ConfigFile, nil, host.DaemonsHelm)
 	}
 	defer db.Close()
-	return doctor.Examine(ctx, configFile, db)
+	return doctor.Examine(ctx, host.ConfigFile, db, host.DaemonsHelm)
 }

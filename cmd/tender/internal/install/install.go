@@ -37,8 +37,10 @@ type Options struct {
 	// StaticPod is the kubelet's folder of manifests, or empty for a service.
 	StaticPod string
 	Image     string
-	Mounts    []string
-	NoStart   bool
+	// WithHelm chooses one of the two images of this version. With nil, an installed pod keeps its choice.
+	WithHelm *bool
+	Mounts   []string
+	NoStart  bool
 }
 
 // runner is one of the two ways to run the daemon.
@@ -49,6 +51,8 @@ type runner interface {
 	write(context.Context, *config.Config) (changed bool, err error)
 	// start returns once a daemon answers. With restart, that must be a newly started daemon.
 	start(ctx context.Context, daemon control.Client, restart bool) error
+	// helm says what the daemon will find, without starting it. It comes after check.
+	helm() doctor.Helm
 }
 
 // Install writes the config and the unit or manifest, and has the daemon run with them.
@@ -77,8 +81,8 @@ func (h Host) Install(ctx context.Context, o Options) (err error) {
 	if err := h.link(stateLink, draft.config.StateDir); err != nil {
 		return err
 	}
-	for _, finding := range doctor.SnapHelm() {
-		h.Note("Warning: " + finding.Message + ". To fix that, " + finding.Fix + ".")
+	if o.NoStart || h.isDryRun() {
+		h.predictHelm(draft.config, runner.helm())
 	}
 	changed, err := runner.write(ctx, draft.config)
 	if err != nil || o.NoStart {
@@ -144,9 +148,18 @@ func (h Host) chooseRunner(ctx context.Context, o Options) (runner, error) {
 		}
 		manifest = filepath.Join(dir, manifestName)
 	}
+	if o.WithHelm != nil {
+		if o.Image != "" {
+			return nil, problem.Usage("--with-helm and --image both choose the image", "remove one of them")
+		}
+		o.Image = version.Image(*o.WithHelm)
+	}
 	switch {
 	case manifest != "":
 		return &pod{Host: h, manifest: manifest, image: o.Image, mounts: o.Mounts}, nil
+	case o.WithHelm != nil:
+		return nil, problem.Usage("--with-helm works only with a static pod",
+			"add --static-pod FOLDER; for the service, install helm in /usr/local/bin")
 	case o.Image != "" || len(o.Mounts) > 0:
 		return nil, problem.Usage("--image and --mount work only with a static pod", "add --static-pod FOLDER")
 	default:

@@ -52,19 +52,39 @@ func (m *manifest) image() string { return text(m.container, "image") }
 // tender's own image to this release, and keeps an image that the user chose.
 func (m *manifest) setImage(image string) {
 	old := m.image()
-	canUpdate := strings.HasPrefix(old, version.ImageRepository+":") && version.String() != "devel"
+	repository, _, _ := strings.Cut(old, ":")
+	hadHelm := repository == version.HelmImageRepository
+	canUpdate := (hadHelm || repository == version.ImageRepository) && version.String() != "devel"
 	if image == "" && old != "" && !canUpdate {
 		return
 	}
 	policy := "IfNotPresent"
 	if image == "" {
-		image = version.ImageRepository + ":" + version.Tag()
+		image = version.Image(hadHelm)
 	}
 	if strings.HasPrefix(image, "localhost/") {
 		policy = "Never"
 	}
 	set(m.container, "image", scalar(image))
 	set(m.container, "imagePullPolicy", scalar(policy))
+	if limits := child(child(m.container, "resources"), "limits"); text(limits, "memory") == memoryLimit(old) {
+		set(limits, "memory", scalar(memoryLimit(image)))
+	}
+}
+
+const (
+	plainLimit = "384Mi"
+	// helmLimit has room for the daemon and for two renders at once, each with a helm at the default renderMemory.
+	// With cgroup v2, the kernel kills the whole container at the limit, and not only helm.
+	helmLimit = "768Mi"
+)
+
+// memoryLimit returns the pod's default limit with an image. Any other limit is the user's own.
+func memoryLimit(image string) string {
+	if version.IsHelmImage(image) {
+		return helmLimit
+	}
+	return plainLimit
 }
 
 func (m *manifest) hasEnv(name string) bool {

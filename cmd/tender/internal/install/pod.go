@@ -12,6 +12,7 @@ import (
 	"github.com/tender-edge/tender/internal/artifact/containerd"
 	"github.com/tender-edge/tender/internal/base/kubeconfig"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/base/version"
 	"github.com/tender-edge/tender/internal/site/config"
 	"github.com/tender-edge/tender/internal/site/control"
 )
@@ -31,7 +32,8 @@ type pod struct {
 	manifest, image string
 	mounts          []string
 
-	// check sets text, which is the new manifest, and kubeconfig.
+	// check sets draft and text, which are the new manifest, and kubeconfig.
+	draft      *manifest
 	text       []byte
 	kubeconfig string
 	// write sets old and before, which are the manifest and the daemon that the new pod replaces.
@@ -69,6 +71,7 @@ func (p *pod) check(ctx context.Context, cfg *config.Config) error {
 	if err := p.addMounts(ctx, m, cfg); err != nil {
 		return err
 	}
+	p.draft = m
 	p.image = m.image()
 	p.kubeconfig = cfg.Kubeconfig
 	p.text, err = m.encode()
@@ -223,8 +226,12 @@ func (p *pod) waitForStart(ctx context.Context, runs func() bool) (started bool,
 func podHint(manifest, image, reason string) string {
 	switch reason {
 	case noImage:
+		file := version.ImageFile
+		if version.IsHelmImage(image) {
+			file = version.HelmImageFile
+		}
 		return "the image " + image + " is not on this node: " +
-			"load it with `ctr -n k8s.io images import tender_*_image.tar`, or choose another image with --image"
+			"load it with `ctr -n k8s.io images import " + file + "`, or choose another image with --image"
 	case "":
 		return "check that the kubelet is running, that its staticPodPath is " + filepath.Dir(manifest) +
 			", and that the node has the image " + image
