@@ -106,9 +106,8 @@ func (d *download) run(ctx context.Context) error {
 	for tries := 0; d.size < d.blob.Size; tries++ {
 		before := d.size
 		retryable, err := d.requestRest(ctx)
-		isNetworkError := problem.Is(err, problem.SourceUnreachable) && statusOf(err) == 0
 		// A link that has just made progress gets one stall timeout to come back.
-		dropped := isNetworkError && time.Since(lastProgress) < d.repository.host.stallTimeout
+		dropped := IsNetworkError(err) && time.Since(lastProgress) < d.repository.host.stallTimeout
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)

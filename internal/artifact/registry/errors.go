@@ -42,6 +42,11 @@ func statusOf(err error) int {
 	return 0
 }
 
+// IsNetworkError reports whether a request got no answer, so that others to the same host would get none either.
+func IsNetworkError(err error) bool {
+	return problem.Is(err, problem.SourceUnreachable) && statusOf(err) == 0
+}
+
 func isFromStorage(err error) bool {
 	e, ok := errors.AsType[*statusError](err)
 	return ok && e.storage

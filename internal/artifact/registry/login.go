@@ -132,6 +132,11 @@ func (l *login) credentials(req *http.Request) (*authn.AuthConfig, error) {
 		}
 		return &authn.AuthConfig{Username: config.Username, Password: string(password)}, nil
 	}
+	if find := l.host.config.Login; find != nil {
+		if found, err := find(); found != nil || err != nil {
+			return found, err
+		}
+	}
 	registry, err := name.NewRegistry(l.host.name)
 	if err != nil {
 		return nil, err

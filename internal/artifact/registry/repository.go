@@ -18,6 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
+
 	"github.com/tender-edge/tender/internal/base/watchdog"
 )
 
@@ -27,6 +29,8 @@ type Config struct {
 	CAFile                 string
 	CertFile, KeyFile      string
 	Username, PasswordFile string
+	// Login, if set, is asked before Docker's config. It returns nil if it has no login for the registry.
+	Login func() (*authn.AuthConfig, error)
 }
 
 // Host is a registry, with the connections that its repositories share.

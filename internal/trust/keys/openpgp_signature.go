@@ -19,7 +19,11 @@ var pgpHashes = []crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512}
 // it: that needs the key's OpenPGP packet, and a trusted key is a plain key that may have come as PEM in a key list.
 func verifyOpenPGP(key crypto.PublicKey, payload []byte, armored string) bool {
 	s := readPGPSignature(armored)
-	if s == nil || !isAcceptable(s) {
+	return s != nil && s.SigType == packet.SigTypeBinary && verifyPGPSignature(key, payload, s)
+}
+
+func verifyPGPSignature(key crypto.PublicKey, payload []byte, s *packet.Signature) bool {
+	if !isAcceptable(s) {
 		return false
 	}
 	digest := hashOf(s.Hash, payload, s.HashSuffix)
@@ -45,6 +49,10 @@ func readPGPSignature(armored string) *packet.Signature {
 	if err != nil {
 		return nil
 	}
+	return firstPGPSignature(decoded)
+}
+
+func firstPGPSignature(decoded *armor.Block) *packet.Signature {
 	opaque, err := packet.NewOpaqueReader(decoded.Body).Next()
 	if err != nil {
 		return nil
@@ -57,11 +65,11 @@ func readPGPSignature(armored string) *packet.Signature {
 	return signature
 }
 
-// isAcceptable takes only a signature of exact bytes with a strong hash. A critical notation is a condition of the
+// isAcceptable takes only a signature with a strong hash. A critical notation is a condition of the
 // signer's that tender does not understand, so RFC 9580 has it refused.
 func isAcceptable(s *packet.Signature) bool {
 	hasCondition := slices.ContainsFunc(s.Notations, func(n *packet.Notation) bool { return n.IsCritical })
-	return s.Version == 4 && s.SigType == packet.SigTypeBinary && slices.Contains(pgpHashes, s.Hash) && !hasCondition
+	return s.Version == 4 && slices.Contains(pgpHashes, s.Hash) && !hasCondition
 }
 
 // padded restores the leading zeros that OpenPGP drops from a number.

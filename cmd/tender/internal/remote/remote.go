@@ -53,7 +53,7 @@ func (e Endpoint) Registries() map[string]source.Registry {
 // Host connects to a registry. The endpoint's settings apply only to the
 // endpoint's own registry. With 0 connections, the default limit applies.
 func (e Endpoint) Host(name string, connections int) *registry.Host {
-	return report.Host(name, e.Registries(), newLink(connections))
+	return report.Host(name, e.Registries(), NewLink(connections))
 }
 
 // NewClient returns a client for bundles and channels. onWarning may be nil.
@@ -73,13 +73,14 @@ func Hosts(registries map[string]source.Registry, caFile string) func(name strin
 		if hosts[name] == nil {
 			settings := map[string]source.Registry{registry.APIHost(name): {CAFile: caFile}}
 			maps.Copy(settings, registries)
-			hosts[name] = report.Host(name, settings, newLink(0))
+			hosts[name] = report.Host(name, settings, NewLink(0))
 		}
 		return hosts[name]
 	}
 }
 
-func newLink(connections int) registry.Link {
+// NewLink returns how commands use the network. With 0 connections, the default limit applies.
+func NewLink(connections int) registry.Link {
 	return registry.Link{UserAgent: version.UserAgent(), StallTimeout: time.Minute, Connections: connections}
 }
 
