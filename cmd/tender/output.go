@@ -10,6 +10,7 @@ import (
 	"github.com/tender-edge/tender/cmd/tender/internal/explain"
 	"github.com/tender-edge/tender/cmd/tender/internal/preview"
 	"github.com/tender-edge/tender/cmd/tender/internal/publish"
+	"github.com/tender-edge/tender/cmd/tender/internal/vendoring"
 	"github.com/tender-edge/tender/internal/base/term"
 	"github.com/tender-edge/tender/internal/fleet/dispatch"
 	"github.com/tender-edge/tender/internal/fleet/plan"
@@ -51,7 +52,7 @@ type output interface {
 	status.Site | status.History | status.Run | status.Diff | status.Deletion | status.Provenance | status.Import |
 		doctor.Report | support.Build | convert.Result | objectList | preview.CheckResult |
 		publish.Pushed | publish.Exported | published | publisher.Advanced | accepted | explain.Entry | explain.List |
-		plan.Plan | pushedChannel | dispatch.Progress | dispatch.Details | actionList
+		plan.Plan | pushedChannel | dispatch.Progress | dispatch.Details | actionList | vendoring.Result
 }
 
 // show prints value as JSON, or calls printText.

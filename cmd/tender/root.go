@@ -40,7 +40,7 @@ keeps working when the network is down.`
 		newSiteKeyCommand(c), newConvertCommand(c))
 	addGroup(root, "Publish bundles",
 		newKeygenCommand(c), newPushCommand(c), newSignCommand(c), newRenderCommand(c), newCheckCommand(c),
-		newExportCommand(c))
+		newExportCommand(c), newVendorCommand(c))
 	addGroup(root, "Manage a fleet", newChannelCommand(c), newKeysCommand(c), newFleetCommand(c), newSiteCommand(c))
 	addGroup(root, "Other commands", newExplainCommand(c), newVersionCommand(c), newCompletionCommand(c), help)
 	for _, cmd := range leafCommands(root) {

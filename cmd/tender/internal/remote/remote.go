@@ -28,11 +28,19 @@ func Parse(url string, settings source.Registry) (Endpoint, error) {
 	if err != nil {
 		return Endpoint{}, problem.AsUsage(err)
 	}
-	if (settings.CertFile == "") != (settings.KeyFile == "") {
-		return Endpoint{}, problem.Usage("--cert-file and --key-file must be used together",
-			"pass the client certificate with --cert-file, and its private key with --key-file")
+	if err := CheckSettings(settings); err != nil {
+		return Endpoint{}, err
 	}
 	return Endpoint{Ref: ref, Settings: settings}, nil
+}
+
+// CheckSettings returns a usage error for flags that do not go together.
+func CheckSettings(settings source.Registry) error {
+	if (settings.CertFile == "") != (settings.KeyFile == "") {
+		return problem.Usage("--cert-file and --key-file must be used together",
+			"pass the client certificate with --cert-file, and its private key with --key-file")
+	}
+	return nil
 }
 
 // ParseTag is Parse for an address that sites follow, which has a tag and no digest.

@@ -50,7 +50,9 @@ func (v verifier) id() string {
 	if v.files == (chartfolder.Verify{}) {
 		return ""
 	}
-	sorted := func(all []crypto.PublicKey) []string { return slices.Sorted(slices.Values(cosign.Fingerprints(all...))) }
+	sorted := func(all []crypto.PublicKey) []string {
+		return slices.Sorted(slices.Values(cosign.Fingerprints(all...)))
+	}
 	return chartfolder.Digest(fmt.Append(nil, sorted(v.cosign), sorted(v.openPGP)))
 }
 
