@@ -86,8 +86,8 @@ func setRepo(target *string) decode.Setter {
 		if err != nil || (address.Scheme != "https" && address.Scheme != "http") || address.Host == "" {
 			return "an https:// URL; for a registry, put the chart's whole oci:// URL under chart"
 		}
-		if address.User != nil {
-			return "a URL with no login, and store the login with `helm repo add`"
+		if address.User != nil || strings.Contains(value, "?") {
+			return "a URL with no login and no query, and store the login with `helm repo add`"
 		}
 		return ""
 	})

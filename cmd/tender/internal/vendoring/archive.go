@@ -30,11 +30,9 @@ var errTooLarge = fmt.Errorf("it is over the limit of %d MiB, %d files or %d lev
 
 // metadata is what vendoring reads of a Chart.yaml.
 type metadata struct {
-	APIVersion   string       `yaml:"apiVersion"`
-	Name         string       `yaml:"name"`
-	Version      string       `yaml:"version"`
-	Deprecated   bool         `yaml:"deprecated"`
-	Dependencies []dependency `yaml:"dependencies"`
+	Name       string `yaml:"name"`
+	Version    string `yaml:"version"`
+	Deprecated bool   `yaml:"deprecated"`
 }
 
 func readMetadata(raw []byte) (metadata, error) {
@@ -74,6 +72,7 @@ func (b *budget) spend(archive io.Reader, depth int) error {
 	}
 	// The limit is for extended headers, which the reader skips without a word.
 	entries := tar.NewReader(io.LimitReader(zip, 2*maxChartBytes))
+	hasChartFile := false
 	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
@@ -85,6 +84,13 @@ func (b *budget) spend(archive io.Reader, depth int) error {
 		name := strings.ReplaceAll(header.Name, `\`, "/")
 		if path.IsAbs(name) || slices.Contains(strings.Split(name, "/"), "..") {
 			return fmt.Errorf("its entry %.100q has a path outside the chart", header.Name)
+		}
+		// Helm ignores the name of the top folder, so a second Chart.yaml could hide behind the one that is checked.
+		if _, inner, _ := strings.Cut(path.Clean(name), "/"); inner == helm.ChartFile {
+			if hasChartFile {
+				return errors.New("it has more than one " + helm.ChartFile + " at the top")
+			}
+			hasChartFile = true
 		}
 		if header.Size > b.bytes || b.files == 0 || depth > maxChartDepth {
 			return errTooLarge

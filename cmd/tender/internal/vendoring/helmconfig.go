@@ -95,6 +95,9 @@ func readHelmRepositories(file string) ([]helmRepository, error) {
 
 // publicURL returns a URL without its login, and without its query, which may be a token.
 func publicURL(address string) string {
+	if !strings.ContainsAny(address, "@?") {
+		return address // the lock must spell it as the spec does
+	}
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return ""

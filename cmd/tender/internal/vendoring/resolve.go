@@ -122,32 +122,40 @@ func (r resolver) restore(ctx context.Context, locked chartfolder.Locked, keys v
 	if isPresent && !needsVerifying {
 		return archive{locked, content}, nil
 	}
-	w := want{name: locked.Name, source: locked.Source, version: locked.Version, manifest: locked.Manifest}
-	got, err := r.download(ctx, w)
-	if err == nil && needsVerifying && w.manifest != "" && keys.verify(ctx, got) != nil {
-		err = problem.New(problem.SourceNotFound, "") // a later push of the same archive may be the signed one
+	if !needsVerifying {
+		keys = verifier{}
 	}
-	if w.manifest != "" && problem.Is(err, problem.SourceNotFound) {
-		w.manifest = ""
-		got, err = r.download(ctx, w)
+	got, err := r.downloadLocked(ctx, locked, locked.Manifest, keys)
+	// The registry may have deleted the manifest, or a later push of the same archive may be the signed one.
+	if locked.Manifest != "" && (problem.Is(err, problem.SourceNotFound) || problem.Is(err, problem.Unsigned)) {
+		got, err = r.downloadLocked(ctx, locked, "", keys)
 	}
 	if err != nil {
 		return archive{}, rehint(err, problem.SourceNotFound, "the lock names this version; get "+locked.File()+
 			" from Git or a backup, or move to another version with `tender vendor DIR --update`")
 	}
-	if digest := chartfolder.Digest(got.archive); digest != locked.Digest {
-		return archive{}, republished(locked, digest)
-	}
 	if needsVerifying {
-		if err := keys.verify(ctx, got); err != nil {
-			return archive{}, err
-		}
 		locked.VerifiedWith = keys.id()
 		if locked.Manifest != "" && got.oci != nil {
 			locked.Manifest = got.oci.digest
 		}
 	}
 	return archive{locked, got.archive}, nil
+}
+
+// downloadLocked gets an archive by its manifest, or by its version if manifest is empty.
+func (r resolver) downloadLocked(
+	ctx context.Context, locked chartfolder.Locked, manifest string, keys verifier,
+) (download, error) {
+	w := want{name: locked.Name, source: locked.Source, version: locked.Version, manifest: manifest}
+	got, err := r.download(ctx, w)
+	if err != nil {
+		return got, err
+	}
+	if digest := chartfolder.Digest(got.archive); digest != locked.Digest {
+		return got, republished(locked, digest)
+	}
+	return got, keys.verify(ctx, got)
 }
 
 func (r resolver) download(ctx context.Context, w want) (download, error) {
