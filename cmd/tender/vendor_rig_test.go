@@ -50,7 +50,7 @@ func (r *vendorRig) serve(w http.ResponseWriter, req *http.Request) {
 	http.FileServer(http.Dir("www")).ServeHTTP(w, req)
 }
 
-func (r *vendorRig) run(line string, more ...string) string {
+func (r *vendorRig) run(line string, more ...string) {
 	r.Helper()
 	args := append(strings.Fields(line), more...)
 	cmd := exec.CommandContext(r.Context(), args[0], args[1:]...)
@@ -58,7 +58,6 @@ func (r *vendorRig) run(line string, more ...string) string {
 	cmd.Env = append(os.Environ(), "COSIGN_PASSWORD=", "HTTPS_PROXY=http://127.0.0.1:1")
 	out, err := cmd.CombinedOutput()
 	require.NoError(r, err, "%s: %s", line, out)
-	return string(out)
 }
 
 func (r *vendorRig) write(name, content string) {
@@ -141,20 +140,20 @@ func (r *vendorRig) expect(line string, want ...string) (notes string) {
 // refuse runs a command that must fail, must mention the texts, and must leave the folder apps exactly as it was.
 func (r *vendorRig) refuse(want exitCode, line string, mentions ...string) (stderr string) {
 	r.Helper()
-	before := r.snapshot("apps")
+	before := r.snapshot()
 	code, _, stderr := call(r.T, r.words(line)...)
 	require.Equal(r, want, code, "%s: %s", line, stderr)
-	assert.Equal(r, before, r.snapshot("apps"), line)
+	assert.Equal(r, before, r.snapshot(), line)
 	for _, text := range mentions {
 		assert.Contains(r, stderr, text, line)
 	}
 	return stderr
 }
 
-// snapshot returns the content of each file, and "" for each folder.
-func (r *vendorRig) snapshot(dir string) map[string]string {
+// snapshot returns the content of each file in apps, and "" for each folder.
+func (r *vendorRig) snapshot() map[string]string {
 	all := map[string]string{}
-	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir("apps", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil {
 			all[name] = ""
 		}

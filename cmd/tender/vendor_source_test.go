@@ -66,7 +66,7 @@ func TestVendorSendsALoginOnlyWhereHelmWould(t *testing.T) {
 	r.write("repositories.yaml", "repositories: [{name: private, url: '"+
 		strings.Replace(private.URL, "://", "://ann:hunter2@", 1)+"?token=hunter2'}]\n")
 	r.expect("private/web apps/in-url", "Added web 1.0.0")
-	assert.NotContains(t, fmt.Sprint(r.snapshot("apps")), "hunter2")
+	assert.NotContains(t, fmt.Sprint(r.snapshot()), "hunter2")
 	r.edit("repositories.yaml", "ann:hunter2", "ann:hunter3")
 	assert.NotContains(t, r.refuse(exitFailure, "apps/web --update", "401"), "hunter")
 	r.write("repositories.yaml", "repositories: hunter2\n")
@@ -130,10 +130,18 @@ func TestVendorReadsARegistry(t *testing.T) {
 	r.expect(charts+"/web:1.0.0 apps/web --version 1.x", "Added web 1.0.0")
 	assert.Equal(t, "1.x", r.spec().Version)
 	first := r.lock().Chart
-	assert.NotContains(t, fmt.Sprint(r.snapshot("apps")), "hunter2")
+	assert.NotContains(t, fmt.Sprint(r.snapshot()), "hunter2")
+
+	login := r.read("logins.json")
+	r.write("logins.json", `{"credsStore": "test"}`)
+	r.refuse(exitFailure, charts+"/web apps/helper", "logins.json")
+	r.write("bin/docker-credential-test", "#!/bin/sh\n"+`echo '{"Username": "ann", "Secret": "hunter2"}'`)
+	require.NoError(t, os.Chmod("bin/docker-credential-test", 0o700))
+	t.Setenv("PATH", r.dir+"/bin:"+os.Getenv("PATH"))
+	r.expect(charts+"/web:1.0.0 apps/helper", "Added web 1.0.0")
 
 	// From here on, only Docker has the login.
-	r.write(os.Getenv("DOCKER_CONFIG")+"/config.json", r.read("logins.json"))
+	r.write(os.Getenv("DOCKER_CONFIG")+"/config.json", login)
 	require.NoError(t, os.Remove("logins.json"))
 	push(testChart{name: "web", version: "1.0.0", value: "replaced"})
 	require.NoError(t, os.RemoveAll("apps/web/vendor"))

@@ -21,13 +21,13 @@ func TestVendorCreatesRestoresAndUpdatesAFolder(t *testing.T) {
 	assert.Contains(t, r.render(), "v1.0.0")
 
 	r.publish("web", "1.2.0", "2.0.0")
-	created := r.snapshot("apps")
+	created := r.snapshot()
 	requests := r.requests.Load()
 	r.expect("apps/web", "Unchanged web 1.0.0")
 	assert.Equal(t, requests, r.requests.Load(), "a complete folder needs no network")
 	require.NoError(t, os.RemoveAll("apps/web/vendor"))
 	r.expect("apps/web", "Restored web 1.0.0")
-	assert.Equal(t, created, r.snapshot("apps"))
+	assert.Equal(t, created, r.snapshot())
 
 	r.write("apps/web/vendor/mine-1.0.0.tgz", "mine")
 	notes := r.expect("apps/web --update", "Updated web 1.0.0 1.2.0")
@@ -117,7 +117,8 @@ func TestVendorRefusesAVersionThatDoesNotSuitTheFolder(t *testing.T) {
 
 	plain := r.read(webSpec)
 	patch := func(name string) string {
-		return "patches:\n  - target: {name: " + name + "}\n    patch: '[{op: add, path: /data/more, value: patched}]'\n"
+		return "patches:\n  - target: {name: " + name + "}\n" +
+			"    patch: '[{op: add, path: /data/more, value: patched}]'\n"
 	}
 	r.write(webSpec, plain+patch("missing"))
 	r.refuse(exitFailure, "apps/web", chartfolder.SpecFile+":")
@@ -202,7 +203,8 @@ func TestNewestCompletesAPackagedChartAndReadsEachFileOnce(t *testing.T) {
 	r.index()
 	var downloader vendoring.Downloader
 	for _, version := range []string{"", "1.x"} {
-		got, err := downloader.Newest(t.Context(), chartfolder.Spec{Chart: "web", Repo: r.server.URL, Version: version}, nil)
+		spec := chartfolder.Spec{Chart: "web", Repo: r.server.URL, Version: version}
+		got, err := downloader.Newest(t.Context(), spec, nil)
 		require.NoError(t, err)
 		assert.Equal(t, map[string][]byte{
 			"vendor/web-1.0.0.tgz": []byte(r.read("www/web-1.0.0.tgz")),

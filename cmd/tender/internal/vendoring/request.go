@@ -73,7 +73,8 @@ func checkRepo(repo string) error {
 		return problem.Usage("--repo must have no login and no query, since the URL is published with the bundle",
 			"store the whole URL or the login with `helm repo add`, and pass only the plain URL")
 	case err != nil || !isWeb(address):
-		return problem.Usage("--repo is not an https://, http:// or oci:// URL", "use the URL that `helm repo add` takes")
+		return problem.Usage("--repo is not an https://, http:// or oci:// URL",
+			"use the URL that `helm repo add` takes")
 	default:
 		return nil
 	}

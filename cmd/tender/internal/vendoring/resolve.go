@@ -101,7 +101,8 @@ func (r resolver) fetch(ctx context.Context, w want, keys verifier) (archive, er
 		r.downloader.note("Warning: " + got.origin + " is marked as deprecated.")
 	}
 	if r.isUpdate && semver.Lower(found.Version, got.newest) {
-		r.downloader.note(fmt.Sprintf("%s %s is available, but is outside the range %q.", m.Name, got.newest, w.version))
+		r.downloader.note(fmt.Sprintf("%s %s is available, but is outside the range %q.",
+			m.Name, got.newest, w.version))
 	}
 	for _, old := range r.old.Archives() {
 		switch {

@@ -45,12 +45,12 @@ const (
 func resultOf(before, after state) Result {
 	result := Result{Dir: after.dir, Created: !before.isChartFolder(), Range: after.spec.Version, Archives: []Archive{}}
 	gone := slices.DeleteFunc(slices.Clone(before.lock.Archives()), func(old chartfolder.Locked) bool {
-		return slices.ContainsFunc(after.lock.Archives(), func(l chartfolder.Locked) bool { return isSame(l, old) })
+		return contains(after.lock, old)
 	})
 	for _, l := range after.lock.Archives() {
 		archive := archiveOf(l, after.lock, Added)
 		archive.Verified = l.VerifiedWith != "" && after.spec.Verify != chartfolder.Verify{}
-		wasLocked := slices.ContainsFunc(before.lock.Archives(), func(old chartfolder.Locked) bool { return isSame(l, old) })
+		wasLocked := contains(before.lock, l)
 		replaced := slices.IndexFunc(gone, func(old chartfolder.Locked) bool { return old.Name == l.Name })
 		switch {
 		case wasLocked && before.has(l.File()):
@@ -68,6 +68,10 @@ func resultOf(before, after state) Result {
 		result.Archives = append(result.Archives, archiveOf(old, before.lock, Removed))
 	}
 	return result
+}
+
+func contains(lock chartfolder.Lock, l chartfolder.Locked) bool {
+	return slices.ContainsFunc(lock.Archives(), func(other chartfolder.Locked) bool { return isSame(l, other) })
 }
 
 func isSame(a, b chartfolder.Locked) bool {

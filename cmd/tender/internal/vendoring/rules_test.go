@@ -59,7 +59,8 @@ func TestTheDefaultRangeEndsBeforeABreakingVersion(t *testing.T) {
 }
 
 func TestReadIndex(t *testing.T) {
-	const block = "apiVersion: v1\nentries:\n  db:\n  - description: |\n      web:\n      - version: 9\n    version: 3\n" +
+	const block = "apiVersion: v1\nentries:\n" +
+		"  db:\n  - description: |\n      web:\n      - version: 9\n    version: 3\n" +
 		"  web:\n  # a comment\n  - version: 1.10\n\n    urls: [a.tgz]\n  zoo: []\ngenerated: today\n"
 	for name, index := range map[string]string{
 		"block":                   block,
@@ -182,7 +183,8 @@ func TestOpenArchiveRefusesWhatIsNoChartOrIsTooLarge(t *testing.T) {
 	for range maxChartDepth + 1 {
 		deep = with("web/charts/inner.tgz", deep)
 	}
-	for _, archive := range [][]byte{deep, pack(map[string][]byte{"web/charts/a.tgz": half, "web/charts/b.tgz": half})} {
+	large := pack(map[string][]byte{"web/charts/a.tgz": half, "web/charts/b.tgz": half})
+	for _, archive := range [][]byte{deep, large} {
 		_, _, err := openArchive(archive)
 		require.ErrorIs(t, err, errTooLarge)
 	}
@@ -212,7 +214,9 @@ func TestMissingDependencies(t *testing.T) {
 		"hidden":        {map[string]string{"Chart.yaml": one, "charts/_db/Chart.yaml": db("1.0.0")}, "1.x"},
 		"wrong version": {map[string]string{"Chart.yaml": one, "charts/db/Chart.yaml": db("2.0.0")}, ""},
 		"one of two":    {map[string]string{"Chart.yaml": two, "charts/db/Chart.yaml": db("2.0.0")}, "1.x"},
-		"stale lock":    {map[string]string{"Chart.yaml": one, "Chart.lock": "dependencies: [{name: db, version: 0.1.0}]"}, "1.x"},
+		"stale lock": {map[string]string{
+			"Chart.yaml": one, "Chart.lock": "dependencies: [{name: db, version: 0.1.0}]",
+		}, "1.x"},
 		"locked aliases": {map[string]string{
 			"Chart.yaml": two, "Chart.lock": "dependencies: [{name: db, version: 1.1.0}, {name: db, version: 2.0.0}]",
 		}, "1.1.0 2.0.0"},
@@ -245,15 +249,15 @@ func TestJudge(t *testing.T) {
 		code            string
 		warns           bool
 	}{
-		"good":                       {&trial{}, nil, "", false},
-		"unmatched":                  {unmatched(false, now, 8), nil, problem.InvalidManifest, false},
-		"unmatched before too":       {unmatched(false, now, 8), unmatched(false, now, 8), problem.InvalidManifest, false},
-		"a guess":                    {unmatched(true, now, 8), nil, "", true},
-		"a guess, as before":         {unmatched(true, now, 8), unmatched(true, earlier, 11), "", true},
-		"a guess that matched":       {unmatched(true, now, 8), unmatched(true, earlier, 8), problem.InvalidManifest, false},
-		"does not render":            {failed(problem.RenderFailed), nil, "", true},
-		"does not render any longer": {failed(problem.RenderFailed), &trial{}, problem.RenderFailed, false},
-		"a fault of the folder":      {failed(problem.InvalidVariable), nil, problem.InvalidVariable, false},
+		"good":                 {&trial{}, nil, "", false},
+		"unmatched":            {unmatched(false, now, 8), nil, problem.InvalidManifest, false},
+		"unmatched before too": {unmatched(false, now, 8), unmatched(false, now, 8), problem.InvalidManifest, false},
+		"a guess":              {unmatched(true, now, 8), nil, "", true},
+		"a guess, as before":   {unmatched(true, now, 8), unmatched(true, earlier, 11), "", true},
+		"a guess, but lost":    {unmatched(true, now, 8), unmatched(true, earlier, 8), problem.InvalidManifest, false},
+		"does not render":      {failed(problem.RenderFailed), nil, "", true},
+		"rendered before":      {failed(problem.RenderFailed), &trial{}, problem.RenderFailed, false},
+		"a faulty folder":      {failed(problem.InvalidVariable), nil, problem.InvalidVariable, false},
 	} {
 		warnings, err := judge(*c.trial, func() *trial { return c.previous })
 		assert.Equal(t, c.warns, len(warnings) > 0, name)

@@ -60,7 +60,7 @@ func readState(r Request) (state, error) {
 		return s, err
 	}
 	if s.lock, err = chartfolder.ParseLock(s.path(chartfolder.LockFile), s.files[chartfolder.LockFile]); err != nil {
-		return s, rehint(err, problem.InvalidManifest, "restore the file from Git, or delete it to choose versions anew")
+		return s, rehint(err, problem.InvalidManifest, "restore the file from Git, or delete it to get a new lock")
 	}
 	return s, s.checkArchives()
 }
@@ -81,7 +81,8 @@ func checkNewFolder(r Request, entries []fs.DirEntry) error {
 	if len(others) == 0 {
 		return nil
 	}
-	return problem.WithHint(fmt.Errorf("%s is not a chart folder, and has other content: %s", r.Dir, term.List(others, 5)),
+	err := fmt.Errorf("%s is not a chart folder, and has other content: %s", r.Dir, term.List(others, 5))
+	return problem.WithHint(err,
 		"choose a new or empty folder; afterwards, you can list manifests under resources in "+chartfolder.SpecFile)
 }
 

@@ -61,7 +61,7 @@ func judge(t trial, previous func() *trial) (warnings []string, _ error) {
 	case problem.Is(t.err, problem.RenderFailed):
 		message, _ := problem.Split(t.err)
 		if previous() != nil {
-			message = "the previous chart rendered with the folder's values and patches, and this one does not: " + message
+			message = "the chart does not render with the folder's values, but the previous chart did: " + message
 			return nil, problem.New(problem.RenderFailed, message).
 				WithHint("read the chart's upgrade notes and change the values or patches, or narrow the version range")
 		}
@@ -78,7 +78,7 @@ func judge(t trial, previous func() *trial) (warnings []string, _ error) {
 		if old != nil && old.matched(slices.Index(t.lines, u.Line)) {
 			lost = append(lost, u)
 		} else {
-			warnings = append(warnings, "Warning: "+u.Message+". It may match with a site's values: run `tender check`.")
+			warnings = append(warnings, "Warning: "+u.Message+". To try a site's values, run `tender check`.")
 		}
 	}
 	return warnings, refuseUnmatched(lost, ", but did with the previous chart")

@@ -94,8 +94,8 @@ func rangeFor(wanted string, chart chartfolder.Locked, pin string) (string, erro
 // withFiles returns after with the files for its spec and for what was vendored.
 func withFiles(before, after state, vendored Vendored) (_ state, err error) {
 	if before.isChartFolder() {
-		after.files[chartfolder.SpecFile], err = editSpecFile(before.files[chartfolder.SpecFile], before.spec, after.spec)
-		if err != nil {
+		raw := before.files[chartfolder.SpecFile]
+		if after.files[chartfolder.SpecFile], err = editSpecFile(raw, before.spec, after.spec); err != nil {
 			return after, err
 		}
 	} else {

@@ -50,7 +50,7 @@ func plan(before, after state) ([]step, error) {
 		} else if names(after.lock, name) && before.has(name) {
 			message := before.path(name) + " differs from the archive that its repository has, and no lock names it"
 			return nil, problem.New(problem.DigestMismatch, message).
-				WithHint("restore " + chartfolder.LockFile + " from Git; or, to take the repository's archive, delete this one")
+				WithHint("restore the lock from Git; or, to take the repository's archive, delete this one")
 		}
 		writes = append(writes, s)
 	}
