@@ -66,6 +66,7 @@ renders. After an error, the folder is as it was.`,
 		"a `file` with the cosign public key that the chart must be signed with; it is copied into the folder")
 	flags.StringVar(&r.Verify.Keyring, "keyring", "",
 		"a `file` with the OpenPGP public keys for the chart's provenance file; it is copied into the folder")
+	groupFlags(cmd, chartFlags, "release-name")
 	addRegistryFlags(cmd, &downloader.Registry)
 	output.addFlag(cmd)
 	return cmd

@@ -24,7 +24,8 @@ func (r *vendorRig) startServer(secure *tls.Config, handler http.HandlerFunc) *h
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	r.Cleanup(server.Close)
-	if server.TLS = secure; secure == nil {
+	server.TLS = secure
+	if secure == nil {
 		server.Start()
 	} else {
 		server.StartTLS()

@@ -64,7 +64,8 @@ func editSpecFile(raw []byte, old, spec chartfolder.Spec) ([]byte, error) {
 	result, err := chartfolder.ParseSpec(chartfolder.SpecFile, []byte(edited))
 	if err != nil || !bytes.Equal(result.Format(), spec.Format()) {
 		const message = "cannot change " + chartfolder.SpecFile + ", which is not UTF-8 with one key on each line"
-		return nil, problem.WithHint(errors.New(message), "change the file yourself, and run `tender vendor DIR` with no flags")
+		return nil, problem.WithHint(errors.New(message),
+			"change the file yourself, and run `tender vendor DIR` with no flags")
 	}
 	return []byte(edited), nil
 }
