@@ -30,8 +30,8 @@ With --pin-images, tender also adds a "tender-keep-*" tag to each image, so that
 registry does not garbage-collect it. tender skips this tag, with a warning, where your credentials
 cannot push.
 
-With --render, tender publishes a chart's objects in place of the chart, for sites that have no Helm.
-It refuses a chart that needs the cluster or a site's values.
+With --render, tender publishes a chart's objects in place of the chart, for sites that have no
+Helm. It refuses a chart that needs the cluster or a site's values.
 
 With --dry-run, tender makes the same checks, and prints the size that a site would download. It
 needs no key, and writes to no registry.`,
@@ -90,14 +90,15 @@ needs no key, and writes to no registry.`,
 func addRenderFlags(cmd *cobra.Command, o *publish.RenderOptions) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.IsOn, "render", false, "publish the chart's rendered objects, so that sites need no Helm")
-	flags.StringVarP(&o.Namespace, "namespace", "n", "", "the `namespace` to render the chart for; required with --render")
+	flags.StringVarP(&o.Namespace, "namespace", "n", "",
+		"the `namespace` to render the chart for; required with --render")
 	flags.StringVar(&o.ReleaseName, "release-name", "", releaseNameUsage)
 	flags.StringArrayVarP(&o.ValuesFiles, "values", "f", nil, valuesUsage)
 	flags.StringVar(&o.Target.KubeVersion, "kube-version", "",
 		"the Kubernetes `version` of your clusters; needed for a chart whose objects depend on the cluster's "+
 			"version or APIs")
 	flags.StringSliceVar(&o.Target.APIVersions, "api-versions", nil, apiVersionsUsage)
-	groupFlags(cmd, chartFlags, "render", "namespace", "release-name", "values", "kube-version", "api-versions")
+	groupFlags(cmd, chartFlags, "release-name", "values", "kube-version", "api-versions")
 }
 
 func printPushed(p term.Printer, pushed publish.Pushed) {

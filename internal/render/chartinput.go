@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"strings"
 
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/helm"
@@ -29,7 +28,7 @@ func (l chartLoader) load() (chartInput, error) {
 	if isChartFolder(s.Files, s.Path) {
 		return l.loadFolder()
 	}
-	chart := chartBelow(s.Files, s.Path)
+	chart := helm.Below(s.Files, s.Path)
 	archive, isPacked := s.Files[s.Path]
 	var err error
 	if isPacked {
@@ -95,7 +94,7 @@ func (l chartLoader) releaseOf(folder chartFolder) (helm.Release, error) {
 	if err := folder.addVersionMetadata(release.Chart, lock); err != nil {
 		return release, err
 	}
-	dependencies, err := folder.dependencies(lock)
+	dependencies, err := folder.dependencies(lock, release.Chart)
 	maps.Copy(release.Chart, dependencies)
 	l.recordInputs(folder.path(chartfolder.VendorDir), release.Chart)
 	return release, err
@@ -114,14 +113,4 @@ func unpackChart(name string, archive []byte) (helm.Chart, error) {
 		return nil, invalid(name+": the file is not a packaged Helm chart", "create the file with `helm package`")
 	}
 	return chart, nil
-}
-
-func chartBelow(files map[string][]byte, root string) helm.Chart {
-	chart := helm.Chart{}
-	for name, content := range files {
-		if inner, inside := strings.CutPrefix(name, root+"/"); inside || root == "." {
-			chart[inner] = content
-		}
-	}
-	return chart
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"path"
@@ -98,7 +99,7 @@ func (f chartFolder) ownChart(lock chartfolder.Lock) (helm.Chart, error) {
 	if _, err := f.listedFile("chart", path.Join(f.Chart, helm.ChartFile)); err != nil {
 		return nil, err
 	}
-	return chartBelow(f.files, f.path(f.Chart)), nil
+	return helm.Below(f.files, f.path(f.Chart)), nil
 }
 
 // addVersionMetadata changes the chart's version, in place, as Flux does before it renders. Many charts
@@ -123,16 +124,34 @@ func (f chartFolder) addVersionMetadata(chart helm.Chart, lock chartfolder.Lock)
 }
 
 // dependencies returns the downloaded dependencies, by their paths in the chart.
-func (f chartFolder) dependencies(lock chartfolder.Lock) (helm.Chart, error) {
+func (f chartFolder) dependencies(lock chartfolder.Lock, parent helm.Chart) (helm.Chart, error) {
 	found := helm.Chart{}
 	for _, locked := range lock.Dependencies {
 		archive, err := f.archive(locked)
 		if err != nil {
 			return nil, err
 		}
+		if f.IsLocal() && f.isOutdated(locked, archive, parent) {
+			return nil, invalid(f.path(locked.File())+": the chart has changed, and no longer has this dependency", vendorHint)
+		}
 		found["charts/"+path.Base(locked.File())] = archive
 	}
 	return found, nil
+}
+
+// isOutdated reports whether a chart of the user's own was edited after its dependency was vendored.
+// Helm would render the old dependency, and say nothing.
+func (f chartFolder) isOutdated(locked chartfolder.Locked, archive []byte, parent helm.Chart) bool {
+	declared, _, err := parent.Dependencies()
+	isWanted := slices.ContainsFunc(declared, func(d helm.Dependency) bool {
+		return d.Name == locked.Name && chartfolder.Allows(d.Version, locked.Version)
+	})
+	dir, isPacked := strings.CutPrefix(locked.Source, chartfolder.FileScheme)
+	if !isPacked || !isWanted {
+		return err == nil && !isWanted // Helm reports a broken Chart.yaml
+	}
+	packed, _ := helm.Unpack(archive)
+	return !maps.EqualFunc(packed, helm.Below(f.files, f.path(path.Join(f.Chart, dir))).WithoutIgnored(), bytes.Equal)
 }
 
 // unusedFiles returns the YAML files that the spec does not lead to. Their author may expect them to have an effect.

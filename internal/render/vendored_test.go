@@ -231,6 +231,19 @@ func TestALocalChartGetsItsLockedDependencies(t *testing.T) {
 	})
 	require.Contains(t, folder.objects(t, atShop(nil))["ConfigMap/words"], `"from shop-1"`)
 
+	bumped := strings.Replace(folder["chart/Chart.yaml"], "1.x", "2.x", 1)
+	require.True(t, problem.Is(folder.and(files{"chart/Chart.yaml": bumped}).vet(t), problem.InvalidManifest))
+
+	packed := folder.and(nil)
+	lock.Chart.Source = "file://../web"
+	packed[chartfolder.LockFile] = string(chartfolder.Lock{Dependencies: lock.Archives()}.Format())
+	for name, content := range upstream {
+		packed["web/"+name] = content
+	}
+	require.NoError(t, packed.vet(t))
+	edited := packed.and(files{"web/values.yaml": "replicas: 2"})
+	require.True(t, problem.Is(edited.vet(t), problem.InvalidManifest), "the old copy must not be published")
+
 	nested := files{}
 	for name, content := range folder {
 		nested["apps/web/"+name] = content

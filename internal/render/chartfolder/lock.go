@@ -19,6 +19,8 @@ const (
 	LockFile = "tender-chart.lock"
 	// VendorDir holds the archives that the LockFile names.
 	VendorDir = "vendor"
+	// FileScheme starts the Source of a dependency that was packed from a subfolder.
+	FileScheme = "file://"
 )
 
 // Lock is the content of a LockFile.

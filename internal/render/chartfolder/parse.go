@@ -24,7 +24,7 @@ func ParseSpec(name string, raw []byte) (Spec, error) {
 		"chart":       setChart(&s.Chart),
 		"repo":        setRepo(&s.Repo),
 		"version":     decode.String(&s.Version),
-		"verify":      decode.Nested(decode.Fields{"key": setPath(&s.Verify.Key), "keyring": setPath(&s.Verify.Keyring)}),
+		"verify":      decode.Nested(verifyFields(&s.Verify)),
 		"releaseName": decode.Matching(&s.ReleaseName, ReleaseNamePattern, ReleaseNameRule),
 		"valuesFiles": setList(&s.ValuesFiles, setPath),
 		"skipCRDs":    decode.Bool(&s.SkipCRDs),
@@ -60,6 +60,10 @@ func (s Spec) checkSource() error {
 	default:
 		return nil
 	}
+}
+
+func verifyFields(v *Verify) decode.Fields {
+	return decode.Fields{"key": setPath(&v.Key), "keyring": setPath(&v.Keyring)}
 }
 
 func setChart(target *string) decode.Setter {

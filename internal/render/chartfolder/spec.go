@@ -17,7 +17,7 @@ const (
 	SpecFile = "tender-chart.yaml"
 	// ValuesFile is read even if Spec.ValuesFiles does not list it.
 	ValuesFile = "values.yaml"
-	// ManifestDigest, as the VersionMetadata, stands for the first 12 digits of the digest of the chart's OCI manifest.
+	// ManifestDigest is the VersionMetadata that stands for the start of the digest of the chart's OCI manifest.
 	ManifestDigest = "digest"
 )
 

@@ -26,6 +26,18 @@ const ChartFile = "Chart.yaml"
 // Chart is a chart's files, by their paths in the chart.
 type Chart map[string][]byte
 
+// Below returns the chart that is in one of the folders of files.
+func Below(files map[string][]byte, dir string) Chart {
+	dir = path.Clean(dir)
+	chart := Chart{}
+	for name, content := range files {
+		if inner, isInside := strings.CutPrefix(name, dir+"/"); isInside || dir == "." {
+			chart[inner] = content
+		}
+	}
+	return chart
+}
+
 // maxUnpackedBytes is Helm's own limit for a chart.
 const maxUnpackedBytes = 100 << 20
 

@@ -6,19 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/helm"
 )
 
-const fileScheme = "file://"
-
-// dependency is an entry of Chart.yaml or Chart.lock. An alias only renames it in the render, so it is not read.
+// dependency is one that must be downloaded.
 type dependency struct {
-	Name       string `yaml:"name"`
-	Version    string `yaml:"version"`
-	Repository string `yaml:"repository"`
+	helm.Dependency
 	// lockedURL is the repository in the chart's own lock, where Helm has put a name's URL.
 	lockedURL string
 }
@@ -36,7 +30,7 @@ func (d dependency) repositoryName() string {
 // missingDependencies returns the dependencies that the chart's charts folder lacks.
 // Each has the version from the chart's own lock, if that is in its range.
 func missingDependencies(chart helm.Chart, note func(string)) ([]dependency, error) {
-	declared, locked, err := declaredDependencies(chart)
+	declared, locked, err := chart.Dependencies()
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +40,8 @@ func missingDependencies(chart helm.Chart, note func(string)) ([]dependency, err
 		count[d.Name]++
 	}
 	var missing []dependency
-	for i, d := range declared {
+	for i, entry := range declared {
+		d := dependency{Dependency: entry}
 		inRange := func(version string) bool { return chartfolder.Allows(d.Version, version) }
 		// Helm renders a subchart of the wrong version too, so a second copy would be in conflict with it.
 		if slices.ContainsFunc(present[d.Name], inRange) || (len(present[d.Name]) > 0 && count[d.Name] == 1) {
@@ -54,9 +49,11 @@ func missingDependencies(chart helm.Chart, note func(string)) ([]dependency, err
 		}
 		// Helm writes the lock in the order of the dependencies, which tells two aliases of one chart apart.
 		candidates := slices.Concat(locked[min(i, len(locked)):], locked)
-		at := slices.IndexFunc(candidates, func(l dependency) bool { return l.Name == d.Name && inRange(l.Version) })
+		at := slices.IndexFunc(candidates, func(l helm.Dependency) bool {
+			return l.Name == d.Name && inRange(l.Version)
+		})
 		switch {
-		case strings.HasPrefix(d.Repository, fileScheme):
+		case strings.HasPrefix(d.Repository, chartfolder.FileScheme):
 		case at >= 0:
 			d.Version, d.lockedURL = candidates[at].Version, candidates[at].Repository
 		case len(locked) > 0:
@@ -66,26 +63,6 @@ func missingDependencies(chart helm.Chart, note func(string)) ([]dependency, err
 		missing = append(missing, d)
 	}
 	return missing, nil
-}
-
-// declaredDependencies reads them as Helm does, for which requirements.yaml wins whatever the apiVersion.
-func declaredDependencies(chart helm.Chart) (declared, locked []dependency, _ error) {
-	for _, file := range []struct {
-		name   string
-		target *[]dependency
-	}{
-		{helm.ChartFile, &declared}, {"requirements.yaml", &declared},
-		{"Chart.lock", &locked}, {"requirements.lock", &locked},
-	} {
-		var content struct{ Dependencies []dependency }
-		if err := yaml.Unmarshal(chart[file.name], &content); err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", file.name, err)
-		}
-		if content.Dependencies != nil {
-			*file.target = content.Dependencies
-		}
-	}
-	return declared, locked, nil
 }
 
 // subcharts returns the versions in the charts folder, by name. Helm reports a subchart that cannot be read.
@@ -108,15 +85,4 @@ func subcharts(chart helm.Chart) map[string][]string {
 		}
 	}
 	return versions
-}
-
-// chartAt returns the chart in a subfolder, as Helm would load it.
-func chartAt(files map[string][]byte, dir string) helm.Chart {
-	chart := helm.Chart{}
-	for name, content := range files {
-		if inner, isInside := strings.CutPrefix(name, path.Clean(dir)+"/"); isInside {
-			chart[inner] = content
-		}
-	}
-	return chart.WithoutIgnored()
 }

@@ -36,7 +36,7 @@ type archive struct {
 func (r resolver) resolve(ctx context.Context) (Vendored, error) {
 	v := Vendored{Archives: map[string][]byte{}}
 	if r.spec.IsLocal() {
-		chart := chartAt(r.files, r.spec.Chart)
+		chart := helm.Below(r.files, r.spec.Chart).WithoutIgnored()
 		if _, err := readMetadata(chart[helm.ChartFile]); err != nil {
 			message := fmt.Sprintf("%s is not a Helm chart: %v", r.spec.Chart, err)
 			return v, problem.New(problem.InvalidManifest, message).

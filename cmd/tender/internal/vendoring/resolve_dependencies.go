@@ -43,7 +43,7 @@ func (r resolver) addDependencies(ctx context.Context, v *Vendored, chart helm.C
 }
 
 func (r resolver) dependency(ctx context.Context, d dependency, chart helm.Chart) (archive, error) {
-	if strings.HasPrefix(d.Repository, fileScheme) {
+	if strings.HasPrefix(d.Repository, chartfolder.FileScheme) {
 		return r.localDependency(d, chart)
 	}
 	if d.Repository == "" {
@@ -80,7 +80,7 @@ func lockedDependency(lock chartfolder.Lock, d dependency) (_ chartfolder.Locked
 	byVersion := map[string]chartfolder.Locked{}
 	var versions []string
 	for _, l := range lock.Dependencies {
-		isNamed := d.repositoryName() != "" && !strings.HasPrefix(l.Source, fileScheme)
+		isNamed := d.repositoryName() != "" && !strings.HasPrefix(l.Source, chartfolder.FileScheme)
 		if l.Name == d.Name && (isNamed || isSameSource(l.Source, d.source())) {
 			byVersion[l.Version] = l
 			versions = append(versions, l.Version)
@@ -96,8 +96,8 @@ func (r resolver) localDependency(d dependency, parent helm.Chart) (archive, err
 	if !r.spec.IsLocal() {
 		files, base = parent, "."
 	}
-	dir := strings.TrimPrefix(d.Repository, fileScheme)
-	chart := chartAt(files, path.Join(base, dir))
+	dir := strings.TrimPrefix(d.Repository, chartfolder.FileScheme)
+	chart := helm.Below(files, path.Join(base, dir)).WithoutIgnored()
 	if path.IsAbs(dir) || len(chart) == 0 {
 		return archive{}, problem.WithHint(fmt.Errorf("%s is not a chart inside the folder", d.Repository),
 			"copy the dependency into the folder, and give its relative path in Chart.yaml")
