@@ -65,10 +65,13 @@ func TestAVendoredChartRunsWithItsPatchesAndEachSitesValues(t *testing.T) {
 	require.Equal(t, "pos north 1.1.0", b.value(greeting, "data", "v"))
 	require.NotEmpty(t, b.value(greeting, "data", "site"))
 
-	b.Log("a site refuses a patch that matches nothing, and keeps what it runs")
+	b.Log("a patch that matches nothing is not published, and a site that gets one keeps what it runs")
 	spec := contents(t, b.path("web/tender-chart.yaml"))
 	b.appendTo("web/tender-chart.yaml", "  - {target: {name: b}, patch: '{data: {a: b}}'}")
-	b.run(0, "push", "web", b.url, "--key", privateKey) // it cannot know what the sites' values turn on
+	b.run(1, "push", "web", b.url, "--key", privateKey)
+	require.NoError(t, os.Rename(b.path("bin"), b.path("hidden")))
+	b.run(0, "push", "web", b.url, "--key", privateKey) // with no Helm, a publisher cannot tell
+	require.NoError(t, os.Rename(b.path("hidden"), b.path("bin")))
 	require.Contains(t, b.run(1, "run", "--once"), "tender-chart.yaml:")
 	require.Equal(t, uid, b.uid(greeting))
 

@@ -128,8 +128,9 @@ func TestVendorRefusesAVersionThatDoesNotSuitTheFolder(t *testing.T) {
 	assert.Empty(t, r.expect("apps/web", "Unchanged web 1.0.0"))
 	r.refuse(exitFailure, "apps/web --version 2.x", "2.0.0")
 
-	// With a variable the trial is a guess, so only the previous chart can tell.
-	r.write("apps/web/values.yaml", "shop: ${{ site.shop }}\n")
+	// With a variable that chooses objects the trial is a guess, so only the previous chart can tell.
+	const bySite = "  - {target: {name: '${{ site.shop }}'}, patch: '{data: {a: b}}', optional: true}\n"
+	r.write(webSpec, plain+patch("web")+bySite)
 	r.edit(webSpec, "1.x", "2.x")
 	r.refuse(exitFailure, "apps/web", "2.0.0")
 	require.NoError(t, os.RemoveAll("apps/web/vendor"))

@@ -1,10 +1,11 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/internal/base/problem"
@@ -13,8 +14,8 @@ import (
 // Trial is what a render of a chart folder shows with no site and no cluster.
 type Trial struct {
 	Unmatched []Unmatched
-	// IsGuess says that the patches met objects which no site need have, because stand-ins took
-	// the place of variables, encrypted values, the release's name or its namespace.
+	// IsGuess says that a site may have other objects for the patches. They then depend
+	// on a variable, an encrypted value, the release's name or its namespace, for which the trial had a stand-in.
 	IsGuess bool
 }
 
@@ -35,23 +36,26 @@ func Try(ctx context.Context, files map[string][]byte, settings Settings) (trial
 }
 
 // CheckPatches refuses a chart folder with a patch or an image override that does not fit the chart with the
-// folder's own values. It accepts any other content, and a folder for which only a site can tell.
-func CheckPatches(ctx context.Context, files map[string][]byte, root string, syntax Substitution) error {
+// folder's own values. Where only a site can tell, it returns the entries that are in doubt.
+// It accepts any other kind of content.
+func CheckPatches(
+	ctx context.Context, files map[string][]byte, root string, syntax Substitution,
+) (doubtful []Unmatched, _ error) {
 	_, root = contentAt(files, root)
 	if !isChartFolder(files, root) {
-		return nil
+		return nil, nil
 	}
 	if folder, err := readChartFolder(files, root); err != nil || len(folder.Patches)+len(folder.Images) == 0 {
-		return err
+		return nil, err
 	}
 	trial, err := Try(ctx, files, Settings{Path: root, Substitute: syntax})
 	switch {
 	case problem.Is(err, problem.RenderFailed), err == nil && trial.IsGuess:
-		return context.Cause(ctx)
+		return trial.Unmatched, context.Cause(ctx)
 	case err != nil:
-		return err
+		return nil, err
 	default:
-		return refuseUnmatched(trial.Unmatched)
+		return nil, refuseUnmatched(trial.Unmatched)
 	}
 }
 
@@ -60,28 +64,58 @@ const unknownName = "tender-unknown"
 
 func (s *siteRender) try(ctx context.Context) (Output, error) {
 	s.Path = path.Clean(s.Path)
-	s.resolver.standIn = "1" // passes every filter
-	if s.Namespace == "" {
-		s.Namespace = unknownName
-	}
-	if s.Helm.Name() == "" {
-		s.Helm.DefaultName = unknownName
-	}
+	s.Namespace = cmp.Or(s.Namespace, unknownName)
+	s.Helm.DefaultName = cmp.Or(s.Helm.DefaultName, unknownName)
 	if err := s.checkVariables(); err != nil {
 		return Output{}, err
 	}
+	// "1" and "0" both pass every filter.
+	s.resolver.standIn = "1"
 	input, err := chartLoader{site: s}.load()
 	if err != nil {
 		return Output{}, err
 	}
 	rendered, err := renderChart(ctx, input, s.Target, s.Limits)
-	hasUnknownName := func(d document) bool { return strings.Contains(d.metadata("name"), unknownName) }
-	isGuess := s.resolver.hasGuessed || s.opener.Opened > 0 || slices.ContainsFunc(rendered.documents, hasUnknownName) ||
+	outline := outlineOfTrial(input, rendered)
+	isGuess := s.opener.Opened > 0 || strings.Contains(outline, unknownName) ||
 		(s.Namespace == unknownName && input.changes.namesNamespace())
+	if s.resolver.hasGuessed && !isGuess {
+		isGuess = err != nil || s.outlineWithStandIn(ctx, "0") != outline
+	}
 	if _, isPatch := errors.AsType[patchFailure](err); err != nil && (isGuess || !isPatch) {
 		failure := *s.problemsOf(err)[0]
 		failure.Code = problem.RenderFailed
 		return Output{}, refusal([]*problem.Problem{&failure})
 	}
 	return Output{Trial: Trial{Unmatched: rendered.unmatched, IsGuess: isGuess}}, err
+}
+
+// outlineWithStandIn returns "" if the render fails.
+func (s *siteRender) outlineWithStandIn(ctx context.Context, standIn string) string {
+	s.resolver.standIn = standIn
+	input, err := chartLoader{site: s}.load()
+	if err != nil {
+		return ""
+	}
+	rendered, err := renderChart(ctx, input, s.Target, s.Limits)
+	if err != nil {
+		return ""
+	}
+	return outlineOfTrial(input, rendered)
+}
+
+// outlineOfTrial says which objects there are, what the changes look for, and which of them have found nothing.
+// If two stand-ins give the same outline, then the variables most likely only fill in fields.
+func outlineOfTrial(input chartInput, rendered renderedChart) string {
+	var lines []string
+	for _, d := range rendered.documents {
+		lines = append(lines, d.text("kind")+" "+d.metadata("name"))
+	}
+	for _, p := range input.changes.patches {
+		lines = append(lines, fmt.Sprint(p.Target, p.own.GetName(), p.own.GetNamespace()))
+	}
+	for _, image := range input.changes.images {
+		lines = append(lines, image.Name)
+	}
+	return fmt.Sprint(lines, rendered.unmatched)
 }

@@ -310,8 +310,12 @@ func TestAChangeThatDoesNotFitTheChartIsRefused(t *testing.T) {
 		"no such image":  "images: [{name: example.com/we, newTag: '2'}]",
 	} {
 		folder := vendored(t, upstream, first+entry)
+		if name != "no such field" && name != "a bad selector" {
+			folder["values.yaml"] = "greeting: ${{ site.name }}" // a variable that only fills in a field
+		}
 		_, atSite := folder.render(t, atShop(nil))
-		for _, err := range []error{atSite, render.CheckPatches(t.Context(), folder.bytes(), ".", render.SiteSyntax)} {
+		_, atPublisher := render.CheckPatches(t.Context(), folder.bytes(), ".", render.SiteSyntax)
+		for _, err := range []error{atSite, atPublisher} {
 			p := firstProblem(t, err)
 			require.Equal(t, problem.InvalidManifest, p.Code, name)
 			require.True(t, strings.HasPrefix(p.Message, "tender-chart.yaml:6:"), "%s: %s", name, p.Message)
@@ -328,12 +332,14 @@ func TestOnlyASiteJudgesAPatchThatDependsOnIt(t *testing.T) {
 	byValue := vendored(t, upstream, "releaseName: web\n"+strings.Replace(patch, "NAME", "monitor", 1)).
 		and(files{"values.yaml": "monitor: ${{ site.monitor | bool }}"})
 	byName := vendored(t, upstream, strings.Replace(patch, "NAME", "pos", 1))
-	for _, folder := range []files{byValue, byName} {
+	byTarget := vendored(t, upstream, "releaseName: web\n"+strings.Replace(patch, "NAME", "'${{ site.app }}'", 1))
+	for _, folder := range []files{byValue, byName, byTarget} {
 		trial, err := render.Try(t.Context(), folder.bytes(), render.Settings{})
 		require.NoError(t, err)
 		require.True(t, trial.IsGuess)
-		require.NoError(t, render.CheckPatches(t.Context(), folder.bytes(), ".", render.SiteSyntax))
-		require.NotEmpty(t, folder.objects(t, atShop(variables.Set{"monitor": "true"})))
+		_, err = render.CheckPatches(t.Context(), folder.bytes(), ".", render.SiteSyntax)
+		require.NoError(t, err)
+		require.NotEmpty(t, folder.objects(t, atShop(variables.Set{"monitor": "true", "app": "web"})))
 	}
 	_, err := byValue.render(t, atShop(variables.Set{"monitor": "false"}))
 	require.True(t, problem.Is(err, problem.InvalidManifest))

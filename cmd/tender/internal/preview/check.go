@@ -138,7 +138,7 @@ func (c *checker) checkPatches(ctx context.Context) error {
 			continue
 		}
 		checked[settings.Path] = true
-		if err := render.CheckPatches(ctx, c.job.Files, settings.Path, settings.Substitute); err != nil {
+		if _, err := render.CheckPatches(ctx, c.job.Files, settings.Path, settings.Substitute); err != nil {
 			return err
 		}
 	}

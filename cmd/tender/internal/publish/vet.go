@@ -48,8 +48,12 @@ func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects 
 		if slices.Contains(refusedRoots, root) {
 			continue
 		}
-		if err := render.CheckPatches(ctx, files, root, syntax); err != nil {
+		doubtful, err := render.CheckPatches(ctx, files, root, syntax)
+		if err != nil {
 			return 0, err
+		}
+		for _, entry := range doubtful {
+			o.Note("Warning: " + entry.Message + ", unless a site's values change that. To try them, run `tender check`.")
 		}
 	}
 	for i, refusal := range refusals {

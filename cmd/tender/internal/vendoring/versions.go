@@ -41,7 +41,8 @@ func parseRange(text string) (*semver.Constraints, error) {
 	return semver.NewConstraint(strings.ReplaceAll(text, "_", "+"))
 }
 
-// ascending leaves out what is not a version. Equal versions sort by their text, so the order never varies.
+// ascending leaves out what is not a version. Of equal versions, the one with no "v" is last.
+// Flux takes that tag too, and the two may have different digests.
 func ascending(versions []string) []*semver.Version {
 	var sorted []*semver.Version
 	for _, text := range versions {
@@ -50,7 +51,7 @@ func ascending(versions []string) []*semver.Version {
 		}
 	}
 	slices.SortFunc(sorted, func(a, b *semver.Version) int {
-		return cmp.Or(a.Compare(b), strings.Compare(a.Original(), b.Original()))
+		return cmp.Or(a.Compare(b), cmp.Compare(a.Metadata(), b.Metadata()), cmp.Compare(b.Original(), a.Original()))
 	})
 	return sorted
 }
