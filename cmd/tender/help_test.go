@@ -76,7 +76,9 @@ func flagsUnder(text, heading, anyHeading, flagLine string) []string {
 func TestEachFlagIsListedOnceUnderItsHeading(t *testing.T) {
 	groups := map[string][]string{
 		"Connection flags": {"username", "password-file", "plain-http", "ca-file", "cert-file", "key-file"},
-		"Helm chart flags": {"values", "release-name", "kube-version", "api-versions", "kubeconfig", "is-upgrade"},
+		"Helm chart flags": {
+			"values", "release-name", "kube-version", "api-versions", "absent-api-versions", "kubeconfig", "is-upgrade",
+		},
 	}
 	forWatching := []string{
 		"watch", "interval", "listen", "listen-host", "notify", "notify-format", "notify-wait", "notify-every",

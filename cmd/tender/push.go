@@ -95,10 +95,11 @@ func addRenderFlags(cmd *cobra.Command, o *publish.RenderOptions) {
 	flags.StringVar(&o.ReleaseName, "release-name", "", releaseNameUsage)
 	flags.StringArrayVarP(&o.ValuesFiles, "values", "f", nil, valuesUsage)
 	flags.StringVar(&o.Target.KubeVersion, "kube-version", "",
-		"the Kubernetes `version` of your clusters; needed for a chart whose objects depend on the cluster's "+
-			"version or APIs")
+		"the Kubernetes `version` of your clusters, for a chart whose objects depend on it")
 	flags.StringSliceVar(&o.Target.APIVersions, "api-versions", nil, apiVersionsUsage)
-	groupFlags(cmd, chartFlags, "release-name", "values", "kube-version", "api-versions")
+	flags.StringSliceVar(&o.AbsentAPIs, "absent-api-versions", nil,
+		"API `versions` that the chart asks for, and that your clusters do not have")
+	groupFlags(cmd, chartFlags, "release-name", "values", "kube-version", "api-versions", "absent-api-versions")
 }
 
 func printPushed(p term.Printer, pushed publish.Pushed) {

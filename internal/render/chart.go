@@ -15,11 +15,12 @@ func (s *siteRender) readChart(ctx context.Context) (*template, helm.Stage, erro
 		return nil, helm.Stage{}, err
 	}
 	if s.Purpose == toPublish {
-		return nil, helm.Stage{}, errNeedsSite
+		return &template{skipped: input.unusedFiles}, helm.Stage{}, errNeedsSite
 	}
 	rendered, err := renderChart(ctx, input, s.Target, s.Limits)
 	// Whoever lists images may not know the site's namespace or release name, by which a patch can select.
-	if err == nil && !s.resolver.hasGuessed && s.Purpose != toList {
+	isGuess := s.resolver.hasGuessed || (s.opener.Blind && s.opener.Opened > 0) || s.Purpose == toList
+	if err == nil && !isGuess {
 		err = refuseUnmatched(rendered.unmatched)
 	}
 	if err != nil {

@@ -40,82 +40,78 @@ type Unmatched struct {
 	Message, Hint string
 }
 
+// Warning is the message for an entry that may match at a site.
+func (u Unmatched) Warning() string {
+	return "Warning: " + u.Message + ", unless a site's values change that. To see a site's objects, run `tender render`."
+}
+
 // apply adds the resources to a chart's documents, and runs the patches and then the image overrides.
 func (c chartChanges) apply(documents []document) ([]document, []Unmatched, error) {
 	// The caller may change the documents in place, and may ask again.
 	for _, d := range c.resources {
 		documents = append(documents, d.clone())
 	}
-	if len(c.patches)+len(c.images) == 0 {
-		return documents, nil, nil
-	}
 	manifests := make([]kustomize.Manifest, len(documents))
 	for i, d := range documents {
 		manifests[i] = kustomize.Manifest{Origin: d.origin, Unstructured: unstructured.Unstructured{Object: d.fields}}
 	}
-	manifests, unmatchedPatches, err := c.applyPatches(manifests)
-	if err != nil {
-		return nil, nil, err
+	var unmatched []Unmatched
+	for _, step := range c.steps() {
+		changed, matched, err := step.apply(manifests)
+		if failure, ok := errors.AsType[*kustomize.ChangeError](err); ok {
+			return nil, nil, c.explain(step, failure)
+		}
+		if !matched && !step.isOptional {
+			unmatched = append(unmatched, c.unmatched(step.line, step.subject+" matches no object"))
+		}
+		manifests = changed
 	}
-	manifests, unmatchedImages, err := c.overrideImages(manifests)
 	documents = make([]document, len(manifests))
 	for i, m := range manifests {
 		documents[i] = document{origin: m.Origin, fields: m.Object}
 	}
-	return documents, slices.Concat(unmatchedPatches, unmatchedImages), err
+	return documents, unmatched, nil
 }
 
-func (c chartChanges) applyPatches(manifests []kustomize.Manifest) ([]kustomize.Manifest, []Unmatched, error) {
-	patches := make([]kustomize.Patch, len(c.patches))
-	for i, p := range c.patches {
-		patches[i] = p.Patch
-		if p.own.Object != nil {
-			patches[i].Target = kustomize.TargetOf(p.own, manifests, c.namespace)
-		}
-	}
-	manifests, indexes, err := kustomize.ApplyPatches(manifests, patches)
-	if failure, ok := errors.AsType[*kustomize.PatchError](err); ok {
-		return nil, nil, c.explain(failure)
-	}
-	var unmatched []Unmatched
-	for _, i := range indexes {
-		if p := c.patches[i]; !p.entry.Optional {
-			unmatched = append(unmatched, c.unmatched(p.entry.Line, "the patch for "+p.subject+" matches no object"))
-		}
-	}
-	return manifests, unmatched, err
+// changeStep is one patch or one image override. Each sees the objects as the step before has left them.
+type changeStep struct {
+	apply      func([]kustomize.Manifest) (changed []kustomize.Manifest, matched bool, _ error)
+	subject    string
+	line       int
+	isOptional bool
 }
 
-func (c chartChanges) explain(failure *kustomize.PatchError) error {
+func (c chartChanges) steps() (steps []changeStep) {
+	for _, p := range c.patches {
+		apply := func(manifests []kustomize.Manifest) ([]kustomize.Manifest, bool, error) {
+			if p.own.Object != nil {
+				p.Target = kustomize.TargetOf(p.own, manifests, c.namespace)
+			}
+			return p.Apply(manifests)
+		}
+		steps = append(steps, changeStep{apply, "the patch for " + p.subject, p.entry.Line, p.entry.Optional})
+	}
+	for _, image := range c.images {
+		override := kustomize.Image{Name: image.Name, NewName: image.NewName, NewTag: image.NewTag, Digest: image.Digest}
+		// The name is not quoted, since it may have a site's value in it.
+		steps = append(steps, changeStep{override.Apply, "the entry under images", image.Line, image.Optional})
+	}
+	return steps
+}
+
+func (c chartChanges) explain(step changeStep, failure *kustomize.ChangeError) error {
 	describe := func(cause string) *problem.Problem {
-		p := c.patches[failure.Index]
-		message := fmt.Sprintf("%s:%d: the patch for %s cannot be applied: %s", c.specFile, p.entry.Line, p.subject, cause)
+		message := fmt.Sprintf("%s:%d: %s cannot be applied: %s", c.specFile, step.line, step.subject, cause)
 		return problem.New(problem.InvalidManifest, message).
-			WithHint("fix the patch; to see the objects that it gets, remove the patch and run `tender render`")
+			WithHint("fix the entry; to see the objects that it gets, remove the entry and run `tender render`")
 	}
 	return patchFailure{&mask.Error{Full: describe(failure.Detail), Summary: describe(failure.Summary)}}
 }
 
-// patchFailure is the error of a patch that matches an object, and cannot be applied to it.
+// patchFailure is the error of a change that matches an object, and cannot be applied to it.
 type patchFailure struct{ error }
 
 func (e patchFailure) Unwrap() error { return e.error }
-
-func (c chartChanges) overrideImages(manifests []kustomize.Manifest) ([]kustomize.Manifest, []Unmatched, error) {
-	images := make([]kustomize.Image, len(c.images))
-	for i, image := range c.images {
-		images[i] = kustomize.Image{Name: image.Name, NewName: image.NewName, NewTag: image.NewTag, Digest: image.Digest}
-	}
-	manifests, indexes, err := kustomize.OverrideImages(manifests, images)
-	var unmatched []Unmatched
-	for _, i := range indexes {
-		// The name is not quoted, since it may have a site's value in it.
-		if image := c.images[i]; !image.Optional {
-			unmatched = append(unmatched, c.unmatched(image.Line, "the entry under images matches no container's image"))
-		}
-	}
-	return manifests, unmatched, err
-}
 
 func (c chartChanges) unmatched(line int, what string) Unmatched {
 	return Unmatched{
@@ -130,6 +126,13 @@ func (c chartChanges) unmatched(line int, what string) Unmatched {
 func (c chartChanges) namesNamespace() bool {
 	return slices.ContainsFunc(c.patches, func(p folderPatch) bool {
 		return p.Target.Namespace != "" || p.own.GetNamespace() != ""
+	})
+}
+
+// usesSelectors reports whether a patch selects its objects by their labels or annotations.
+func (c chartChanges) usesSelectors() bool {
+	return slices.ContainsFunc(c.patches, func(p folderPatch) bool {
+		return p.Target.LabelSelector+p.Target.AnnotationSelector != ""
 	})
 }
 

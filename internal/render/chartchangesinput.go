@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -111,15 +112,16 @@ func (l changesLoader) patches(entry chartfolder.Patch, place string) ([]folderP
 		case own.GetKind() != "" && own.GetName() != "":
 			patches[i].own = own
 			patches[i].subject = l.ownSubject(entry, body)
-			// Without the key, an encrypted patch does not tell which object it is for.
-			patches[i].entry.Optional = entry.Optional || containsStandIn([]byte(own.GetKind()+own.GetName()))
 		default:
 			return nil, invalid(place+": the patch does not say which objects it is for",
 				"add a target; a strategic merge patch can instead have a kind and a metadata.name")
 		}
 		patches[i].JSON, _ = json.Marshal(filled) // JSON values always encode
 	}
-	return patches, nil
+	// Without the key, an encrypted patch tells neither which object it is for, nor what it does.
+	return slices.DeleteFunc(patches, func(p folderPatch) bool {
+		return l.site.opener.Blind && containsStandIn(p.JSON)
+	}), nil
 }
 
 // patchBodies returns each document of a patch, which is a mapping or a list of operations.
@@ -178,19 +180,28 @@ func (l changesLoader) fill(d document) document {
 }
 
 // fillTexts substitutes in place. A value stays text, even if it looks like a number.
+// It refuses a text that becomes empty, because an empty target selects every object.
 func (l changesLoader) fillTexts(origin string, texts ...*string) {
 	l.sub.origin = origin
 	for _, t := range texts {
+		filled := *t
+		var bad *text.Error
 		switch l.site.Substitute {
 		case SiteSyntax:
-			*t = l.sub.text(*t)
+			filled = l.sub.text(*t)
 		case FluxSyntax:
-			filled, bad := l.sub.envsubst(*t)
-			if bad != nil {
-				l.sub.fail(bad)
-			}
-			*t = filled
+			filled, bad = l.sub.envsubst(*t)
 		case NoSyntax:
 		}
+		if bad == nil && *t != "" && strings.TrimSpace(filled) == "" {
+			bad = &text.Error{
+				Message: "a field of the target or the image is empty after variables are filled in",
+				Hint:    "give the variable a value that is not empty",
+			}
+		}
+		if bad != nil {
+			l.sub.fail(bad)
+		}
+		*t = filled
 	}
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path"
 
@@ -27,6 +28,10 @@ func (l chartLoader) load() (chartInput, error) {
 	s.resolver.markUsed(helmUse)
 	if isChartFolder(s.Files, s.Path) {
 		return l.loadFolder()
+	}
+	if isInChartFolder(s.Files, path.Join(s.Path, helm.ChartFile)) {
+		return chartInput{}, invalid(fmt.Sprintf("the chart at the path %q belongs to a chart folder", s.Path),
+			"set path to the folder that has "+chartfolder.SpecFile+", so that the chart gets its values and patches")
 	}
 	chart := helm.Below(s.Files, s.Path)
 	archive, isPacked := s.Files[s.Path]
@@ -62,7 +67,8 @@ func (l chartLoader) loadFolder() (chartInput, error) {
 		return chartInput{}, err
 	}
 	changes, err := readChartChanges(s, folder)
-	return chartInput{release: release, changes: changes, unusedFiles: folder.unusedFiles(s.inputs)}, err
+	unused := folder.unusedFiles(s.inputs)
+	return chartInput{release: release, changes: changes, unusedFiles: unused}, cmp.Or(err, folder.refuseMisnamed(unused))
 }
 
 func (l chartLoader) releaseOf(folder chartFolder) (helm.Release, error) {

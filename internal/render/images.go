@@ -54,9 +54,8 @@ func (s *siteRender) listImages(ctx context.Context) (Output, error) {
 	if !problem.Is(err, problem.InvalidVariable) {
 		return out, err
 	}
-	// "1" and "0" both pass every filter.
-	first, firstErr := s.imagesWithStandIn(ctx, "1")
-	second, secondErr := s.imagesWithStandIn(ctx, "0")
+	first, firstErr := s.imagesWithStandIn(ctx, firstStandIn)
+	second, secondErr := s.imagesWithStandIn(ctx, secondStandIn)
 	out.Manifests = second.Manifests
 	if firstErr != nil || secondErr != nil {
 		return out, err

@@ -42,6 +42,9 @@ func listManifests(files map[string][]byte, root string) (manifests, skipped []s
 		case !inside && root != ".":
 			continue
 		}
+		if rest == PrerenderedFile {
+			continue
+		}
 		if isHidden(rest) {
 			skipped = append(skipped, name)
 			continue

@@ -26,6 +26,8 @@ type Job struct {
 	AcceptsUnread bool
 	// Target is the cluster that a chart is rendered for.
 	Target helm.Target
+	// AbsentAPIs are the APIs that no cluster has. Only Prerender reads them.
+	AbsentAPIs []string
 	// ImagePaths are further fields in which Images looks for images.
 	ImagePaths []apply.FieldRule
 	// Limits are for each site. Default: subprocess.Default.
@@ -60,6 +62,8 @@ type Output struct {
 	Varying []string
 	// Trial is set only by the function Try.
 	Trial Trial
+	// Prerendered is set only by the function Prerender.
+	Prerendered Prerendered
 }
 
 // purpose is how far a render goes.

@@ -13,6 +13,12 @@ import (
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
+// Two stand-ins for a variable's value. Both pass every filter.
+const (
+	firstStandIn  = "1"
+	secondStandIn = "0"
+)
+
 // resolver looks up one site's variables, and records which of them a render depends on.
 type resolver struct {
 	syntax   Substitution

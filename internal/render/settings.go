@@ -77,6 +77,8 @@ const (
 	helmUse = "(helm)"
 	// releaseNameUse is in the Uses of a chart folder that names its release.
 	releaseNameUse = "(release)"
+	// prerenderedUse is in the Uses of a chart that was published rendered, which must suit the site's Helm settings.
+	prerenderedUse = "(rendered)"
 )
 
 // IsChart reports whether the render was of a chart.
@@ -85,7 +87,7 @@ func (u Uses) IsChart() bool { return slices.Contains(strings.Split(string(u), "
 // Variables returns the names of the variables that the render has looked up, whether they were set or not.
 func (u Uses) Variables() []string {
 	return slices.DeleteFunc(strings.Split(string(u), ","), func(name string) bool {
-		return name == "" || name == helmUse || name == releaseNameUse
+		return name == "" || strings.HasPrefix(name, "(")
 	})
 }
 
@@ -125,18 +127,27 @@ func (s Settings) Sum(uses Uses) string {
 		part := []string{name}
 		if value, isSet := values[name]; isSet {
 			part = append(part, value)
-		} else if name == releaseNameUse {
-			part = append(part, s.Helm.ReleaseName)
-		} else if name == helmUse {
-			part = append(part, s.Helm.Name(), string(s.Helm.Values))
-			for _, file := range s.Helm.ValuesFiles {
-				part = append(part, file.fingerprint())
-			}
+		} else {
+			part = append(part, s.Helm.fingerprint(name)...)
 		}
 		parts = append(parts, part)
 	}
 	all, _ := json.Marshal(parts) // text always encodes
 	return fmt.Sprintf("%.12x", sha256.Sum256(all))
+}
+
+// fingerprint returns the settings that one name of a Uses stands for.
+func (h Helm) fingerprint(use string) (parts []string) {
+	if use == releaseNameUse || use == prerenderedUse {
+		parts = append(parts, h.ReleaseName)
+	}
+	if use == helmUse || use == prerenderedUse {
+		parts = append(parts, h.Name(), string(h.Values))
+		for _, file := range h.ValuesFiles {
+			parts = append(parts, file.fingerprint())
+		}
+	}
+	return parts
 }
 
 func (f ValuesFile) fingerprint() string {

@@ -90,15 +90,20 @@ func (s *siteRender) load(ctx context.Context) (t *template, out Output, err err
 	if err := git.CheckWhole(s.Files, s.Path); err != nil {
 		return nil, out, err
 	}
+	if err := s.checkPrerendered(); err != nil {
+		return nil, out, err
+	}
 	if content == chartContent {
 		t, out.Stage, err = s.readChart(ctx)
 	} else {
 		t, err = s.cachedTemplate(content)
 	}
+	if t != nil {
+		out.Skipped = t.skipped
+	}
 	if err != nil {
 		return nil, out, err
 	}
-	out.Skipped = t.skipped
 	if len(t.objects) == 0 {
 		return nil, out, noObjectsError(s.Path, content)
 	}

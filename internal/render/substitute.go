@@ -15,8 +15,8 @@ import (
 func (s *siteRender) newSubstituter() *substituter {
 	sub := newSubstituter(s.resolver.lookup, s.opener)
 	if s.Purpose == toPublish {
-		// A publisher has no site's values. "1" passes every filter.
-		sub.lookup = func(string) (string, *text.Error) { return "1", nil }
+		// A publisher has no site's values.
+		sub.lookup = func(string) (string, *text.Error) { return firstStandIn, nil }
 	}
 	sub.hasStandIns = s.Purpose == toPublish || s.resolver.standIn != ""
 	return sub

@@ -69,8 +69,7 @@ func (s *siteRender) try(ctx context.Context) (Output, error) {
 	if err := s.checkVariables(); err != nil {
 		return Output{}, err
 	}
-	// "1" and "0" both pass every filter.
-	s.resolver.standIn = "1"
+	s.resolver.standIn = firstStandIn
 	input, err := chartLoader{site: s}.load()
 	if err != nil {
 		return Output{}, err
@@ -80,7 +79,7 @@ func (s *siteRender) try(ctx context.Context) (Output, error) {
 	isGuess := s.opener.Opened > 0 || strings.Contains(outline, unknownName) ||
 		(s.Namespace == unknownName && input.changes.namesNamespace())
 	if s.resolver.hasGuessed && !isGuess {
-		isGuess = err != nil || s.outlineWithStandIn(ctx, "0") != outline
+		isGuess = err != nil || s.outlineWithStandIn(ctx, secondStandIn) != outline
 	}
 	if _, isPatch := errors.AsType[patchFailure](err); err != nil && (isGuess || !isPatch) {
 		failure := *s.problemsOf(err)[0]
@@ -110,6 +109,9 @@ func outlineOfTrial(input chartInput, rendered renderedChart) string {
 	var lines []string
 	for _, d := range rendered.documents {
 		lines = append(lines, d.text("kind")+" "+d.metadata("name"))
+		if input.changes.usesSelectors() {
+			lines = append(lines, fmt.Sprint(d.fields["metadata"]))
+		}
 	}
 	for _, p := range input.changes.patches {
 		lines = append(lines, fmt.Sprint(p.Target, p.own.GetName(), p.own.GetNamespace()))

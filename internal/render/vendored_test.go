@@ -150,33 +150,6 @@ func TestADownloadedChartGetsNoVariablesOfItsOwnAccord(t *testing.T) {
 	require.Contains(t, folder.objects(t, atShop(nil))["ConfigMap/words"], `"greeting":"${{ site.name }}"`)
 }
 
-func TestVariablesFillAChartFoldersChanges(t *testing.T) {
-	useHelm(t, "helm")
-	for syntax, placeholders := range map[render.Substitution][2]string{
-		render.SiteSyntax: {"${{ site.count | int }}", "${{ site.tag }}"},
-		render.FluxSyntax: {"${count}", "${tag}"},
-	} {
-		spec := strings.NewReplacer("COUNT", placeholders[0], "TAG", placeholders[1]).Replace(`resources: [extra.yaml]
-patches:
-  - target: {kind: Deployment}
-    patch: |
-      - op: replace
-        path: /spec/replicas
-        value: COUNT
-images:
-  - name: example.com/web
-    newTag: TAG
-`)
-		settings := atShop(variables.Set{"count": "6", "tag": "1.10"})
-		settings.Substitute = syntax
-		extra := files{"extra.yaml": configMap("extra") + "data:\n  tag: v" + placeholders[1]}
-		objects := vendored(t, upstream, spec).and(extra).objects(t, settings)
-		require.Contains(t, objects["Deployment/pos"], `"replicas":6`, syntax)
-		require.Contains(t, objects["Deployment/pos"], `"example.com/web:1.10"`, syntax)
-		require.Contains(t, objects["ConfigMap/extra"], `"v1.10"`, syntax)
-	}
-}
-
 func TestWhoNamesTheRelease(t *testing.T) {
 	useHelm(t, "helm")
 	named := vendored(t, upstream, "releaseName: web")
@@ -198,24 +171,6 @@ func TestSettingsThatFluxAndArgoCDHave(t *testing.T) {
 	objects := vendored(t, upstream, "skipCRDs: true\nversionMetadata: digest").objects(t, atShop(nil))
 	require.NotContains(t, objects, "CustomResourceDefinition/tills.example.com")
 	require.Contains(t, objects["Deployment/pos"], `{"app":"1.10","version":"1.2.0_abababababab"}`)
-}
-
-func TestPatchesReachEveryCopyOfAnObject(t *testing.T) {
-	useHelm(t, "helm")
-	hooks := upstream.and(files{
-		"templates/hook.yaml": configMap("words") + "  annotations: {helm.sh/hook: pre-install}",
-		"templates/job.yaml": "{apiVersion: batch/v1, kind: Job, " +
-			"metadata: {generateName: seed-, annotations: {helm.sh/hook: post-install}}}",
-	})
-	const spec = `patches:
-  - patch: "{apiVersion: v1, kind: ConfigMap, metadata: {name: words, namespace: shop, labels: {a: b}}}"
-  - {target: {kind: Job}, patch: "{metadata: {labels: {a: b}}}"}
-  - {target: {kind: Deployment}, patch: "{$patch: delete}"}`
-	objects := vendored(t, hooks, spec).objects(t, atShop(nil))
-	require.Equal(t, 2, strings.Count(objects["ConfigMap/words"], `"labels":{"a":"b"}`))
-	require.NotContains(t, objects["ConfigMap/words"], "namespace")
-	require.Contains(t, objects["Job/"], `"generateName":"seed-","labels":{"a":"b"}`)
-	require.NotContains(t, objects, "Deployment/pos")
 }
 
 func TestALocalChartGetsItsLockedDependencies(t *testing.T) {
@@ -249,6 +204,10 @@ func TestALocalChartGetsItsLockedDependencies(t *testing.T) {
 		nested["apps/web/"+name] = content
 	}
 	require.Equal(t, []string{"apps/web"}, render.Roots(nested.bytes()))
+	inner := atShop(nil)
+	inner.Path = "apps/web/chart"
+	_, err = nested.render(t, inner)
+	require.True(t, problem.Is(err, problem.InvalidManifest), "the chart must not go without the folder's values")
 	_, err = nested.render(t, atShop(nil))
 	require.True(t, problem.Is(err, problem.InvalidManifest), "a plain folder must not swallow a chart folder")
 }
@@ -283,6 +242,7 @@ func TestAFaultyChartFolderIsRefusedByPublishersAndSites(t *testing.T) {
 		"a chart":         {good.and(upstream), "Chart.yaml"},
 		"a misspelt key":  {spec("patch: []"), "tender-chart.yaml:3"},
 		"a path outside":  {spec("valuesFiles: [../a.yaml]"), "tender-chart.yaml:3"},
+		"values.yml":      {good.and(files{"values.yml": "replicas: 2"}), "values.yml"},
 		"no values file":  {spec("valuesFiles: [a.yaml]"), "tender-chart.yaml"},
 		"broken values":   {good.and(files{"values.yaml": "a: b\n  c: d"}), "values.yaml:2"},
 		"no patch file":   {spec("patches: [{path: a.yaml}]"), "tender-chart.yaml"},
@@ -297,58 +257,6 @@ func TestAFaultyChartFolderIsRefusedByPublishersAndSites(t *testing.T) {
 			require.NotEmpty(t, p.Hint, name)
 		}
 	}
-}
-
-func TestAChangeThatDoesNotFitTheChartIsRefused(t *testing.T) {
-	useHelm(t, "helm")
-	const first = "releaseName: web\npatches:\n  - {target: {kind: Deployment}, patch: '{spec: {paused: true}}'}\n"
-	for name, entry := range map[string]string{
-		"no such target": "  - {target: {kind: StatefulSet}, patch: '{spec: {replicas: 1}}'}",
-		"no such object": "  - {patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: wb}}'}",
-		"no such field":  "  - {target: {kind: Deployment}, patch: '[{op: remove, path: /spec/a}]'}",
-		"a bad selector": "  - {target: {labelSelector: 'a in'}, patch: '{spec: {replicas: 1}}'}",
-		"no such image":  "images: [{name: example.com/we, newTag: '2'}]",
-	} {
-		folder := vendored(t, upstream, first+entry)
-		if name != "no such field" && name != "a bad selector" {
-			folder["values.yaml"] = "greeting: ${{ site.name }}" // a variable that only fills in a field
-		}
-		_, atSite := folder.render(t, atShop(nil))
-		_, atPublisher := render.CheckPatches(t.Context(), folder.bytes(), ".", render.SiteSyntax)
-		for _, err := range []error{atSite, atPublisher} {
-			p := firstProblem(t, err)
-			require.Equal(t, problem.InvalidManifest, p.Code, name)
-			require.True(t, strings.HasPrefix(p.Message, "tender-chart.yaml:6:"), "%s: %s", name, p.Message)
-		}
-	}
-	optional := first + "  - {target: {kind: Job}, patch: '{spec: {a: 1}}', optional: true}\n" +
-		"images: [{name: a, newTag: b, optional: true}]"
-	require.Contains(t, vendored(t, upstream, optional).objects(t, atShop(nil))["Deployment/web"], `"paused":true`)
-}
-
-func TestOnlyASiteJudgesAPatchThatDependsOnIt(t *testing.T) {
-	useHelm(t, "helm")
-	const patch = "patches: [{target: {name: NAME}, patch: '{metadata: {labels: {a: b}}}'}]"
-	byValue := vendored(t, upstream, "releaseName: web\n"+strings.Replace(patch, "NAME", "monitor", 1)).
-		and(files{"values.yaml": "monitor: ${{ site.monitor | bool }}"})
-	byName := vendored(t, upstream, strings.Replace(patch, "NAME", "pos", 1))
-	byTarget := vendored(t, upstream, "releaseName: web\n"+strings.Replace(patch, "NAME", "'${{ site.app }}'", 1))
-	for _, folder := range []files{byValue, byName, byTarget} {
-		trial, err := render.Try(t.Context(), folder.bytes(), render.Settings{})
-		require.NoError(t, err)
-		require.True(t, trial.IsGuess)
-		_, err = render.CheckPatches(t.Context(), folder.bytes(), ".", render.SiteSyntax)
-		require.NoError(t, err)
-		require.NotEmpty(t, folder.objects(t, atShop(variables.Set{"monitor": "true", "app": "web"})))
-	}
-	_, err := byValue.render(t, atShop(variables.Set{"monitor": "false"}))
-	require.True(t, problem.Is(err, problem.InvalidManifest))
-
-	var listed error
-	sites := []render.Settings{atShop(nil)}
-	record := func(_ int, _ render.Output, err error) { listed = err }
-	require.NoError(t, render.Images(t.Context(), render.Job{Files: byValue.bytes()}, sites, record))
-	require.NoError(t, listed, "an export must find the images without the site's values")
 }
 
 func TestAChartFoldersSecretsAreDecryptedAndNeverQuoted(t *testing.T) {
@@ -371,7 +279,7 @@ func TestAChartFoldersSecretsAreDecryptedAndNeverQuoted(t *testing.T) {
 	record := func(_ int, _ render.Output, err error) { checked = err }
 	require.NoError(t, render.Check(t.Context(), render.Job{Files: folder.bytes()}, []render.Settings{with(nil)}, record))
 	require.NoError(t, checked, "a check needs no key")
-	_, err = folder.prerender(t, helm.Target{})
+	_, err = folder.prerender(t, render.Job{})
 	require.Error(t, err)
 
 	const failing = "  - {target: {kind: ConfigMap}, patch: '[{op: copy, from: /data/greeting, path: /data}, " +

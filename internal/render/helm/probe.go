@@ -1,33 +1,22 @@
 package helm
 
 import (
+	"bytes"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 )
 
-var (
-	action     = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
-	lookupCall = regexp.MustCompile(`([\s({|-])lookup(\s)`)
-	apiTest    = regexp.MustCompile(`[$\w.]*\.APIVersions\.Has\b`)
-)
+var lookupCall = regexp.MustCompile(`([\s({|=])lookup([\s)}])`)
 
-// WithFailingLookup returns a release whose render fails if it calls lookup. Many charts
-// mention lookup in a branch that the values turn off, so a search of their text would not do.
-func (r Release) WithFailingLookup() Release { return r.rewrite(lookupCall, "${1}fail${2}") }
-
-// WithEveryAPI returns a release in which .Capabilities.APIVersions.Has is always true.
-func (r Release) WithEveryAPI() Release { return r.rewrite(apiTest, "ne ``") }
-
-// rewrite changes the template actions in the chart and in the values, which a chart may pass to tpl.
-func (r Release) rewrite(pattern *regexp.Regexp, replacement string) Release {
-	change := func(content []byte) []byte {
-		return action.ReplaceAllFunc(content, func(found []byte) []byte {
-			return pattern.ReplaceAll(found, []byte(replacement))
-		})
-	}
+// WithFailingLookup returns a release whose render fails if it calls lookup. Its output is of no use.
+// Many charts have a call in a branch that the values turn off, so a search of their text would not do.
+func (r Release) WithFailingLookup() Release {
+	change := func(content []byte) []byte { return lookupCall.ReplaceAll(content, []byte("${1}fail${2}")) }
 	r.Chart = r.Chart.mapFiles(change)
+	// A chart may pass a value to tpl.
 	r.Values = slices.Clone(r.Values)
 	for i, values := range r.Values {
 		r.Values[i] = change(values)
@@ -39,13 +28,34 @@ func (r Release) rewrite(pattern *regexp.Regexp, replacement string) Release {
 func (c Chart) mapFiles(change func([]byte) []byte) Chart {
 	changed := maps.Clone(c)
 	for name, content := range c {
-		switch {
-		case isPackedSubchart(name):
+		if isPackedSubchart(name) {
 			inner, _ := Unpack(content)                      // Helm reports a broken archive
 			changed[name], _ = inner.mapFiles(change).Pack() // writing to memory does not fail
-		case path.Base(path.Dir(name)) != "crds":
+		} else {
 			changed[name] = change(content)
 		}
 	}
 	return changed
+}
+
+var quotedAPI = regexp.MustCompile("[\"`]((?:[a-z][a-z0-9.-]*/)?v\\d+(?:(?:alpha|beta)\\d+)?(?:/[A-Z]\\w*)?)[\"`]")
+
+// AskedAPIs returns what the chart may look for in .Capabilities.APIVersions:
+// each quoted GROUP/VERSION and GROUP/VERSION/KIND in its templates.
+func (c Chart) AskedAPIs() []string {
+	asks := false
+	found := map[string]bool{}
+	c.each(func(name string, content []byte) {
+		if !strings.Contains("/"+path.Dir(name)+"/", "/templates/") {
+			return
+		}
+		asks = asks || bytes.Contains(content, []byte("APIVersions"))
+		for _, match := range quotedAPI.FindAllSubmatch(content, -1) {
+			found[string(match[1])] = true
+		}
+	})
+	if !asks {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(found))
 }

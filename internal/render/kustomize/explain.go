@@ -93,6 +93,8 @@ var errorKinds = mask.Kinds{
 	{Signs: []string{"no matches for Id", "no resource matches"}, Words: "patches: a patch matches no object"},
 	{Signs: []string{"unable to parse SM or JSON patch"},
 		Words: "patches: a patch is neither a strategic merge patch nor a JSON patch"},
+	{Signs: []string{"nonexistent key", "doc is missing"},
+		Words: "patches: a JSON patch does not apply, because the object lacks a field in its path"},
 	{Signs: []string{"operation does not apply", "testing value"}, Words: "patches: a JSON patch does not apply"},
 	{Signs: []string{"must specify a target"}, Words: "patches: a JSON patch has no target"},
 	{Signs: []string{"does not match a config with"}, Words: "replicas: a name matches no workload"},

@@ -9,24 +9,20 @@ import (
 )
 
 // Image is an entry of a kustomization's images.
-type Image = types.Image
+type Image types.Image
 
-// OverrideImages changes the images of containers, and returns the indexes of the overrides that match none.
-func OverrideImages(manifests []Manifest, images []Image) (changed []Manifest, unmatched []int, err error) {
-	for i, image := range images {
-		// kustomize reads the name as a pattern, and takes an invalid one to match nothing.
-		pattern, err := regexp.Compile("^" + image.Name + `(:[\w.{}-]*)?(@.+)?$`)
-		hasImage := func(m Manifest) bool { return slices.ContainsFunc(imagesIn(m.Object), pattern.MatchString) }
-		if err != nil || !slices.ContainsFunc(manifests, hasImage) {
-			unmatched = append(unmatched, i)
-		}
+// Apply is Patch.Apply for an image override.
+func (image Image) Apply(manifests []Manifest) (changed []Manifest, matched bool, _ error) {
+	// kustomize reads the name as a pattern, and takes an invalid one to match nothing.
+	pattern, err := regexp.Compile("^" + image.Name + `(:[\w.{}-]*)?(@.+)?$`)
+	hasImage := func(m Manifest) bool {
+		return err == nil && slices.ContainsFunc(imagesIn(m.Object), pattern.MatchString)
 	}
-	if len(unmatched) == len(images) {
-		return manifests, unmatched, nil
+	if !slices.ContainsFunc(manifests, hasImage) {
+		return manifests, false, nil
 	}
-	hasImages := func(m Manifest) bool { return len(imagesIn(m.Object)) > 0 }
-	changed, err = transform(manifests, hasImages, types.Kustomization{Images: images})
-	return changed, unmatched, err
+	changed, failure := transform(manifests, hasImage, types.Kustomization{Images: []types.Image{types.Image(image)}})
+	return changed, true, checkChange(manifests, changed, failure)
 }
 
 // imagesIn returns the images in the fields that kustomize overrides.

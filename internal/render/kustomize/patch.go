@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -23,68 +24,52 @@ type Patch struct {
 	Target Target
 }
 
-// PatchError says that the patch at Index cannot be applied.
-type PatchError struct {
-	Index int
+// ChangeError says why a patch or an image override cannot be applied.
+type ChangeError struct {
 	// Detail may quote the objects and the patch. Summary quotes nothing.
 	Detail, Summary string
 }
 
-func (e *PatchError) Error() string { return e.Summary }
+func (e *ChangeError) Error() string { return e.Summary }
 
-// ApplyPatches applies the patches in order, and returns the indexes of those that match no object.
+// Apply returns the manifests after the patch, and whether the patch has matched any. Its error is a *ChangeError.
 // The remark on Build about the process applies here too.
-func ApplyPatches(manifests []Manifest, patches []Patch) (patched []Manifest, unmatched []int, err error) {
-	if len(patches) == 0 {
-		return manifests, nil, nil
-	}
-	selectors := make([]func(Manifest) bool, len(patches))
-	for i, p := range patches {
-		if selectors[i], err = p.Target.selector(); err != nil {
-			const summary = "the target has a pattern or a selector that is not valid"
-			return nil, nil, &PatchError{Index: i, Detail: summary + ": " + err.Error(), Summary: summary}
-		}
-	}
-	// CRDs are most of a chart's bytes, and kustomize needs many times an object's size in memory.
-	isNeeded := func(m Manifest) bool {
-		return m.GetKind() != "CustomResourceDefinition" ||
-			slices.ContainsFunc(selectors, func(selects func(Manifest) bool) bool { return selects(m) })
-	}
-	patched, err = transform(manifests, isNeeded, withPatches(patches))
+func (p Patch) Apply(manifests []Manifest) (patched []Manifest, matched bool, _ error) {
+	selects, err := p.Target.selector()
 	if err != nil {
-		return nil, nil, blame(err, manifests, isNeeded, patches)
+		const summary = "the target has a pattern or a selector that is not valid"
+		return nil, false, &ChangeError{Detail: summary + ": " + err.Error(), Summary: summary}
 	}
-	for i, selects := range selectors {
-		// A patch may delete its object, or select it by a label that an earlier patch has added.
-		if !slices.ContainsFunc(manifests, selects) && !slices.ContainsFunc(patched, selects) {
-			unmatched = append(unmatched, i)
-		}
+	if !slices.ContainsFunc(manifests, selects) {
+		return manifests, false, nil
 	}
-	return patched, unmatched, nil
+	k := types.Kustomization{Patches: []types.Patch{{Patch: string(p.JSON), Target: p.Target.native()}}}
+	patched, err = transform(manifests, selects, k)
+	if err == nil && bytes.Contains(p.JSON, []byte(`"$patch":"delete"`)) {
+		return patched, true, nil
+	}
+	isNamesake := func(a, b Manifest) bool { return idOf(a) == idOf(b) }
+	if err == nil && !slices.EqualFunc(manifests, patched, isNamesake) {
+		// kustomize follows a new name in the objects that refer to it. CRDs would only cost memory.
+		mayRefer := func(m Manifest) bool { return m.GetKind() != "CustomResourceDefinition" || selects(m) }
+		patched, err = transform(manifests, mayRefer, k)
+	}
+	return patched, true, checkChange(manifests, patched, err)
 }
 
-func withPatches(patches []Patch) types.Kustomization {
-	var k types.Kustomization
-	for _, p := range patches {
-		k.Patches = append(k.Patches, types.Patch{Patch: string(p.JSON), Target: p.Target.native()})
-	}
-	return k
-}
-
-// blame finds the first patch that fails, since kustomize's error does not name it.
-// It returns cause if the objects fail with no patch at all.
-func blame(cause error, manifests []Manifest, isNeeded func(Manifest) bool, patches []Patch) error {
-	for count := range len(patches) + 1 {
-		_, err := transform(manifests, isNeeded, withPatches(patches[:count]))
-		if err == nil {
-			continue
-		}
-		quoting, ok := errors.AsType[*mask.Error](err)
-		if count == 0 || !ok {
-			break
-		}
+// checkChange turns kustomize's error into a *ChangeError. It also refuses a result that lacks an object,
+// which a site would prune.
+func checkChange(before, after []Manifest, err error) error {
+	if quoting, ok := errors.AsType[*mask.Error](err); ok {
 		detail := quoting.Full.Message
-		return &PatchError{Index: count - 1, Detail: detail, Summary: cmp.Or(errorKinds.First(detail), "kustomize failed")}
+		return &ChangeError{Detail: detail, Summary: cmp.Or(errorKinds.First(detail), "kustomize failed")}
 	}
-	return cause
+	if err != nil {
+		return &ChangeError{Detail: err.Error(), Summary: "kustomize failed"}
+	}
+	if len(after) != len(before) {
+		const summary = "kustomize would drop an object, as it does with local config or a kind that ends in List"
+		return &ChangeError{Detail: summary, Summary: summary}
+	}
+	return nil
 }

@@ -51,10 +51,14 @@ func idOf(m Manifest) resid.ResId {
 // need not know which: the patch may give that namespace or leave it out.
 func TargetOf(patch unstructured.Unstructured, manifests []Manifest, releaseNamespace string) Target {
 	id := idOf(Manifest{Unstructured: patch})
-	target := Target{Group: regexp.QuoteMeta(id.Group), Kind: regexp.QuoteMeta(id.Kind), Name: regexp.QuoteMeta(id.Name)}
+	quote := regexp.QuoteMeta
+	target := Target{Group: quote(id.Group), Kind: quote(id.Kind), Name: quote(id.Name)}
+	if patch.GetAPIVersion() != "" && id.Group == "" {
+		target.Group = "()" // only the core group; an empty pattern would match any
+	}
 	in := func(namespace string) Target {
 		id.Namespace = namespace
-		target.Namespace = regexp.QuoteMeta(id.EffectiveNamespace())
+		target.Namespace = quote(id.EffectiveNamespace())
 		return target
 	}
 	written := patch.GetNamespace()

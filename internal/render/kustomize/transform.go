@@ -23,6 +23,7 @@ type indexed struct {
 }
 
 // transform runs a kustomization over the manifests that are needed, and leaves the others as they are.
+// A build changes details even of an object that it has nothing to do with, and needs many times its size in memory.
 //
 // A chart may have one object twice, for example as a hook too, which kustomize refuses.
 // So each further copy goes into a further build.
@@ -95,7 +96,13 @@ func marked(m Manifest, position int) map[string]any {
 	object := maps.Clone(m.Object)
 	metadata := copyOfField(object, "metadata")
 	metadata["name"] = idOf(m).Name
-	copyOfField(metadata, "annotations")[indexAnnotation] = strconv.Itoa(position)
+	annotations := copyOfField(metadata, "annotations")
+	for key, value := range annotations {
+		if value == nil {
+			annotations[key] = "" // as the API server reads it; kustomize would write the word null
+		}
+	}
+	annotations[indexAnnotation] = strconv.Itoa(position)
 	return object
 }
 

@@ -138,8 +138,15 @@ func (c *checker) checkPatches(ctx context.Context) error {
 			continue
 		}
 		checked[settings.Path] = true
-		if _, err := render.CheckPatches(ctx, c.job.Files, settings.Path, settings.Substitute); err != nil {
+		doubtful, err := render.CheckPatches(ctx, c.job.Files, settings.Path, settings.Substitute)
+		if err != nil {
 			return err
+		}
+		// With the keys, each site's own render has settled the doubt.
+		for _, entry := range doubtful {
+			if c.undecrypted {
+				c.preview.Note(entry.Warning())
+			}
 		}
 	}
 	return nil

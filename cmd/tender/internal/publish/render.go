@@ -17,29 +17,26 @@ type RenderOptions struct {
 	Namespace, ReleaseName string
 	ValuesFiles            []string
 	Target                 helm.Target
+	AbsentAPIs             []string
 }
 
 func (o PushOptions) validateRender() error {
 	r := o.Render
-	hasOptions := r.Namespace+r.ReleaseName+r.Target.KubeVersion != "" || len(r.ValuesFiles)+len(r.Target.APIVersions) > 0
+	hasOptions := r.Namespace+r.ReleaseName+r.Target.KubeVersion != "" ||
+		len(r.ValuesFiles)+len(r.Target.APIVersions)+len(r.AbsentAPIs) > 0
 	switch {
 	case !r.IsOn && hasOptions:
-		return problem.Usage("--namespace, --release-name, --values, --kube-version and --api-versions need --render",
+		return problem.Usage("--namespace and the Helm chart flags need --render",
 			"add --render to publish the rendered chart, or give these settings in the channel or the site's config")
 	case r.IsOn && r.Namespace == "":
 		return problem.Usage("--render needs --namespace, because a chart writes its namespace into its objects",
 			"pass the namespace that the app runs in, such as --namespace shop")
-	case r.IsOn && r.Target.KubeVersion == "" && r.Target.APIVersions != nil:
-		return problem.Usage("--api-versions needs --kube-version", "pass your clusters' version, such as --kube-version 1.34")
 	case r.IsOn && len(o.Paths) > 1:
 		return problem.Usage("--render takes only one --path", "push each chart to a repository of its own")
 	default:
 		return nil
 	}
 }
-
-// renderedFile is the only file of a bundle that was pushed with --render.
-const renderedFile = "manifests.yaml"
 
 // renderChart returns the files of a bundle that has the chart's objects in place of the chart.
 func (o PushOptions) renderChart(ctx context.Context, files map[string][]byte, name string) (map[string][]byte, error) {
@@ -62,6 +59,6 @@ func (o PushOptions) renderChart(ctx context.Context, files map[string][]byte, n
 	}
 	o.Progress("rendering the chart")
 	defer o.Progress("")
-	manifests, err := render.Prerender(ctx, render.Job{Files: files, Target: o.Render.Target}, b.Rendering())
-	return map[string][]byte{renderedFile: manifests}, err
+	job := render.Job{Files: files, Target: o.Render.Target, AbsentAPIs: o.Render.AbsentAPIs}
+	return render.Prerender(ctx, job, b.Rendering())
 }

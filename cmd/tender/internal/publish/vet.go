@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/internal/base/term"
@@ -31,6 +30,9 @@ func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects 
 	syntax := render.Substitutions[o.Substitute]
 	err := render.Vet(ctx, render.Job{Files: files}, roots, syntax, func(i int, out render.Output, err error) {
 		objects += out.Objects
+		if err == nil {
+			err = o.tryPatches(ctx, files, roots[i], syntax)
+		}
 		if err != nil {
 			refusals = append(refusals, err)
 			refusedRoots = append(refusedRoots, roots[i])
@@ -44,18 +46,6 @@ func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects 
 	if err != nil {
 		return 0, err
 	}
-	for _, root := range roots {
-		if slices.Contains(refusedRoots, root) {
-			continue
-		}
-		doubtful, err := render.CheckPatches(ctx, files, root, syntax)
-		if err != nil {
-			return 0, err
-		}
-		for _, entry := range doubtful {
-			o.Note("Warning: " + entry.Message + ", unless a site's values change that. To try them, run `tender check`.")
-		}
-	}
 	for i, refusal := range refusals {
 		o.Note(fmt.Sprintf("Warning: a site that sets path to %q would refuse this bundle: %v",
 			refusedRoots[i], refusal))
@@ -63,12 +53,22 @@ func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects 
 	return objects, nil
 }
 
+func (o PushOptions) tryPatches(
+	ctx context.Context, files map[string][]byte, root string, syntax render.Substitution,
+) error {
+	doubtful, err := render.CheckPatches(ctx, files, root, syntax)
+	for _, entry := range doubtful {
+		o.Note(entry.Warning())
+	}
+	return err
+}
+
 func (o PushOptions) noteUnchecked(root string, out render.Output) {
-	switch {
-	case out.Objects == 0:
+	if out.Objects == 0 {
 		o.Note(fmt.Sprintf("The path %q was not checked, because it is a Helm chart, or needs a site's values or "+
 			"decryption keys. To check it, run `tender check`.", root))
-	case len(out.Skipped) > 0:
+	}
+	if len(out.Skipped) > 0 {
 		names := strings.Join(out.Skipped[:min(len(out.Skipped), maxSkippedNames)], ", ")
 		o.Note(fmt.Sprintf("Included in the bundle, but not read as manifests (%s): %s",
 			term.Plural(len(out.Skipped), "file"), names))

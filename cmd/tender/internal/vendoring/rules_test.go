@@ -32,6 +32,7 @@ func TestPick(t *testing.T) {
 			assert.True(t, chartfolder.Allows(wanted, want), "the lock must fit %q", wanted)
 		}
 	}
+	assert.Equal(t, "1.9.0", pick([]string{"v1.9.0", "1.9.0"}, "1.x"))
 }
 
 func TestNearest(t *testing.T) {

@@ -78,7 +78,7 @@ func judge(t trial, previous func() *trial) (warnings []string, _ error) {
 		if old != nil && old.matched(slices.Index(t.lines, u.Line)) {
 			lost = append(lost, u)
 		} else {
-			warnings = append(warnings, "Warning: "+u.Message+". To try a site's values, run `tender check`.")
+			warnings = append(warnings, u.Warning())
 		}
 	}
 	return warnings, refuseUnmatched(lost, ", but did with the previous chart")
