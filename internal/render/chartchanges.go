@@ -47,8 +47,16 @@ func (u Unmatched) Warning() string {
 
 // apply adds the resources to a chart's documents, and runs the patches and then the image overrides.
 func (c chartChanges) apply(documents []document) ([]document, []Unmatched, error) {
-	// The caller may change the documents in place, and may ask again.
 	for _, d := range c.resources {
+		isSame := func(other document) bool {
+			return d.metadata("name") != "" && other.metadata("name") == d.metadata("name") &&
+				other.collection(c.namespace) == d.collection(c.namespace)
+		}
+		if i := slices.IndexFunc(documents, isSame); i >= 0 {
+			return nil, nil, problem.New(problem.DuplicateObject, d.origin+": the object is also in "+documents[i].origin).
+				WithHint("remove the object from resources, and change the chart's object with a patch")
+		}
+		// The caller may change the documents in place, and may ask again.
 		documents = append(documents, d.clone())
 	}
 	manifests := make([]kustomize.Manifest, len(documents))

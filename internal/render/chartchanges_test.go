@@ -134,3 +134,10 @@ func TestAPatchLeavesOtherObjectsExactlyAsTheyAre(t *testing.T) {
 	_, err := vendored(t, odd, label).render(t, atShop(nil))
 	require.True(t, problem.Is(err, problem.InvalidManifest), "kustomize must not drop the object silently")
 }
+
+func TestAResourceCannotRepeatAnObjectOfTheChart(t *testing.T) {
+	useHelm(t, "helm")
+	folder := vendored(t, upstream, "resources: [a.yaml]").and(files{"a.yaml": configMap("words") + "  namespace: shop"})
+	_, err := folder.render(t, atShop(nil))
+	require.True(t, problem.Is(err, problem.DuplicateObject), err)
+}
