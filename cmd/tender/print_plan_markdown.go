@@ -43,13 +43,13 @@ func (c *comment) line(parts ...string) {
 }
 
 func (c *comment) addPlan(result plan.Plan) {
-	c.line("### Plan for ", codeSpan(result.URL), "\n")
+	c.line("### Plan for ", term.CodeSpan(result.URL), "\n")
 	c.line("**", summarizePlan(result), "**")
 	if len(result.UnknownValues) > 0 {
-		c.line("\n", unknownValuesIntro, codeSpan(strings.Join(result.UnknownValues, ", ")), ". ", unknownValuesHint)
+		c.line("\n", unknownValuesIntro, term.CodeSpan(strings.Join(result.UnknownValues, ", ")), ". ", unknownValuesHint)
 	}
 	for _, move := range result.RingMoves {
-		c.line("\n", codeSpan(describeRingMove(move)))
+		c.line("\n", term.CodeSpan(describeRingMove(move)))
 	}
 	c.addFindings("Errors", result.Failures)
 	c.addFindings("Warnings", result.Warnings)
@@ -61,7 +61,7 @@ func (c *comment) addPlan(result plan.Plan) {
 		c.isCut = true
 	}
 	if notes := planNotes(result); len(notes) > 0 {
-		c.line("\n#### Notes\n\n", codeBlock("text", notes))
+		c.line("\n#### Notes\n\n", term.CodeBlock("text", notes))
 	}
 }
 
@@ -71,12 +71,12 @@ func (c *comment) addFindings(title string, findings []plan.Finding) {
 	}
 	c.line("\n#### ", title, "\n")
 	for _, f := range findings[:min(len(findings), maxFailuresShown)] {
-		c.line("- ", codeSpan(describeFinding(f)))
+		c.line("- ", term.CodeSpan(describeFinding(f)))
 		if f.Hint != "" {
-			c.line("  - Hint: ", codeSpan(f.Hint))
+			c.line("  - Hint: ", term.CodeSpan(f.Hint))
 		}
 		if len(f.Sites) > 0 {
-			c.line("  - ", term.Plural(len(f.Sites), "site"), ": ", codeSpan(listFirstFew(f.Sites)))
+			c.line("  - ", term.Plural(len(f.Sites), "site"), ": ", term.CodeSpan(listFirstFew(f.Sites)))
 		}
 	}
 	c.isCut = c.isCut || len(findings) > maxFailuresShown
@@ -84,21 +84,21 @@ func (c *comment) addFindings(title string, findings []plan.Finding) {
 
 func (c *comment) addGroup(number int, g plan.Group) {
 	c.line(fmt.Sprintf("\n#### Group %d: %s\n", number, term.Plural(len(g.Sites), "site")))
-	c.line("- Sites: ", codeSpan(listFirstFew(g.Sites)))
+	c.line("- Sites: ", term.CodeSpan(listFirstFew(g.Sites)))
 	if len(g.Rings) > 0 {
-		c.line("- Rings: ", codeSpan(describeRings(g.Rings)))
+		c.line("- Rings: ", term.CodeSpan(describeRings(g.Rings)))
 	}
 	c.line("- Download: ", describeDownload(g))
 	var diff []string
 	for _, b := range g.Bundles {
-		c.line("- ", codeSpan(describeBundleChange(b)))
+		c.line("- ", term.CodeSpan(describeBundleChange(b)))
 		for _, fact := range bundleFacts(b) {
-			c.line("  - ", fact.title, ": ", codeSpan(fact.text))
+			c.line("  - ", fact.title, ": ", term.CodeSpan(fact.text))
 		}
 		for _, change := range b.Objects {
 			if isDrop(change) {
 				c.line("  - **", objectWord(change.Action), "** ",
-					codeSpan(strings.TrimPrefix(describeObjectChange(change), objectWord(change.Action)+" ")))
+					term.CodeSpan(strings.TrimPrefix(describeObjectChange(change), objectWord(change.Action)+" ")))
 			}
 			diff = append(diff, "# "+b.Name+": "+describeObjectChange(change))
 			for line := range strings.Lines(hunksOf(change)) {
@@ -128,37 +128,6 @@ func (c *comment) addDiff(site string, lines []string) {
 	if fitting < len(lines) {
 		shown = append(shown, "# "+term.Plural(len(lines)-fitting, "more line")+" not shown")
 	}
-	c.line("\n<details><summary>Diff</summary>\n\nFor the site ", codeSpan(site), ":\n\n",
-		codeBlock("diff", shown), "\n\n</details>")
-}
-
-// fenceFor returns a run of backticks that is longer than any in text, and has at least the given length.
-func fenceFor(text string, length int) string {
-	run := 0
-	for _, r := range text {
-		run++
-		if r != '`' {
-			run = 0
-		}
-		length = max(length, run+1)
-	}
-	return strings.Repeat("`", length)
-}
-
-func codeSpan(text string) string {
-	text = term.Safe(text)
-	fence := fenceFor(text, 1)
-	if len(fence) > 1 {
-		text = " " + text + " "
-	}
-	return fence + text + fence
-}
-
-func codeBlock(language string, lines []string) string {
-	var text strings.Builder
-	for _, line := range lines {
-		text.WriteString(term.Safe(line) + "\n")
-	}
-	fence := fenceFor(text.String(), 3)
-	return fence + language + "\n" + text.String() + fence
+	c.line("\n<details><summary>Diff</summary>\n\nFor the site ", term.CodeSpan(site), ":\n\n",
+		term.CodeBlock("diff", shown), "\n\n</details>")
 }
