@@ -8,6 +8,7 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/convert"
 	"github.com/tender-edge/tender/cmd/tender/internal/explain"
+	conversion "github.com/tender-edge/tender/cmd/tender/internal/migration/output"
 	"github.com/tender-edge/tender/cmd/tender/internal/preview"
 	"github.com/tender-edge/tender/cmd/tender/internal/publish"
 	"github.com/tender-edge/tender/cmd/tender/internal/vendoring"
@@ -52,7 +53,7 @@ type output interface {
 	status.Site | status.History | status.Run | status.Diff | status.Deletion | status.Provenance | status.Import |
 		doctor.Report | support.Build | convert.Result | objectList | preview.CheckResult |
 		publish.Pushed | publish.Exported | published | publisher.Advanced | accepted | explain.Entry | explain.List |
-		plan.Plan | pushedChannel | dispatch.Progress | dispatch.Details | actionList | vendoring.Result
+		plan.Plan | pushedChannel | dispatch.Progress | dispatch.Details | actionList | conversion.Report
 }
 
 // show prints value as JSON, or calls printText.

@@ -1,5 +1,6 @@
 // Package convert turns Flux's Kustomizations and their sources into a config,
 // and lists everything in them that it has not carried over.
+// ToFolder converts a whole cluster instead, with the packages below migration.
 package convert
 
 import (
@@ -109,9 +110,9 @@ func (c *converter) noteIfUnconverted(r ref) {
 	case isSource(r.kind):
 		c.note(r, "", "not converted, because no Kustomization in the input uses this source")
 	case r.kind == "HelmRelease":
-		c.note(r, "", "not converted; add a bundle for the chart manually, ",
-			"as described in docs/guides/move-from-helm-or-kubectl.md")
+		c.note(r, "", "not converted; to convert a HelmRelease, run `tender convert` with --out DIR")
 	default:
-		c.note(r, "", "not converted; tender converts only OCIRepository, GitRepository and Kustomization objects")
+		c.note(r, "", "not converted; without --out, ",
+			"tender converts only OCIRepository, GitRepository and Kustomization objects")
 	}
 }
