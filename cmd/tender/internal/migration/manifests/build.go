@@ -61,8 +61,17 @@ func (o Object) IsEncrypted() bool {
 }
 
 func hasCiphertext(value any) bool {
-	_, found := sops.Find(string(encode(value)))
-	return found
+	switch value := value.(type) {
+	case string:
+		_, found := sops.Find(value)
+		return found
+	case []any:
+		return slices.ContainsFunc(value, hasCiphertext)
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(value)), hasCiphertext)
+	default:
+		return false
+	}
 }
 
 // HasKustomization reports whether a folder has a kustomization file.

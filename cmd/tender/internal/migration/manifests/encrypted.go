@@ -30,7 +30,7 @@ func needsSourceTree(o Object) bool {
 		return false
 	}
 	if o.IsGenerated {
-		return hasCiphertext(o.Object.Object) && anyFile(o.source.files, sops.Mark)
+		return o.IsEncrypted() && anyFile(o.source.files, sops.Mark)
 	}
 	_, inFile := o.readFile()
 	return o.needsItsFile() && writtenAs(o, inFile) < 0
@@ -39,7 +39,9 @@ func needsSourceTree(o Object) bool {
 // writtenAs returns the place of the object in its file, or -1 if no object there has all of its encrypted values.
 func writtenAs(o Object, inFile []render.Object) int {
 	isSame := func(written render.Object) bool {
-		return written.GetKind() == o.GetKind() && !hasCiphertext(changes("", written.Object, o.Object.Object))
+		isEncrypted := func(operation map[string]any) bool { return hasCiphertext(operation) }
+		return written.GetKind() == o.GetKind() &&
+			!slices.ContainsFunc(changes("", written.Object, o.Object.Object), isEncrypted)
 	}
 	return slices.IndexFunc(inFile, isSame)
 }
