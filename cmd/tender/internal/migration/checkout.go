@@ -26,3 +26,6 @@ func repositoryOf(url string) string {
 	url = portOrColon.ReplaceAllString(url, "/")
 	return strings.TrimSuffix(strings.TrimSuffix(url, "/"), ".git")
 }
+
+// IsSameRepository reports whether two URLs name the same repository, with any protocol and login.
+func IsSameRepository(a, b string) bool { return repositoryOf(a) == repositoryOf(b) }

@@ -54,6 +54,9 @@ func (s *source) add(o Object) Object {
 
 // IsEncrypted reports whether a site needs a key to decrypt a part of the object.
 func (o Object) IsEncrypted() bool {
+	if o.GetAnnotations()["kustomize.toolkit.fluxcd.io/decrypt"] == "disabled" {
+		return false
+	}
 	if _, hasSection := o.Object.Object["sops"]; hasSection {
 		return hasCiphertext(o.Object.Object)
 	}

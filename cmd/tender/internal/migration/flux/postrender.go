@@ -1,0 +1,83 @@
+package flux
+
+import (
+	"strings"
+
+	"github.com/tender-edge/tender/internal/render/chartfolder"
+)
+
+const hookAnnotation = "helm.sh/hook"
+
+// patches returns the patches of the post-renderers in spec, and those that stand for the release's settings.
+// In Flux, a patch with a target may match nothing.
+func (r release) patches(spec releaseSpec) []chartfolder.Patch {
+	var patches []chartfolder.Patch
+	add := func(text string, target *chartfolder.Target) {
+		p := chartfolder.Patch{Patch: text}
+		if target != nil {
+			p.Optional = true
+			p.Target = *target
+			if p.Target == (chartfolder.Target{}) {
+				p.Target.Name = ".*"
+			}
+			if r.leavesHooksAlone() {
+				p.Target.AnnotationSelector = strings.TrimPrefix(target.AnnotationSelector+",!"+hookAnnotation, ",")
+			}
+		}
+		patches = append(patches, p)
+	}
+	for _, renderer := range spec.PostRenderers {
+		for _, p := range renderer.Kustomize.PatchesStrategicMerge {
+			add(string(p), nil)
+		}
+		for _, p := range renderer.Kustomize.Patches {
+			add(p.Patch, p.Target)
+		}
+		for _, p := range renderer.Kustomize.PatchesJSON6902 {
+			add(string(p.Patch), &p.Target)
+		}
+	}
+	if common := r.spec.CommonMetadata; len(common.Labels)+len(common.Annotations) > 0 {
+		metadata := map[string]any{"name": "any"}
+		for field, values := range map[string]map[string]string{"labels": common.Labels, "annotations": common.Annotations} {
+			if len(values) > 0 {
+				metadata[field] = values
+			}
+		}
+		add(string(format(map[string]any{"apiVersion": "v1", "kind": "Any", "metadata": metadata})), &chartfolder.Target{})
+	}
+	if r.spec.Install.DisableHooks && r.spec.Upgrade.DisableHooks {
+		patches = append(patches, chartfolder.Patch{
+			Patch:    "$patch: delete\napiVersion: v1\nkind: Any\nmetadata:\n  name: any\n",
+			Target:   chartfolder.Target{AnnotationSelector: hookAnnotation},
+			Optional: true,
+		})
+	}
+	return patches
+}
+
+// leavesHooksAlone reports whether Flux works as Helm 3, which does not give hooks to a post-renderer.
+func (r release) leavesHooksAlone() bool {
+	if r.spec.PostRenderStrategy != "" {
+		return r.spec.PostRenderStrategy == "nohooks"
+	}
+	return strings.Contains(r.object.actual.GetAPIVersion(), "beta") || r.flux.hasFeatureGate("UseHelm3Defaults")
+}
+
+// images returns the image overrides of all post-renderers. A site applies them after the last patch.
+func (r release) images() []chartfolder.Image {
+	var images []chartfolder.Image
+	for _, renderer := range r.spec.PostRenderers {
+		if len(images) > 0 && strings.Contains(encode(renderer.Kustomize.Patches), "image") {
+			r.doubt(unknownField, "a post-renderer patches an image after an earlier one has overridden images")
+		}
+		for _, i := range renderer.Kustomize.Images {
+			if i.NewName+i.NewTag+i.Digest != "" {
+				images = append(images, chartfolder.Image{
+					Name: i.Name, NewName: i.NewName, NewTag: i.NewTag, Digest: i.Digest, Optional: true,
+				})
+			}
+		}
+	}
+	return images
+}

@@ -1,0 +1,101 @@
+package flux
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/render/chartfolder"
+)
+
+// release is a HelmRelease on its way to a chart folder.
+type release struct {
+	*app
+	cluster *cluster
+	flux    installation
+	object  *object
+	spec    releaseSpec
+}
+
+func convertRelease(c *cluster, own installation, o *object) *app {
+	r := release{app: &app{ref: o.ref, owner: o.owner}, cluster: c, flux: own, object: o}
+	r.spec, _ = read[releaseSpec](r.app, o)
+	r.readCommon(o, r.spec.commonSpec)
+	if r.isFailed {
+		return r.app
+	}
+	r.main = r.newBundle(r.spec.commonSpec)
+	r.main.Files = migration.Files{}
+	r.main.Chart = &chartfolder.Spec{ReleaseName: releaseName(r.name, r.spec)}
+	r.setSettings(r.main)
+	chartFinder{app: r.app, cluster: c, flux: own, running: runningVersion(o)}.find(r.spec)
+	r.setContent(r.main)
+	r.checkRecipients(r.main)
+	r.validate(r.main)
+	return r.app
+}
+
+// releaseName shortens a long name as Flux does.
+func releaseName(name string, spec releaseSpec) string {
+	if spec.TargetNamespace != "" {
+		name = spec.TargetNamespace + "-" + name
+	}
+	name = cmp.Or(spec.ReleaseName, name)
+	if len(name) <= 53 || hasUnknown(name) {
+		return name
+	}
+	return fmt.Sprintf("%s-%.6x", name[:40], sha256.Sum256([]byte(name)))
+}
+
+// runningVersion returns the chart version that the release's templates have seen, or "" without a dump.
+func runningVersion(o *object) string {
+	history, _ := o.status["history"].([]any)
+	for _, item := range history {
+		if snapshot, _ := item.(map[string]any); textAt(snapshot, "status") == "deployed" {
+			return textAt(snapshot, "chartVersion")
+		}
+	}
+	return o.statusText("lastAppliedRevision")
+}
+
+func (r release) setSettings(b *bundle) {
+	install, upgrade := r.spec.Install, r.spec.Upgrade
+	b.Namespace = cmp.Or(r.spec.TargetNamespace, r.namespace)
+	b.needs = []ref{{kind: kindNamespace, name: b.Namespace}}
+	b.CreateNamespace = install.CreateNamespace
+	b.Timeout = cmp.Or(upgrade.Timeout, install.Timeout, b.Timeout)
+	b.HealthChecks = r.healthChecks(r.spec.HealthCheckExprs)
+	b.IgnoreFields = r.ignoreFields(r.spec.DriftDetection.Ignore)
+	b.Drift = map[string]string{"warn": "report", "disabled": "ignore"}[r.spec.DriftDetection.Mode]
+	b.Chart.SkipCRDs = (install.SkipCRDs || install.CRDs == "Skip") && !strings.HasPrefix(upgrade.CRDs, "Create")
+	if storage := cmp.Or(r.spec.StorageNamespace, r.namespace); storage != b.Namespace {
+		r.doubt(helmRecord, "from "+storage+" to "+b.Namespace)
+	}
+	if install.DisableWait || upgrade.DisableWait {
+		r.note(healthExpression, "disableWait")
+	}
+	differing := map[string]bool{
+		"disableHooks for only one of install and upgrade": install.DisableHooks != upgrade.DisableHooks,
+		"disableSchemaValidation":                          install.DisableSchemaValidation || upgrade.DisableSchemaValidation,
+		"spec.upgrade.preserveValues":                      upgrade.PreserveValues,
+	}
+	for _, setting := range slices.Sorted(maps.Keys(differing)) {
+		if differing[setting] {
+			r.doubt(unknownField, setting)
+		}
+	}
+}
+
+// validate fails a release whose chart folder tender would refuse.
+func (r release) validate(b *bundle) {
+	text := b.Chart.Format()
+	if name := unknownText.FindString(string(text) + b.Namespace + b.ServiceAccount + r.ref.String()); name != "" {
+		r.fail(invalidObject, "a name, a version or an image has the variable "+name+", whose value is not known")
+	} else if _, err := chartfolder.ParseSpec(chartfolder.SpecFile, text); err != nil {
+		r.fail(invalidObject, err.Error())
+	}
+}

@@ -1,0 +1,172 @@
+package flux
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/sourceignore"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
+)
+
+// sources finds the files of Flux's sources among the checkouts.
+type sources struct {
+	cluster *cluster
+	// cache has checkouts without their ignored files.
+	cache map[string]migration.Files
+}
+
+// artifact is the content of a source.
+type artifact struct {
+	files migration.Files
+	// key is equal for equal content.
+	key string
+}
+
+// maxSourceDepth ends a cycle of sources that include one another.
+const maxSourceDepth = 8
+
+// read returns a source's files, or fails the app.
+func (s *sources) read(a *app, r ref, depth int) artifact {
+	o := s.cluster.objects[r]
+	isHome := r.name == bootstrap.name && r.kind != kindArtifact && s.cluster.in.Objects == nil
+	switch {
+	case depth > maxSourceDepth:
+		a.fail(invalidObject, r.String()+" includes itself")
+	case r.kind == kindArtifact:
+		return s.readGenerated(a, r, depth)
+	case isHome && (o == nil || r.kind == "Bucket"):
+		return s.withoutIgnored("", s.cluster.in.Home.Files, "")
+	case o == nil:
+		a.fail(objectMissing, r.String())
+	case r.kind == "Bucket":
+		fields := o.actual.Object
+		url := "s3://" + path.Join(textAt(fields, "spec", "endpoint"), textAt(fields, "spec", "bucketName"))
+		return s.find(a, url, "", textAt(fields, "spec", "ignore"))
+	default:
+		return s.readRepository(a, o, isHome, depth)
+	}
+	return artifact{}
+}
+
+func (s *sources) find(a *app, url, version, ignore string) artifact {
+	files, found := s.cluster.in.Find(url)
+	if !found {
+		a.fail(sourceMissing, strings.TrimSuffix(withoutLogin(url)+" at "+version, " at "))
+		return artifact{}
+	}
+	return s.withoutIgnored(url, files, ignore)
+}
+
+func (s *sources) readRepository(a *app, o *object, isHome bool, depth int) artifact {
+	spec, _ := read[sourceSpec](a, o)
+	if spec.Suspend {
+		a.doubt(suspended, o.ref.String())
+	}
+	var found artifact
+	isInHome := s.isInHome(spec.URL)
+	if isHome || isInHome {
+		found = s.withoutIgnored("", s.cluster.in.Home.Files, spec.Ignore)
+	} else {
+		found = s.find(a, spec.URL, spec.Ref.String(), spec.Ignore)
+	}
+	isPinned := spec.Ref.Tag+spec.Ref.Semver+spec.Ref.Commit != ""
+	if o.name != bootstrap.name && ((isInHome && isPinned) || s.hasOtherVersion(o.kind, spec)) {
+		a.doubt(otherRevision, o.ref.String()+" wants "+cmp.Or(spec.Ref.String(), "the default branch"))
+	}
+	if len(spec.SparseCheckout)+len(spec.Include) == 0 {
+		return found
+	}
+	files := migration.Files{}
+	if len(spec.SparseCheckout) == 0 {
+		maps.Copy(files, found.files)
+	}
+	for _, dir := range spec.SparseCheckout {
+		copyFolder(files, dir, found.files, dir)
+	}
+	key := found.key + encode(spec)
+	for _, include := range spec.Include {
+		other := s.read(a, ref{kindGit, o.namespace, include.Repository.Name}, depth+1)
+		copyFolder(files, cmp.Or(include.ToPath, include.Repository.Name), other.files, include.FromPath)
+		key += other.key
+	}
+	return artifact{files, key}
+}
+
+// isInHome reports whether a URL is that of the checkout with the cluster's folder.
+func (s *sources) isInHome(url string) bool {
+	if s.cluster.in.Objects != nil || url == "" {
+		return false
+	}
+	o := s.cluster.objects[ref{kindGit, bootstrap.namespace, bootstrap.name}]
+	return migration.IsSameRepository(url, s.cluster.in.Home.URL) ||
+		(o != nil && migration.IsSameRepository(url, textAt(o.actual.Object, "spec", "url")))
+}
+
+// hasOtherVersion reports whether one checkout has to stand for two refs.
+func (s *sources) hasOtherVersion(kind string, spec sourceSpec) bool {
+	return slices.ContainsFunc(s.cluster.ofKind(kind), func(o *object) bool {
+		other, _, _ := migration.ReadSpec[sourceSpec](o.actual) // the app that uses the source reports the error
+		return other.Ref != spec.Ref && migration.IsSameRepository(other.URL, spec.URL)
+	})
+}
+
+// withoutIgnored leaves out what Flux does: the files that .sourceignore files and spec.ignore list,
+// or a default list if they list nothing.
+func (s *sources) withoutIgnored(url string, files migration.Files, ignore string) artifact {
+	key := encode([]string{url, ignore})
+	if kept, isCached := s.cache[key]; isCached {
+		return artifact{kept, key}
+	}
+	lists := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool {
+		return path.Base(name) != sourceignore.IgnoreFile
+	})
+	slices.SortStableFunc(lists, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	patterns := sourceignore.VCSPatterns(nil)
+	builtIn := len(patterns)
+	for _, name := range lists {
+		parts := strings.Split(name, "/")
+		patterns = append(patterns, sourceignore.ReadPatterns(bytes.NewReader(files[name]), parts[:len(parts)-1])...)
+	}
+	patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(ignore), nil)...)
+	matcher := sourceignore.NewMatcher(patterns)
+	if len(patterns) == builtIn {
+		matcher = sourceignore.NewDefaultMatcher(nil, nil)
+	}
+	kept := maps.Clone(files)
+	maps.DeleteFunc(kept, func(name string, _ []byte) bool { return matcher.Match(strings.Split(name, "/"), false) })
+	s.cache[key] = kept
+	return artifact{kept, key}
+}
+
+// below returns the files in a folder and its subfolders, by their paths in that folder.
+func below(files migration.Files, dir string) migration.Files {
+	dir = manifests.Clean(dir)
+	inside := migration.Files{}
+	for name, content := range files {
+		if rest, ok := strings.CutPrefix(name, dir+"/"); ok || dir == "." {
+			inside[rest] = content
+		}
+	}
+	return inside
+}
+
+// copyFolder copies a folder's content, or one file.
+func copyFolder(to migration.Files, toDir string, from migration.Files, fromDir string) {
+	if content, isFile := from[manifests.Clean(fromDir)]; isFile {
+		to[manifests.Clean(toDir)] = content
+	}
+	for name, content := range below(from, fromDir) {
+		to[path.Join(manifests.Clean(toDir), name)] = content
+	}
+}
+
+var login = regexp.MustCompile(`^((?:https?|oci)://)[^/]*@`)
+
+func withoutLogin(url string) string { return login.ReplaceAllString(url, "$1") }
