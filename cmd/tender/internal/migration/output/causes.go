@@ -22,7 +22,8 @@ var (
 	patchUnmatched = migration.Cause{
 		Code:     "PatchMatchesNothing",
 		Summary:  "A patch or an image override matches nothing in the chart, so it has `optional: true`.",
-		NextStep: "Correct or delete the entry in `tender-chart.yaml`. It had no effect before either.",
+		NextStep: "Correct or delete the entry in `tender-chart.yaml`, " +
+			"unless it is for an object that the chart renders only in a cluster.",
 	}
 	checkFailed = migration.Cause{
 		Code:     "CheckFailed",
