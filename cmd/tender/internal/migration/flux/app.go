@@ -33,6 +33,8 @@ type bundle struct {
 	uses map[string]variable
 	// needs are the Namespaces and the secret stores that the bundle's objects use, and makes are those that it has.
 	needs, makes []ref
+	// values is the text of a chart's values, which names the Secrets that the chart needs.
+	values string
 	// isSelfSufficient says that the bundle becomes healthy with no workload of any other bundle.
 	isSelfSufficient bool
 	// followsCharts says that none of the app's charts needs the bundle's objects.

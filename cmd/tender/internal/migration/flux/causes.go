@@ -67,12 +67,6 @@ var (
 		NextStep: "Give each site the values that the object has. Encrypt a secret with `tender site encrypt`. " +
 			thenDropDryRun,
 	}
-	helmRecord = migration.Cause{
-		Code:    "HelmRecordElsewhere",
-		Summary: "Helm's record is not in the release's namespace, so tender would run the chart's install hooks again.",
-		NextStep: "If `tender diff` lists install hooks, copy the release's newest sh.helm.release.v1 Secret to the " +
-			"release's namespace. Then remove the bundle's dryRun.",
-	}
 	chartVersion = migration.Cause{
 		Code:    "ChartVersionUnknown",
 		Summary: "The input does not tell the exact chart version that Flux uses, which can be in the labels of pods.",

@@ -16,6 +16,7 @@ import (
 type content struct {
 	layers  []layer
 	patches []chartfolder.Patch
+	images  []chartfolder.Image
 }
 
 // setContent writes the values and the patches. They keep Flux's placeholders if a site would make the same
@@ -31,7 +32,6 @@ func (r release) setContent(b *bundle) {
 		r.fail(invalidObject, err.Error())
 		return
 	}
-	b.Chart.Images = r.images()
 	if written, uses := r.withPlaceholders(sources, actual); written != nil {
 		b.Substitute = render.FluxSyntax
 		b.uses = uses
@@ -66,7 +66,7 @@ func secretAsText(name string) string {
 
 func (r release) content(spec releaseSpec, sources []valuesSource, text func(valuesSource) string) (content, error) {
 	layers, err := compose(sources, text, withoutCiphertext(spec.Values))
-	return content{layers, r.patches(spec)}, err
+	return content{layers, r.patches(spec), r.images(spec)}, err
 }
 
 // withPlaceholders returns nil if there is no placeholder, or if a site would not get the actual content.
@@ -115,7 +115,7 @@ func (r release) withPlaceholders(sources []valuesSource, actual content) (*cont
 	return nil, nil
 }
 
-// filled returns the values and the patches as JSON, after fill has changed each.
+// filled returns the content as JSON, after fill has changed each part.
 func (c content) filled(fill func(any) (any, error)) (string, error) {
 	var parts []any
 	for _, l := range c.layers {
@@ -127,6 +127,10 @@ func (c content) filled(fill func(any) (any, error)) (string, error) {
 			return "", err
 		}
 		parts = append(parts, parsed)
+	}
+	for _, i := range c.images {
+		// A site keeps each of these as text, and so does YAML in a text of several lines.
+		parts = append(parts, strings.Join([]string{i.Name, i.NewName, i.NewTag, i.Digest, "."}, "\n"))
 	}
 	for i := range parts {
 		var err error
@@ -164,5 +168,11 @@ func (c content) addTo(b *bundle, change func(string) string) {
 			p.Patch = change(p.Patch)
 		}
 		b.Chart.Patches = append(b.Chart.Patches, p)
+	}
+	for _, i := range c.images {
+		b.Chart.Images = append(b.Chart.Images, chartfolder.Image{
+			Name: change(i.Name), NewName: change(i.NewName), NewTag: change(i.NewTag), Digest: change(i.Digest),
+			Optional: true,
+		})
 	}
 }

@@ -43,14 +43,14 @@ func (k *kustomization) claim(own installation, taken map[identity]*object) []*o
 
 // convert makes the bundles of the objects that are not Flux's. children are the apps that it applies.
 func (k *kustomization) convert(objects []*object, children []*app) {
-	var charts []string
+	var charts []*bundle
 	hasKustomizations := slices.ContainsFunc(children, func(a *app) bool { return a.kind == kindKustomization })
 	checks := k.healthChecks(k.spec.HealthCheckExprs)
 	for _, release := range children {
 		if release.kind != kindRelease || release.isFailed {
 			continue
 		}
-		charts = append(charts, release.main.Chart.Chart)
+		charts = append(charts, release.main)
 		for _, check := range checks {
 			if !hasKind(objects, check.Kind) {
 				release.main.HealthChecks = append(release.main.HealthChecks, check)
@@ -146,7 +146,7 @@ func (k *kustomization) setSubstitution(b *bundle, objects []*object) {
 	if b.Substitute == render.FluxSyntax && b.NeedsDecryptionKey {
 		// Encrypted text may have a placeholder for any variable.
 		for name, v := range k.scope.variables {
-			if v.origin != fromSecret && name != "name" {
+			if v.origin != fromSecret {
 				b.uses[name] = v
 			}
 		}

@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/tender-edge/tender/internal/render/chartfolder"
@@ -8,12 +9,14 @@ import (
 
 const hookAnnotation = "helm.sh/hook"
 
+var documentStart = regexp.MustCompile(`(?m)^--- *(#.*)?\n`)
+
 // patches returns the patches of the post-renderers in spec, and those that stand for the release's settings.
 // In Flux, a patch with a target may match nothing.
 func (r release) patches(spec releaseSpec) []chartfolder.Patch {
 	var patches []chartfolder.Patch
 	add := func(text string, target *chartfolder.Target) {
-		p := chartfolder.Patch{Patch: text}
+		var p chartfolder.Patch
 		if target != nil {
 			p.Optional = true
 			p.Target = *target
@@ -24,7 +27,11 @@ func (r release) patches(spec releaseSpec) []chartfolder.Patch {
 				p.Target.AnnotationSelector = strings.TrimPrefix(target.AnnotationSelector+",!"+hookAnnotation, ",")
 			}
 		}
-		patches = append(patches, p)
+		for _, p.Patch = range documentStart.Split(text, -1) {
+			if parsed, err := parse(p.Patch); err != nil || parsed != nil {
+				patches = append(patches, p)
+			}
+		}
 	}
 	for _, renderer := range spec.PostRenderers {
 		for _, p := range renderer.Kustomize.PatchesStrategicMerge {
@@ -65,16 +72,16 @@ func (r release) leavesHooksAlone() bool {
 }
 
 // images returns the image overrides of all post-renderers. A site applies them after the last patch.
-func (r release) images() []chartfolder.Image {
+func (r release) images(spec releaseSpec) []chartfolder.Image {
 	var images []chartfolder.Image
-	for _, renderer := range r.spec.PostRenderers {
+	for _, renderer := range spec.PostRenderers {
 		if len(images) > 0 && strings.Contains(encode(renderer.Kustomize.Patches), "image") {
 			r.doubt(unknownField, "a post-renderer patches an image after an earlier one has overridden images")
 		}
 		for _, i := range renderer.Kustomize.Images {
 			if i.NewName+i.NewTag+i.Digest != "" {
 				images = append(images, chartfolder.Image{
-					Name: i.Name, NewName: i.NewName, NewTag: i.NewTag, Digest: i.Digest, Optional: true,
+					Name: i.Name, NewName: i.NewName, NewTag: i.NewTag, Digest: i.Digest,
 				})
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,7 @@ func convertRelease(c *cluster, own installation, o *object) *app {
 	r.main = r.newBundle(r.spec.commonSpec)
 	r.main.Files = migration.Files{}
 	r.main.Chart = &chartfolder.Spec{ReleaseName: releaseName(r.name, r.spec)}
+	r.main.values = ownName.ReplaceAllString(encode(r.spec.Values)+encode(r.spec.ValuesFrom), r.main.Chart.ReleaseName)
 	r.setSettings(r.main)
 	chartFinder{app: r.app, cluster: c, flux: own, running: runningVersion(o)}.find(r.spec)
 	r.setContent(r.main)
@@ -38,6 +40,9 @@ func convertRelease(c *cluster, own installation, o *object) *app {
 	r.validate(r.main)
 	return r.app
 }
+
+// ownName is how values name the release, for a chart that takes them as templates.
+var ownName = regexp.MustCompile(`\{\{-? *\$?\.Release\.Name *-?\}\}`)
 
 // releaseName shortens a long name as Flux does.
 func releaseName(name string, spec releaseSpec) string {
@@ -73,7 +78,7 @@ func (r release) setSettings(b *bundle) {
 	b.Drift = map[string]string{"warn": "report", "disabled": "ignore"}[r.spec.DriftDetection.Mode]
 	b.Chart.SkipCRDs = (install.SkipCRDs || install.CRDs == "Skip") && !strings.HasPrefix(upgrade.CRDs, "Create")
 	if storage := cmp.Or(r.spec.StorageNamespace, r.namespace); storage != b.Namespace {
-		r.doubt(helmRecord, "from "+storage+" to "+b.Namespace)
+		b.Chart.StorageNamespace = storage
 	}
 	if install.DisableWait || upgrade.DisableWait {
 		r.note(healthExpression, "disableWait")
@@ -94,7 +99,7 @@ func (r release) setSettings(b *bundle) {
 func (r release) validate(b *bundle) {
 	text := b.Chart.Format()
 	if name := unknownText.FindString(string(text) + b.Namespace + b.ServiceAccount + r.ref.String()); name != "" {
-		r.fail(invalidObject, "a name, a version or an image has the variable "+name+", whose value is not known")
+		r.fail(invalidObject, "a name or the chart has the variable "+name+", whose value is not known")
 	} else if _, err := chartfolder.ParseSpec(chartfolder.SpecFile, text); err != nil {
 		r.fail(invalidObject, err.Error())
 	}

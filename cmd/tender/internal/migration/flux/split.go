@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -17,13 +18,8 @@ var passiveKinds = []string{
 	"ResourceQuota", "LimitRange", "ResourceClaimTemplate",
 }
 
-// secretMakers are the kinds that make a Secret, each with a part of the name of its operator's chart.
-var secretMakers = map[string]string{
-	"ExternalSecret":  "external-secrets",
-	"SealedSecret":    "sealed-secrets",
-	"SopsSecret":      "sops",
-	"OnePasswordItem": "connect",
-}
+// secretMakers are the kinds that make a Secret.
+var secretMakers = []string{"ExternalSecret", "SealedSecret", "SopsSecret", "OnePasswordItem"}
 
 // followerKinds refer to a chart's objects, and no chart needs them to become healthy.
 var followerKinds = []string{
@@ -44,13 +40,11 @@ func isPassive(o *object) bool {
 func isFollower(o *object) bool { return slices.Contains(followerKinds, o.kind) }
 
 // split returns the objects that can be healthy before a Kustomization's apps exist, and the rest.
-func split(objects []*object, charts []string, hasKustomizations bool) (base, rest []*object) {
-	// A secret's operator or store may be one of the apps.
+func split(objects []*object, charts []*bundle, hasKustomizations bool) (base, rest []*object) {
+	// One of the apps may be the server behind a secret store.
 	mayServeSecrets := hasKustomizations || hasKind(objects, "SecretStore") || hasKind(objects, "ClusterSecretStore")
 	for _, o := range objects {
-		operator, makesSecret := secretMakers[o.kind]
-		isOperator := func(chart string) bool { return strings.Contains(path.Base(chart), operator) }
-		if isPassive(o) || (makesSecret && !mayServeSecrets && !slices.ContainsFunc(charts, isOperator)) {
+		if isPassive(o) || (!mayServeSecrets && makesSecretFor(charts, o)) {
 			base = append(base, o)
 		} else {
 			rest = append(rest, o)
@@ -65,12 +59,19 @@ func split(objects []*object, charts []string, hasKustomizations bool) (base, re
 	return base, rest
 }
 
+// makesSecretFor reports whether the object makes a Secret that one of the charts names.
+func makesSecretFor(charts []*bundle, o *object) bool {
+	name := encode(cmp.Or(textAt(o.actual.Object, "spec", "target", "name"), o.name))
+	return slices.Contains(secretMakers, o.kind) &&
+		slices.ContainsFunc(charts, func(chart *bundle) bool { return strings.Contains(chart.values, name) })
+}
+
 // followCharts reports whether the objects can wait until the charts are healthy.
-func followCharts(objects []*object, charts []string) bool {
+func followCharts(objects []*object, charts []*bundle) bool {
 	return all(objects, func(o *object) bool {
 		project, _, _ := strings.Cut(o.group(), ".")
-		return isFollower(o) || slices.ContainsFunc(charts, func(chart string) bool {
-			return strings.TrimSuffix(path.Base(chart), "-operator") == project
+		return isFollower(o) || slices.ContainsFunc(charts, func(chart *bundle) bool {
+			return strings.TrimSuffix(path.Base(chart.Chart.Chart), "-operator") == project
 		})
 	})
 }

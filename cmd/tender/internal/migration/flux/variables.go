@@ -176,9 +176,6 @@ func (a *app) noteVariables(uses map[string]variable) {
 	for _, r := range sortedRefs(unread) {
 		a.doubt(variablesUnread, strings.Join(unread[r], ", ")+" from "+r.String())
 	}
-	if _, isUsed := uses["name"]; isUsed {
-		a.doubt(unknownField, "tender reserves the variable called name, so rename the variable")
-	}
 }
 
 // placeVariables sets each bundle's own variables, and returns the site's.
