@@ -7,12 +7,18 @@ import (
 
 // Find returns the files of the repository or artifact at a URL, if the user has supplied them.
 func (in Input) Find(url string) (Files, bool) {
+	checkout, found := in.FindCheckout(url)
+	return checkout.Files, found
+}
+
+// FindCheckout is Find for the whole checkout.
+func (in Input) FindCheckout(url string) (Checkout, bool) {
 	for _, checkout := range append([]Checkout{in.Home}, in.Checkouts...) {
 		if checkout.URL != "" && repositoryOf(checkout.URL) == repositoryOf(url) {
-			return checkout.Files, true
+			return checkout, true
 		}
 	}
-	return nil, false
+	return Checkout{}, false
 }
 
 var (

@@ -27,6 +27,8 @@ type Checkout struct {
 	// URL is empty if it is not known.
 	URL   string
 	Files Files
+	// Revisions are the commit that is checked out, and its branches and tags. They are nil if they are not known.
+	Revisions []string
 }
 
 // Migration is everything that has been converted, and everything that has not.
@@ -60,6 +62,8 @@ type Bundle struct {
 	Chart *chartfolder.Spec
 	// RunningVersion is the chart version that the cluster runs, if the input tells. The lock then names that version.
 	RunningVersion string
+	// ReleaseName is helm.releaseName in the channel. It is for a name with placeholders, which Chart cannot have.
+	ReleaseName string
 
 	// Selector chooses the sites. Empty stands for all of them.
 	Selector        string
