@@ -1,0 +1,143 @@
+package argocd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
+	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/render/chartfolder"
+	"github.com/tender-edge/tender/internal/render/helm"
+)
+
+// readRoots returns the objects of a dump, or of the source folder. For a folder, each Origin is a file's path.
+func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error) {
+	if in.Objects != nil {
+		return slices.DeleteFunc(slices.Clone(in.Objects), func(o render.Object) bool { return !belongsToArgoCD(o) }), nil
+	}
+	files := in.Home.Files
+	dir := manifests.Clean(in.Path)
+	if !mentions(files, ".", appKindLine) {
+		return nil, nil
+	}
+	var objects []manifests.Object
+	var err error
+	switch {
+	case manifests.HasKustomization(files, dir):
+		objects, err = manifests.Build(files, dir, nil)
+	case isChart(files, dir):
+		if mentions(files, dir, appKindLine) {
+			c := &chart{spec: chartfolder.Spec{ReleaseName: "apps"}, files: migration.Files{}}
+			copyChart(c.files, chartDir, files, dir, 0)
+			objects, err = c.render(ctx, "argocd")
+		}
+	default:
+		objects, err = readPlainRoots(files, dir)
+	}
+	if err != nil && !mentions(files, dir, appKindLine) && mentionsFlux(files, dir) {
+		return nil, nil
+	}
+	var roots []render.Object
+	for _, o := range objects {
+		roots = append(roots, render.Object{Origin: cmp.Or(o.File, path.Join(dir, helm.ChartFile)), Unstructured: o.Unstructured})
+	}
+	return roots, err
+}
+
+var fluxGroup = regexp.MustCompile(`apiVersion: \S*toolkit\.fluxcd\.io/`)
+
+func mentionsFlux(files migration.Files, dir string) bool {
+	for name, content := range files {
+		if isBelow(name, dir) && fluxGroup.Match(content) {
+			return true
+		}
+	}
+	return false
+}
+
+// readPlainRoots leaves out charts and kustomizations below the folder, which may be the overlays of several clusters.
+func readPlainRoots(files migration.Files, dir string) ([]manifests.Object, error) {
+	var objects []manifests.Object
+	for _, name := range manifests.List(files, dir, true) {
+		if builtFolderOf(files, dir, name) != "" {
+			continue
+		}
+		found, err := manifests.Read(files, []string{name})
+		if err != nil && hasArgoObject(name, files[name], argoKindLine) {
+			return nil, err
+		}
+		objects = append(objects, found...)
+	}
+	return objects, nil
+}
+
+func isChart(files migration.Files, dir string) bool {
+	_, found := files[path.Join(dir, helm.ChartFile)]
+	return found
+}
+
+// builtFolderOf returns the outermost chart or kustomization below dir that contains the file, or "".
+func builtFolderOf(files migration.Files, dir, name string) (folder string) {
+	for parent := path.Dir(name); parent != dir && parent != "."; parent = path.Dir(parent) {
+		if isChart(files, parent) || manifests.HasKustomization(files, parent) {
+			folder = parent
+		}
+	}
+	return folder
+}
+
+// nestedFolders returns the charts and kustomizations with Applications that readPlainRoots leaves out.
+func nestedFolders(in migration.Input) []string {
+	files := in.Home.Files
+	dir := manifests.Clean(in.Path)
+	if in.Objects != nil || isChart(files, dir) || manifests.HasKustomization(files, dir) {
+		return nil
+	}
+	folders := map[string]bool{}
+	for _, name := range manifests.List(files, dir, true) {
+		if hasArgoObject(name, files[name], appKindLine) {
+			folders[builtFolderOf(files, dir, name)] = true
+		}
+	}
+	delete(folders, "")
+	return slices.Sorted(maps.Keys(folders))
+}
+
+// noteUnreached names what the source folder has besides its apps, unless an app has read it.
+// read has the folders of the source's checkout that apps have read.
+func noteUnreached(in migration.Input, roots []render.Object, read map[string]bool) []migration.Note {
+	isRead := func(name string) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(read)), func(dir string) bool { return isBelow(name, dir) })
+	}
+	var notes []migration.Note
+	for _, folder := range nestedFolders(in) {
+		if !isRead(folder + "/") {
+			detail := "a chart or kustomization with Applications; give this folder as the source"
+			notes = append(notes, migration.Note{Cause: notReached, Object: folder, Detail: detail})
+		}
+	}
+	if in.Objects != nil || !slices.ContainsFunc(roots, isApp) || mentionsFlux(in.Home.Files, manifests.Clean(in.Path)) {
+		return notes
+	}
+	counts := map[string]int{}
+	for _, o := range roots {
+		if !belongsToArgoCD(o) && !isRead(o.Origin) && !isArgoNamespace(o) {
+			counts[path.Dir(o.Origin)]++
+		}
+	}
+	for _, folder := range slices.Sorted(maps.Keys(counts)) {
+		detail := fmt.Sprintf("objects that are not Argo CD's: %d", counts[folder])
+		notes = append(notes, migration.Note{Cause: notReached, Object: folder, Detail: detail})
+	}
+	return notes
+}
+
+func isArgoNamespace(o render.Object) bool {
+	return o.GetKind() == "Namespace" && o.GetName() == "argocd"
+}

@@ -1,0 +1,292 @@
+package argocd
+
+import (
+	"bytes"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/render/chartfolder"
+	sitevariables "github.com/tender-edge/tender/internal/render/variables"
+)
+
+// While an ApplicationSet's template is converted, a token stands for each value that differs between sites.
+// A token is a plain word, so that YAML, kustomize and the rules for names treat it as they treat such a value.
+// Its last letter is one of these marks.
+const (
+	textMark = "x"
+	// typedMark is on a token that Helm would read as a number or a boolean, if its value looks like one.
+	typedMark = "t"
+	// addressMark is on the token for a cluster's server, whose value is never written.
+	addressMark = "a"
+)
+
+var token = regexp.MustCompile(`tendersite(\d+)([xta])`)
+
+func hasToken(text string) bool { return token.MatchString(text) }
+
+// needsValue is the error for a token whose value decides what the bundle has, so that no placeholder can replace it.
+type needsValue struct {
+	token string
+	// choices are the values with which a path exists. With isOptional, any other value is right too.
+	choices    []string
+	isOptional bool
+}
+
+func (n *needsValue) Error() string {
+	return "the objects depend on " + n.token + ", and the input has no cluster Secrets with its values"
+}
+
+// requireValues fails for a text with a token.
+func requireValues(text string) error {
+	if hasToken(text) {
+		return &needsValue{token: token.FindString(text)}
+	}
+	return nil
+}
+
+// choicesIn returns the values of a path's first token with which the path names a file or a folder.
+func choicesIn(files migration.Files, name string) []string {
+	const word = `[A-Za-z0-9][\w.-]*`
+	quoted := strings.Replace(regexp.QuoteMeta(name), token.FindString(name), "("+word+")", 1)
+	pattern := regexp.MustCompile("^" + token.ReplaceAllLiteralString(quoted, word) + "(/|$)")
+	choices := map[string]bool{}
+	for file := range files {
+		if match := pattern.FindStringSubmatch(file); match != nil {
+			choices[match[1]] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(choices))
+}
+
+var numberPart = regexp.MustCompile(`^[-+.\d]*$`)
+
+// asTyped is for a text that gets its type from what it looks like.
+func asTyped(text string) (string, error) {
+	switch {
+	case text == token.FindString(text) && strings.HasSuffix(text, textMark):
+		return strings.TrimSuffix(text, textMark) + typedMark, nil
+	case text != token.FindString(text) && numberPart.MatchString(token.ReplaceAllString(text, "")):
+		return text, requireValues(text)
+	default:
+		return text, nil
+	}
+}
+
+// variable is a value that differs between sites.
+type variable struct {
+	token string
+	// wishes are names for the variable, and name is the one that it has got.
+	wishes []string
+	name   string
+	// values has the value of each site that has one. It is nil if the values are not known.
+	values map[string]string
+	// isLabel says that a selector can use the variable.
+	isLabel bool
+	// site is set for the address of one cluster.
+	site string
+}
+
+// variables has the variables of all ApplicationSets.
+type variables struct {
+	all     []*variable
+	byOwner map[string]*variable
+	// bySite has the values of the variables that bundles use.
+	bySite map[string]map[string]string
+}
+
+func newVariables() *variables {
+	return &variables{byOwner: map[string]*variable{}, bySite: map[string]map[string]string{}}
+}
+
+// declare returns the variable that owner has declared before, or else v with a token.
+func (vs *variables) declare(owner, mark string, v variable) *variable {
+	if vs.byOwner[owner] == nil {
+		v.token = "tendersite" + strconv.Itoa(len(vs.all)) + mark
+		vs.all = append(vs.all, &v)
+		vs.byOwner[owner] = &v
+	}
+	return vs.byOwner[owner]
+}
+
+// of returns nil for a text that is not one of the tokens.
+func (vs *variables) of(text string) *variable {
+	parts := token.FindStringSubmatch(text)
+	if parts == nil {
+		return nil
+	}
+	if i, err := strconv.Atoi(parts[1]); err == nil && i < len(vs.all) {
+		return vs.all[i]
+	}
+	return nil
+}
+
+func (vs *variables) siteOfAddress(server string) string {
+	if v := vs.of(server); v != nil {
+		return v.site
+	}
+	return ""
+}
+
+var notInVariableName = regexp.MustCompile(`^[^A-Za-z]+|[^A-Za-z0-9_]+`)
+
+// nameOf gives a variable a name that is also valid in a selector.
+func (vs *variables) nameOf(v *variable) string {
+	for i := 0; v.name == ""; i++ {
+		name := v.wishes[min(i, len(v.wishes)-1)]
+		if i >= len(v.wishes) {
+			name += "-" + strconv.Itoa(i)
+		}
+		name = notInVariableName.ReplaceAllString(name[max(0, len(name)-63):], "-")
+		name = strings.Trim(name, "-_")
+		isTaken := slices.ContainsFunc(vs.all, func(other *variable) bool { return other.name == name })
+		if !isTaken && name != sitevariables.SiteName {
+			v.name = name
+		}
+	}
+	return v.name
+}
+
+// use gives the sites their values of a variable. It returns a note if those values are not known.
+func (vs *variables) use(v *variable, id string) []migration.Note {
+	name := vs.nameOf(v)
+	switch {
+	case name == sitevariables.SiteName:
+		return nil
+	case v.values == nil:
+		return []migration.Note{{Cause: siteSetup, Object: id, Detail: "the variable " + name}}
+	}
+	for site, value := range v.values {
+		if vs.bySite[site] != nil {
+			vs.bySite[site][name] = value
+		}
+	}
+	return nil
+}
+
+// withNames is for a text that people read.
+func (vs *variables) withNames(text string) string {
+	return token.ReplaceAllStringFunc(text, func(t string) string {
+		if v := vs.of(t); v != nil {
+			return "site." + vs.nameOf(v)
+		}
+		return t
+	})
+}
+
+// fill replaces the tokens in a bundle by placeholders, and keeps any other text from being taken for one.
+func (vs *variables) fill(d *draft) (notes []migration.Note) {
+	for _, v := range d.place.uses {
+		notes = append(notes, vs.use(v, d.id)...)
+	}
+	placeholders := func(text string) string {
+		return token.ReplaceAllStringFunc(text, func(t string) string {
+			v := vs.of(t)
+			if v == nil {
+				return t
+			}
+			notes = append(notes, vs.use(v, d.id)...)
+			filter := ""
+			if strings.HasSuffix(t, typedMark) && v.values != nil && d.place.members != nil {
+				filter, _ = v.filterFor(d.place.members)
+			} else if strings.HasSuffix(t, typedMark) && v.name != sitevariables.SiteName {
+				d.IsDryRun = true
+				detail := "site." + v.name + " is text; add | int or | bool to it if the chart needs a number or a boolean"
+				notes = append(notes, migration.Note{Cause: mayDiffer, Object: d.id, Detail: detail})
+			}
+			return "${{ site." + v.name + filter + " }}"
+		})
+	}
+	d.Namespace = placeholders(d.Namespace)
+	if d.Chart != nil && hasToken(d.Chart.ReleaseName) {
+		d.ReleaseName = placeholders(d.Chart.ReleaseName)
+		d.Chart.ReleaseName = ""
+	}
+	content := joined(d.Files)
+	if d.Chart != nil {
+		content = append(content, d.Chart.Format()...)
+	}
+	if !token.Match(content) {
+		if sitevariables.In(string(content)) {
+			d.Substitute = render.NoSyntax
+		}
+		return notes
+	}
+	d.rewrite(func(text string) string { return placeholders(sitevariables.Escape(text)) },
+		func(name string) string { return strings.ReplaceAll(vs.withNames(name), "site.", "") })
+	return notes
+}
+
+// rewrite changes the files in which a site fills in placeholders, and the names of files that have tokens.
+func (d *draft) rewrite(content, rename func(string) string) {
+	files := migration.Files{}
+	for _, name := range slices.Sorted(maps.Keys(d.Files)) {
+		file := d.Files[name]
+		isTemplate := d.Chart != nil && isBelow(name, chartDir) && path.Base(name) != chartfolder.ValuesFile &&
+			!slices.Contains(d.Chart.ValuesFiles, name)
+		if !isTemplate {
+			file = []byte(content(string(file)))
+		}
+		if hasToken(name) && d.Files[rename(name)] == nil && files[rename(name)] == nil {
+			if d.Chart != nil && slices.Contains(d.Chart.Resources, name) {
+				d.Chart.Resources[slices.Index(d.Chart.Resources, name)] = rename(name)
+			}
+			name = rename(name)
+		}
+		files[name] = file
+	}
+	d.Files = files
+	if d.Chart != nil {
+		for i, patch := range d.Chart.Patches {
+			d.Chart.Patches[i].Patch = content(patch.Patch)
+		}
+	}
+}
+
+func joined(files migration.Files) []byte {
+	var all [][]byte
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		all = append(all, files[name])
+	}
+	return bytes.Join(all, []byte("\n"))
+}
+
+// plainValue matches a value that reads the same in any YAML string, and in a parameter of Helm.
+var plainValue = regexp.MustCompile(`^[\pL\pN]([\pL\pN_./@-]|[: ][\pL\pN/])*$`)
+
+// isPlainAt reports whether each of the sites has a value that a token can stand for.
+func (v *variable) isPlainAt(sites []string) bool {
+	return !slices.ContainsFunc(sites, func(site string) bool { return !plainValue.MatchString(v.values[site]) })
+}
+
+var smallNumber = regexp.MustCompile(`^(0|[1-9]\d{0,5})$`)
+
+// filterFor returns the filter that gives the sites' values the type that Helm would give them, if there is one.
+func (v *variable) filterFor(sites []string) (filter string, isExact bool) {
+	filters := map[string]bool{}
+	for _, site := range sites {
+		value := v.values[site]
+		var asYAML any
+		_ = yaml.Unmarshal([]byte(value), &asYAML) // A value that is not YAML stays nil.
+		asParameter, _ := parseScalar(value, false)
+		switch {
+		case value == "true" || value == "false":
+			filter = " | bool"
+		case smallNumber.MatchString(value):
+			filter = " | int"
+		case asYAML == value && asParameter == value:
+			filter = ""
+		default:
+			return "", false
+		}
+		filters[filter] = true
+	}
+	return filter, len(filters) == 1
+}
