@@ -173,6 +173,9 @@ func (h *hookRunner) deletePredecessor(ctx context.Context, it *item) error {
 	if it.live == nil {
 		return nil
 	}
+	if h.canAdopt(ctx, it) {
+		return nil
+	}
 	isDisposable, err := h.isDisposable(ctx, it)
 	if isDisposable {
 		err = it.deleteAndWait(ctx, h.call.client)
@@ -184,6 +187,17 @@ func (h *hookRunner) deletePredecessor(ctx context.Context, it *item) error {
 		it.failIfTerminating()
 	}
 	return nil
+}
+
+// canAdopt reports whether a hook that another tool has left can be applied in place, so that a takeover deletes
+// nothing that it does not have to. That is so for a kind that runs nothing, unless an immutable field differs.
+func (h *hookRunner) canAdopt(ctx context.Context, it *item) bool {
+	runsNothing := slices.Contains([]plan.Stage{plan.Settings, plan.Bindings, plan.Gates}, plan.StageOf(it.ref().ID))
+	if !runsNothing || it.live.Terminating || h.call.owner.MarkedBy(it.live) != "" || h.call.owns(it) {
+		return false
+	}
+	_, _, err := h.call.client.DryRun(ctx, it.object.Payload())
+	return err == nil
 }
 
 // isDisposable reports whether a live object may be deleted for a hook's sake. A Job or a Pod cannot run again

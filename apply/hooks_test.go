@@ -236,8 +236,14 @@ func TestAHookDeletesNothingThatIsKeptOrForeign(t *testing.T) {
 	require.NotRegexp(t, "delete", b.writes())
 
 	b.Policy = apply.AdoptAll
-	b.sync(stays, annotated(configMap("foreign", "2"), asHook))
-	require.Contains(t, b.writes(), "delete foreign")
+	b.create(annotated(configMap("frozen", "1"), asHook))
+	b.patch("helm", "ConfigMap/$NS/frozen", "{immutable: true}")
+	b.sync(stays, annotated(configMap("foreign", "2"), asHook), annotated(configMap("frozen", "2"), asHook))
+	writes := b.writes()
+	require.NotContains(t, writes, "delete foreign")
+	require.Contains(t, writes, "delete frozen")
+	b.sync(stays, annotated(configMap("foreign", "3"), asHook))
+	require.Contains(t, b.writes(), "delete foreign", "an adopted hook is like any other")
 }
 
 func TestAHookWaitsForThePodOfTheOneThatItReplaces(t *testing.T) {
