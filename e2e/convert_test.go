@@ -124,7 +124,8 @@ func TestAConvertedRepositoryTakesOverWhatFluxDeployed(t *testing.T) {
 	require.NoError(t, err)
 	spec, err := chartfolder.ParseSpec("", written)
 	require.NoError(t, err)
-	require.Equal(t, []bool{false, true}, []bool{spec.Images[0].Optional, spec.Images[1].Optional})
+	require.Equal(t, []bool{false, true, false, true},
+		[]bool{spec.Patches[0].Optional, spec.Patches[1].Optional, spec.Images[0].Optional, spec.Images[1].Optional})
 
 	agent, err := b.user.Kubeconfig()
 	require.NoError(t, err)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/folder"
@@ -22,9 +23,27 @@ func gitFiles(ctx context.Context, dir, which string) []string {
 	return strings.FieldsFunc(string(git(ctx, dir, "ls-files", "-z", which)), func(c rune) bool { return c == 0 })
 }
 
+func isGitTop(dir string) bool {
+	top, err := realPath(dir)
+	return err == nil && gitTop(top) == top
+}
+
+// revisionsOf returns the commit that is checked out, and the branches and tags that point to that commit.
+// It returns nil unless dir is a checkout's top.
+func revisionsOf(ctx context.Context, dir string) []string {
+	commit := git(ctx, dir, "rev-parse", "--verify", "--quiet", "HEAD")
+	if len(commit) == 0 || !isGitTop(dir) {
+		return nil
+	}
+	pointing := []string{"for-each-ref", "--points-at=HEAD"}
+	local := git(ctx, dir, append(pointing, "--format=%(refname:lstrip=2)", "refs/heads", "refs/tags")...)
+	remote := git(ctx, dir, append(pointing, "--format=%(refname:lstrip=3)", "refs/remotes")...)
+	return strings.Fields(string(slices.Concat(commit, local, remote)))
+}
+
 // remoteOf returns the URL of origin, or else of the first remote. It returns "" unless dir is a checkout's top.
 func remoteOf(ctx context.Context, dir string) string {
-	if top, _ := realPath(dir); top == "" || gitTop(top) != top {
+	if !isGitTop(dir) {
 		return ""
 	}
 	for _, name := range append([]string{"origin"}, strings.Fields(string(git(ctx, dir, "remote")))...) {

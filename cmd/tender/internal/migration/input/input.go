@@ -39,7 +39,8 @@ func Read(ctx context.Context, o Options, source string) (migration.Input, []mig
 		if err != nil {
 			return in, nil, err
 		}
-		in.Checkouts = append(in.Checkouts, migration.Checkout{URL: folder.WithoutCredentials(url), Files: files})
+		in.Checkouts = append(in.Checkouts,
+			migration.Checkout{URL: folder.WithoutCredentials(url), Files: files, Revisions: revisionsOf(ctx, dir)})
 	}
 	root := o.Root
 	var err error
@@ -50,6 +51,7 @@ func Read(ctx context.Context, o Options, source string) (migration.Input, []mig
 	}
 	if err == nil && root != "" {
 		in.Home.URL = remoteOf(ctx, root)
+		in.Home.Revisions = revisionsOf(ctx, root)
 		in.Home.Files, err = r.read(ctx, root)
 	}
 	if err == nil && in.Objects == nil && !hasFileIn(in.Home.Files, in.Path) {

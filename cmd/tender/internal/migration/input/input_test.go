@@ -64,11 +64,12 @@ func TestACheckoutGivesNoLoginAndNothingDecrypted(t *testing.T) {
 	repository := testenv.NewRepository(t, dir)
 	write(t, dir, map[string]string{"c/a.sops.yaml": encrypted})
 	repository.Commit("c/b.yaml", "committed")
-	repository.Run("git remote add origin https://me:hunter2@git.invalid/shop.git")
+	repository.Run("git tag v1 && git remote add origin https://me:hunter2@git.invalid/shop.git")
 	write(t, dir, map[string]string{"c/a.sops.yaml": "a: hunter2", "c/a.dec.yaml": "a: hunter2", "c/b.yaml": "edited"})
 
 	in, _, err := Read(t.Context(), quiet, filepath.Join(dir, "c"))
 	require.NoError(t, err)
+	require.Contains(t, in.Home.Revisions, "v1")
 	require.Equal(t, "https://git.invalid/shop.git", in.Home.URL)
 	require.Equal(t, map[string][]byte{"c/a.sops.yaml": []byte(encrypted), "c/b.yaml": []byte("edited")}, in.Home.Files)
 }

@@ -33,7 +33,12 @@ type entry struct {
 	Drift           string                  `yaml:"drift,omitempty"`
 	IgnoreFields    []fieldRule             `yaml:"ignoreFields,omitempty"`
 	Substitute      render.Substitution     `yaml:"substitute,omitempty"`
+	Helm            helm                    `yaml:"helm,omitempty"`
 	Variables       map[string]string       `yaml:"variables,omitempty"`
+}
+
+type helm struct {
+	ReleaseName string `yaml:"releaseName,omitempty"`
 }
 
 type fieldRule struct {
@@ -64,7 +69,7 @@ func (d *draft) entryOf(b *migration.Bundle) []byte {
 		Name: b.Name, URL: d.options.urlOf(b.Name), Selector: b.Selector, Path: b.Path,
 		Namespace: b.Namespace, CreateNamespace: b.CreateNamespace, ServiceAccount: b.ServiceAccount,
 		DependsOn: b.DependsOn, Wait: true, Timeout: b.Timeout, HealthChecks: b.HealthChecks,
-		Drift: b.Drift, Substitute: b.Substitute, Variables: b.Variables,
+		Drift: b.Drift, Substitute: b.Substitute, Helm: helm{b.ReleaseName}, Variables: b.Variables,
 	}
 	if b.IsDryRun {
 		e.DryRun = "server"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/internal/render"
@@ -40,32 +41,45 @@ func (d *draft) addChart(ctx context.Context, b *migration.Bundle) (isVendored b
 }
 
 // markOptional writes the bundle's spec file. Flux and Argo CD accept a patch or an image override that matches
-// nothing, so an entry stays required only if it is known to match at every site.
-// It returns a message for each entry that is known to match nothing.
-func markOptional(ctx context.Context, b *migration.Bundle, sites []render.Settings) (unmatched []string) {
-	b.Files[chartfolder.SpecFile] = b.Chart.Format()
-	written, err := chartfolder.ParseSpec(chartfolder.SpecFile, b.Files[chartfolder.SpecFile])
-	if err != nil || len(written.Patches)+len(written.Images) == 0 {
-		return nil // the check reports the error
+// nothing, so an entry is required only if it is known to match at every site.
+// It returns the place of each entry that is known to match nothing.
+func markOptional(ctx context.Context, b *migration.Bundle, sites []render.Settings) (places []string) {
+	required := writeSpec(b, func(int) bool { return false })
+	if len(required) == 0 {
+		return nil
 	}
 	isUnknown := len(sites) == 0
-	lines := map[int]bool{}
+	unmatched := map[int]bool{}
 	for _, settings := range sites {
 		trial, err := render.Try(ctx, b.Files, settings)
 		isUnknown = isUnknown || err != nil || trial.IsGuess
 		for _, entry := range trial.Unmatched {
-			if !lines[entry.Line] && !trial.IsGuess {
-				unmatched = append(unmatched, entry.Message)
-			}
-			lines[entry.Line] = true
+			unmatched[slices.Index(required, entry.Line)] = true
 		}
 	}
-	for i, patch := range written.Patches {
-		b.Chart.Patches[i].Optional = patch.Optional || isUnknown || lines[patch.Line]
+	for i, line := range writeSpec(b, func(i int) bool { return isUnknown || unmatched[i] }) {
+		if unmatched[i] && !isUnknown {
+			places = append(places, chartfolder.SpecFile+":"+strconv.Itoa(line))
+		}
 	}
-	for i, image := range written.Images {
-		b.Chart.Images[i].Optional = image.Optional || isUnknown || lines[image.Line]
+	return places
+}
+
+// writeSpec returns the line of each patch, and then of each image. isOptional takes a place in that list.
+func writeSpec(b *migration.Bundle, isOptional func(i int) bool) (lines []int) {
+	for i := range b.Chart.Patches {
+		b.Chart.Patches[i].Optional = isOptional(i)
+	}
+	for i := range b.Chart.Images {
+		b.Chart.Images[i].Optional = isOptional(len(b.Chart.Patches) + i)
 	}
 	b.Files[chartfolder.SpecFile] = b.Chart.Format()
-	return unmatched
+	written, _ := chartfolder.ParseSpec(chartfolder.SpecFile, b.Files[chartfolder.SpecFile]) // the check reports an error
+	for _, patch := range written.Patches {
+		lines = append(lines, patch.Line)
+	}
+	for _, image := range written.Images {
+		lines = append(lines, image.Line)
+	}
+	return lines
 }
