@@ -111,27 +111,40 @@ func (c *cluster) collect() map[ref]*object {
 		o.status, _ = live.Object["status"].(map[string]any)
 		objects[o.ref] = o
 	}
-	for _, o := range onlyLive {
-		if labels := o.actual.GetLabels(); labels[fluxPrefix+"name"] != "" {
-			o.owner = ref{kindKustomization, labels[fluxPrefix+"namespace"], labels[fluxPrefix+"name"]}
-			o.mayHoldSecrets = o.owner != o.ref && handlesSecrets(objects[o.owner])
-		}
-	}
+	setOwners(onlyLive, objects)
 	return objects
 }
 
-// handlesSecrets reports whether a Kustomization, which may be nil, can put a secret into any of its objects.
-func handlesSecrets(o *object) bool {
-	if o == nil {
-		return false
+// setOwners reads the owners of objects that only the dump has, and marks those that may have got a secret.
+func setOwners(onlyLive []*object, objects map[ref]*object) {
+	for _, o := range onlyLive {
+		if labels := o.actual.GetLabels(); labels[fluxPrefix+"name"] != "" {
+			o.owner = ref{kindKustomization, labels[fluxPrefix+"namespace"], labels[fluxPrefix+"name"]}
+		}
 	}
-	spec, _, err := migration.ReadSpec[kustomizationSpec](o.actual)
+	// A secret can pass through any number of Kustomizations and ConfigMaps.
+	for isDone := false; !isDone; {
+		isDone = true
+		for _, o := range onlyLive {
+			if owner := objects[o.owner]; owner != nil && owner != o && !o.mayHoldSecrets && passesSecrets(owner, objects) {
+				o.mayHoldSecrets = true
+				isDone = false
+			}
+		}
+	}
+}
+
+// passesSecrets reports whether a Kustomization can put a secret into any of its objects.
+func passesSecrets(k *object, objects map[ref]*object) bool {
+	spec, _, err := migration.ReadSpec[kustomizationSpec](k.actual)
 	for _, from := range spec.PostBuild.SubstituteFrom {
-		if from.Kind == kindSecret {
+		holder := objects[ref{from.Kind, k.namespace, from.Name}]
+		if from.Kind == kindSecret || (holder != nil && (holder.mayHoldSecrets || isHidden(encode(holder.actual.Object)))) {
 			return true
 		}
 	}
-	return err != nil || spec.Decryption != nil || hasUnknown(encode(spec.PostBuild))
+	hasValues := len(spec.PostBuild.Substitute)+len(spec.Patches) > 0
+	return err != nil || spec.Decryption != nil || (hasValues && (k.mayHoldSecrets || isHidden(encode(k.actual.Object))))
 }
 
 // checkFolder returns the error of the cluster's folder, unless the folder is not meant for Flux.
@@ -160,6 +173,29 @@ func (c *cluster) ofKind(kind string) []*object {
 	}
 	slices.SortFunc(all, func(a, b *object) int { return compareRefs(a.ref, b.ref) })
 	return all
+}
+
+// dependenciesFirst returns each Kustomization after its owner and after those that it depends on.
+func (c *cluster) dependenciesFirst() []*kustomization {
+	waiting := map[ref]*kustomization{}
+	for _, k := range c.kustomizations {
+		waiting[k.ref] = k
+	}
+	var ordered []*kustomization
+	var visit func(ref)
+	visit = func(r ref) {
+		if k := waiting[r]; k != nil {
+			delete(waiting, r)
+			for _, earlier := range append([]ref{k.owner}, k.dependsOn...) {
+				visit(earlier)
+			}
+			ordered = append(ordered, k)
+		}
+	}
+	for _, k := range c.kustomizations {
+		visit(k.ref)
+	}
+	return ordered
 }
 
 func (c *cluster) hasApps() bool {

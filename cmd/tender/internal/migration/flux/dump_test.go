@@ -62,6 +62,13 @@ func TestNoSecretOfADumpIsWritten(t *testing.T) {
 	require.YAMLEq(t, "db: {pin: '${{ site.s_PIN }}'}", string(r.bundle("b").Files["values.yaml"]))
 	require.NotContains(t, r.text(), "hunter2")
 
+	// The value has passed through a Kustomization that reads no Secret itself.
+	r = convert(t, dump(t, home, charts, live(release("pos", "values: {pin: hunter2}"), "apps", ""),
+		live(kustomization("apps", "postBuild: {substitute: {PIN: hunter2}}"), "top", ""),
+		kustomization("top", "postBuild: {substituteFrom: [{kind: Secret, name: s}]}")))
+	require.Empty(t, r.Bundles)
+	require.NotContains(t, r.text(), "hunter2")
+
 	// Flux has put the Secret's value into the live HelmRelease.
 	for _, secrets := range []string{data, ""} {
 		in := dump(t, home, charts, secrets, live(release("pos", "values: {pin: hunter2}"), "apps", ""),

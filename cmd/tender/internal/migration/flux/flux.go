@@ -29,8 +29,9 @@ func Convert(ctx context.Context, in migration.Input, names migration.Names) (mi
 		apps.add(k.app)
 	}
 	apps.inheritDryRuns()
+	// An object that two Kustomizations apply must go into the bundle that is installed first.
 	taken := map[identity]*object{}
-	for _, k := range c.kustomizations {
+	for _, k := range c.dependenciesFirst() {
 		k.convert(k.claim(own, taken), apps.childrenOf(k.ref))
 	}
 	apps.name(names)

@@ -134,6 +134,15 @@ func TestBundlesAreOrderedForANewSite(t *testing.T) {
 	require.Equal(t, []string{"Pod/menu"}, slices.Collect(maps.Keys(r.rendered("menu"))))
 }
 
+func TestASharedObjectGoesIntoTheEarlierBundle(t *testing.T) {
+	r := convert(t, checkout(kustomization("a", "path: a, dependsOn: [{name: b}]"), kustomization("b", "path: b"),
+		"-- a/a.yaml --\n", namespace("shop"), configMap("shop/a", ""), configMap("both", "from: a"),
+		"-- b/a.yaml --\n", namespace("shop"), configMap("both", "from: b")))
+	require.Len(t, r.rendered("a"), 1)
+	require.Contains(t, r.rendered("b"), "Namespace/shop")
+	require.Equal(t, []string{"ObjectInTwoApps"}, r.codes())
+}
+
 func TestACycleIsBroken(t *testing.T) {
 	r := convert(t, checkout(charts, release("a", "dependsOn: [{name: b}]"), release("b", "dependsOn: [{name: a}]")))
 	require.Equal(t, map[string]string{"a": "b", "b": ""}, r.dependencies())
