@@ -44,7 +44,7 @@ type bundle struct {
 }
 
 func (a *app) note(cause migration.Cause, detail string) {
-	if n := (migration.Note{Cause: cause, Object: a.ref.String(), Detail: detail}); !slices.Contains(a.notes, n) {
+	if n := (migration.Note{Cause: cause, Object: a.String(), Detail: detail}); !slices.Contains(a.notes, n) {
 		a.notes = append(a.notes, n)
 	}
 }
@@ -72,7 +72,7 @@ func read[S any](a *app, o *object) (S, bool) {
 	}
 	for _, field := range unknown {
 		if o.ref != a.ref {
-			field = o.ref.String() + ": " + field
+			field = o.String() + ": " + field
 		}
 		a.doubt(unknownField, field)
 	}
@@ -114,7 +114,7 @@ func (a *app) bundles() []*bundle {
 }
 
 func (a *app) addTo(m *migration.Migration) {
-	found := migration.App{Object: a.ref.String(), IsConverted: !a.isFailed}
+	found := migration.App{Object: a.String(), IsConverted: !a.isFailed}
 	for _, b := range a.bundles() {
 		b.IsDryRun = a.isDryRun
 		slices.Sort(b.DependsOn)

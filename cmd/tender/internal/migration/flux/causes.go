@@ -19,7 +19,7 @@ var (
 	invalidObject = migration.Cause{
 		Code:     "BuildFailed",
 		Summary:  "The app's objects cannot be built.",
-		NextStep: "Fix the error in a copy of the repository, and convert the copy. Replace a remote base by its files.",
+		NextStep: "Fix the error in a copy of the repository, and convert the copy. Copy in any remote base.",
 	}
 	otherCluster = migration.Cause{
 		Code:     "OtherCluster",
@@ -79,7 +79,7 @@ var (
 var (
 	variablesMissing = migration.Cause{
 		Code:     "VariablesMissing",
-		Summary:  "These variables are secret or not in the input. A site refuses the bundle until it has their values.",
+		Summary:  "These variables are secret or not in the input. A site refuses the bundle without their values.",
 		NextStep: "Put each value under sites in the channel file. Encrypt a secret with `tender site encrypt` first.",
 	}
 	secretInName = migration.Cause{
@@ -100,17 +100,17 @@ var (
 	chartLogin = migration.Cause{
 		Code:     "ChartLogin",
 		Summary:  "The chart's repository needs a login or other connection settings.",
-		NextStep: "Log in with `helm registry login` or `helm repo add`, and run `tender vendor` on the bundle's folder.",
+		NextStep: "Log in with `helm registry login` or `helm repo add`, and run `tender vendor` on the bundle.",
 	}
 	chartSignature = migration.Cause{
 		Code:     "ChartNotVerified",
 		Summary:  "Flux verifies the chart's signature or digest, and the bundle does not.",
-		NextStep: "Verify the chart yourself, or set verify.key in tender-chart.yaml to a file with its cosign public key.",
+		NextStep: "Verify the chart yourself, or set verify.key in tender-chart.yaml to its cosign public key file.",
 	}
 	healthExpression = migration.Cause{
 		Code:     "HealthCheckDiffers",
 		Summary:  "tender's health check differs from Flux's.",
-		NextStep: "If the built-in check does not fit, set healthChecks or wait in the bundle's entry in the channel file.",
+		NextStep: "If the built-in check does not fit, set healthChecks or wait for the bundle in the channel file.",
 	}
 	dependencyDropped = migration.Cause{
 		Code:     "DependencyDropped",
@@ -119,7 +119,7 @@ var (
 	}
 	sharedObject = migration.Cause{
 		Code:     "ObjectInTwoApps",
-		Summary:  "Two Kustomizations apply the same object with different content. Only the first one's bundle has it.",
+		Summary:  "Two Kustomizations apply one object with different content. Only the first one's bundle has it.",
 		NextStep: "Check that the object in that bundle is the one that you want.",
 	}
 	kustomizationMissing = migration.Cause{
@@ -131,11 +131,11 @@ var (
 	fluxItself = migration.Cause{
 		Code:     "FluxItself",
 		Summary:  "Flux's own installation is left out.",
-		NextStep: "Uninstall Flux after the move. Remove objects that only serve Flux, such as its routes, from the bundles.",
+		NextStep: "Uninstall Flux after the move. Remove from the bundles what only serves Flux, such as routes.",
 	}
 	fluxAutomation = migration.Cause{
 		Code:     "FluxAutomation",
 		Summary:  "Flux's notifications and image updates are left out.",
-		NextStep: "For alerts, see docs/guides/watch-a-fleet.md. Update images in CI: see docs/guides/publish-from-ci.md.",
+		NextStep: "See docs/guides/watch-a-fleet.md for alerts, and update images in your CI.",
 	}
 )

@@ -74,7 +74,7 @@ func (f chartFinder) fromOCIRepository(o *object) {
 		spec.Ref.SemverFilter != "" {
 		chart.Version = cmp.Or(f.main.RunningVersion, spec.Ref.Semver)
 		if running == "" {
-			f.doubt(chartVersion, o.ref.String()+" selects the chart by a filter, or by a ref that is no version")
+			f.doubt(chartVersion, o.String()+" selects the chart by a filter, or by a ref that is no version")
 		}
 	}
 	_, digest, _ := strings.Cut(spec.Ref.Digest, ":")
@@ -106,7 +106,7 @@ func (f chartFinder) readRepository(o *object) sourceSpec {
 		f.note(chartLogin, withoutLogin(spec.URL))
 	}
 	if spec.Suspend && f.running == "" {
-		f.doubt(suspended, o.ref.String())
+		f.doubt(suspended, o.String())
 	}
 	return spec
 }

@@ -126,7 +126,8 @@ func setOwners(onlyLive []*object, objects map[ref]*object) {
 	for isDone := false; !isDone; {
 		isDone = true
 		for _, o := range onlyLive {
-			if owner := objects[o.owner]; owner != nil && owner != o && !o.mayHoldSecrets && passesSecrets(owner, objects) {
+			owner := objects[o.owner]
+			if owner != nil && owner != o && !o.mayHoldSecrets && passesSecrets(owner, objects) {
 				o.mayHoldSecrets = true
 				isDone = false
 			}
@@ -139,12 +140,12 @@ func passesSecrets(k *object, objects map[ref]*object) bool {
 	spec, _, err := migration.ReadSpec[kustomizationSpec](k.actual)
 	for _, from := range spec.PostBuild.SubstituteFrom {
 		holder := objects[ref{from.Kind, k.namespace, from.Name}]
-		if from.Kind == kindSecret || (holder != nil && (holder.mayHoldSecrets || isHidden(encode(holder.actual.Object)))) {
+		if from.Kind == kindSecret || (holder != nil && holder.hasSecrets()) {
 			return true
 		}
 	}
 	hasValues := len(spec.PostBuild.Substitute)+len(spec.Patches) > 0
-	return err != nil || spec.Decryption != nil || (hasValues && (k.mayHoldSecrets || isHidden(encode(k.actual.Object))))
+	return err != nil || spec.Decryption != nil || (hasValues && k.hasSecrets())
 }
 
 // checkFolder returns the error of the cluster's folder, unless the folder is not meant for Flux.

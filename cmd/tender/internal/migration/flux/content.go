@@ -39,14 +39,13 @@ func (r release) setContent(b *bundle) {
 		written.addTo(b, func(text string) string { return replaceUnknown(text, fluxPlaceholder) })
 	} else {
 		b.uses = secrets
-		actual.addTo(b, func(text string) string {
-			return replaceUnknown(variables.Escape(text), func(name string) string { return r.sitePlaceholder(b, name) })
-		})
+		placeholder := func(name string) string { return r.sitePlaceholder(b, name) }
+		actual.addTo(b, func(text string) string { return replaceUnknown(variables.Escape(text), placeholder) })
 	}
 	r.noteVariables(b.uses)
 	for _, o := range r.cluster.ofKind("") {
 		if o.hasSecretHash() && strings.Contains(encode(r.spec.Values), o.name) {
-			r.doubt(unknownField, "spec.values names "+o.ref.String()+", whose hash changes when a site decrypts it")
+			r.doubt(unknownField, "spec.values names "+o.String()+", whose hash changes when a site decrypts it")
 		}
 	}
 }

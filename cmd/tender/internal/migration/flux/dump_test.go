@@ -24,7 +24,8 @@ func withHome(in migration.Input, parts ...string) migration.Input {
 
 func TestADumpTellsTheRunningVersion(t *testing.T) {
 	r := convert(t, dump(t, charts,
-		live(release("a", ""), "", "history: [{status: failed, chartVersion: 2.0.0}, {status: deployed, chartVersion: 1.0.0}]"),
+		live(release("a", ""), "",
+			"history: [{status: failed, chartVersion: 2.0.0}, {status: deployed, chartVersion: 1.0.0}]"),
 		live(release("b", "chartRef: {kind: OCIRepository, name: c}"), "gone",
 			"history: [{status: deployed, chartVersion: 1.2.3+0123456789ab}]"),
 		live(source("OCIRepository", "c", "url: 'oci://r.example.com/b', ref: {semver: 1.x}"), "",

@@ -60,7 +60,7 @@ func addOtherObjects(m *migration.Migration, c *cluster, own installation) {
 			note(fluxAutomation, o.ref)
 		case o.kind == "ResourceSet":
 			note(resourceSet, o.ref)
-			m.Apps = append(m.Apps, migration.App{Object: o.ref.String()})
+			m.Apps = append(m.Apps, migration.App{Object: o.String()})
 		case o.kind == kindRelease && o.owner != ref{} && c.objects[o.owner] == nil && o.written.Unstructured == nil:
 			missing[o.owner] = true
 		}

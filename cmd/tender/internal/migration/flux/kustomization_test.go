@@ -58,7 +58,8 @@ func TestEachBundleGetsTheValuesThatItsKustomizationHad(t *testing.T) {
 		kustomization("c", `path: c, postBuild: {substitute: {REGION: east, UNUSED: x}}`),
 		kustomization("z-settings", "path: settings"),
 		uses("a"), uses("b"), uses("c"),
-		"-- settings/a.yaml --\n", configMap("site", "REGION: north, TAX: high, TILLS: two"), configMap("low", "TAX: low")))
+		"-- settings/a.yaml --\n", configMap("site", "REGION: north, TAX: high, TILLS: two"),
+		configMap("low", "TAX: low")))
 	require.Empty(t, r.Notes)
 	require.Equal(t, map[string]string{"REGION": "north", "TILLS": "two"}, r.Variables)
 	require.Equal(t, map[string]any{"all": "north high two [] ${KEPT}"}, r.data("a", "a"))
@@ -175,10 +176,12 @@ func TestASourceHasTheFilesThatFluxWouldSee(t *testing.T) {
 		{other("./", ""), []string{"four", "three"}},
 		{other("./", "ignore: /b"), []string{"three"}},
 		{other("./", "sparseCheckout: [b]"), []string{"four"}},
-		{other("b", "include: [{repository: {name: flux-system}, fromPath: app/sub, toPath: b/c}]"), []string{"four", "two"}},
+		{other("b", "include: [{repository: {name: flux-system}, fromPath: app/sub, toPath: b/c}]"),
+			[]string{"four", "two"}},
 	} {
 		in := checkout(c.input, "-- app/one.yaml --\n", configMap("one", ""), "-- app/sub/two.yaml --\n",
-			configMap("two", ""), "-- app/sub/.sourceignore --\nold.yaml\n-- app/sub/old.yaml --\n", configMap("old", ""))
+			configMap("two", ""), "-- app/sub/.sourceignore --\nold.yaml\n-- app/sub/old.yaml --\n",
+			configMap("old", ""))
 		in.Checkouts = []migration.Checkout{{URL: "https://git.example.com/other.git", Files: files(
 			"-- a/a.yaml --\n", configMap("three", ""), "-- b/b.yaml --\n", configMap("four", ""))}}
 		var got []string

@@ -74,6 +74,9 @@ func (o *object) canBeReferredTo() bool {
 	return o.isFlux() || (o.group() == "" && (o.kind == kindConfigMap || o.kind == kindSecret))
 }
 
+// hasSecrets reports whether the object may have a value in the cluster that must not be written.
+func (o *object) hasSecrets() bool { return o.mayHoldSecrets || isHidden(encode(o.actual.Object)) }
+
 func (o *object) statusText(path ...string) string { return textAt(o.status, path...) }
 
 func textAt(fields map[string]any, path ...string) string {

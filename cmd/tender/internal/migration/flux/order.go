@@ -78,8 +78,9 @@ func (b *bundle) addRelations(o *object) {
 	} else if namespace := o.actual.GetNamespace(); namespace != "" {
 		b.needs = append(b.needs, ref{kind: kindNamespace, name: namespace})
 	}
-	if textAt(o.actual.Object, "spec", "secretStoreRef", "kind") == clusterStore {
-		b.needs = append(b.needs, ref{kind: clusterStore, name: textAt(o.actual.Object, "spec", "secretStoreRef", "name")})
+	store := func(field string) string { return textAt(o.actual.Object, "spec", "secretStoreRef", field) }
+	if store("kind") == clusterStore {
+		b.needs = append(b.needs, ref{kind: clusterStore, name: store("name")})
 	}
 }
 

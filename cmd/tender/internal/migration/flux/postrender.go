@@ -46,12 +46,14 @@ func (r release) patches(spec releaseSpec) []chartfolder.Patch {
 	}
 	if common := r.spec.CommonMetadata; len(common.Labels)+len(common.Annotations) > 0 {
 		metadata := map[string]any{"name": "any"}
-		for field, values := range map[string]map[string]string{"labels": common.Labels, "annotations": common.Annotations} {
-			if len(values) > 0 {
-				metadata[field] = values
-			}
+		if len(common.Labels) > 0 {
+			metadata["labels"] = common.Labels
 		}
-		add(string(format(map[string]any{"apiVersion": "v1", "kind": "Any", "metadata": metadata})), &chartfolder.Target{})
+		if len(common.Annotations) > 0 {
+			metadata["annotations"] = common.Annotations
+		}
+		text := format(map[string]any{"apiVersion": "v1", "kind": "Any", "metadata": metadata})
+		add(string(text), &chartfolder.Target{})
 	}
 	if r.spec.Install.DisableHooks && r.spec.Upgrade.DisableHooks {
 		patches = append(patches, chartfolder.Patch{

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
@@ -83,22 +81,21 @@ func (r release) setSettings(b *bundle) {
 	if install.DisableWait || upgrade.DisableWait {
 		r.note(healthExpression, "disableWait")
 	}
-	differing := map[string]bool{
-		"disableHooks for only one of install and upgrade": install.DisableHooks != upgrade.DisableHooks,
-		"disableSchemaValidation":                          install.DisableSchemaValidation || upgrade.DisableSchemaValidation,
-		"spec.upgrade.preserveValues":                      upgrade.PreserveValues,
+	if install.DisableHooks != upgrade.DisableHooks {
+		r.doubt(unknownField, "disableHooks for only one of install and upgrade")
 	}
-	for _, setting := range slices.Sorted(maps.Keys(differing)) {
-		if differing[setting] {
-			r.doubt(unknownField, setting)
-		}
+	if install.DisableSchemaValidation || upgrade.DisableSchemaValidation {
+		r.doubt(unknownField, "disableSchemaValidation")
+	}
+	if upgrade.PreserveValues {
+		r.doubt(unknownField, "spec.upgrade.preserveValues")
 	}
 }
 
 // validate fails a release whose chart folder tender would refuse.
 func (r release) validate(b *bundle) {
 	text := b.Chart.Format()
-	if name := unknownText.FindString(string(text) + b.Namespace + b.ServiceAccount + r.ref.String()); name != "" {
+	if name := unknownText.FindString(string(text) + b.Namespace + b.ServiceAccount + r.String()); name != "" {
 		r.fail(invalidObject, "a name or the chart has the variable "+name+", whose value is not known")
 	} else if _, err := chartfolder.ParseSpec(chartfolder.SpecFile, text); err != nil {
 		r.fail(invalidObject, err.Error())

@@ -77,8 +77,9 @@ func (a *app) ignoreFields(rules []ignoreRule) []apply.FieldRule {
 	var converted []apply.FieldRule
 	for _, rule := range rules {
 		t := rule.Target
-		isPlain := plainName.MatchString(t.Group+t.Kind+t.Namespace+t.Name) && t.LabelSelector+t.AnnotationSelector == ""
-		if !isPlain || len(rule.Paths) == 0 || slices.Contains(rule.Paths, "") {
+		isPattern := !plainName.MatchString(t.Group + t.Kind + t.Namespace + t.Name)
+		hasSelector := t.LabelSelector+t.AnnotationSelector != ""
+		if isPattern || hasSelector || len(rule.Paths) == 0 || slices.Contains(rule.Paths, "") {
 			a.doubt(unknownField, "an ignore rule has a pattern or a selector, or is for whole objects")
 			continue
 		}

@@ -20,7 +20,7 @@ func TestEncryptedFilesStayEncrypted(t *testing.T) {
 		args = append([]string{"encrypt", "--age", identity.Recipient().String()}, args...)
 		sealed, err := testenv.Sops("a.yaml", content, "", args...)
 		require.NoError(t, err)
-		return string(sealed)
+		return sealed
 	}
 	only := func(keys string) string { return "--encrypted-regex=^(" + keys + ")$" }
 	convertWith := func(t *testing.T, spec string, parts ...string) result {
@@ -64,7 +64,8 @@ nameReference: [{kind: Secret, fieldSpecs: [{kind: HelmRelease, path: spec/value
 		require.Contains(t, string(pod), objects[names[1]].GetName())
 	})
 	t.Run("encrypted values cannot leave their file", func(t *testing.T) {
-		r := convertWith(t, decryption, "-- a/s.yaml --\n", seal(secret("v", "values.yaml: 'a: hunter2'"), only("stringData")),
+		r := convertWith(t, decryption,
+			"-- a/s.yaml --\n", seal(secret("v", "values.yaml: 'a: hunter2'"), only("stringData")),
 			"-- a/one.yaml --\n", release("one", "valuesFrom: [{kind: Secret, name: v}]"),
 			"-- a/two.yaml --\n", seal(release("two", "values: {pin: hunter2, port: 80}"), only("pin")))
 		require.Equal(t, []string{"ValuesMissing"}, r.codes())

@@ -67,7 +67,7 @@ func (s *sources) find(a *app, url, version, ignore string) artifact {
 func (s *sources) readRepository(a *app, o *object, isHome bool, depth int) artifact {
 	spec, _ := read[sourceSpec](a, o)
 	if spec.Suspend {
-		a.doubt(suspended, o.ref.String())
+		a.doubt(suspended, o.String())
 	}
 	var found artifact
 	isInHome := s.isInHome(spec.URL)
@@ -78,7 +78,7 @@ func (s *sources) readRepository(a *app, o *object, isHome bool, depth int) arti
 	}
 	isPinned := spec.Ref.Tag+spec.Ref.Semver+spec.Ref.Commit != ""
 	if o.name != bootstrap.name && ((isInHome && isPinned) || s.hasOtherVersion(o.kind, spec)) {
-		a.doubt(otherRevision, o.ref.String()+" wants "+cmp.Or(spec.Ref.String(), "the default branch"))
+		a.doubt(otherRevision, o.String()+" wants "+cmp.Or(spec.Ref.String(), "the default branch"))
 	}
 	if len(spec.SparseCheckout)+len(spec.Include) == 0 {
 		return found
