@@ -180,7 +180,8 @@ func parseSetValue(text string) (any, error) {
 	}
 	items := []any{}
 	for _, item := range listItem.FindAllString(text, -1) {
-		if item = escaped.ReplaceAllString(item, "$1"); isQuoted {
+		item = escaped.ReplaceAllString(item, "$1")
+		if isQuoted {
 			items = append(items, item)
 		} else {
 			items = append(items, typed(item))
