@@ -3,7 +3,6 @@ package argocd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -88,8 +87,11 @@ func (t *tree) convertApp(ctx context.Context, app application) *result {
 	if err != nil {
 		return r.fail(err)
 	}
-	r.doubt(fieldNotConverted, unknown...)
-	_, _ = migration.Decode(app.object.Object["status"], "status", &app.status) // A status only adds to what the spec says.
+	if slices.Contains(unknown, "spec.sourceHydrator") {
+		return r.fail(errors.New("spec.sourceHydrator is not converted; put its drySource under spec.source"))
+	}
+	// A status only adds to what the spec says, so one that cannot be read is no error.
+	_, _ = migration.Decode(app.object.Object["status"], "status", &app.status)
 	r.place = app.destination()
 	if app.wishes == nil {
 		app.wishes = []string{app.object.GetName(), app.object.GetNamespace() + "-" + app.object.GetName()}
@@ -104,6 +106,9 @@ func (t *tree) convertApp(ctx context.Context, app application) *result {
 	}
 	if err != nil {
 		return r.fail(err)
+	}
+	if len(r.bundles) > 0 {
+		r.doubt(fieldNotConverted, unknown...)
 	}
 	applyPolicy(app, all, r)
 	return r
@@ -129,13 +134,13 @@ func (t *tree) dumpedChildren(app application) []render.Object {
 		if resource.Group == "argoproj.io" && resource.Kind == "AppProject" {
 			continue
 		}
-		child := t.byKey[t.key(app.destination(), fmt.Sprintf("%s/%s/%s", resource.Kind, resource.Namespace, resource.Name))]
+		child := t.byKey[t.key(app.destination(), resource.Kind+"/"+resource.Namespace+"/"+resource.Name)]
 		if resource.Group != "argoproj.io" || child == nil {
 			return nil
 		}
 		children = append(children, child.object)
 	}
-	return slices.Clip(children)
+	return children
 }
 
 func newObject(fields map[string]any) render.Object {

@@ -56,6 +56,8 @@ type node struct {
 	bundles  []*draft
 
 	isDone, isConverted bool
+	// isDoubted says that the cluster may have another spec of the app, so that its bundles are dry runs.
+	isDoubted bool
 }
 
 // grow converts the roots, and then the apps that they deploy.
@@ -67,7 +69,11 @@ func grow(ctx context.Context, in migration.Input, roots []render.Object) (*tree
 		byKey:        map[string]*node{},
 		overridden:   map[string]bool{},
 	}
-	t.adopt(t.top, inCluster, roots)
+	top := &result{id: in.Path, place: inCluster, argoObjects: roots}
+	if usesReleaseName(in) {
+		top.doubt(mayDiffer, "the chart uses .Release.Name, which is the name of its unknown root Application")
+	}
+	t.accept(t.top, top)
 	for n := t.next(); n != nil; n = t.next() {
 		if len(t.nodes) > maxApps {
 			return nil, problem.WithHint(fmt.Errorf("the input makes more than %d Applications", maxApps),
@@ -125,23 +131,23 @@ func (t *tree) accept(n *node, results ...*result) {
 		t.notes = append(t.notes, r.notes...)
 		if !r.hasFailed {
 			n.bundles = append(n.bundles, r.bundles...)
-			t.adopt(n, r.place, r.argoObjects)
+			t.adopt(n, r)
 		}
 	}
 }
 
-// adopt reads Argo CD's own objects, which a parent deploys to host.
-func (t *tree) adopt(parent *node, host place, objects []render.Object) {
-	for _, o := range objects {
+// adopt reads Argo CD's own objects, which a parent deploys.
+func (t *tree) adopt(parent *node, r *result) {
+	for _, o := range r.argoObjects {
 		if !isApp(o) {
 			t.sites.addCluster(o)
 			t.notes = append(t.notes, noteSettings(o)...)
 			continue
 		}
-		key := t.key(host, idOf(o))
+		key := t.key(r.place, idOf(o))
 		n := t.byKey[key]
 		if n == nil {
-			n = &node{object: o, host: host}
+			n = &node{object: o, host: r.place, isDoubted: parent.isDoubted || r.isDryRun}
 			t.byKey[key] = n
 			t.nodes = append(t.nodes, n)
 		} else if n != parent && !reflect.DeepEqual(n.object.Object["spec"], o.Object["spec"]) {
@@ -163,6 +169,7 @@ func (t *tree) resolveConflict(n, parent *node) {
 	case isOnlyInInput && parent != t.top && !slices.Contains(n.descendants(), parent):
 		t.overridden[idOf(n.object)] = true
 	default:
+		n.isDoubted = true
 		t.notes = append(t.notes, migration.Note{Cause: definedTwice, Object: idOf(n.object)})
 	}
 }

@@ -46,9 +46,11 @@ func assemble(app application, all []content, r *result) error {
 		}
 		if len(charts) > 0 && len(r.argoObjects) == 0 && !manifests.HasKustomization(files, ".") {
 			addResources(r.bundles[len(charts)-1], files, isEncrypted)
+			r.bundles[len(charts)-1].identities = identitiesOf(part, app.spec.Destination.Namespace)
 			continue
 		}
 		d := &draft{wishes: app.wishes, Bundle: migration.Bundle{Files: files, NeedsDecryptionKey: isEncrypted}}
+		d.identities = identitiesOf(part, app.spec.Destination.Namespace)
 		byWave := func(a, b manifests.Object) int { return cmp.Compare(waveOf(a.Object), waveOf(b.Object)) }
 		d.wave = waveOf(slices.MaxFunc(part, byWave).Object)
 		if i > 0 {
@@ -132,7 +134,16 @@ func identityOf(o manifests.Object, namespace string) string {
 	if kustomize.IsClusterScoped(o.GetAPIVersion(), o.GetKind()) {
 		namespace = ""
 	}
-	return o.GroupVersionKind().GroupKind().String() + "/" + namespace + "/" + o.GetName()
+	return path.Join(o.GroupVersionKind().GroupKind().String(), namespace, o.GetName())
+}
+
+func identitiesOf(objects []manifests.Object, namespace string) (all []string) {
+	for _, o := range objects {
+		if o.GetName() != "" {
+			all = append(all, identityOf(o, namespace))
+		}
+	}
+	return all
 }
 
 // replacement returns a patch that turns one object into another.

@@ -53,9 +53,15 @@ var (
 		NextStep: "Run `tender diff` on a site. Correct the bundle until nothing differs, and then remove dryRun.",
 	}
 	manualSync = migration.Cause{
-		Code:     "ManualSync",
-		Summary:  "Argo CD does not sync the app by itself, so the bundle is a dry run.",
-		NextStep: "The cluster may be behind Git. Run `tender diff` on a site, and remove dryRun if you want the changes.",
+		Code:    "ManualSync",
+		Summary: "Argo CD does not sync the app by itself, so its bundles and those of its children are dry runs.",
+		NextStep: "The cluster may be behind Git. Run `tender diff` on a site, and remove dryRun if you want the " +
+			"changes. Or convert a dump, which tells whether the app is synced.",
+	}
+	sharedObject = migration.Cause{
+		Code:     "ObjectInTwoApps",
+		Summary:  "Two apps have the same object, so the second bundle is a dry run.",
+		NextStep: "An object can belong to only one bundle. Delete it from one of the two, and remove dryRun.",
 	}
 	definedTwice = migration.Cause{
 		Code:     "ApplicationDefinedTwice",

@@ -1,11 +1,11 @@
 package argocd
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -107,11 +107,13 @@ func (l *loader) loadParentChart(ctx context.Context, c *chart) (content, error)
 	if !slices.ContainsFunc(objects, isArgo) {
 		return content{chart: c, objects: objects}, nil
 	}
-	if bytes.Contains(joined(c.files), []byte(".Capabilities")) {
-		l.result.doubt(mayDiffer, "the chart asks for .Capabilities, and was rendered with no cluster")
+	if word := varyingInput.Find(joined(c.files)); word != nil {
+		l.result.doubt(mayDiffer, "the chart uses "+string(word)+", and was rendered once, with no cluster")
 	}
 	return content{objects: objects}, nil
 }
+
+var varyingInput = regexp.MustCompile(`\.Capabilities|\b(rand|gen)(Alpha|Ascii|Numeric|Bytes|CA|SelfSigned)\w*`)
 
 // configure gives a chart the source's release name and values.
 func (l *loader) configure(c *chart, s source) error {
@@ -166,7 +168,8 @@ func (c *chart) render(ctx context.Context, namespace string) ([]manifests.Objec
 	settings := render.Settings{Path: chartDir, Namespace: cmp.Or(namespace, "default"), Substitute: render.NoSyntax}
 	settings.Helm.ReleaseName = c.spec.ReleaseName
 	for _, name := range c.spec.ValuesFiles {
-		settings.Helm.ValuesFiles = append(settings.Helm.ValuesFiles, render.ValuesFile{OnBox: name, Content: c.files[name]})
+		settings.Helm.ValuesFiles = append(settings.Helm.ValuesFiles,
+			render.ValuesFile{OnBox: name, Content: c.files[name]})
 	}
 	job := render.Job{Files: c.files, Target: helm.Target{Stage: helm.Stage{Revision: 1}}}
 	out, err := render.Render(ctx, job, settings)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
-	sitevariables "github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/render/variables"
 )
 
 // listFleet has a variable for each key of the rows.
@@ -37,7 +37,7 @@ func (v variable) orSiteName() variable {
 			return v
 		}
 	}
-	v.name = sitevariables.SiteName
+	v.name = variables.SiteName
 	return v
 }
 

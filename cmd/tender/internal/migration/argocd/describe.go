@@ -18,6 +18,8 @@ type draft struct {
 	// wave is the last sync wave of the objects that a parent deploys next to its child apps.
 	wave      int
 	dependsOn []*draft
+	// identities are those of its objects, apart from a chart's.
+	identities []string
 	// isNamespace says that the bundle has only the Namespace of managedNamespaceMetadata.
 	isNamespace bool
 }
@@ -28,6 +30,7 @@ func (t *tree) migration(names migration.Names) migration.Migration {
 	var drafts []*draft
 	for _, n := range t.nodes {
 		for _, d := range n.bundles {
+			d.IsDryRun = d.IsDryRun || n.isDoubted
 			if d.Name == "" {
 				d.Name = names.Take(d.wishes...)
 				drafts = append(drafts, d)
@@ -35,6 +38,7 @@ func (t *tree) migration(names migration.Names) migration.Migration {
 		}
 	}
 	t.notes = append(t.notes, t.sites.assign(drafts)...)
+	t.noteSharedObjects(drafts)
 	t.orderWaves()
 
 	var m migration.Migration
@@ -46,11 +50,6 @@ func (t *tree) migration(names migration.Names) migration.Migration {
 	for _, n := range t.nodes {
 		app := migration.App{Object: idOf(n.object), Bundles: namesOf(n.bundles), IsConverted: n.isConverted}
 		m.Apps = append(m.Apps, app)
-		if slices.ContainsFunc(t.notes, isNote(definedTwice, app.Object)) {
-			for i := range m.Bundles {
-				m.Bundles[i].IsDryRun = m.Bundles[i].IsDryRun || slices.Contains(app.Bundles, m.Bundles[i].Name)
-			}
-		}
 	}
 	if len(t.sites.variables.bySite) > 0 {
 		m.Sites = t.sites.variables.bySite
@@ -66,10 +65,6 @@ func (t *tree) migration(names migration.Names) migration.Migration {
 	return m
 }
 
-func isNote(cause migration.Cause, id string) func(migration.Note) bool {
-	return func(note migration.Note) bool { return note.Cause == cause && note.Object == id }
-}
-
 func namesOf(drafts []*draft) []string {
 	var names []string
 	for _, d := range drafts {
@@ -78,6 +73,22 @@ func namesOf(drafts []*draft) []string {
 		}
 	}
 	return names
+}
+
+// noteSharedObjects finds objects that two bundles have at one site. Argo CD only warns of those.
+func (t *tree) noteSharedObjects(drafts []*draft) {
+	owners := map[string][]*draft{}
+	for _, d := range drafts {
+		for _, identity := range d.identities {
+			isAtItsSites := func(other *draft) bool { return t.sites.covers(other, d) || t.sites.covers(d, other) }
+			if at := slices.IndexFunc(owners[identity], isAtItsSites); at >= 0 {
+				d.IsDryRun = true
+				detail := identity + " is also in the bundle " + owners[identity][at].Name
+				t.notes = append(t.notes, migration.Note{Cause: sharedObject, Object: d.id, Detail: detail})
+			}
+			owners[identity] = append(owners[identity], d)
+		}
+	}
 }
 
 // shareNamespaces leaves one bundle for a Namespace that several Applications manage, since an object has one owner.

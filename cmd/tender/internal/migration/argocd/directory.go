@@ -12,18 +12,22 @@ import (
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 )
 
+const skipMark = "+argocd:skip-file-rendering"
+
 // loadDirectory reads a folder of plain manifests.
 func loadDirectory(s source) ([]manifests.Object, error) {
 	options := cmp.Or(s.Directory, &directorySpec{})
 	var names []string
 	for name, content := range s.files {
 		inside := strings.TrimPrefix(name, s.dir+"/")
-		if isBelow(name, s.dir) && options.reads(inside) && !bytes.Contains(content, []byte("+argocd:skip-file-rendering")) {
+		if isBelow(name, s.dir) && options.reads(inside) && !bytes.Contains(content, []byte(skipMark)) {
 			names = append(names, name)
 		}
 	}
 	// The order decides which copy of an object wins. Argo CD reads a/b.yaml before a.yaml.
-	slices.SortFunc(names, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
+	slices.SortFunc(names, func(a, b string) int {
+		return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/"))
+	})
 
 	var objects []manifests.Object
 	for _, name := range names {

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	sitevariables "github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/render/variables"
 )
 
 // fleet is a template, and the sites that it is filled in for. It becomes one bundle with placeholders. Where a
@@ -104,7 +104,7 @@ func (f *fleet) checkResult(g group, r *result) error {
 // siteName returns the built-in variable. To split by it gives each site a group of its own.
 func (f *fleet) siteName() *variable {
 	vs := f.tree.sites.variables
-	return vs.declare("site", textMark, variable{name: sitevariables.SiteName})
+	return vs.declare("site", textMark, variable{name: variables.SiteName})
 }
 
 // parameters gives a token for each parameter that differs between a group's sites.
@@ -139,7 +139,7 @@ func (f *fleet) valueOf(g group, v *variable) (value string, found bool) {
 		return *cmp.Or(fixed, new("")), fixed != nil
 	}
 	switch {
-	case isOneSite && v.name == sitevariables.SiteName:
+	case isOneSite && v.name == variables.SiteName:
 		return *g.fixed[f.siteName()], true
 	case isOneSite && members != nil && strings.HasSuffix(v.token, addressMark):
 		return f.tree.sites.addressOf(members[0]), true
@@ -172,7 +172,8 @@ var (
 	// unwrittenField matches the fields of an Application that reach no bundle.
 	unwrittenField = regexp.MustCompile(
 		`^\.(metadata\.(labels|annotations|finalizers)|spec\.(destination\.(server|name)|info)|status)(\.|$)`)
-	// openField matches the fields in which a placeholder does what its value would. A path is checked where it is read.
+	// openField matches the fields in which a placeholder does what its value would.
+	// A path is checked where it is read.
 	openField = regexp.MustCompile(`^\.(metadata\.name|spec\.(project|destination\.namespace|` +
 		`syncPolicy\.managedNamespaceMetadata\..*|sources?\.(path|` +
 		`helm\.(releaseName|values|valuesObject\..*|parameters\.value|valueFiles|fileParameters\.path)|` +
@@ -254,7 +255,7 @@ func (f *fleet) split(g group, needs *needsValue) []group {
 	if g.place.members == nil {
 		return f.splitByChoices(g, v, needs)
 	}
-	if v.name == sitevariables.SiteName || strings.HasSuffix(v.token, addressMark) {
+	if v.name == variables.SiteName || strings.HasSuffix(v.token, addressMark) {
 		v = f.siteName()
 	}
 	if _, isFixed := g.fixed[v]; isFixed || (v.values == nil && v != f.siteName()) {
@@ -286,7 +287,7 @@ func (f *fleet) split(g group, needs *needsValue) []group {
 
 // splitByChoices is for sites that are not known. The repository's files tell which values there can be.
 func (f *fleet) splitByChoices(g group, v *variable, needs *needsValue) []group {
-	if v.name == sitevariables.SiteName {
+	if v.name == variables.SiteName {
 		v = f.siteName()
 	}
 	if _, isFixed := g.fixed[v]; isFixed || g.unmatched != "" {

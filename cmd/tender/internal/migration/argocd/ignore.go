@@ -13,8 +13,8 @@ import (
 func ignoredFields(rules []ignoreRule) (converted []apply.FieldRule, unknown []string) {
 	for i, rule := range rules {
 		at := fmt.Sprintf("spec.ignoreDifferences[%d]", i)
-		group, kind := strings.Trim(rule.Group, "*"), strings.Trim(rule.Kind, "*")
-		if (group != "" && group != rule.Group) || (kind != "" && kind != rule.Kind) || strings.ContainsAny(group+kind, "*?[{") {
+		group, kind := anyIfStar(rule.Group), anyIfStar(rule.Kind)
+		if strings.ContainsAny(group+kind, "*?[{") {
 			unknown = append(unknown, at+", which has a pattern as its group or kind")
 			continue
 		}
@@ -38,6 +38,13 @@ func ignoredFields(rules []ignoreRule) (converted []apply.FieldRule, unknown []s
 		}
 	}
 	return converted, unknown
+}
+
+func anyIfStar(pattern string) string {
+	if pattern == "*" {
+		return ""
+	}
+	return pattern
 }
 
 // jqSteps are the parts of a jq path, each with its form in a dotted path.

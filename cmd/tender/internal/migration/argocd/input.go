@@ -19,7 +19,8 @@ import (
 // readRoots returns the objects of a dump, or of the source folder. For a folder, each Origin is a file's path.
 func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error) {
 	if in.Objects != nil {
-		return slices.DeleteFunc(slices.Clone(in.Objects), func(o render.Object) bool { return !belongsToArgoCD(o) }), nil
+		isOther := func(o render.Object) bool { return !belongsToArgoCD(o) }
+		return slices.DeleteFunc(slices.Clone(in.Objects), isOther), nil
 	}
 	files := in.Home.Files
 	dir := manifests.Clean(in.Path)
@@ -30,7 +31,7 @@ func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error)
 	var err error
 	switch {
 	case manifests.HasKustomization(files, dir):
-		objects, err = manifests.Build(files, dir, nil)
+		objects, err = manifests.Build(withoutInstallation(files, dir), dir, nil)
 	case isChart(files, dir):
 		if mentions(files, dir, appKindLine) {
 			c := &chart{spec: chartfolder.Spec{ReleaseName: "apps"}, files: migration.Files{}}
@@ -45,9 +46,26 @@ func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error)
 	}
 	var roots []render.Object
 	for _, o := range objects {
-		roots = append(roots, render.Object{Origin: cmp.Or(o.File, path.Join(dir, helm.ChartFile)), Unstructured: o.Unstructured})
+		o.Origin = cmp.Or(o.File, path.Join(dir, helm.ChartFile))
+		roots = append(roots, o.Object)
 	}
 	return roots, err
+}
+
+var releaseName = regexp.MustCompile(`\.Release\.Name\b`)
+
+// usesReleaseName reports whether the source folder is a chart that needs to know its root Application.
+func usesReleaseName(in migration.Input) bool {
+	dir := manifests.Clean(in.Path)
+	if in.Objects != nil || manifests.HasKustomization(in.Home.Files, dir) || !isChart(in.Home.Files, dir) {
+		return false
+	}
+	for name, content := range in.Home.Files {
+		if isBelow(name, dir) && path.Ext(name) != ".txt" && releaseName.Match(content) {
+			return true
+		}
+	}
+	return false
 }
 
 var fluxGroup = regexp.MustCompile(`apiVersion: \S*toolkit\.fluxcd\.io/`)
@@ -122,7 +140,8 @@ func noteUnreached(in migration.Input, roots []render.Object, read map[string]bo
 			notes = append(notes, migration.Note{Cause: notReached, Object: folder, Detail: detail})
 		}
 	}
-	if in.Objects != nil || !slices.ContainsFunc(roots, isApp) || mentionsFlux(in.Home.Files, manifests.Clean(in.Path)) {
+	if in.Objects != nil || !slices.ContainsFunc(roots, isApp) ||
+		mentionsFlux(in.Home.Files, manifests.Clean(in.Path)) {
 		return notes
 	}
 	counts := map[string]int{}

@@ -1,7 +1,6 @@
 package argocd
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -13,23 +12,22 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 	"github.com/tender-edge/tender/internal/render/kustomize"
 )
 
 // loadKustomization builds a folder after the edits that Argo CD makes to its kustomization.
 func (l *loader) loadKustomization(s source) ([]manifests.Object, error) {
-	var name string
-	for file := range s.files {
-		if path.Dir(file) == s.dir && kustomize.IsKustomization(file) {
-			name = file
-		}
-	}
+	name := kustomizationIn(s.files, s.dir)
 	if name == "" {
 		return nil, fmt.Errorf("%s.kustomize is set, but %s has no kustomization", s.at, s.dir)
 	}
 	options := cmp.Or(s.Kustomize, &kustomizeSpec{})
-	files := s.files
+	if installation.Match(s.files[name]) && !mentions(s.files, s.dir, appKindLine) {
+		return nil, &failure{argoCDItself, s.dir}
+	}
+	files := withoutInstallation(s.files, s.dir)
 	if len(options.Images) > 0 {
 		// An overlay would keep the order of the folder's images, which `kustomize edit` does not.
 		files = maps.Clone(files)
@@ -39,13 +37,33 @@ func (l *loader) loadKustomization(s source) ([]manifests.Object, error) {
 	switch {
 	case err == nil:
 		return objects, nil
-	case bytes.Contains(files[name], []byte("argoproj/argo-cd/")) && !mentions(files, s.dir, appKindLine):
-		return nil, &failure{argoCDItself, s.dir}
 	case needsMoreThanFiles.MatchString(err.Error()):
-		return nil, &failure{needsTool, "the kustomization in " + s.dir + " " + needsMoreThanFiles.FindString(err.Error())}
+		return nil, &failure{needsTool, name + " " + needsMoreThanFiles.FindString(err.Error())}
 	default:
 		return nil, err
 	}
+}
+
+func kustomizationIn(files migration.Files, dir string) string {
+	for name := range files {
+		if path.Dir(name) == dir && kustomize.IsKustomization(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// installation matches the item of a kustomization's resources that downloads Argo CD's own manifests.
+var installation = regexp.MustCompile(`(?m)^\s*- ["']?\S*github\S*\.com/argoproj/argo-cd[/.]\S*.*$`)
+
+// withoutInstallation lets a kustomization that lists Applications next to Argo CD itself be built with no network.
+func withoutInstallation(files migration.Files, dir string) migration.Files {
+	name := kustomizationIn(files, dir)
+	if installation.Match(files[name]) {
+		files = maps.Clone(files)
+		files[name] = installation.ReplaceAll(files[name], nil)
+	}
+	return files
 }
 
 // needsMoreThanFiles matches the errors of a build that has met a remote base, a plugin or helmCharts.

@@ -97,7 +97,7 @@ func adviceForSetting(key string, value any) string {
 		return "add this label to the pod templates in the bundles, or the pods restart when tender takes over"
 	case key == "resource.customizations", strings.HasPrefix(key, "resource.customizations.ignoreDifferences."):
 		return "add the ignored fields to the bundles' ignoreFields"
-	case strings.HasPrefix(key, "resource.customizations.health.") && !strings.HasSuffix(key, "argoproj.io_Application"):
+	case strings.HasPrefix(key, "resource.customizations.health.") && !strings.HasSuffix(key, "_Application"):
 		return "write a rule under the bundles' healthChecks"
 	default:
 		return ""

@@ -90,7 +90,8 @@ func (w *valuesWriter) listSoFar(parameter string, steps []step) []any {
 		err := yaml.Unmarshal(content, &values)
 		found := valueAt(values, steps)
 		if !isKnown || err != nil || (found != nil && values["sops"] != nil) {
-			w.result.doubt(mayDiffer, "the parameter "+parameter+" may change a list in "+name+", which it now replaces")
+			w.result.doubt(mayDiffer,
+				"the parameter "+parameter+" may change a list in "+name+", which it now replaces")
 			return nil
 		}
 		if found != nil {

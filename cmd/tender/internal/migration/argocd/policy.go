@@ -27,19 +27,17 @@ const annotateObjects = "put the option in the annotation argocd.argoproj.io/syn
 
 // applyPolicy gives an Application's bundles their settings.
 func applyPolicy(app application, all []content, r *result) {
-	if len(r.bundles) == 0 && len(r.argoObjects) > 0 {
-		// What a parent does with its children is not carried over anywhere, but a doubt about them is.
-		r.notes = slices.DeleteFunc(r.notes, func(note migration.Note) bool { return note.Cause == fieldNotConverted })
-		return
-	}
 	policy := app.spec.SyncPolicy
-	options := readOptions(policy.SyncOptions, r)
 	automated := policy.Automated
 	isAutomated := automated != nil && (automated.Enabled == nil || *automated.Enabled)
 	isSkipped := app.object.GetAnnotations()["argocd.argoproj.io/skip-reconcile"] == "true"
 	if isSkipped || (!isAutomated && app.status.Sync.Status != "Synced") {
 		r.doubt(manualSync, "")
 	}
+	if len(r.bundles) == 0 && policy.ManagedNamespaceMetadata == nil {
+		return
+	}
+	options := readOptions(policy.SyncOptions, r)
 	ignored, unknown := ignoredFields(app.spec.IgnoreDifferences)
 	r.doubt(fieldNotConverted, unknown...)
 

@@ -52,6 +52,7 @@ func (t *tree) convertSet(ctx context.Context, n *node) {
 		n.children = made
 		return
 	}
+	n.isDoubted = n.isDoubted || e.shared.isDryRun
 	t.accept(n, results...)
 	for _, app := range made {
 		app.isDone = true
@@ -103,11 +104,6 @@ func (e *expansion) convert(ctx context.Context, made []*node) ([]*result, error
 		}
 		results = append(results, more...)
 	}
-	for _, r := range results {
-		for _, d := range r.bundles {
-			d.IsDryRun = d.IsDryRun || e.shared.isDryRun
-		}
-	}
 	return results, nil
 }
 
@@ -118,12 +114,13 @@ func commonStatus(made []*node) (any, error) {
 		status := map[string]any{}
 		for _, path := range []string{"sync.status", "sync.revision", "sync.revisions", "sourceType", "sourceTypes"} {
 			fields := strings.Split(path, ".")
-			if value, found, _ := unstructured.NestedFieldNoCopy(n.object.Object, append([]string{"status"}, fields...)...); found {
+			whole, _ := n.object.Object["status"].(map[string]any)
+			if value, found, _ := unstructured.NestedFieldNoCopy(whole, fields...); found {
 				_ = unstructured.SetNestedField(status, value, fields...) // The mappings on the way are new.
 			}
 		}
-		isBehind, _, _ := unstructured.NestedString(status, "sync", "status")
-		if isBehind == "OutOfSync" || (first != nil && !reflect.DeepEqual(first, status)) {
+		state, _, _ := unstructured.NestedString(status, "sync", "status")
+		if state == "OutOfSync" || (first != nil && !reflect.DeepEqual(first, status)) {
 			return nil, &failure{notExpanded, "its Applications may run different revisions"}
 		}
 		first = status
@@ -168,7 +165,7 @@ func withoutUnset(fields map[string]any) map[string]any {
 // convertRows makes one fleet of rows that each go to another cluster. Any other rows are an Application each.
 func (e *expansion) convertRows(ctx context.Context, template map[string]any, rows []row) ([]*result, error) {
 	var apps []application
-	bySite := map[string]row{}
+	destinations := map[[2]string]row{}
 	for _, r := range rows {
 		app, err := e.instantiate(template, r.lookup)
 		if err != nil {
@@ -177,9 +174,14 @@ func (e *expansion) convertRows(ctx context.Context, template map[string]any, ro
 		apps = append(apps, app)
 		server, _, _ := unstructured.NestedString(app.object.Object, "spec", "destination", "server")
 		name, _, _ := unstructured.NestedString(app.object.Object, "spec", "destination", "name")
-		destination := place{server: server, name: name}
-		if !destination.isInCluster() || e.node.host.isInCluster() {
-			bySite[e.tree.sites.clusterAt(destination, cmp.Or(r["cluster"], r["name"])).site] = r
+		destinations[[2]string{server, name}] = r
+	}
+	bySite := map[string]row{}
+	if len(destinations) == len(rows) && e.node.host.isInCluster() {
+		byText := func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }
+		for _, d := range slices.SortedFunc(maps.Keys(destinations), byText) {
+			r := destinations[d]
+			bySite[e.tree.sites.clusterAt(place{server: d[0], name: d[1]}, cmp.Or(r["cluster"], r["name"])).site] = r
 		}
 	}
 	if len(rows) > 1 && len(bySite) == len(rows) {

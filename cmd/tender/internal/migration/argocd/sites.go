@@ -35,7 +35,10 @@ type place struct {
 var inCluster = place{server: inClusterServer}
 
 func (p place) isInCluster() bool {
-	return strings.TrimSuffix(p.server, "/") == inClusterServer || (p.server == "" && cmp.Or(p.name, inClusterName) == inClusterName)
+	if p.server == "" {
+		return !p.isFleet && cmp.Or(p.name, inClusterName) == inClusterName
+	}
+	return strings.TrimSuffix(p.server, "/") == inClusterServer
 }
 
 // cluster is what may be written down of one of Argo CD's clusters. server is only compared.
@@ -44,6 +47,8 @@ type cluster struct {
 	labels, annotations map[string]string
 	// isListed says that the cluster has a Secret. Other clusters are known from destinations.
 	isListed bool
+	// hasMadeUpName says that nothing in the input names the cluster.
+	hasMadeUpName bool
 }
 
 // sites gives each cluster a site's name.
@@ -52,10 +57,10 @@ type sites struct {
 	names    migration.Names
 	// hasUnread says that a cluster's Secret is encrypted, so that clusters is not complete.
 	hasUnread bool
-	variables *variables
+	variables *variableSet
 }
 
-func newSites() *sites { return &sites{names: migration.Names{"": true}, variables: newVariables()} }
+func newSites() *sites { return &sites{names: migration.Names{"": true}, variables: newVariableSet()} }
 
 // addCluster ignores any object that is not the Secret of a cluster.
 func (s *sites) addCluster(o render.Object) {
@@ -113,7 +118,7 @@ func (s *sites) clusterAt(p place, hint string) *cluster {
 			return c
 		}
 	}
-	c := &cluster{name: p.name, server: server}
+	c := &cluster{name: p.name, server: server, hasMadeUpName: p.name+hint == ""}
 	if p.isInCluster() {
 		c.name = inClusterName
 	}
@@ -159,7 +164,7 @@ func (s *sites) assign(drafts []*draft) (notes []migration.Note) {
 				continue
 			}
 			s.variables.bySite[c.site] = map[string]string{}
-			if c.name == "" {
+			if c.hasMadeUpName {
 				detail := "the site at " + withoutLogin(c.server) + " must have the name " + c.site
 				notes = append(notes, migration.Note{Cause: siteSetup, Object: d.id, Detail: detail})
 			}

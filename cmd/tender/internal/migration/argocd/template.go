@@ -110,7 +110,8 @@ func (t templater) pipeline(words []string) (result operand, rest []string, err 
 			}
 			arguments = append(arguments, result)
 		}
-		if result, err = t.call(function, append(arguments, piped...)); err != nil || len(words) == 0 || words[0] == ")" {
+		result, err = t.call(function, append(arguments, piped...))
+		if err != nil || len(words) == 0 || words[0] == ")" {
 			return result, words, err
 		}
 		piped, words = []operand{result}, words[1:]

@@ -125,7 +125,7 @@ func (w *valuesWriter) addFromRemoteChart(name string, options *helmSpec) error 
 	}
 	if options.IgnoreMissingValueFiles && name != chartfolder.ValuesFile {
 		w.result.note(settingNotConverted,
-			"ignoreMissingValueFiles: if the chart has no "+name+", remove it from valuesFiles in "+chartfolder.SpecFile)
+			"ignoreMissingValueFiles: if the chart has no "+name+", remove it from the bundle's valuesFiles")
 	}
 	w.chart.spec.ValuesFiles = append(w.chart.spec.ValuesFiles, name)
 	return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
-	sitevariables "github.com/tender-edge/tender/internal/render/variables"
+	"github.com/tender-edge/tender/internal/render/variables"
 )
 
 // While an ApplicationSet's template is converted, a token stands for each value that differs between sites.
@@ -41,7 +41,7 @@ type needsValue struct {
 }
 
 func (n *needsValue) Error() string {
-	return "the objects depend on " + n.token + ", and the input has no cluster Secrets with its values"
+	return "the objects depend on " + n.token + ", whose values are not in the input"
 }
 
 // requireValues fails for a text with a token.
@@ -94,20 +94,20 @@ type variable struct {
 	site string
 }
 
-// variables has the variables of all ApplicationSets.
-type variables struct {
+// variableSet has the variables of all ApplicationSets.
+type variableSet struct {
 	all     []*variable
 	byOwner map[string]*variable
 	// bySite has the values of the variables that bundles use.
 	bySite map[string]map[string]string
 }
 
-func newVariables() *variables {
-	return &variables{byOwner: map[string]*variable{}, bySite: map[string]map[string]string{}}
+func newVariableSet() *variableSet {
+	return &variableSet{byOwner: map[string]*variable{}, bySite: map[string]map[string]string{}}
 }
 
 // declare returns the variable that owner has declared before, or else v with a token.
-func (vs *variables) declare(owner, mark string, v variable) *variable {
+func (vs *variableSet) declare(owner, mark string, v variable) *variable {
 	if vs.byOwner[owner] == nil {
 		v.token = "tendersite" + strconv.Itoa(len(vs.all)) + mark
 		vs.all = append(vs.all, &v)
@@ -117,7 +117,7 @@ func (vs *variables) declare(owner, mark string, v variable) *variable {
 }
 
 // of returns nil for a text that is not one of the tokens.
-func (vs *variables) of(text string) *variable {
+func (vs *variableSet) of(text string) *variable {
 	parts := token.FindStringSubmatch(text)
 	if parts == nil {
 		return nil
@@ -128,7 +128,7 @@ func (vs *variables) of(text string) *variable {
 	return nil
 }
 
-func (vs *variables) siteOfAddress(server string) string {
+func (vs *variableSet) siteOfAddress(server string) string {
 	if v := vs.of(server); v != nil {
 		return v.site
 	}
@@ -138,7 +138,7 @@ func (vs *variables) siteOfAddress(server string) string {
 var notInVariableName = regexp.MustCompile(`^[^A-Za-z]+|[^A-Za-z0-9_]+`)
 
 // nameOf gives a variable a name that is also valid in a selector.
-func (vs *variables) nameOf(v *variable) string {
+func (vs *variableSet) nameOf(v *variable) string {
 	for i := 0; v.name == ""; i++ {
 		name := v.wishes[min(i, len(v.wishes)-1)]
 		if i >= len(v.wishes) {
@@ -147,7 +147,7 @@ func (vs *variables) nameOf(v *variable) string {
 		name = notInVariableName.ReplaceAllString(name[max(0, len(name)-63):], "-")
 		name = strings.Trim(name, "-_")
 		isTaken := slices.ContainsFunc(vs.all, func(other *variable) bool { return other.name == name })
-		if !isTaken && name != sitevariables.SiteName {
+		if !isTaken && name != variables.SiteName {
 			v.name = name
 		}
 	}
@@ -155,10 +155,10 @@ func (vs *variables) nameOf(v *variable) string {
 }
 
 // use gives the sites their values of a variable. It returns a note if those values are not known.
-func (vs *variables) use(v *variable, id string) []migration.Note {
+func (vs *variableSet) use(v *variable, id string) []migration.Note {
 	name := vs.nameOf(v)
 	switch {
-	case name == sitevariables.SiteName:
+	case name == variables.SiteName:
 		return nil
 	case v.values == nil:
 		return []migration.Note{{Cause: siteSetup, Object: id, Detail: "the variable " + name}}
@@ -172,7 +172,7 @@ func (vs *variables) use(v *variable, id string) []migration.Note {
 }
 
 // withNames is for a text that people read.
-func (vs *variables) withNames(text string) string {
+func (vs *variableSet) withNames(text string) string {
 	return token.ReplaceAllStringFunc(text, func(t string) string {
 		if v := vs.of(t); v != nil {
 			return "site." + vs.nameOf(v)
@@ -182,7 +182,7 @@ func (vs *variables) withNames(text string) string {
 }
 
 // fill replaces the tokens in a bundle by placeholders, and keeps any other text from being taken for one.
-func (vs *variables) fill(d *draft) (notes []migration.Note) {
+func (vs *variableSet) fill(d *draft) (notes []migration.Note) {
 	for _, v := range d.place.uses {
 		notes = append(notes, vs.use(v, d.id)...)
 	}
@@ -196,9 +196,9 @@ func (vs *variables) fill(d *draft) (notes []migration.Note) {
 			filter := ""
 			if strings.HasSuffix(t, typedMark) && v.values != nil && d.place.members != nil {
 				filter, _ = v.filterFor(d.place.members)
-			} else if strings.HasSuffix(t, typedMark) && v.name != sitevariables.SiteName {
+			} else if strings.HasSuffix(t, typedMark) && v.name != variables.SiteName {
 				d.IsDryRun = true
-				detail := "site." + v.name + " is text; add | int or | bool to it if the chart needs a number or a boolean"
+				detail := "site." + v.name + " is text; for a number or a boolean, add | int or | bool to it"
 				notes = append(notes, migration.Note{Cause: mayDiffer, Object: d.id, Detail: detail})
 			}
 			return "${{ site." + v.name + filter + " }}"
@@ -214,12 +214,12 @@ func (vs *variables) fill(d *draft) (notes []migration.Note) {
 		content = append(content, d.Chart.Format()...)
 	}
 	if !token.Match(content) {
-		if sitevariables.In(string(content)) {
+		if variables.In(string(content)) {
 			d.Substitute = render.NoSyntax
 		}
 		return notes
 	}
-	d.rewrite(func(text string) string { return placeholders(sitevariables.Escape(text)) },
+	d.rewrite(func(text string) string { return placeholders(variables.Escape(text)) },
 		func(name string) string { return strings.ReplaceAll(vs.withNames(name), "site.", "") })
 	return notes
 }

@@ -48,6 +48,11 @@ func (t *tree) orderWaves() {
 		hasRealParent := func(n *node) bool { return len(n.parents) > 1 }
 		t.order(t.top, slices.DeleteFunc(slices.Clone(t.top.children), hasRealParent))
 	}
+	for _, n := range t.nodes {
+		for _, d := range n.bundles {
+			d.dropIndirect()
+		}
+	}
 }
 
 func (t *tree) order(parent *node, children []*node) {
@@ -60,9 +65,16 @@ func (t *tree) order(parent *node, children []*node) {
 			byWave[d.wave] = append(byWave[d.wave], d)
 		}
 	}
+	// In a cycle, the app that was found first is the parent.
+	above := slices.DeleteFunc(slices.Clone(t.nodes[:slices.Index(t.nodes, parent)+1]), func(n *node) bool {
+		return !slices.Contains(n.descendants(), parent)
+	})
 	for _, child := range children {
+		if slices.Contains(above, child) {
+			continue
+		}
 		wave := waveOf(child.object)
-		for _, n := range child.descendants(parent) {
+		for _, n := range child.descendants(above...) {
 			byWave[wave] = append(byWave[wave], n.bundles...)
 		}
 	}
@@ -78,6 +90,16 @@ func (t *tree) order(parent *node, children []*node) {
 		}
 		earlier = append(earlier, byWave[wave]...)
 	}
+}
+
+// dropIndirect drops each dependency that another dependency already has.
+func (d *draft) dropIndirect() {
+	all := d.dependsOn
+	d.dependsOn = slices.DeleteFunc(slices.Clone(all), func(dependency *draft) bool {
+		return slices.ContainsFunc(all, func(other *draft) bool {
+			return other != dependency && len(other.dependsOn) > 0 && other.waitsFor(dependency)
+		})
+	})
 }
 
 // waitsFor reports whether d is other, or depends on other through any number of bundles.
