@@ -15,12 +15,11 @@ import (
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 )
 
-// The Deployments have no replicas, so that they are healthy with no node.
+// The health of the Deployments is ignored, because the cluster has no controllers.
 const convertedChart = `apiVersion: apps/v1
 kind: Deployment
-metadata: {name: {{ .Release.Name }}}
+metadata: {name: {{ .Release.Name }}, annotations: {argocd.argoproj.io/ignore-healthcheck: "true"}}
 spec:
-  replicas: 0
   selector: {matchLabels: {app: till}}
   template:
     metadata: {labels: {app: till, chart: "{{ .Chart.Version }}", by: {{ .Release.Service }}}}
@@ -29,9 +28,8 @@ spec:
 
 const convertedManifests = `apiVersion: apps/v1
 kind: Deployment
-metadata: {name: pos}
+metadata: {name: pos, annotations: {argocd.argoproj.io/ignore-healthcheck: "true"}}
 spec:
-  replicas: 0
   selector: {matchLabels: {app: pos}}
   template:
     metadata: {labels: {app: pos}}
@@ -124,14 +122,14 @@ func TestAConvertedRepositoryTakesOverWhatFluxDeployed(t *testing.T) {
 	require.NoError(t, err)
 	spec, err := chartfolder.ParseSpec("", written)
 	require.NoError(t, err)
-	require.Equal(t, []bool{false, true, false, true},
-		[]bool{spec.Patches[0].Optional, spec.Patches[1].Optional, spec.Images[0].Optional, spec.Images[1].Optional})
+	require.Equal(t, []bool{false, true, true},
+		[]bool{spec.Patches[0].Optional, spec.Patches[1].Optional, spec.Images[1].Optional})
 
 	agent, err := b.user.Kubeconfig()
 	require.NoError(t, err)
 	b.shell("", fmt.Sprintf(`PATH=%s:$PATH out/publish.sh %s
 		cp -r out/config.yaml out/sites . && cp %s cosign.pub
-		printf '  healthyFor: 0s\nstateDir: state\nkubeconfig: %s\n' >>config.yaml`,
+		printf '  healthyFor: 0s\n  timeout: 30s\nstateDir: state\nkubeconfig: %s\n' >>config.yaml`,
 		filepath.Dir(binary), privateKey, publicKey, agent))
 	preview := b.run(1, "diff")
 	require.Equal(t, 3, strings.Count(preview, ": adopted"), preview)

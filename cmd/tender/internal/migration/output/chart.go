@@ -57,7 +57,16 @@ func markOptional(ctx context.Context, b *migration.Bundle, sites []render.Setti
 			unmatched[slices.Index(required, entry.Line)] = true
 		}
 	}
-	for i, line := range writeSpec(b, func(i int) bool { return isUnknown || unmatched[i] }) {
+	// `tender vendor` tries the folder with no settings, and refuses an entry that then matches nothing.
+	var bare render.Trial
+	if !isUnknown {
+		bare, _ = render.Try(ctx, b.Files, render.Settings{Path: "."}) // for that command, an error is only a warning
+	}
+	isOptional := func(i int) bool {
+		isThisEntry := func(entry render.Unmatched) bool { return entry.Line == required[i] }
+		return isUnknown || unmatched[i] || (!bare.IsGuess && slices.ContainsFunc(bare.Unmatched, isThisEntry))
+	}
+	for i, line := range writeSpec(b, isOptional) {
 		if unmatched[i] && !isUnknown {
 			places = append(places, chartfolder.SpecFile+":"+strconv.Itoa(line))
 		}

@@ -43,6 +43,15 @@ if [ -z "${COSIGN_PASSWORD+set}" ] && [ -t 0 ]; then
   export COSIGN_PASSWORD
 fi
 
+# Prints the value of substitute in a bundle's entry, so that the push checks the bundle as the sites read it.
+syntax_of() {
+  awk -v name="$1" '
+    { gsub(/"/, "") }
+    $1 == "-" && $2 == "name:" { inside = ($3 == name) }
+    inside && /^    substitute: (flux|none)$/ { syntax = $2 }
+    END { print (syntax == "" ? "site" : syntax) }' "$here/channel.yaml"
+}
+
 # With a fixed time, source and commit, a revision's digest depends only on the bundle's files.
 # So a bundle that has not changed keeps its revision, and the sites leave that bundle alone.
 publish() {
@@ -53,7 +62,7 @@ publish() {
     tender vendor "$dir" || return
   fi
   SOURCE_DATE_EPOCH=0 tender push "$dir" "$registry/$name:$tag" --key "$key" \
-    --source "bundles/$name" --revision none "$@"
+    --substitute "$(syntax_of "$name")" --source "bundles/$name" --revision none "$@"
 }
 
 failed=''
@@ -63,11 +72,11 @@ for folder in "$here"/bundles/*/; do
 done
 [ -z "$failed" ] || fail "the channel was not published, because these bundles failed:$failed" 1
 
-pattern=$(printf '%s\n' "$written" | sed 's/[].[]/\\&/g')
-sed "s|\\(url: *[\"']*\\)$pattern/|\\1$registry/|" "$here/channel.yaml" >"$channel"
 if [ "$registry" = "$written" ]; then
   tender channel push "$here/channel.yaml" "$registry/channel:$tag" --key "$key" "$@"
 else
+  pattern=$(printf '%s\n' "$written" | sed 's/[].[]/\\&/g')
+  sed "s|\\(url: *[\"']*\\)$pattern/|\\1$registry/|" "$here/channel.yaml" >"$channel"
   tender channel push "$channel" "$registry/channel:$tag" --key "$key" "$@"
   printf 'In config.yaml, the url under channels must be %s\n' "$registry/channel:$tag" >&2
 fi
