@@ -20,10 +20,20 @@ var (
 		NextStep: "Install Helm 3.13 or later, and run `tender channel plan` as described in `README.md`.",
 	}
 	patchUnmatched = migration.Cause{
-		Code:     "PatchMatchesNothing",
-		Summary:  "A patch or an image override matches nothing in the chart, so it has `optional: true`.",
+		Code:    "PatchMatchesNothing",
+		Summary: "A patch or an image override matches nothing in the chart, so it has `optional: true`.",
 		NextStep: "Correct or delete the entry in `tender-chart.yaml`, " +
 			"unless it is for an object that the chart renders only in a cluster.",
+	}
+	crdShared = migration.Cause{
+		Code:     "CRDShared",
+		Summary:  "Two bundles had the same CRD. A patch leaves it out of this chart, which now depends on the other bundle.",
+		NextStep: "When you update the charts, update the bundle that has the CRD first.",
+	}
+	crdInTwoBundles = migration.Cause{
+		Code:     "CRDInTwoBundles",
+		Summary:  "The bundle has a CRD that another bundle has too, so it is a dry run.",
+		NextStep: "Remove the CRD from one of the two bundles, and then remove `dryRun` from `channel.yaml`.",
 	}
 	checkFailed = migration.Cause{
 		Code:     "CheckFailed",

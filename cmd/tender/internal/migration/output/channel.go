@@ -140,33 +140,3 @@ func (d *draft) dropInvalidValues() {
 		d.Bundles[i].Variables = validOf(folderOf(&d.Bundles[i]), d.Bundles[i].Variables)
 	}
 }
-
-// breakCycles drops each dependency that closes a cycle.
-func (d *draft) breakCycles() {
-	byName := map[string]*migration.Bundle{}
-	for i, b := range d.Bundles {
-		byName[b.Name] = &d.Bundles[i]
-	}
-	// isOpen is true while a bundle's dependencies are being visited, and false afterwards.
-	isOpen := map[string]bool{}
-	var visit func(b *migration.Bundle)
-	visit = func(b *migration.Bundle) {
-		isOpen[b.Name] = true
-		var kept []string
-		for _, name := range b.DependsOn {
-			if _, isSeen := isOpen[name]; !isSeen && byName[name] != nil {
-				visit(byName[name])
-			}
-			if isOpen[name] {
-				d.note(dependencyCycle, folderOf(b), name)
-			} else {
-				kept = append(kept, name)
-			}
-		}
-		b.DependsOn = kept
-		isOpen[b.Name] = false
-	}
-	for i := range d.Bundles {
-		visit(&d.Bundles[i])
-	}
-}

@@ -40,10 +40,13 @@ func (d *draft) addChart(ctx context.Context, b *migration.Bundle) (isVendored b
 	return isVendored
 }
 
-// markOptional writes the bundle's spec file. Flux and Argo CD accept a patch or an image override that matches
+// markOptional writes a chart's spec file. Flux and Argo CD accept a patch or an image override that matches
 // nothing, so an entry is required only if it is known to match at every site.
 // It returns the place of each entry that is known to match nothing.
 func markOptional(ctx context.Context, b *migration.Bundle, sites []render.Settings) (places []string) {
+	if b.Chart == nil {
+		return nil
+	}
 	required := writeSpec(b, func(int) bool { return false })
 	if len(required) == 0 {
 		return nil

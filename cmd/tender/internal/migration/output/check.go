@@ -28,19 +28,15 @@ func (d *draft) complete(ctx context.Context, b *migration.Bundle) {
 		d.unlisted[b.Name] = true
 		d.note(invalidSettings, folderOf(b), messageOf(err))
 	}
-	canRender := err == nil
-	if b.Chart != nil {
-		canRender = d.addChart(ctx, b) && canRender && d.hasHelm(b)
-		var tried []render.Settings
-		if canRender {
-			tried = sites
-		}
-		for _, unmatched := range markOptional(ctx, b, tried) {
-			d.note(patchUnmatched, folderOf(b), unmatched)
-		}
+	if b.Chart != nil && (!d.addChart(ctx, b) || !d.hasHelm(b)) {
+		sites = nil
 	}
-	if !canRender {
-		return
+	unmatched := markOptional(ctx, b, sites)
+	if len(sites) > 0 && d.shareCRDs(ctx, b, sites[0]) {
+		unmatched = markOptional(ctx, b, sites)
+	}
+	for _, place := range unmatched {
+		d.note(patchUnmatched, folderOf(b), place)
 	}
 	if err := check(ctx, b.Files, sites); err != nil {
 		b.IsDryRun = true

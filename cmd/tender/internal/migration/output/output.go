@@ -81,12 +81,14 @@ type draft struct {
 	options Options
 	// unlisted has the bundles whose settings a channel cannot have.
 	unlisted map[string]bool
+	// crdOwners has the first bundle that was found to have each CRD.
+	crdOwners map[crd]string
 }
 
 func newDraft(o Options, m migration.Migration) *draft {
-	d := &draft{Migration: m, options: o, unlisted: map[string]bool{}}
+	d := &draft{Migration: m, options: o, unlisted: map[string]bool{}, crdOwners: map[crd]string{}}
 	d.dropInvalidValues()
-	d.breakCycles()
+	d.sortBundles()
 	return d
 }
 

@@ -11,12 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tender-edge/tender/apply"
+	"github.com/tender-edge/tender/cmd/tender/internal/folder"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/vendoring"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/site/config"
+	"github.com/tender-edge/tender/internal/testenv"
 )
 
 func options(t *testing.T) Options {
@@ -111,6 +113,39 @@ func TestAChartThatCannotBeHadStaysAtItsRunningVersion(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "1.2.0", spec.Version)
 	require.True(t, spec.Images[0].Optional)
+}
+
+func TestACRDStaysInTheBundleThatIsAppliedFirst(t *testing.T) {
+	t.Setenv("PATH", filepath.Dir(testenv.NeedProgram(t, "helm")))
+	definition := []byte("{apiVersion: apiextensions.k8s.io/v1, kind: " + crdKind + ", metadata: {name: as.example.com}}")
+	chart := func(name string, dependsOn ...string) migration.Bundle {
+		return migration.Bundle{
+			Name: name, DependsOn: dependsOn, Chart: &chartfolder.Spec{Chart: "./chart"},
+			Files: migration.Files{
+				"chart/Chart.yaml":       []byte("{apiVersion: v2, name: dns, version: 1.0.0}"),
+				"chart/crds/a.yaml":      definition,
+				"chart/templates/a.yaml": []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}"),
+			},
+		}
+	}
+	o := options(t)
+	o.Download = (&vendoring.Downloader{}).Newest
+	plain := migration.Bundle{Name: "plain", Files: migration.Files{"a.yaml": definition}}
+	causes, document := write(t, o, migration.Migration{
+		Bundles: []migration.Bundle{chart("late", "early"), chart("early"), chart("other"), plain},
+	})
+	require.Equal(t, map[string][]string{
+		crdShared.Code: {"bundles/late", "bundles/other"}, crdInTwoBundles.Code: {"bundles/plain"},
+	}, causes)
+	require.Equal(t, []string{"early"}, document.Entry("other").DependsOn())
+	for name, want := range map[string]int{"early": 2, "late": 1} {
+		files, err := folder.Read(filepath.Join(o.Dir, "bundles", name), nil)
+		require.NoError(t, err)
+		out, err := render.Render(t.Context(), render.Job{Files: files},
+			render.Settings{Namespace: "a", Helm: render.Helm{ReleaseName: name}})
+		require.NoError(t, err)
+		require.Len(t, out.Manifests, want, name)
+	}
 }
 
 func TestAFailureLeavesNoFolder(t *testing.T) {
