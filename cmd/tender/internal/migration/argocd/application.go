@@ -23,8 +23,8 @@ type application struct {
 	fleet *place
 	// wishes are names for the bundle. The default is the Application's name.
 	wishes []string
-	// unmatched is a token whose value, as a part of a file's name, names no file.
-	unmatched string
+	// excluded has, for some tokens, the values that no site of the fleet has.
+	excluded map[string][]string
 
 	spec   appSpec
 	status appStatus

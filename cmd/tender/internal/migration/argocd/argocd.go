@@ -19,6 +19,10 @@ const maxApps = 10_000
 // Convert returns an empty Migration if the input has nothing of Argo CD.
 func Convert(ctx context.Context, in migration.Input, names migration.Names) (migration.Migration, error) {
 	roots, err := readRoots(ctx, in)
+	if nested := nestedFolders(in); err == nil && len(nested) == 1 && !slices.ContainsFunc(roots, isApp) {
+		in.Path = nested[0] // No other folder can be meant.
+		roots, err = readRoots(ctx, in)
+	}
 	if err != nil || !slices.ContainsFunc(roots, isApp) && len(nestedFolders(in)) == 0 {
 		return migration.Migration{}, err
 	}

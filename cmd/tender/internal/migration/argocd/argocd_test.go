@@ -444,8 +444,10 @@ func TestAParentsValuesReachItsChildren(t *testing.T) {
 		"-- a/a.yaml --\n" + configMap("a") + "-- b/b.yaml --\n" + configMap("b")
 	in := inputOf(appYAML("pos", "path: a")+appYAML("root", "path: apps, helm: {values: 'dir: b'}"), archive)
 	assert.Equal(t, []string{"ConfigMap/b"}, keys(convert(t, in).objects("pos", "")))
-	in.Path = "apps"
-	assert.Equal(t, []string{"ConfigMap/a"}, keys(convert(t, in).objects("pos", "")))
+	delete(in.Home.Files, "argocd/apps.yaml")
+	for _, in.Path = range []string{"apps", "."} {
+		assert.Equal(t, []string{"ConfigMap/a"}, keys(convert(t, in).objects("pos", "")))
+	}
 }
 
 func TestAParentInADumpNeedsNoRepository(t *testing.T) {

@@ -128,6 +128,10 @@ func TestAClusterGeneratorNeedsNoSecrets(t *testing.T) {
 	assert.Equal(t, map[string]string{"pos-prod": "type=shop,env=prod", "pos": "type=shop,env notin (prod)"},
 		of("path: chart, helm: {valueFiles: ['values-{{metadata.labels.env}}.yaml'], "+
 			"ignoreMissingValueFiles: true}").selectors())
+	const optional = "helm: {ignoreMissingValueFiles: true, " +
+		"valueFiles: ['values-{{name}}.yaml', '/sites/{{name}}/a.yaml']}"
+	assert.Equal(t, []string{"lab-pos", "oslo-pos", "pos", "prod-pos"}, keys(of("path: chart, "+optional).selectors()))
+	assert.Equal(t, []string{"ApplicationsUnknown"}, of("chart: pos, "+optional).codes())
 	assert.Equal(t, []string{"ApplicationsUnknown"}, of("chart: pos, targetRevision: '{{metadata.labels.v}}'").codes())
 }
 

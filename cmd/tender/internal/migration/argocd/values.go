@@ -174,9 +174,14 @@ func (w *valuesWriter) locate(written string) (valuesFile, migration.Files, erro
 	if strings.HasPrefix(file.name, "../") {
 		return file, nil, fmt.Errorf("the values file %s is outside the repository", written)
 	}
-	if t := token.FindString(file.name); t != "" && t != w.app.unmatched {
-		isOptional := s.Helm.IgnoreMissingValueFiles
-		return file, nil, &needsValue{token: t, choices: choicesIn(files, file.name), isOptional: isOptional}
+	if t := token.FindString(file.name); t != "" {
+		excluded, isRest := w.app.excluded[t]
+		isExcluded := func(choice string) bool { return slices.Contains(excluded, choice) }
+		needs := &needsValue{token: t, choices: slices.DeleteFunc(choicesIn(files, file.name), isExcluded)}
+		needs.isOptional = files != nil && s.Helm.IgnoreMissingValueFiles
+		if !isRest || !needs.isOptional || len(needs.choices) > 0 {
+			return file, nil, needs
+		}
 	}
 	return file, files, nil
 }
