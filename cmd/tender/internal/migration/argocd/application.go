@@ -83,6 +83,9 @@ func (f *failure) Error() string { return f.detail }
 
 func (t *tree) convertApp(ctx context.Context, app application) *result {
 	r := &result{id: app.id}
+	if app.object.GetName() == "" {
+		return r.fail(errors.New("metadata.name is not set"))
+	}
 	unknown, err := migration.Decode(app.object.Object["spec"], "spec", &app.spec)
 	if err != nil {
 		return r.fail(err)

@@ -536,3 +536,9 @@ resources:
 `))
 	assert.Equal(t, map[string]string{"pos": ""}, c.selectors())
 }
+
+func TestAnAppWithNoNameGetsNoBundle(t *testing.T) {
+	c := convert(t, inputOf(appYAML("''", "chart: pos"), ""))
+	assert.Equal(t, []string{"BuildFailed"}, c.codes())
+	assert.Empty(t, c.Bundles)
+}

@@ -56,7 +56,7 @@ func (f *fleet) convertGroup(ctx context.Context, g group) *result {
 		err = f.checkTokens(g, "", app.object.Object)
 	}
 	if err == nil {
-		app.fleet, err = f.placeOf(g, app)
+		app.fleet, err = f.placeOf(g)
 	}
 	if err != nil {
 		return (&result{id: f.shared.id}).fail(err)
@@ -202,7 +202,7 @@ func (f *fleet) checkTokens(g group, at string, value any) error {
 }
 
 // placeOf returns nil for a template whose destination is not the generator's cluster.
-func (f *fleet) placeOf(g group, app application) (*place, error) {
+func (f *fleet) placeOf(g group) (*place, error) {
 	spec, _ := f.template["spec"].(map[string]any)
 	destination, _ := spec["destination"].(map[string]any)
 	server, _ := destination["server"].(string)
