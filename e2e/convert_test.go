@@ -90,7 +90,8 @@ func TestAConvertedRepositoryTakesOverWhatFluxDeployed(t *testing.T) {
 	charts := httptest.NewServer(http.FileServer(http.Dir(b.path("charts"))))
 	defer charts.Close()
 	for _, version := range []string{"1.0.0", "2.0.0"} {
-		b.shell("", "helm package -d charts "+b.stage(chart("till", version, files{"templates/a.yaml": convertedChart})))
+		dir := b.stage(chart("till", version, files{"templates/a.yaml": convertedChart}))
+		b.shell("", "helm package -d charts "+dir)
 	}
 	b.shell("", "helm repo index charts")
 	repository := b.stage(files{
@@ -115,8 +116,9 @@ func TestAConvertedRepositoryTakesOverWhatFluxDeployed(t *testing.T) {
 
 	out := b.run(0, "convert", filepath.Join(repository, "clusters/shop"), "--out", "out", "-o", "json",
 		"--registry", strings.TrimSuffix(b.url, ":stable"))
+	_, printed, _ := strings.Cut(out, "\n") // the first line is from the error stream
 	var report struct{ Causes []struct{ Code string } }
-	require.NoError(t, json.Unmarshal([]byte(out[strings.Index(out, "{"):]), &report))
+	require.NoError(t, json.Unmarshal([]byte(printed), &report))
 	require.Equal(t, []struct{ Code string }{{"PatchMatchesNothing"}}, report.Causes, out)
 	written, err := os.ReadFile(b.path("out/bundles/till/" + chartfolder.SpecFile))
 	require.NoError(t, err)

@@ -24,7 +24,7 @@ func newConvertCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "convert [DIR|FILE|-]...",
 		Short: "Convert what Flux or Argo CD deploys to bundles, or to a config",
-		Long: `Use this command to move a cluster from Flux or Argo CD to tender. It changes nothing in the cluster.
+		Long: `Use this command to move a cluster from Flux or Argo CD to tender. It changes no cluster.
 
 With --out, it converts every Kustomization, HelmRelease, Application and ApplicationSet. Pass the
 cluster's folder in a checkout, or the output of "kubectl get -o yaml". tender downloads the charts,

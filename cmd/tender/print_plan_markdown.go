@@ -46,7 +46,8 @@ func (c *comment) addPlan(result plan.Plan) {
 	c.line("### Plan for ", term.CodeSpan(result.URL), "\n")
 	c.line("**", summarizePlan(result), "**")
 	if len(result.UnknownValues) > 0 {
-		c.line("\n", unknownValuesIntro, term.CodeSpan(strings.Join(result.UnknownValues, ", ")), ". ", unknownValuesHint)
+		c.line("\n", unknownValuesIntro, term.CodeSpan(strings.Join(result.UnknownValues, ", ")), ". ",
+			unknownValuesHint)
 	}
 	for _, move := range result.RingMoves {
 		c.line("\n", term.CodeSpan(describeRingMove(move)))

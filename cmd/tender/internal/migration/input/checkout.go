@@ -96,7 +96,8 @@ func (r *reader) readAll(ctx context.Context, top string, names []string) (migra
 			files[name] = content
 		}
 		if r.size += len(content); r.size > maxTotalBytes {
-			return nil, problem.WithHint(fmt.Errorf("%s is too large: tender reads at most %d MiB", top, maxTotalBytes>>20),
+			err := fmt.Errorf("%s is too large: tender reads at most %d MiB", top, maxTotalBytes>>20)
+			return nil, problem.WithHint(err,
 				"convert a copy that has only the folders with manifests and charts, and pass that copy as --root")
 		}
 	}

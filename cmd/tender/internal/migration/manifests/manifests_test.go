@@ -51,7 +51,9 @@ func TestAFolderWithNoKustomizationIsBuiltAsFluxBuildsIt(t *testing.T) {
 }
 
 func TestAnOverlayEditsTheFoldersOwnKustomization(t *testing.T) {
-	files := texts{"kustomization.yaml": "{resources: [a.yaml], namePrefix: own-, nameSuffix: -own}", "a.yaml": configMap("a")}
+	files := texts{
+		"kustomization.yaml": "{resources: [a.yaml], namePrefix: own-, nameSuffix: -own}", "a.yaml": configMap("a"),
+	}
 	objects, err := manifests.Build(files.files(), "", manifests.Overlay{"namePrefix": "new-", "nameSuffix": ""})
 	require.NoError(t, err)
 	require.Equal(t, []string{"/new-a-own in a.yaml"}, names(objects))
@@ -73,7 +75,8 @@ func rendered(t *testing.T, files migration.Files, identity *age.X25519Identity)
 }
 
 func TestWrittenValuesKeepTheirTypes(t *testing.T) {
-	source := texts{"kustomization.yaml": "{resources: [a.yaml], namespace: shop}", "a.yaml": `apiVersion: example.com/v1
+	source := texts{"kustomization.yaml": "{resources: [a.yaml], namespace: shop}", "a.yaml": `
+apiVersion: example.com/v1
 kind: App
 metadata: {name: a}
 spec:
@@ -142,13 +145,14 @@ func TestEncryptedContentDecryptsToTheSameObjects(t *testing.T) {
 		"unchanged":   {"kustomization.yaml": listed, "db.sops.yaml": db},
 		"transformed": {"kustomization.yaml": listed + moved, "db.sops.yaml": db},
 		"two in a file": {
-			"kustomization.yaml": listed + moved, "db.sops.yaml": manifest(secret("db", "a") + "---\n" + secret("b", "a")),
+			"kustomization.yaml": listed + moved,
+			"db.sops.yaml":       manifest(secret("db", "a") + "---\n" + secret("b", "a")),
 		},
 		"patch": {
 			"kustomization.yaml": listed + moved + "patches: [{path: p.yaml}]",
 			"db.sops.yaml":       db, "p.yaml": manifest(secret("db", "b")),
 		},
-		"env file": {"kustomization.yaml": moved + generated + "envs: [a.env]}]", "a.env": seal("a.env", "A=hunter2\n")},
+		"env file": {"kustomization.yaml": moved + generated + "envs: [a.env]}]", "a.env": seal("a.env", "A=hunter2")},
 		"file":     {"kustomization.yaml": generated + "files: [v.yaml]}]", "v.yaml": seal("v.yaml", "a: hunter2\n")},
 	} {
 		t.Run(name, func(t *testing.T) {

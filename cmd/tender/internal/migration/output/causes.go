@@ -27,7 +27,7 @@ var (
 	}
 	crdShared = migration.Cause{
 		Code:     "CRDShared",
-		Summary:  "Two bundles had the same CRD. A patch leaves it out of this chart, which now depends on the other bundle.",
+		Summary:  "Two bundles had the same CRD. A patch now leaves it out of this chart, which waits for the other.",
 		NextStep: "When you update the charts, update the bundle that has the CRD first.",
 	}
 	crdInTwoBundles = migration.Cause{

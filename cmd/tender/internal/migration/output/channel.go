@@ -84,7 +84,7 @@ func (d *draft) entryOf(b *migration.Bundle) []byte {
 }
 
 func (d *draft) channelFile() ([]byte, error) {
-	file := bytes.NewBufferString("# The bundles that the sites run, and their values. publish.sh publishes this file.\n")
+	file := bytes.NewBufferString("# The sites' bundles and values. publish.sh publishes this file.\n")
 	if len(d.Variables)+len(d.Sites) > 0 {
 		file.Write(toYAML(values{d.Variables, d.Sites}))
 	}

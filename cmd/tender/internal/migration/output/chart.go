@@ -86,7 +86,7 @@ func writeSpec(b *migration.Bundle, isOptional func(i int) bool) (lines []int) {
 		b.Chart.Images[i].Optional = isOptional(len(b.Chart.Patches) + i)
 	}
 	b.Files[chartfolder.SpecFile] = b.Chart.Format()
-	written, _ := chartfolder.ParseSpec(chartfolder.SpecFile, b.Files[chartfolder.SpecFile]) // the check reports an error
+	written, _ := chartfolder.ParseSpec("", b.Files[chartfolder.SpecFile]) // the check reports an error
 	for _, patch := range written.Patches {
 		lines = append(lines, patch.Line)
 	}

@@ -83,7 +83,8 @@ func check(ctx context.Context, files migration.Files, sites []render.Settings) 
 		return nil
 	}
 	var first error
-	err := render.Check(ctx, render.Job{Files: files, AcceptsUnread: true}, sites, func(_ int, _ render.Output, err error) {
+	job := render.Job{Files: files, AcceptsUnread: true}
+	err := render.Check(ctx, job, sites, func(_ int, _ render.Output, err error) {
 		if first == nil {
 			first = err
 		}

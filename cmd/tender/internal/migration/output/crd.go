@@ -11,7 +11,10 @@ import (
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 )
 
-const crdKind = "CustomResourceDefinition"
+const (
+	crdKind   = "CustomResourceDefinition"
+	deleteCRD = "$patch: delete\napiVersion: apiextensions.k8s.io/v1\nkind: " + crdKind + "\nmetadata: {name: any}\n"
+)
 
 // crd is a CRD at the sites that a selector chooses.
 type crd struct{ selector, name string }
@@ -31,7 +34,7 @@ func (d *draft) shareCRDs(ctx context.Context, b *migration.Bundle, settings ren
 			continue
 		}
 		b.Chart.Patches = append(b.Chart.Patches, chartfolder.Patch{
-			Patch:  "$patch: delete\napiVersion: apiextensions.k8s.io/v1\nkind: " + crdKind + "\nmetadata: {name: any}\n",
+			Patch:  deleteCRD,
 			Target: chartfolder.Target{Kind: crdKind, Name: regexp.QuoteMeta(name)},
 		})
 		if !slices.Contains(b.DependsOn, owner) {

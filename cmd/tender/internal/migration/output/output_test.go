@@ -117,7 +117,7 @@ func TestAChartThatCannotBeHadStaysAtItsRunningVersion(t *testing.T) {
 
 func TestACRDStaysInTheBundleThatIsAppliedFirst(t *testing.T) {
 	t.Setenv("PATH", filepath.Dir(testenv.NeedProgram(t, "helm")))
-	definition := []byte("{apiVersion: apiextensions.k8s.io/v1, kind: " + crdKind + ", metadata: {name: as.example.com}}")
+	definition := []byte("{apiVersion: apiextensions.k8s.io/v1, kind: " + crdKind + ", metadata: {name: as.a.test}}")
 	chart := func(name string, dependsOn ...string) migration.Bundle {
 		return migration.Bundle{
 			Name: name, DependsOn: dependsOn, Chart: &chartfolder.Spec{Chart: "./chart"},

@@ -54,7 +54,8 @@ func result(r Report) string {
 	}
 	text.WriteString(listed("These apps were not converted. Nothing updates them after the move:", left))
 	text.WriteString(listed("These bundles have `dryRun` in `channel.yaml`. They apply nothing, and the bundles "+
-		"that depend on them wait.\nRemove that line when the preview shows only changes that you expect:", r.DryRuns()))
+		"that depend on them wait.\nRemove that line when the preview shows only changes that you expect:",
+		r.DryRuns()))
 	return text.String()
 }
 
