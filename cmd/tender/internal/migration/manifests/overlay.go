@@ -55,10 +55,10 @@ func newKustomization(resources []string) map[string]any {
 // isEmpty reports whether a kustomization has nothing to build. kustomize refuses such a file, and Flux does not.
 func isEmpty(fields map[string]any) bool {
 	for key, value := range fields {
-		if items, isList := value.([]any); key != "apiVersion" && key != "kind" && value != nil {
-			if !isList || len(items) > 0 {
-				return false
-			}
+		items, isList := value.([]any)
+		isSet := value != nil && (!isList || len(items) > 0)
+		if isSet && key != "apiVersion" && key != "kind" {
+			return false
 		}
 	}
 	return true
