@@ -53,7 +53,8 @@ type output interface {
 	status.Site | status.History | status.Run | status.Diff | status.Deletion | status.Provenance | status.Import |
 		doctor.Report | support.Build | convert.Result | objectList | preview.CheckResult |
 		publish.Pushed | publish.Exported | published | publisher.Advanced | accepted | explain.Entry | explain.List |
-		plan.Plan | pushedChannel | dispatch.Progress | dispatch.Details | actionList | conversion.Report
+		plan.Plan | pushedChannel | dispatch.Progress | dispatch.Details | actionList | vendoring.Result |
+		conversion.Report
 }
 
 // show prints value as JSON, or calls printText.
