@@ -88,8 +88,8 @@ func TestTheImagesOfAChartFolderArePinnedAndExported(t *testing.T) {
 	b.useHelm("helm")
 	mirrored := registry.Host + "/" + b.name + "/app"
 	digest := b.pushImage(mirrored+":1", testenv.Image{Text: "1"})
-	upstream := b.publishUpstream("1.0.0", files{"templates/a.yaml": deployment("app", "image: registry.invalid/app:1")})
-	b.run(0, "vendor", upstream, "web")
+	content := files{"templates/a.yaml": deployment("app", "image: registry.invalid/app:1")}
+	b.run(0, "vendor", b.publishUpstream("1.0.0", content), "web")
 	b.appendTo("web/values.yaml", "unused: ${{ site.region }}")
 	b.appendTo("web/tender-chart.yaml", fmt.Sprintf("images: [{name: registry.invalid/app, newName: %q}]", mirrored))
 

@@ -31,13 +31,13 @@ func contentAt(files map[string][]byte, root string) (contentType, string) {
 	}
 	_, isFile := files[root]
 	switch {
-	case has(chartfolder.SpecFile):
+	case isChartFolder(files, root):
 		return chartContent, root
 	case has("kustomization.yaml"), has("kustomization.yml"), has("Kustomization"):
 		return kustomizeContent, root
 	case has(helm.ChartFile), isFile && strings.HasSuffix(root, ".tgz"):
 		return chartContent, root
-	case isFile && (kustomize.IsKustomization(root) || isChartFile(root)):
+	case isFile && (kustomize.IsKustomization(root) || isChartFile(root, files[root])):
 		return contentAt(files, path.Dir(root))
 	default:
 		return plainContent, root
@@ -45,13 +45,19 @@ func contentAt(files map[string][]byte, root string) (contentType, string) {
 }
 
 // isChartFile reports whether a file makes its folder a chart or a chart folder.
-func isChartFile(name string) bool {
-	return path.Base(name) == helm.ChartFile || path.Base(name) == chartfolder.SpecFile
+func isChartFile(name string, content []byte) bool {
+	if path.Base(name) != chartfolder.SpecFile {
+		return path.Base(name) == helm.ChartFile
+	}
+	// A signed bundle may have a manifest of that name, and must go on rendering as it did.
+	objects, _ := Objects(name, content)
+	return !slices.ContainsFunc(objects, func(o Object) bool { return o.GetAPIVersion() != "" && o.GetKind() != "" })
 }
 
 func isChartFolder(files map[string][]byte, root string) bool {
-	_, ok := files[path.Join(root, chartfolder.SpecFile)]
-	return ok
+	name := path.Join(root, chartfolder.SpecFile)
+	content, ok := files[name]
+	return ok && isChartFile(name, content)
 }
 
 // IsChart reports whether the path would be rendered with Helm.
@@ -97,7 +103,7 @@ func isRootFile(name string, content []byte) bool {
 	if kustomize.IsKustomization(name) {
 		return !bytes.Contains(content, []byte("kustomize.config.k8s.io/v1alpha1"))
 	}
-	return isChartFile(name)
+	return isChartFile(name, content)
 }
 
 // isInChartFolder reports whether a file belongs to a chart folder above its own folder, as a local chart does.

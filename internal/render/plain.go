@@ -49,7 +49,7 @@ func listManifests(files map[string][]byte, root string) (manifests, skipped []s
 			skipped = append(skipped, name)
 			continue
 		}
-		if err := checkPlain(name, root); err != nil {
+		if err := checkPlain(name, files[name], root); err != nil {
 			return nil, nil, err
 		}
 		if path.Base(name) == variables.DeclarationFile || name == PinFile {
@@ -91,14 +91,14 @@ func topLevel(files map[string][]byte) string {
 
 // checkPlain refuses a kustomization or a chart below a folder of plain manifests. To build
 // each one that is found would apply a base beside its overlays, and staging beside production.
-func checkPlain(name, root string) error {
+func checkPlain(name string, content []byte, root string) error {
 	folder := fmt.Sprintf("the folder %q", root)
 	if root == "." {
 		folder = "the bundle's top folder"
 	}
 	var what, otherwise string
 	switch {
-	case isChartFile(name):
+	case isChartFile(name, content):
 		what = "a Helm chart"
 		otherwise = "move the chart to a bundle of its own"
 	case kustomize.IsKustomization(name):

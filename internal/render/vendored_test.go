@@ -288,3 +288,8 @@ func TestAChartFoldersSecretsAreDecryptedAndNeverQuoted(t *testing.T) {
 	require.True(t, problem.Is(err, problem.InvalidManifest))
 	require.NotContains(t, err.Error(), password)
 }
+
+func TestAManifestWithTheSpecFilesNameStaysAManifest(t *testing.T) {
+	bundle := files{chartfolder.SpecFile: configMap("a"), "more/" + chartfolder.SpecFile: configMap("b")}
+	require.ElementsMatch(t, []string{"ConfigMap/a", "ConfigMap/b"}, names(t, bundle, "."))
+}
