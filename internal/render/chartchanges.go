@@ -42,7 +42,7 @@ type Unmatched struct {
 
 // Warning is the message for an entry that may match at a site.
 func (u Unmatched) Warning() string {
-	return "Warning: " + u.Message + ", unless a site's values change that. To see a site's objects, run `tender render`."
+	return "Warning: " + u.Message + ", unless a site's values change that. To find out, run `tender render`."
 }
 
 // apply adds the resources to a chart's documents, and runs the patches and then the image overrides.
@@ -53,7 +53,8 @@ func (c chartChanges) apply(documents []document) ([]document, []Unmatched, erro
 				other.collection(c.namespace) == d.collection(c.namespace)
 		}
 		if i := slices.IndexFunc(documents, isSame); i >= 0 {
-			return nil, nil, problem.New(problem.DuplicateObject, d.origin+": the object is also in "+documents[i].origin).
+			message := d.origin + ": the object is also in " + documents[i].origin
+			return nil, nil, problem.New(problem.DuplicateObject, message).
 				WithHint("remove the object from resources, and change the chart's object with a patch")
 		}
 		// The caller may change the documents in place, and may ask again.
@@ -100,7 +101,9 @@ func (c chartChanges) steps() (steps []changeStep) {
 		steps = append(steps, changeStep{apply, "the patch for " + p.subject, p.entry.Line, p.entry.Optional})
 	}
 	for _, image := range c.images {
-		override := kustomize.Image{Name: image.Name, NewName: image.NewName, NewTag: image.NewTag, Digest: image.Digest}
+		override := kustomize.Image{
+			Name: image.Name, NewName: image.NewName, NewTag: image.NewTag, Digest: image.Digest,
+		}
 		// The name is not quoted, since it may have a site's value in it.
 		steps = append(steps, changeStep{override.Apply, "the entry under images", image.Line, image.Optional})
 	}

@@ -126,8 +126,7 @@ func TestAPatchLeavesOtherObjectsExactlyAsTheyAre(t *testing.T) {
 	want := vendored(t, odd, "").objects(t, atShop(nil))
 	const deletion = "patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: words}, $patch: delete}'}]"
 	got := vendored(t, odd, deletion).objects(t, atShop(nil))
-	require.Equal(t, `{"apiVersion":"example.com/v1","kind":"ConfigMap","metadata":{"name":"words"}}`, got["ConfigMap/words"])
-	want["ConfigMap/words"] = got["ConfigMap/words"]
+	want["ConfigMap/words"] = `{"apiVersion":"example.com/v1","kind":"ConfigMap","metadata":{"name":"words"}}`
 	require.Equal(t, want, got)
 
 	const label = "patches: [{target: {name: local}, patch: '{metadata: {labels: {a: b}}}'}]"
@@ -137,7 +136,7 @@ func TestAPatchLeavesOtherObjectsExactlyAsTheyAre(t *testing.T) {
 
 func TestAResourceCannotRepeatAnObjectOfTheChart(t *testing.T) {
 	useHelm(t, "helm")
-	folder := vendored(t, upstream, "resources: [a.yaml]").and(files{"a.yaml": configMap("words") + "  namespace: shop"})
-	_, err := folder.render(t, atShop(nil))
+	repeated := files{"a.yaml": configMap("words") + "  namespace: shop"}
+	_, err := vendored(t, upstream, "resources: [a.yaml]").and(repeated).render(t, atShop(nil))
 	require.True(t, problem.Is(err, problem.DuplicateObject), err)
 }

@@ -26,7 +26,7 @@ type chartLoader struct {
 func (l chartLoader) load() (chartInput, error) {
 	s := l.site
 	s.resolver.markUsed(helmUse)
-	if isChartFolder(s.Files, s.Path) {
+	if IsChartFolder(s.Files, s.Path) {
 		return l.loadFolder()
 	}
 	if isInChartFolder(s.Files, path.Join(s.Path, helm.ChartFile)) {
@@ -67,14 +67,18 @@ func (l chartLoader) loadFolder() (chartInput, error) {
 		return chartInput{}, err
 	}
 	changes, err := readChartChanges(s, folder)
+	if err != nil {
+		return chartInput{}, err
+	}
 	unused := folder.unusedFiles(s.inputs)
-	return chartInput{release: release, changes: changes, unusedFiles: unused}, cmp.Or(err, folder.refuseMisnamed(unused))
+	return chartInput{release: release, changes: changes, unusedFiles: unused}, folder.refuseMisnamed(unused)
 }
 
 func (l chartLoader) releaseOf(folder chartFolder) (helm.Release, error) {
 	s := l.site
 	release := helm.Release{
-		Name: s.Helm.Name(), Namespace: s.Namespace, StorageNamespace: folder.StorageNamespace, SkipCRDs: folder.SkipCRDs,
+		Name: s.Helm.Name(), Namespace: s.Namespace,
+		StorageNamespace: folder.StorageNamespace, SkipCRDs: folder.SkipCRDs,
 	}
 	if folder.ReleaseName != "" {
 		s.resolver.markUsed(releaseNameUse)

@@ -106,7 +106,7 @@ func (l valuesLoader) findInBundle(name string, chart helm.Chart) []byte {
 		return nil
 	}
 	places := [][]byte{chart[name], l.site.Files[path.Join(l.site.Path, name)], l.site.Files[name]}
-	if isChartFolder(l.site.Files, l.site.Path) {
+	if IsChartFolder(l.site.Files, l.site.Path) {
 		// The folder's own file wins, so that a new version of the chart cannot take its place.
 		places[0], places[1] = places[1], places[0]
 	}

@@ -31,7 +31,7 @@ func contentAt(files map[string][]byte, root string) (contentType, string) {
 	}
 	_, isFile := files[root]
 	switch {
-	case isChartFolder(files, root):
+	case IsChartFolder(files, root):
 		return chartContent, root
 	case has("kustomization.yaml"), has("kustomization.yml"), has("Kustomization"):
 		return kustomizeContent, root
@@ -54,7 +54,8 @@ func isChartFile(name string, content []byte) bool {
 	return !slices.ContainsFunc(objects, func(o Object) bool { return o.GetAPIVersion() != "" && o.GetKind() != "" })
 }
 
-func isChartFolder(files map[string][]byte, root string) bool {
+// IsChartFolder reports whether the path is a folder with a chartfolder.SpecFile.
+func IsChartFolder(files map[string][]byte, root string) bool {
 	name := path.Join(root, chartfolder.SpecFile)
 	content, ok := files[name]
 	return ok && isChartFile(name, content)
@@ -109,7 +110,7 @@ func isRootFile(name string, content []byte) bool {
 // isInChartFolder reports whether a file belongs to a chart folder above its own folder, as a local chart does.
 func isInChartFolder(files map[string][]byte, name string) bool {
 	for dir := path.Dir(name); dir != "."; {
-		if dir = path.Dir(dir); isChartFolder(files, dir) {
+		if dir = path.Dir(dir); IsChartFolder(files, dir) {
 			return true
 		}
 	}

@@ -48,7 +48,7 @@ func asFile(manifests []apply.Manifest, namespace string) []byte {
 			o.SetNamespace(namespace)
 		}
 		// Helm's output is only text, whichever syntax of placeholders a site uses.
-		if anyText(o.Object, func(text string) bool { return strings.Contains(text, "${") || strings.Contains(text, "$$") }) {
+		if anyText(o.Object, mayBeSubstituted) {
 			o.SetAnnotations(withEntry(o.GetAnnotations(), "kustomize.toolkit.fluxcd.io/substitute", "disabled"))
 		}
 		text, _ := yaml.Marshal(o.Object) // JSON values always encode
@@ -61,10 +61,15 @@ func asFile(manifests []apply.Manifest, namespace string) []byte {
 	return file
 }
 
+func mayBeSubstituted(text string) bool {
+	return strings.Contains(text, "${") || strings.Contains(text, "$$")
+}
+
 const useHelmAtSites = "push the chart without --render, so that each site renders it with Helm"
 
 func needsSite(reason, hint string) error {
-	return problem.New(problem.RenderFailed, "cannot render the chart once for all sites, because "+reason).WithHint(hint)
+	message := "cannot render the chart once for all sites, because " + reason
+	return problem.New(problem.RenderFailed, message).WithHint(hint)
 }
 
 func (s *siteRender) prerender(ctx context.Context) (Output, error) {

@@ -87,6 +87,7 @@ func TestAChartThatDiffersBetweenSitesIsNotPrerendered(t *testing.T) {
 	require.NoError(t, err)
 	const password = "{apiVersion: v1, kind: Secret, metadata: {name: b}, stringData: {a: {{ randAlpha 20 }}}}"
 	asksForAPI := data(`{{ has "tills.example.com/v1/Till" .Capabilities.APIVersions }}`)
+	asksForVersion := data(`{{ semverCompare ">=1.33-0" .Capabilities.KubeVersion.Version }}`)
 	withVersion := render.Job{Target: helm.Target{KubeVersion: "1.34.0"}}
 	for name, c := range map[string]struct {
 		change files
@@ -101,7 +102,7 @@ func TestAChartThatDiffersBetweenSitesIsNotPrerendered(t *testing.T) {
 		"the revision":         {change: data("{{ .Release.Revision }}")},
 		"a password":           {change: files{"templates/b.yaml": password}},
 		"a private key":        {change: data(`{{ genPrivateKey "ed25519" | replace "\n" " " | trim }}`)},
-		"the version":          {data(`{{ semverCompare ">=1.33-0" .Capabilities.KubeVersion.Version }}`), withVersion, "atrue"},
+		"the version":          {asksForVersion, withVersion, "atrue"},
 		"an absent API":        {asksForAPI, render.Job{AbsentAPIs: []string{"tills.example.com/v1"}}, "afalse"},
 		"a served API": {
 			asksForAPI, render.Job{Target: helm.Target{APIVersions: []string{"tills.example.com/v1"}}}, "atrue",

@@ -15,7 +15,7 @@ const PrerenderedFile = ".tender-rendered.json"
 type Prerendered struct {
 	ReleaseName string `json:"releaseName"`
 	Namespace   string `json:"namespace"`
-	// IsDefaultName says that nobody chose the release's name. The publisher took the name that sites are likely to use.
+	// IsDefaultName says that nobody chose the release's name. The publisher took the one that is most likely.
 	IsDefaultName bool `json:"defaultName,omitempty"`
 }
 
@@ -42,7 +42,7 @@ func (s *siteRender) checkPrerendered() error {
 		return refuse(fmt.Sprintf("as the release %.60q, but here the release is %q", p.ReleaseName, s.Helm.Name()),
 			"push again with --release-name, or set the bundle's helm.releaseName to the published name")
 	case s.Namespace != "default" && s.Namespace != p.Namespace:
-		return refuse(fmt.Sprintf("for the namespace %.70q, but the bundle's namespace is %q", p.Namespace, s.Namespace),
+		return refuse(fmt.Sprintf("for the namespace %.70q, but here the namespace is %q", p.Namespace, s.Namespace),
 			"push again with the right --namespace, or change the bundle's namespace")
 	default:
 		return nil

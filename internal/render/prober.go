@@ -33,7 +33,8 @@ func (p *prober) check(ctx context.Context, unknownAPIs []string) error {
 	withFailingLookup := p.input
 	withFailingLookup.release = p.input.release.WithFailingLookup()
 	if _, err := renderChart(ctx, withFailingLookup, p.target, p.limits); err != nil {
-		return needsSite("it reads the cluster with lookup", "set the values that the chart looks up, or "+useHelmAtSites)
+		return needsSite("it reads the cluster with lookup",
+			"set the values that the chart looks up, or "+useHelmAtSites)
 	}
 	upgrade := p.target
 	upgrade.IsUpgrade = true
@@ -88,7 +89,8 @@ func (p *prober) checkAPIs(ctx context.Context, unknown []string) error {
 		return nil
 	}
 	// A chart may need two APIs together, and then neither matters alone.
-	if alone := slices.DeleteFunc(slices.Clone(unknown), func(api string) bool { return !matter(api) }); len(alone) > 0 {
+	alone := slices.DeleteFunc(slices.Clone(unknown), func(api string) bool { return !matter(api) })
+	if len(alone) > 0 {
 		unknown = alone
 	}
 	return needsSite("its objects depend on whether the cluster has "+strings.Join(unknown, ", "),

@@ -28,8 +28,12 @@ func TestAPublisherAcceptsWhatPassesACheck(t *testing.T) {
 		"variables as the keys of values": {
 			bundle: vendored(t, upstream, "").and(files{"values.yaml": keys}),
 		},
-		"text that is no placeholder": {files{"a.yaml": configMap("a") + "data:\n  a: ${{ site.a | x"}, render.NoSyntax},
-		"Flux's syntax":               {files{"a.yaml": configMap("a-${a}") + "data:\n  a: $${{ site.a | x"}, render.FluxSyntax},
+		"text that is no placeholder": {
+			files{"a.yaml": configMap("a") + "data:\n  a: ${{ site.a | x"}, render.NoSyntax,
+		},
+		"Flux's syntax": {
+			files{"a.yaml": configMap("a-${a}") + "data:\n  a: $${{ site.a | x"}, render.FluxSyntax,
+		},
 	} {
 		useHelm(t, "helm")
 		job := render.Job{Files: c.bundle.bytes()}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/problem"
+	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/render/sops"
 	"github.com/tender-edge/tender/internal/render/variables"
 )
@@ -130,4 +131,22 @@ func hasSopsSection(value any) bool {
 	default:
 		return false
 	}
+}
+
+// CheckEncryption refuses a file that looks encrypted and is not, before it is published. That is what the
+// usual SOPS pattern for a Secret makes of a values file. A manifest is accepted, because
+// many repositories run SOPS over all of their manifests, and only the Secrets have anything to encrypt.
+func CheckEncryption(files map[string][]byte) error {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		content, _ := text.Decode(files[name]) // the render reports a damaged file
+		if !sops.EncryptsNothing(content) {
+			continue
+		}
+		objects, _ := Objects(name, content)
+		if !slices.ContainsFunc(objects, func(o Object) bool { return o.GetKind() != "" }) {
+			return invalid(name+": the file has been through SOPS, but none of its values is encrypted",
+				"decrypt the file, and encrypt it again with no --encrypted-regex, or with one that matches its keys")
+		}
+	}
+	return nil
 }

@@ -211,3 +211,14 @@ func TestEncodedCiphertextIsRefused(t *testing.T) {
 		require.NoError(t, err)
 	}
 }
+
+func TestAValuesFileThatOnlyLooksEncryptedIsNotPublished(t *testing.T) {
+	s := newSealer(t)
+	forSecrets := []string{"--encrypted-regex", "^(data|stringData)$"}
+	check := func(content string, args ...string) error {
+		return render.CheckEncryption(files{"a.yaml": s.seal("a.yaml", content, args...)}.bytes())
+	}
+	require.True(t, problem.Is(check("password: hunter2", forSecrets...), problem.InvalidManifest))
+	require.NoError(t, check("password: hunter2"))
+	require.NoError(t, check(configMap("a"), forSecrets...))
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/internal/base/problem"
@@ -42,7 +43,7 @@ func CheckPatches(
 	ctx context.Context, files map[string][]byte, root string, syntax Substitution,
 ) (doubtful []Unmatched, _ error) {
 	_, root = contentAt(files, root)
-	if !isChartFolder(files, root) {
+	if !IsChartFolder(files, root) {
 		return nil, nil
 	}
 	if folder, err := readChartFolder(files, root); err != nil || len(folder.Patches)+len(folder.Images) == 0 {
@@ -76,10 +77,10 @@ func (s *siteRender) try(ctx context.Context) (Output, error) {
 	}
 	rendered, err := renderChart(ctx, input, s.Target, s.Limits)
 	outline := outlineOfTrial(input, rendered)
-	isGuess := s.opener.Opened > 0 || strings.Contains(outline, unknownName) ||
+	isGuess := strings.Contains(outline, unknownName) || containsStandIn([]byte(outline)) ||
 		(s.Namespace == unknownName && input.changes.namesNamespace())
-	if s.resolver.hasGuessed && !isGuess {
-		isGuess = err != nil || s.outlineWithStandIn(ctx, secondStandIn) != outline
+	if (s.resolver.hasGuessed || s.opener.Opened > 0) && !isGuess {
+		isGuess = err != nil || s.outlineWithOtherValues(ctx) != outline
 	}
 	if _, isPatch := errors.AsType[patchFailure](err); err != nil && (isGuess || !isPatch) {
 		failure := *s.problemsOf(err)[0]
@@ -89,13 +90,15 @@ func (s *siteRender) try(ctx context.Context) (Output, error) {
 	return Output{Trial: Trial{Unmatched: rendered.unmatched, IsGuess: isGuess}}, err
 }
 
-// outlineWithStandIn returns "" if the render fails.
-func (s *siteRender) outlineWithStandIn(ctx context.Context, standIn string) string {
-	s.resolver.standIn = standIn
+// outlineWithOtherValues renders with the other stand-in, and without the encrypted values files.
+// It returns "" if the render fails.
+func (s *siteRender) outlineWithOtherValues(ctx context.Context) string {
+	s.resolver.standIn = secondStandIn
 	input, err := chartLoader{site: s}.load()
 	if err != nil {
 		return ""
 	}
+	input.release.Values = slices.DeleteFunc(input.release.Values, containsStandIn)
 	rendered, err := renderChart(ctx, input, s.Target, s.Limits)
 	if err != nil {
 		return ""
@@ -104,7 +107,7 @@ func (s *siteRender) outlineWithStandIn(ctx context.Context, standIn string) str
 }
 
 // outlineOfTrial says which objects there are, what the changes look for, and which of them have found nothing.
-// If two stand-ins give the same outline, then the variables most likely only fill in fields.
+// If two sets of stand-ins give the same outline, then the unknown values most likely only fill in fields.
 func outlineOfTrial(input chartInput, rendered renderedChart) string {
 	var lines []string
 	for _, d := range rendered.documents {

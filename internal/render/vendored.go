@@ -69,8 +69,9 @@ func (f chartFolder) lock() (chartfolder.Lock, error) {
 	case f.files[name] == nil:
 		return lock, invalid(name+": the file is missing, so the chart has not been downloaded", vendorHint)
 	default:
-		return lock, invalid(fmt.Sprintf("%s: the file names a different chart or version than %s asks for",
-			name, chartfolder.SpecFile), vendorHint)
+		return lock, invalid(fmt.Sprintf("%s: the file has %s %s from %.200s, but %s asks for %.300s",
+			name, lock.Chart.Name, lock.Chart.Version, lock.Chart.Source, chartfolder.SpecFile,
+			strings.Join(strings.Fields(f.Repo+" "+f.Chart+" "+f.Version), " ")), vendorHint)
 	}
 }
 
@@ -81,7 +82,7 @@ func (f chartFolder) archive(locked chartfolder.Locked) ([]byte, error) {
 	case archive == nil:
 		return nil, invalid(name+": the file is missing", vendorHint+"; check that no .sourceignore lists the file")
 	case chartfolder.Digest(archive) != locked.Digest:
-		return nil, invalid(fmt.Sprintf("%s: the file does not have the digest that %s names", name, chartfolder.LockFile),
+		return nil, invalid(name+": the file does not have the digest that "+chartfolder.LockFile+" names",
 			"delete the file, and then "+vendorHint)
 	default:
 		return archive, nil
@@ -133,7 +134,7 @@ func (f chartFolder) dependencies(lock chartfolder.Lock, parent helm.Chart) (hel
 			return nil, err
 		}
 		if f.IsLocal() && f.isOutdated(locked, archive, parent) {
-			return nil, invalid(f.path(locked.File())+": the chart has changed, and no longer has this dependency", vendorHint)
+			return nil, invalid(f.path(locked.File())+": the dependency has changed since it was vendored", vendorHint)
 		}
 		found["charts/"+path.Base(locked.File())] = archive
 	}
@@ -162,7 +163,8 @@ func (f chartFolder) unusedFiles(inputs map[string][]byte) (unused []string) {
 		_, wasRead := inputs[name]
 		isInChart := f.IsLocal() && strings.HasPrefix(name, f.path(f.Chart)+"/")
 		isTenders := strings.HasPrefix(path.Base(name), "tender-")
-		if (inside || f.root == ".") && IsManifestName(name) && !wasRead && !isInChart && !isTenders && !isHidden(rest) {
+		isCandidate := (inside || f.root == ".") && IsManifestName(name) && !isHidden(rest)
+		if isCandidate && !wasRead && !isInChart && !isTenders {
 			unused = append(unused, name)
 		}
 	}

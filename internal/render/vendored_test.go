@@ -237,7 +237,7 @@ func TestAFaultyChartFolderIsRefusedByPublishersAndSites(t *testing.T) {
 		"other bytes":     {good.and(files{archive: other[archive]}), archive},
 		"no archive":      {without(archive), archive},
 		"no lock":         {without(chartfolder.LockFile), chartfolder.LockFile},
-		"a stale lock":    {good.and(files{chartfolder.SpecFile: "chart: oci://registry.invalid/b"}), chartfolder.LockFile},
+		"a stale lock":    {good.and(files{chartfolder.SpecFile: "chart: oci://a.invalid/b"}), chartfolder.LockFile},
 		"a kustomization": {good.and(files{"kustomization.yaml": "resources: []"}), "kustomization.yaml"},
 		"a chart":         {good.and(upstream), "Chart.yaml"},
 		"a misspelt key":  {spec("patch: []"), "tender-chart.yaml:3"},
@@ -277,10 +277,15 @@ func TestAChartFoldersSecretsAreDecryptedAndNeverQuoted(t *testing.T) {
 
 	var checked error
 	record := func(_ int, _ render.Output, err error) { checked = err }
-	require.NoError(t, render.Check(t.Context(), render.Job{Files: folder.bytes()}, []render.Settings{with(nil)}, record))
+	job := render.Job{Files: folder.bytes()}
+	require.NoError(t, render.Check(t.Context(), job, []render.Settings{with(nil)}, record))
 	require.NoError(t, checked, "a check needs no key")
 	_, err = folder.prerender(t, render.Job{})
 	require.Error(t, err)
+
+	const typo = "releaseName: web\n" + spec + "  - {target: {kind: Deploymnet}, patch: '{spec: {a: b}}'}"
+	_, err = render.CheckPatches(t.Context(), vendored(t, upstream, typo).and(sealed).bytes(), ".", render.SiteSyntax)
+	require.True(t, problem.Is(err, problem.InvalidManifest), "a password does not decide which objects there are")
 
 	const failing = "  - {target: {kind: ConfigMap}, patch: '[{op: copy, from: /data/greeting, path: /data}, " +
 		"{op: add, path: /metadata/annotations, value: 1}, {op: remove, path: /data/a}]'}"

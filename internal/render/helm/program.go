@@ -40,7 +40,8 @@ var findProgram = sync.OnceValues(func() (program, error) {
 
 func noUsableHelm(message string) error {
 	return problem.New(problem.RenderFailed, message).WithHint("install Helm 3.13 or later on tender's PATH " +
-		"(for a static pod, run `tender install --with-helm`), or publish the rendered chart with `tender push --render`")
+		"(for a static pod, run `tender install --with-helm`), " +
+		"or publish the rendered chart with `tender push --render`")
 }
 
 func (p program) atLeast(major, minor uint64) bool {

@@ -78,14 +78,18 @@ func Build(names []string, read ReadFunc, root string, dropOrigins func() bool) 
 }
 
 // isolateProcess empties the PATH, so that kustomize finds no git, and replaces the default HTTP transport.
+// It also takes standard error, where kustomize warns of old fields without naming a file.
 func isolateProcess(transport http.RoundTripper) (restore func()) {
 	oldPath := os.Getenv("PATH")
 	oldTransport := http.DefaultTransport
+	oldStderr := os.Stderr
+	os.Stderr = nil // a write to a nil file only returns an error
 	_ = os.Setenv("PATH", "") // Setenv fails only for an invalid name or value
 	http.DefaultTransport = transport
 	return func() {
 		_ = os.Setenv("PATH", oldPath)
 		http.DefaultTransport = oldTransport
+		os.Stderr = oldStderr
 	}
 }
 

@@ -81,7 +81,8 @@ func buildOver(inputs []indexed, k types.Kustomization) ([]indexed, error) {
 		}
 		// kustomize keeps the order, so an object that has lost its mark most likely follows the one before.
 		position = min(position+1, len(inputs)-1)
-		if mark, err := strconv.Atoi(u.GetAnnotations()[indexAnnotation]); err == nil && uint(mark) < uint(len(inputs)) {
+		mark, err := strconv.Atoi(u.GetAnnotations()[indexAnnotation])
+		if err == nil && mark >= 0 && mark < len(inputs) {
 			position = mark
 		}
 		input := inputs[position]

@@ -78,3 +78,8 @@ func isOutsideBase64(r rune) bool {
 	isAlphanumeric := ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z') || ('0' <= r && r <= '9')
 	return !isAlphanumeric && !strings.ContainsRune("+/-_\r\n", r)
 }
+
+// EncryptsNothing reports whether a file has been through SOPS, and has no encrypted value but its MAC.
+func EncryptsNothing(content []byte) bool {
+	return anyMAC.Match(content) && len(wholeValue.FindAllIndex(content, 2)) == 1
+}

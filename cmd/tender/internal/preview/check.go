@@ -54,7 +54,7 @@ func Check(ctx context.Context, o Options, src, siteList string, progress func(d
 	if err := c.renderAll(ctx); err != nil {
 		return CheckResult{}, err
 	}
-	if err := c.checkPatches(ctx); err != nil {
+	if err := c.checkAsPush(ctx); err != nil {
 		return CheckResult{}, err
 	}
 	return CheckResult{len(sites), c.passed, c.undecrypted, c.failures.sorted()}, nil
@@ -127,10 +127,13 @@ func (c *checker) renderAll(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// checkPatches makes the check of `tender push` that no site's render covers, so that push accepts what has passed.
-func (c *checker) checkPatches(ctx context.Context) error {
+// checkAsPush makes the checks of `tender push` that no site's render covers, so that push accepts what has passed.
+func (c *checker) checkAsPush(ctx context.Context) error {
 	if c.passed < len(c.settings) {
 		return nil // the same fault would be reported twice
+	}
+	if err := render.CheckEncryption(c.job.Files); err != nil {
+		return err
 	}
 	checked := map[string]bool{}
 	for _, settings := range c.settings {

@@ -19,6 +19,9 @@ const (
 // vet refuses a bundle that every site would refuse, and counts the objects that render without a site's values.
 // Each path of --path must pass. Without --path, one root is enough, because a kustomize base need not render alone.
 func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects int, _ error) {
+	if err := render.CheckEncryption(files); err != nil {
+		return 0, err
+	}
 	roots := o.roots(files)
 	if o.Paths == nil && len(roots) > maxVettedRoots {
 		o.Note(fmt.Sprintf("Checking only the first %d of %d kustomizations and charts. "+
@@ -37,7 +40,7 @@ func (o PushOptions) vet(ctx context.Context, files map[string][]byte) (objects 
 			refusals = append(refusals, err)
 			refusedRoots = append(refusedRoots, roots[i])
 		} else {
-			o.noteUnchecked(roots[i], out)
+			o.noteUnchecked(roots[i], out, render.IsChartFolder(files, roots[i]))
 		}
 	})
 	if len(refusals) > 0 && (err != nil || o.Paths != nil || len(refusals) == len(roots)) {
@@ -63,13 +66,23 @@ func (o PushOptions) tryPatches(
 	return err
 }
 
-func (o PushOptions) noteUnchecked(root string, out render.Output) {
-	if out.Objects == 0 {
-		o.Note(fmt.Sprintf("The path %q was not checked, because it is a Helm chart, or needs a site's values or "+
-			"decryption keys. To check it, run `tender check`.", root))
+func (o PushOptions) noteUnchecked(root string, out render.Output, isChartFolder bool) {
+	subject := fmt.Sprintf("The path %q", root)
+	if root == "." {
+		subject = "The bundle"
 	}
-	if len(out.Skipped) > 0 {
-		names := strings.Join(out.Skipped[:min(len(out.Skipped), maxSkippedNames)], ", ")
+	// A chart folder's files and patches have been checked, and `tender vendor` has rendered its chart.
+	if out.Objects == 0 && !isChartFolder {
+		o.Note(subject + " was not checked, because it is a Helm chart, or needs a site's values or " +
+			"decryption keys. To check it, run `tender check`.")
+	}
+	names := strings.Join(out.Skipped[:min(len(out.Skipped), maxSkippedNames)], ", ")
+	switch {
+	case len(out.Skipped) == 0:
+	case isChartFolder:
+		o.Note("Warning: tender-chart.yaml does not list these files under valuesFiles, patches or resources, " +
+			"so only a site's helm.valuesFiles can use them: " + names)
+	default:
 		o.Note(fmt.Sprintf("Included in the bundle, but not read as manifests (%s): %s",
 			term.Plural(len(out.Skipped), "file"), names))
 	}
