@@ -104,6 +104,9 @@ func (r resolver) fetch(ctx context.Context, w want, keys verifier) (archive, er
 		r.downloader.note(fmt.Sprintf("%s %s is available, but is outside the range %q.",
 			m.Name, got.newest, w.version))
 	}
+	if err := r.checkSuccessor(found, m, w); err != nil {
+		return archive{}, err
+	}
 	for _, old := range r.old.Archives() {
 		switch {
 		case old.File() != found.File() || !isSameSource(old.Source, found.Source) || w.manifest != "":
@@ -116,6 +119,31 @@ func (r resolver) fetch(ctx context.Context, w want, keys verifier) (archive, er
 	return found, nil
 }
 
+// checkSuccessor refuses an older or a different chart in place of a locked one, unless the user has asked for it.
+// A signature does not show that a repository has withdrawn a version, or has moved a tag.
+func (r resolver) checkSuccessor(found archive, m metadata, w want) error {
+	for _, old := range r.old.Archives() {
+		if w.name == "" && isSameSource(old.Source, found.Source) && old.Name != found.Name {
+			message := fmt.Sprintf("%s now has the chart %s %s, but %s says %s",
+				old.Source, m.Name, m.Version, chartfolder.LockFile, old.Name)
+			return problem.New(problem.WrongName, message).WithHint(
+				"if the publisher has renamed the chart, delete " + old.File() + " and " + chartfolder.LockFile)
+		}
+		if old.Name != found.Name || w.manifest != "" || !chartfolder.Allows(w.version, old.Version) {
+			continue
+		}
+		// For a tag such as latest, only the archive tells the version.
+		_, had, _ := openArchive(r.files[old.File()])
+		if version := cmp.Or(had.Version, old.Version); semver.Lower(m.Version, version) {
+			message := fmt.Sprintf("%s offers %s %s, which is lower than the locked version %s",
+				found.Source, m.Name, m.Version, version)
+			return problem.New(problem.Downgrade, message).WithHint(
+				"the repository may be out of date; to go back on purpose, set the version to " + m.Version)
+		}
+	}
+	return nil
+}
+
 // restore returns exactly the archive that the lock names. It needs no network if the folder has the archive.
 func (r resolver) restore(ctx context.Context, locked chartfolder.Locked, keys verifier) (archive, error) {
 	content, isPresent := r.files[locked.File()]
@@ -123,9 +151,7 @@ func (r resolver) restore(ctx context.Context, locked chartfolder.Locked, keys v
 	if isPresent && !needsVerifying {
 		return archive{locked, content}, nil
 	}
-	if !needsVerifying {
-		keys = verifier{}
-	}
+	// A download is always verified, since verifiedWith stays when somebody edits the lock's version and digest.
 	got, err := r.downloadLocked(ctx, locked, locked.Manifest, keys)
 	// The registry may have deleted the manifest, or a later push of the same archive may be the signed one.
 	if locked.Manifest != "" && (problem.Is(err, problem.SourceNotFound) || problem.Is(err, problem.Unsigned)) {
