@@ -52,31 +52,60 @@ syntax_of() {
     END { print (syntax == "" ? "site" : syntax) }' "$here/channel.yaml"
 }
 
+# Two clusters' folders may have the same registry and tag. The second would give its apps to the first one's sites.
+target=$registry/channel:$tag
+is_ours() {
+  grep -qxF -- "$target" "$here/published.txt" 2>/dev/null
+}
+if ! is_ours; then
+  echo 'bundles: []' >"$channel"
+  if ! answer=$(tender channel push "$channel" "$target" --key "$key" --dry-run --if-sequence 0 "$@" 2>&1); then
+    printf '%s\n' "$answer" >&2
+    fail "nothing was published. $target must be new, or be a line in $here/published.txt.
+If that channel exists and is another cluster's, convert again with another --site. If it is this one's, add the line" 1
+  fi
+fi
+
 # With a fixed time, source and commit, a revision's digest depends only on the bundle's files.
 # So a bundle that has not changed keeps its revision, and the sites leave that bundle alone.
-publish() {
+push() {
   dir=$1
-  name=${dir##*/}
   shift
   if [ -f "$dir/tender-chart.yaml" ]; then
-    tender vendor "$dir" || return
+    tender vendor "$dir" >&2 || return
   fi
   SOURCE_DATE_EPOCH=0 tender push "$dir" "$registry/$name:$tag" --key "$key" \
     --substitute "$(syntax_of "$name")" --source "bundles/$name" --revision none "$@"
 }
 
+# The channel gets the digests that were pushed. With no time, nothing would show that a tag was moved back since.
+url="url: *[\"']?"
+prefix=$(printf '%s\n' "$written" | sed 's/[].[]/\\&/g')
+end='([^@A-Za-z0-9._-]|$)'
+pins=''
 failed=''
 for folder in "$here"/bundles/*/; do
   [ -d "$folder" ] || continue
-  publish "${folder%/}" "$@" || failed="$failed $name"
+  name=$(basename -- "$folder")
+  if pushed=$(push "${folder%/}" "$@") && digest=$(printf '%s\n' "$pushed" | grep -oE 'sha256:[0-9a-f]{64}'); then
+    printf '%s\n' "$pushed"
+    pins="$pins
+s%($url$prefix/$name:$tag)$end%\\1@$digest\\2%g"
+  else
+    failed="$failed $name"
+  fi
 done
 [ -z "$failed" ] || fail "the channel was not published, because these bundles failed:$failed" 1
 
-if [ "$registry" = "$written" ]; then
-  tender channel push "$here/channel.yaml" "$registry/channel:$tag" --key "$key" "$@"
-else
-  pattern=$(printf '%s\n' "$written" | sed 's/[].[]/\\&/g')
-  sed "s|\\(url: *[\"']*\\)$pattern/|\\1$registry/|" "$here/channel.yaml" >"$channel"
-  tender channel push "$channel" "$registry/channel:$tag" --key "$key" "$@"
-  printf 'In config.yaml, the url under channels must be %s\n' "$registry/channel:$tag" >&2
+pinned=$(sed -E "$pins" "$here/channel.yaml")
+if printf '%s\n' "$pinned" | grep -E "^[^#]*$url$prefix/[^:]*:$tag$end" >&2; then
+  fail 'the channel was not published, because these bundles have no folder; restore it, or delete the entry' 1
 fi
+printf '%s\n' "$pinned" | sed -E "s%($url)$prefix/%\\1$registry/%g" >"$channel"
+tender channel push "$channel" "$target" --key "$key" "$@"
+
+if ! is_ours; then
+  printf '%s\n' "$target" >>"$here/published.txt"
+  printf 'Keep %s in Git. Without it, this script does not replace the channel.\n' "$here/published.txt" >&2
+fi
+[ "$registry" = "$written" ] || printf 'In config.yaml, the url under channels must be %s\n' "$target" >&2
