@@ -46,7 +46,7 @@ first.`,
 		},
 		Example: lines(
 			"tender convert ./clusters/shop --out ../shop --registry oci://registry.example.com/shop",
-			"kubectl get applications,applicationsets -A -o yaml | tender convert - --out ../shop",
+			"kubectl get applications.argoproj.io,applicationsets -A -o yaml | tender convert - --out ../shop",
 			"kubectl get ocirepositories,gitrepositories,kustomizations,configmaps -A -o yaml | "+
 				"tender convert >config.yaml",
 		),
