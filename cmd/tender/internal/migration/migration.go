@@ -64,6 +64,8 @@ type Bundle struct {
 	RunningVersion string
 	// ReleaseName is helm.releaseName in the channel. It is for a name with placeholders, which Chart cannot have.
 	ReleaseName string
+	// WasAlwaysAnInstall says that the old tool rendered the chart as a first install every time, as Argo CD does.
+	WasAlwaysAnInstall bool
 
 	// Selector chooses the sites. Empty stands for all of them.
 	Selector        string
@@ -77,8 +79,8 @@ type Bundle struct {
 	HealthChecks    []HealthCheck
 	// KeepsRemovedObjects is prune: false.
 	KeepsRemovedObjects bool
-	// Timeout and Drift are as in a config. Empty stands for tender's default.
-	Timeout, Drift string
+	// These are as in a config. Empty stands for tender's default.
+	Timeout, Drift, PrunePropagation string
 	// IsDryRun says that the app was suspended, or that tender may render other objects. A Note says which.
 	IsDryRun bool
 	// NeedsDecryptionKey says that Files has content that is encrypted with SOPS.

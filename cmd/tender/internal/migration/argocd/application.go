@@ -110,11 +110,35 @@ func (t *tree) convertApp(ctx context.Context, app application) *result {
 	if err != nil {
 		return r.fail(err)
 	}
+	if len(r.bundles)+len(r.argoObjects) == 0 {
+		r.note(noObjects, "")
+		r.hasFailed = len(app.status.missingFrom(all)) > 0
+	}
 	if len(r.bundles) > 0 {
 		r.doubt(fieldNotConverted, unknown...)
+		r.doubt(mayDiffer, app.status.missingFrom(all)...)
 	}
 	applyPolicy(app, all, r)
 	return r
+}
+
+// missingFrom describes each object that Argo CD deploys for the app, and that the sources lack.
+func (s appStatus) missingFrom(all []content) (missing []string) {
+	found := map[string]bool{}
+	for _, c := range all {
+		if c.chart != nil {
+			return nil // Its objects are not known yet.
+		}
+		for _, o := range c.objects {
+			found[o.GetKind()+"/"+o.GetName()] = true
+		}
+	}
+	for _, resource := range s.Resources {
+		if name := resource.Kind + "/" + resource.Name; !found[name] && !resource.Hook && !resource.RequiresPruning {
+			missing = append(missing, "Argo CD deploys "+name+", which is not in the checkout")
+		}
+	}
+	return missing
 }
 
 func (a application) destination() place {

@@ -205,21 +205,21 @@ func TestAnAppThatWouldLackObjectsGetsNoBundle(t *testing.T) {
 		"-- helm/kustomization.yaml --\nhelmCharts: [{name: a}]\n" +
 		"-- override/.argocd-source.yaml --\nplugin: {}\n" + chartFiles
 	for source, want := range map[string]string{
-		"path: jsonnet":               "NeedsOtherTool",
-		"path: remote":                "NeedsOtherTool",
-		"path: helm":                  "NeedsOtherTool",
-		"path: override":              "NeedsOtherTool",
-		"path: chart, plugin: {}":     "NeedsOtherTool",
-		"path: broken":                "BuildFailed",
-		"path: missing":               "BuildFailed",
-		"path: 7":                     "BuildFailed",
-		"path: broken, kustomize: {}": "BuildFailed",
-		"chart: argocd-apps":          "ApplicationsUnknown",
+		"path: jsonnet":           "NeedsOtherTool",
+		"path: remote":            "NeedsOtherTool",
+		"path: helm":              "NeedsOtherTool",
+		"path: override":          "NeedsOtherTool",
+		"path: chart, plugin: {}": "NeedsOtherTool",
+		"path: broken":            "BuildFailed",
+		"path: missing":           "BuildFailed",
+		"path: 7":                 "BuildFailed",
+		"chart: argocd-apps":      "ApplicationsUnknown",
 		"path: chart, helm: {valueFiles: [missing.yaml]}":               "BuildFailed",
 		"path: chart, helm: {valueFiles: [$other/a.yaml]}":              "BuildFailed",
 		"path: chart, helm: {valueFiles: ['https://a.invalid/a.yaml']}": "NeedsOtherTool",
 		"path: chart, helm: {parameters: [{name: 'a[x]', value: b}]}":   "BuildFailed",
-		"path: chart, helm: {}, directory: {recurse: true}":             "BuildFailed",
+		"path: chart, helm: {version: v3}, directory: {recurse: true}":  "BuildFailed",
+		"path: jsonnet, kustomize: {namePrefix: a}":                     "BuildFailed",
 	} {
 		c := convert(t, inputOf(appYAML("pos", source), archive))
 		assert.Equal(t, []string{want}, c.codes(), source)
@@ -383,6 +383,9 @@ func TestSettings(t *testing.T) {
 		{options + "[CreateNamespace=true, Replace=true]}", migration.Bundle{CreateNamespace: true}, ""},
 		{options + "[Prune=confirm]}", migration.Bundle{KeepsRemovedObjects: true}, ""},
 		{options + "[Force=true]}", migration.Bundle{}, "ArgoCDSettingNotConverted"},
+		{options + "[Delete=false]}", dryRun, "FieldNotConverted"},
+		{options + "[Delete=confirm]}", dryRun, "FieldNotConverted"},
+		{options + "[PrunePropagationPolicy=orphan]}", migration.Bundle{PrunePropagation: "orphan"}, ""},
 		{options + "[New=true]}", dryRun, "FieldNotConverted"},
 		{"newField: {a: b}", dryRun, "FieldNotConverted"},
 		{"ignoreDifferences: [{kind: A, managedFieldsManagers: [b]}]", dryRun, "FieldNotConverted"},

@@ -69,6 +69,7 @@ func chartBundle(c *chart, wishes []string, isOneOfSeveral bool) *draft {
 		Files:              c.files,
 		Chart:              &c.spec,
 		RunningVersion:     c.runningVersion,
+		WasAlwaysAnInstall: true,
 		NeedsDecryptionKey: c.isEncrypted,
 	}}
 	if isOneOfSeveral {

@@ -24,13 +24,18 @@ var (
 		Code:    "ApplicationsUnknown",
 		Summary: "tender cannot work out which Applications this makes.",
 		NextStep: "Convert a dump, which has them: " +
-			"`kubectl get applications,applicationsets -A -o yaml`, with --checkout URL=DIR for each repository.",
+			"`kubectl get applications.argoproj.io,applicationsets -A -o yaml`. Add --checkout for each repository.",
 	}
 	argoCDItself = migration.Cause{
 		Code:    "ArgoCDItself",
 		Summary: "The app installs Argo CD, so it is left out.",
 		NextStep: "Uninstall Argo CD after all other apps have moved. " +
 			"If the app has other objects that you need, put them in a bundle.",
+	}
+	noObjects = migration.Cause{
+		Code:     "NoObjects",
+		Summary:  "The app's sources have no objects, so it gets no bundle.",
+		NextStep: "If Argo CD shows objects for the app, check out its revision and submodules, and convert again.",
 	}
 	notReached = migration.Cause{
 		Code:     "NotInAnyApplication",
@@ -89,7 +94,7 @@ var (
 		NextStep: "Do what the note says, if you still need the setting.",
 	}
 	siteSetup = migration.Cause{
-		Code:     "SiteNeedsValues",
+		Code:     migration.SiteNeedsValues,
 		Summary:  "The input lacks a name or a value that the sites need.",
 		NextStep: "Set the name as site in the site's config. Set a variable under sites in the channel file.",
 	}

@@ -3,7 +3,9 @@ package argocd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os/exec"
 	"path"
 	"regexp"
 	"slices"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
+	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/helm"
@@ -99,6 +102,9 @@ func (l *loader) loadParentChart(ctx context.Context, c *chart) (content, error)
 			return content{}, &needsValue{token: t}
 		}
 	}
+	if _, err := exec.LookPath("helm"); err != nil {
+		return content{}, &failure{migration.HelmMissing, "the chart may make Applications, so the app has no bundle"}
+	}
 	objects, err := c.render(ctx, namespace)
 	if err != nil {
 		return content{}, &failure{notExpanded, err.Error()}
@@ -146,7 +152,8 @@ func readChartFile(files migration.Files, dir string) (file chartFile) {
 func copyChart(to migration.Files, toDir string, from migration.Files, dir string, depth int) {
 	for name, content := range from {
 		inside := strings.TrimPrefix(name, dir+"/")
-		if isBelow(name, dir) && !strings.HasPrefix(inside, ".argocd-source") {
+		// Argo CD does not read a .sourceignore, and `tender push` would leave out the files that it lists.
+		if isBelow(name, dir) && !strings.HasPrefix(inside, ".argocd-source") && path.Base(name) != ".sourceignore" {
 			to[path.Join(toDir, inside)] = content
 		}
 	}
@@ -174,7 +181,8 @@ func (c *chart) render(ctx context.Context, namespace string) ([]manifests.Objec
 	job := render.Job{Files: c.files, Target: helm.Target{Stage: helm.Stage{Revision: 1}}}
 	out, err := render.Render(ctx, job, settings)
 	if err != nil {
-		return nil, err
+		message, _ := problem.Split(err) // The hint is for a site.
+		return nil, errors.New(message)
 	}
 	var objects []manifests.Object
 	for _, m := range out.Manifests {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
+	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/helm"
@@ -36,7 +37,10 @@ func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error)
 		if mentions(files, dir, appKindLine) {
 			c := &chart{spec: chartfolder.Spec{ReleaseName: "apps"}, files: migration.Files{}}
 			copyChart(c.files, chartDir, files, dir, 0)
-			objects, err = c.render(ctx, "argocd")
+			if objects, err = c.render(ctx, "argocd"); err != nil {
+				err = problem.WithHint(fmt.Errorf("cannot render the chart in %s: %w", dir, err),
+					"check that `helm template` renders the chart with Helm 3.13 or later, or convert a dump")
+			}
 		}
 	default:
 		objects, err = readPlainRoots(files, dir)

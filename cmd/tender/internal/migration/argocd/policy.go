@@ -20,7 +20,6 @@ var adviceByOption = map[string]string{
 	"force=true":                       annotateObjects,
 	"validate=false":                   annotateObjects,
 	"skipdryrunonmissingresource=true": annotateObjects,
-	"prunepropagationpolicy=orphan":    "set prunePropagation: orphan on the bundle",
 }
 
 const annotateObjects = "put the option in the annotation argocd.argoproj.io/sync-options of each object that needs it"
@@ -57,6 +56,9 @@ func applyPolicy(app application, all []content, r *result) {
 		d.IgnoreFields = ignored
 		d.IsDryRun = r.isDryRun
 		d.KeepsRemovedObjects = !isAutomated || !automated.Prune || options["prune=false"] || options["prune=confirm"]
+		if options["prunepropagationpolicy=orphan"] {
+			d.PrunePropagation = "orphan"
+		}
 		if !isAutomated || !automated.SelfHeal {
 			d.Drift = "report"
 		}
@@ -69,10 +71,13 @@ func readOptions(written []string, r *result) map[string]bool {
 	for _, option := range written {
 		lower := strings.ToLower(option)
 		name, _, _ := strings.Cut(lower, "=")
-		if _, isKnown := adviceByOption[name]; !isKnown {
+		switch _, isKnown := adviceByOption[name]; {
+		case !isKnown:
 			r.doubt(fieldNotConverted, "the sync option "+option)
-		} else if advice := adviceByOption[lower]; advice != "" {
-			r.note(settingNotConverted, option+": "+advice)
+		case lower == "delete=false" || lower == "delete=confirm":
+			r.doubt(fieldNotConverted, option+", so `tender remove` would delete the objects: "+annotateObjects)
+		case adviceByOption[lower] != "":
+			r.note(settingNotConverted, option+": "+adviceByOption[lower])
 		}
 		options[lower] = true
 	}

@@ -23,7 +23,8 @@ func newRepositories(in migration.Input) *repositories {
 	return &repositories{in: in, readAtHome: map[string]bool{}}
 }
 
-var login = regexp.MustCompile(`^([a-z+]+://)[^/]*@`)
+// login matches a URL's login, and its query, which may be a token. The user in git@HOST:PATH is no secret.
+var login = regexp.MustCompile(`^([a-z+]+://)[^/]*@|^[^/:@]*:[^/@]*@|\?.*$`)
 
 func withoutLogin(url string) string { return login.ReplaceAllString(url, "$1") }
 

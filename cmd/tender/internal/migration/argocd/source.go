@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -109,10 +110,29 @@ func (l *loader) loadSource(ctx context.Context, s source) (content, error) {
 	if !hasFolder(s.files, s.dir) {
 		return content{}, fmt.Errorf("the checkout of %s has no folder %s", withoutLogin(s.RepoURL), s.dir)
 	}
+	s.dropEmptyOptions()
 	if err := cmp.Or(l.readOverrides(&s), s.refusePlugin()); err != nil {
 		return content{}, err
 	}
 	return l.loadFolder(ctx, s)
+}
+
+// dropEmptyOptions does what Argo CD does, so that `directory: {recurse: false}` does not choose the tool.
+func (s *source) dropEmptyOptions() {
+	set := withoutUnset(s.fields)
+	s.fields = maps.Clone(s.fields)
+	if set["helm"] == nil {
+		s.Helm = nil
+		delete(s.fields, "helm")
+	}
+	if set["kustomize"] == nil {
+		s.Kustomize = nil
+		delete(s.fields, "kustomize")
+	}
+	if set["directory"] == nil {
+		s.Directory = nil
+		delete(s.fields, "directory")
+	}
 }
 
 func (s source) refusePlugin() error {

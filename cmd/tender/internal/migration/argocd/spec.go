@@ -94,10 +94,15 @@ type appStatus struct {
 		Status string
 	}
 	History             []revisions
-	Resources           []struct{ Group, Kind, Namespace, Name string }
+	Resources           []resourceStatus
 	SourceType          string
 	SourceTypes         []string
 	ControllerNamespace string
+}
+
+type resourceStatus struct {
+	Group, Kind, Namespace, Name string
+	Hook, RequiresPruning        bool
 }
 
 type revisions struct {

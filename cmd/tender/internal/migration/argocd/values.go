@@ -164,8 +164,7 @@ func (w *valuesWriter) locate(written string) (valuesFile, migration.Files, erro
 	}
 	written = w.expand(s, written)
 	if strings.Contains(written, "://") {
-		address, _, _ := strings.Cut(withoutLogin(written), "?")
-		return file, nil, &failure{needsTool, "the values file " + address}
+		return file, nil, &failure{needsTool, "the values file " + withoutLogin(written)}
 	}
 	if strings.HasPrefix(written, "/") {
 		dir = "."

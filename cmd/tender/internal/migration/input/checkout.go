@@ -30,7 +30,7 @@ var fileSkipped = migration.Cause{
 	Code:    "FileSkipped",
 	Summary: "A file or a link that may contain manifests was not read.",
 	NextStep: "If an app uses it, that app's bundle is incomplete. " +
-		"Replace it with a regular file or folder, and convert again.",
+		"Make it a regular file or folder with no private key, and convert again.",
 }
 
 // reader reads checkouts.
@@ -92,7 +92,9 @@ func (r *reader) readAll(ctx context.Context, top string, names []string) (migra
 			links = append(links, name)
 		case err != nil:
 			r.skip(name, err)
-		case !isPrivateKey(content):
+		case isPrivateKey(content):
+			r.skip(name, errors.New("the file has a private key that is not encrypted"))
+		default:
 			files[name] = content
 		}
 		if r.size += len(content); r.size > maxTotalBytes {

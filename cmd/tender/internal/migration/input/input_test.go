@@ -31,7 +31,8 @@ func TestACopyWithStrayFilesIsRead(t *testing.T) {
 	parent := t.TempDir()
 	write(t, parent, map[string]string{
 		"outside.yaml": "a", "r/clusters/a/apps.yaml": "spec:\n  path: ./apps/base\n", "r/apps/base/a.yaml": "a",
-		"r/age.key": identity.String(), "r/huge.iso": "", "r/sub/.git/config": "a",
+		"r/key.yaml": "key: " + identity.String(),
+		"r/age.key":  identity.String(), "r/huge.iso": "", "r/sub/.git/config": "a",
 	})
 	top := filepath.Join(parent, "r")
 	require.NoError(t, os.Truncate(filepath.Join(top, "huge.iso"), maxFileBytes+1))
@@ -48,8 +49,8 @@ func TestACopyWithStrayFilesIsRead(t *testing.T) {
 	require.Equal(t, "clusters/a", in.Path)
 	require.ElementsMatch(t, []string{"clusters/a/apps.yaml", "apps/base/a.yaml", "apps/same/a.yaml"},
 		slices.Collect(maps.Keys(in.Home.Files)))
-	require.Len(t, notes, 1)
-	require.Equal(t, "out.yaml", notes[0].Object)
+	require.Len(t, notes, 2)
+	require.Equal(t, []string{"key.yaml", "out.yaml"}, []string{notes[0].Object, notes[1].Object})
 
 	elsewhere := quiet
 	elsewhere.Root = filepath.Join(top, "apps")

@@ -14,11 +14,6 @@ var (
 		Summary:  "The chart's version range was replaced by the version that runs, so that the move upgrades nothing.",
 		NextStep: "After `tender vendor` has written the lock file, put the range back in `tender-chart.yaml`.",
 	}
-	helmMissing = migration.Cause{
-		Code:     "HelmMissing",
-		Summary:  "The bundle was not checked, because Helm is not on the PATH.",
-		NextStep: "Install Helm 3.13 or later, and run `tender channel plan` as described in `README.md`.",
-	}
 	patchUnmatched = migration.Cause{
 		Code:    "PatchMatchesNothing",
 		Summary: "A patch or an image override matches nothing in the chart, so it has `optional: true`.",
@@ -39,6 +34,24 @@ var (
 		Code:     "CheckFailed",
 		Summary:  "The bundle does not pass `tender check`, so it is a dry run.",
 		NextStep: "Fix the error, and then remove the bundle's `dryRun` from `channel.yaml`.",
+	}
+	objectRepeated = migration.Cause{
+		Code:    "ObjectRepeated",
+		Summary: "A manifest repeats an object of the chart, which tender refuses. The bundle is a dry run.",
+		NextStep: "Remove the manifest from `resources` in `tender-chart.yaml`. If the manifest's source came after " +
+			"the chart, list it under `patches` instead. Then remove the bundle's `dryRun` from `channel.yaml`.",
+	}
+	chartMakesApps = migration.Cause{
+		Code:    "ChartMakesApplications",
+		Summary: "The chart makes Applications, which were not converted. Its bundle is a dry run.",
+		NextStep: "Convert a dump, which has those Applications. Delete this bundle's folder and entry: " +
+			"if tender pruned an Application, a running Argo CD could delete that app.",
+	}
+	onlyAtInstall = migration.Cause{
+		Code:    "ObjectOnlyAtInstall",
+		Summary: "The chart has this object only at an install, so the first update would prune it. It is a dry run.",
+		NextStep: "Keep the object with an optional patch that adds the annotation `tender/prune: disabled`. " +
+			"Then remove the bundle's `dryRun` from `channel.yaml`.",
 	}
 	invalidSettings = migration.Cause{
 		Code:     "InvalidSettings",

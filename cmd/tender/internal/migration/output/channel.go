@@ -30,14 +30,15 @@ type entry struct {
 	Timeout         string                  `yaml:"timeout,omitempty"`
 	HealthChecks    []migration.HealthCheck `yaml:"healthChecks,omitempty"`
 	Prune           *bool                   `yaml:"prune,omitempty"`
+	Propagation     string                  `yaml:"prunePropagation,omitempty"`
 	Drift           string                  `yaml:"drift,omitempty"`
 	IgnoreFields    []fieldRule             `yaml:"ignoreFields,omitempty"`
 	Substitute      render.Substitution     `yaml:"substitute,omitempty"`
-	Helm            helm                    `yaml:"helm,omitempty"`
+	Helm            helmSettings            `yaml:"helm,omitempty"`
 	Variables       map[string]string       `yaml:"variables,omitempty"`
 }
 
-type helm struct {
+type helmSettings struct {
 	ReleaseName string `yaml:"releaseName,omitempty"`
 }
 
@@ -69,7 +70,8 @@ func (d *draft) entryOf(b *migration.Bundle) []byte {
 		Name: b.Name, URL: d.options.urlOf(b.Name), Selector: b.Selector, Path: b.Path,
 		Namespace: b.Namespace, CreateNamespace: b.CreateNamespace, ServiceAccount: b.ServiceAccount,
 		DependsOn: b.DependsOn, Wait: true, Timeout: b.Timeout, HealthChecks: b.HealthChecks,
-		Drift: b.Drift, Substitute: b.Substitute, Helm: helm{b.ReleaseName}, Variables: b.Variables,
+		Drift: b.Drift, Substitute: b.Substitute, Variables: b.Variables,
+		Propagation: b.PrunePropagation, Helm: helmSettings{b.ReleaseName},
 	}
 	if b.IsDryRun {
 		e.DryRun = "server"

@@ -4,10 +4,10 @@ import (
 	"context"
 	"maps"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
-	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/channel"
 	"github.com/tender-edge/tender/internal/render"
@@ -38,16 +38,32 @@ func (d *draft) complete(ctx context.Context, b *migration.Bundle) {
 	for _, place := range unmatched {
 		d.note(patchUnmatched, folderOf(b), place)
 	}
-	if err := check(ctx, b.Files, sites); err != nil {
-		b.IsDryRun = true
-		d.note(checkFailed, folderOf(b), messageOf(err))
+	if len(sites) > 0 && b.WasAlwaysAnInstall {
+		d.compareWithArgoCD(ctx, b, sites[0])
 	}
+	job := render.Job{Files: b.Files, AcceptsUnread: true, LacksSiteValues: d.awaitsValues(b)}
+	switch err := check(ctx, job, sites); {
+	case b.Chart != nil && len(b.Chart.Resources) > 0 && problem.Is(err, problem.DuplicateObject):
+		d.doubt(objectRepeated, b, messageOf(err))
+	case err != nil:
+		d.doubt(checkFailed, b, messageOf(err))
+	}
+}
+
+// awaitsValues reports whether a note already asks the user for variables of the bundle's app.
+func (d *draft) awaitsValues(b *migration.Bundle) bool {
+	return slices.ContainsFunc(d.Notes, func(n migration.Note) bool {
+		isAboutValues := n.Cause.Code == migration.VariablesMissing || n.Cause.Code == migration.SiteNeedsValues
+		return isAboutValues && slices.ContainsFunc(d.Apps, func(app migration.App) bool {
+			return app.Object == n.Object && slices.Contains(app.Bundles, b.Name)
+		})
+	})
 }
 
 func (d *draft) hasHelm(b *migration.Bundle) bool {
 	_, err := exec.LookPath("helm")
 	if err != nil {
-		d.note(helmMissing, folderOf(b), "")
+		d.note(migration.HelmMissing, folderOf(b), "")
 	}
 	return err == nil
 }
@@ -77,13 +93,12 @@ func (d *draft) settingsOf(b *migration.Bundle) ([]render.Settings, error) {
 	return sites, nil
 }
 
-// check returns the first error of any site. Encrypted values get stand-ins.
-func check(ctx context.Context, files migration.Files, sites []render.Settings) error {
+// check returns the first error of any site.
+func check(ctx context.Context, job render.Job, sites []render.Settings) error {
 	if len(sites) == 0 {
 		return nil
 	}
 	var first error
-	job := render.Job{Files: files, AcceptsUnread: true}
 	err := render.Check(ctx, job, sites, func(_ int, _ render.Output, err error) {
 		if first == nil {
 			first = err
@@ -98,5 +113,5 @@ func check(ctx context.Context, files migration.Files, sites []render.Settings) 
 // messageOf leaves out the hint, since a note's cause has the next step.
 func messageOf(err error) string {
 	message, _ := problem.Split(err)
-	return mask.Logins(message, mask.Hidden)
+	return message
 }

@@ -2,7 +2,6 @@ package output
 
 import (
 	"context"
-	"encoding/json"
 	"regexp"
 	"slices"
 
@@ -29,8 +28,7 @@ func (d *draft) shareCRDs(ctx context.Context, b *migration.Bundle, settings ren
 			continue
 		}
 		if b.Chart == nil {
-			b.IsDryRun = true
-			d.note(crdInTwoBundles, folderOf(b), name+" is also in "+owner)
+			d.doubt(crdInTwoBundles, b, name+" is also in "+owner)
 			continue
 		}
 		b.Chart.Patches = append(b.Chart.Patches, chartfolder.Patch{
@@ -46,16 +44,10 @@ func (d *draft) shareCRDs(ctx context.Context, b *migration.Bundle, settings ren
 	return isChanged
 }
 
-// crdsOf returns no names for a bundle that is encrypted, or that does not render.
 func crdsOf(ctx context.Context, files migration.Files, settings render.Settings) (names []string) {
-	out, _ := render.Render(ctx, render.Job{Files: files}, settings) // the check reports an error
-	for _, manifest := range out.Manifests {
-		var object struct {
-			Kind     string
-			Metadata struct{ Name string }
-		}
-		if json.Unmarshal(manifest.JSON, &object) == nil && object.Kind == crdKind {
-			names = append(names, object.Metadata.Name)
+	for _, o := range objectsOf(ctx, render.Job{Files: files}, settings) {
+		if o.Kind == crdKind {
+			names = append(names, o.Name)
 		}
 	}
 	slices.Sort(names)

@@ -81,12 +81,17 @@ type draft struct {
 	options Options
 	// unlisted has the bundles whose settings a channel cannot have.
 	unlisted map[string]bool
+	// makesApps has the charts whose objects include Applications.
+	makesApps map[string]bool
 	// crdOwners has the first bundle that was found to have each CRD.
 	crdOwners map[crd]string
 }
 
 func newDraft(o Options, m migration.Migration) *draft {
-	d := &draft{Migration: m, options: o, unlisted: map[string]bool{}, crdOwners: map[crd]string{}}
+	d := &draft{
+		Migration: m, options: o,
+		unlisted: map[string]bool{}, makesApps: map[string]bool{}, crdOwners: map[crd]string{},
+	}
 	d.dropInvalidValues()
 	d.sortBundles()
 	return d
@@ -102,6 +107,12 @@ func (d *draft) siteNames() []string {
 
 func (d *draft) note(cause migration.Cause, object, detail string) {
 	d.Notes = append(d.Notes, migration.Note{Cause: cause, Object: object, Detail: detail})
+}
+
+// doubt adds a note that makes the bundle a dry run.
+func (d *draft) doubt(cause migration.Cause, b *migration.Bundle, detail string) {
+	b.IsDryRun = true
+	d.note(cause, folderOf(b), detail)
 }
 
 // folderOf is how notes and commands name a bundle.

@@ -56,6 +56,7 @@ func TestSettingsAndValuesReachTheChannel(t *testing.T) {
 	b.Selector = "!skip"
 	b.Variables = map[string]string{"C": "0421", "D": "${{ site.x }}\n# no"}
 	b.KeepsRemovedObjects = true
+	b.PrunePropagation = "orphan"
 	b.IgnoreFields = []apply.FieldRule{{Kind: "Deployment", Paths: []string{"/spec/replicas"}}}
 	b.HealthChecks = []migration.HealthCheck{{Kind: "Certificate", Condition: "Ready"}}
 	o := options(t)
@@ -70,6 +71,7 @@ func TestSettingsAndValuesReachTheChannel(t *testing.T) {
 	require.Equal(t, "oci://r.invalid/shop/pos:a", entry.URL)
 	require.Contains(t, string(entry.Settings["wait"]), "true")
 	require.Contains(t, string(entry.Settings["prune"]), "false")
+	require.Contains(t, string(entry.Settings["prunePropagation"]), "orphan")
 	require.NotContains(t, entry.Settings, "inventoryPolicy")
 	require.FileExists(t, filepath.Join(o.Dir, "sites/south.yaml"))
 }

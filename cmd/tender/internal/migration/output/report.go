@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/base/mask"
 )
 
 // Report is what `tender convert --out` prints.
@@ -56,8 +57,8 @@ func (d *draft) report() Report {
 	}
 	for _, app := range d.Apps {
 		app.Bundles = append([]string{}, app.Bundles...)
-		isUnlisted := slices.ContainsFunc(app.Bundles, func(name string) bool { return d.unlisted[name] })
-		app.IsConverted = app.IsConverted && !isUnlisted
+		isUnusable := func(name string) bool { return d.unlisted[name] || d.makesApps[name] }
+		app.IsConverted = app.IsConverted && !slices.ContainsFunc(app.Bundles, isUnusable)
 		r.Apps = append(r.Apps, app)
 	}
 	slices.SortStableFunc(r.Apps, func(a, b migration.App) int { return cmp.Compare(a.Object, b.Object) })
@@ -82,7 +83,7 @@ func countKinds(apps []migration.App) []Count {
 	return counts
 }
 
-// Grouped returns the notes by cause, each only once. The largest group is first.
+// Grouped returns the notes by cause, each only once and with no login. The largest group is first.
 func Grouped(notes []migration.Note) []Group {
 	groups := []Group{}
 	for _, n := range notes {
@@ -91,7 +92,7 @@ func Grouped(notes []migration.Note) []Group {
 			i = len(groups)
 			groups = append(groups, Group{Cause: n.Cause})
 		}
-		groups[i].Notes = append(groups[i].Notes, Item{n.Object, n.Detail})
+		groups[i].Notes = append(groups[i].Notes, Item{n.Object, mask.Logins(n.Detail, mask.Hidden)})
 	}
 	for i, g := range groups {
 		slices.SortFunc(g.Notes, func(a, b Item) int {

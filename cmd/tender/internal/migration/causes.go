@@ -1,0 +1,14 @@
+package migration
+
+// Codes of the causes that tell the user to give variables to the sites. A site refuses the bundle until then.
+const (
+	VariablesMissing = "VariablesMissing"
+	SiteNeedsValues  = "SiteNeedsValues"
+)
+
+// HelmMissing is the cause for a chart that had to be rendered.
+var HelmMissing = Cause{
+	Code:     "HelmMissing",
+	Summary:  "The chart was not rendered or checked, because Helm is not on the PATH.",
+	NextStep: "Install Helm 3.13 or later, and convert again.",
+}
