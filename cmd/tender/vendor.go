@@ -88,7 +88,7 @@ func printVendored(p term.Printer, result vendoring.Result) {
 		p.Line(string(a.Change), " ", a.Name, " ", version, " (", term.Safe(strings.Join(details, ", ")), ")")
 	}
 	if len(result.Archives) == 0 {
-		p.Line("The chart needs no download.")
+		p.Line("The chart in ", term.Safe(result.Dir), " needs no download.")
 	}
 	if result.Created {
 		p.Line("Created ", term.Safe(result.Dir), " with the version range ", term.Safe(result.Range),

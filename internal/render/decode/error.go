@@ -43,12 +43,13 @@ func FromText(bad *text.Error) error {
 }
 
 // QuoteValue returns the words that follow "KEY cannot be" in an error. It hides a value that came from a variable
-// or that has a login, since either may hold a password.
+// or that has a login or a URL's query, since those may hold a password.
 func QuoteValue(value *yaml.Node) string {
 	switch {
 	case variables.IsFilled(value):
 		return "set to this value (hidden because it comes from a variable)"
-	case strings.Contains(value.Value, "@") && strings.Contains(value.Value, ":"):
+	case strings.Contains(value.Value, "@") && strings.Contains(value.Value, ":"),
+		strings.Contains(value.Value, "://") && strings.Contains(value.Value, "?"):
 		return "set to this value (hidden because it may contain a password)"
 	default:
 		return fmt.Sprintf("%.80q", value.Value)

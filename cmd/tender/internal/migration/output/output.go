@@ -60,6 +60,7 @@ func Write(ctx context.Context, o Options, m migration.Migration) (Report, error
 		"config.yaml":  d.configFile(),
 		scriptFile:     script(o),
 		"README.md":    readme(report),
+		".gitignore":   []byte("# Private keys\ncosign.key\n*.agekey\n"),
 	}
 	for _, site := range d.siteNames() {
 		files["sites/"+site+".yaml"] = siteFile(site)
