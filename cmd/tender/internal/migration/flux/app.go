@@ -94,13 +94,15 @@ func (a *app) readCommon(o *object, spec commonSpec) {
 		a.fail(secretsInDump, "applied by "+o.owner.String())
 	case spec.Suspend:
 		a.doubt(suspended, "")
+	case o.status == nil && o.isNotUpdated():
+		a.doubt(suspended, "an annotation keeps Flux from applying the object from Git")
 	}
 }
 
 // newBundle returns a bundle with the settings that Kustomizations and HelmReleases share.
 func (a *app) newBundle(spec commonSpec) *bundle {
 	b := &bundle{Bundle: migration.Bundle{Timeout: spec.Timeout}}
-	if spec.ServiceAccountName != "" {
+	if spec.ServiceAccountName != "" && !slices.Contains(fluxAccounts, spec.ServiceAccountName) {
 		b.ServiceAccount = a.namespace + "/" + spec.ServiceAccountName
 	}
 	return b

@@ -2,7 +2,11 @@ package flux
 
 import "github.com/tender-edge/tender/cmd/tender/internal/migration"
 
-const thenDropDryRun = "When `tender diff` shows only changes that you expect, remove the bundle's dryRun."
+const (
+	thenDropDryRun = "When `tender diff` shows only changes that you expect, remove the bundle's dryRun."
+	addSiteValues  = "On the site's machine, add each value to the file in the folder sites, as NAME: 'VALUE'. " +
+		"Keep secret values out of Git."
+)
 
 // The app is not converted.
 var (
@@ -27,9 +31,16 @@ var (
 		NextStep: "Put the app, without its kubeConfig, in a folder for that cluster, and convert that folder.",
 	}
 	secretsInDump = migration.Cause{
-		Code:     "SecretsInDump",
-		Summary:  "Flux may have put decrypted values into the live object, so it was not read.",
-		NextStep: "Convert again with --checkout URL=DIR for the source of the Kustomization that applies the object.",
+		Code:    "SecretsInDump",
+		Summary: "Flux may have put decrypted values into the live object, so it was not read.",
+		NextStep: "Convert again with --checkout URL=DIR for the source of the Kustomization that applies the object, " +
+			"at the commit that runs.",
+	}
+	otherController = migration.Cause{
+		Code:    "OtherController",
+		Summary: "The object is for an extension of Flux, such as the Tofu Controller, and is in no bundle.",
+		NextStep: "Keep Flux's source-controller and that extension, or replace them. " +
+			"Before you delete the object, check that its controller destroys nothing.",
 	}
 	resourceSet = migration.Cause{
 		Code:     "ResourceSet",
@@ -51,9 +62,16 @@ var (
 		NextStep: thenDropDryRun,
 	}
 	otherRevision = migration.Cause{
-		Code:     "OtherRevision",
-		Summary:  "The checkout may not be the revision that the cluster runs.",
-		NextStep: "Check out that revision, and convert again. Or keep the bundle as it is. " + thenDropDryRun,
+		Code:    "OtherRevision",
+		Summary: "The checkout may not be the revision that the cluster runs.",
+		NextStep: "Check out that revision, and convert again. For a second branch or tag of a repository, " +
+			"add --checkout URL=DIR. Or keep the bundle as it is. " + thenDropDryRun,
+	}
+	chartMakesApps = migration.Cause{
+		Code:    "ChartMakesFluxObjects",
+		Summary: "The chart renders Kustomizations or HelmReleases, which do nothing without Flux.",
+		NextStep: "Convert a dump, which has those apps. Then delete this bundle, or patch Flux's objects out of it. " +
+			thenDropDryRun,
 	}
 	valuesMissing = migration.Cause{
 		Code:    "ValuesMissing",
@@ -62,10 +80,9 @@ var (
 			"and list the file under valuesFiles in tender-chart.yaml. " + thenDropDryRun,
 	}
 	variablesUnread = migration.Cause{
-		Code:    "VariablesUnread",
-		Summary: "A ConfigMap or Secret that may override these variables is not in the input.",
-		NextStep: "Give each site the values that the object has. Encrypt a secret with `tender site encrypt`. " +
-			thenDropDryRun,
+		Code:     "VariablesUnread",
+		Summary:  "A ConfigMap or Secret that may override these variables is not in the input.",
+		NextStep: addSiteValues + " " + thenDropDryRun,
 	}
 	chartVersion = migration.Cause{
 		Code:    "ChartVersionUnknown",
@@ -80,7 +97,12 @@ var (
 	variablesMissing = migration.Cause{
 		Code:     "VariablesMissing",
 		Summary:  "These variables are secret or not in the input. A site refuses the bundle without their values.",
-		NextStep: "Put each value under sites in the channel file. Encrypt a secret with `tender site encrypt` first.",
+		NextStep: addSiteValues + " If the bundle has a dryRun for the missing value, remove it.",
+	}
+	sharedVariable = migration.Cause{
+		Code:     "VariableInTwoPlaces",
+		Summary:  "Two apps took one variable from different places, and a site has only one value for a name.",
+		NextStep: "If the values differ, rename the variable in the files of one of the bundles.",
 	}
 	secretInName = migration.Cause{
 		Code:     "SecretInName",

@@ -40,7 +40,9 @@ func explore(ctx context.Context, in migration.Input) (*cluster, error) {
 	c.sources = &sources{cluster: c, cache: map[string]migration.Files{}}
 	c.objects = c.collect()
 	cache := buildCache{}
-	isSame := func(a, b *object) bool { return reflect.DeepEqual(a.actual.Object, b.actual.Object) }
+	isSame := func(a, b *object) bool {
+		return a.mayHoldSecrets == b.mayHoldSecrets && reflect.DeepEqual(a.actual.Object, b.actual.Object)
+	}
 	for range maxRounds {
 		c.kustomizations = nil
 		for _, o := range c.toBuild() {
@@ -66,8 +68,11 @@ func (c *cluster) toBuild() []*object {
 		return all
 	}
 	root := &object{ref: bootstrap}
+	if i := slices.IndexFunc(all, c.appliesFolder); i >= 0 {
+		root.ref = all[i].ref
+	}
 	root.actual = render.Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{}}}
-	if found := c.objects[bootstrap]; found != nil {
+	if found := c.objects[root.ref]; found != nil {
 		root.actual.Unstructured = found.actual.DeepCopy()
 	}
 	spec, _ := root.actual.Object["spec"].(map[string]any)
@@ -75,9 +80,24 @@ func (c *cluster) toBuild() []*object {
 		spec = map[string]any{"prune": true}
 	}
 	spec["path"] = c.in.Path
-	spec["sourceRef"] = map[string]any{"kind": kindGit, "name": bootstrap.name}
 	root.actual.Object["spec"] = spec
-	return append([]*object{root}, slices.DeleteFunc(all, func(o *object) bool { return o.ref == bootstrap })...)
+	if !c.sources.isHome(sourceOf(root)) {
+		spec["sourceRef"] = map[string]any{"kind": kindGit, "namespace": bootstrap.namespace, "name": bootstrap.name}
+	}
+	return append([]*object{root}, slices.DeleteFunc(all, func(o *object) bool { return o.ref == root.ref })...)
+}
+
+// appliesFolder reports whether a Kustomization, whatever its name, applies the cluster's folder to this cluster.
+func (c *cluster) appliesFolder(k *object) bool {
+	spec, _, _ := migration.ReadSpec[kustomizationSpec](k.actual) // the build reports the error
+	from := sourceOf(k)
+	isHome := c.objects[from] == nil || c.sources.isHome(from)
+	return isHome && spec.KubeConfig == nil && manifests.Clean(spec.Path) == manifests.Clean(c.in.Path)
+}
+
+func sourceOf(k *object) ref {
+	spec, _, _ := migration.ReadSpec[kustomizationSpec](k.actual) // the build reports the error
+	return spec.SourceRef.from(k.ref)
 }
 
 // collect joins the objects of the builds with those of the dump.
@@ -90,7 +110,8 @@ func (c *cluster) collect() map[ref]*object {
 			}
 		}
 	}
-	var onlyLive []*object
+	// suspects are the live objects that may have a secret which no build knows of.
+	var suspects []*object
 	for _, live := range c.in.Objects {
 		o := &object{ref: refOf(live), actual: live}
 		built := objects[o.ref]
@@ -100,32 +121,51 @@ func (c *cluster) collect() map[ref]*object {
 		case built != nil:
 			*o = *built
 			// The live object would have the secrets that the built one hides.
-			if !built.usesSecrets && !isHidden(encode(built.actual.Object)) {
-				o.actual = live
+			if built.usesSecrets || isHidden(encode(built.actual.Object)) {
+				o.actual = withSuspension(built.actual, live)
+				break
+			}
+			o.actual = live
+			if freeTextOf(live) != freeTextOf(built.actual) {
+				suspects = append(suspects, o)
 			}
 		case isSecret(live):
 			o.actual = withoutData(live)
 		default:
-			onlyLive = append(onlyLive, o)
+			if labels := live.GetLabels(); labels[fluxPrefix+"name"] != "" {
+				o.owner = ref{kindKustomization, labels[fluxPrefix+"namespace"], labels[fluxPrefix+"name"]}
+			}
+			suspects = append(suspects, o)
 		}
 		o.status, _ = live.Object["status"].(map[string]any)
 		objects[o.ref] = o
 	}
-	setOwners(onlyLive, objects)
+	markSecrets(suspects, objects)
 	return objects
 }
 
-// setOwners reads the owners of objects that only the dump has, and marks those that may have got a secret.
-func setOwners(onlyLive []*object, objects map[ref]*object) {
-	for _, o := range onlyLive {
-		if labels := o.actual.GetLabels(); labels[fluxPrefix+"name"] != "" {
-			o.owner = ref{kindKustomization, labels[fluxPrefix+"namespace"], labels[fluxPrefix+"name"]}
-		}
+// withSuspension returns the built object, suspended if `flux suspend` has suspended the live one.
+func withSuspension(built, live render.Object) render.Object {
+	if isSuspended, _, _ := unstructured.NestedBool(live.Object, "spec", "suspend"); isSuspended {
+		built.Unstructured = built.DeepCopy()
+		_ = unstructured.SetNestedField(built.Object, true, "spec", "suspend") // reading the spec reports the error
 	}
+	return built
+}
+
+// freeTextOf returns the fields that can have any text, and that reach a bundle.
+func freeTextOf(o render.Object) string {
+	spec, _ := o.Object["spec"].(map[string]any)
+	post, _ := spec["postBuild"].(map[string]any)
+	return encode([]any{dataOf(o), spec["values"], spec["postRenderers"], spec["patches"], post["substitute"]})
+}
+
+// markSecrets marks each of the suspects whose owner may have put a secret into it.
+func markSecrets(suspects []*object, objects map[ref]*object) {
 	// A secret can pass through any number of Kustomizations and ConfigMaps.
 	for isDone := false; !isDone; {
 		isDone = true
-		for _, o := range onlyLive {
+		for _, o := range suspects {
 			owner := objects[o.owner]
 			if owner != nil && owner != o && !o.mayHoldSecrets && passesSecrets(owner, objects) {
 				o.mayHoldSecrets = true

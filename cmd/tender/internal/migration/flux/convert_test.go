@@ -199,6 +199,16 @@ func TestWhatCannotBeCarriedOverHasACause(t *testing.T) {
 		{oci("ref: {semver: 1.x, semverFilter: rc}"), "ChartVersionUnknown", dryRun},
 		{oci("ref: {tag: 1.0.0}, verify: {provider: notation}"), "ChartNotVerified", converted},
 		{object("fluxcd.controlplane.io/v1", "ResourceSet", "a", ""), "ResourceSet", notConverted},
+		{strings.Replace(release("a", ""), "metadata: {",
+			"metadata: {annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}, ", 1) + charts,
+			"Suspended", dryRun},
+		{release("a", "values: {raw: [{apiVersion: helm.toolkit.fluxcd.io/v2}]}") + charts,
+			"ChartMakesFluxObjects", dryRun},
+		{release("a", "chart: {spec: {chart: flux2-sync, sourceRef: {kind: HelmRepository, name: charts}}}") + charts,
+			"ChartMakesFluxObjects", dryRun},
+		{release("a", `postRenderers: [{kustomize: {patches: [
+			{target: {name: a}, patch: '[{"op": "replace", "path": "/metadata/name", "value": "b"}]'},
+			{target: {name: a}, patch: '[]'}]}}]`) + charts, "FieldNotConverted", dryRun},
 	} {
 		in := checkout(c.input, "-- app/a.yaml --\n", configMap("a", ""))
 		in.Home.URL = "https://git.example.com/home"
@@ -223,4 +233,19 @@ func TestFluxItselfIsInNoBundle(t *testing.T) {
 	require.Equal(t, map[string]string{"pos": ""}, r.dependencies())
 	require.ElementsMatch(t, []string{"FluxAutomation", "FluxItself"}, r.codes())
 	require.True(t, r.bundle("pos").CreateNamespace, "a new site has no namespace flux-system")
+}
+
+func TestAnObjectOfAnExtensionIsCountedAsNotConverted(t *testing.T) {
+	r := convert(t, checkout(charts, release("pos", ""),
+		object("infra.contrib.fluxcd.io/v1alpha2", "Terraform", "vpc", "")))
+	require.Equal(t, []string{"OtherController"}, r.codes())
+	require.Contains(t, r.Apps, migration.App{Object: "Terraform/flux-system/vpc"})
+}
+
+func TestNoBundleDependsOnAServiceAccountThatGoesWithFlux(t *testing.T) {
+	r := convert(t, checkout(charts, release("pos", "serviceAccountName: helm-controller"),
+		kustomization("a", "path: a, serviceAccountName: kustomize-controller"),
+		"-- a/a.yaml --\n", namespace("shop")))
+	require.Empty(t, r.bundle("pos").ServiceAccount)
+	require.Empty(t, r.bundle("a").ServiceAccount)
 }

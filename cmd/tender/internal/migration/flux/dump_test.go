@@ -60,7 +60,7 @@ func TestNoSecretOfADumpIsWritten(t *testing.T) {
 		release("b", "valuesFrom: [{kind: Secret, name: s, valuesKey: PIN, targetPath: db.pin}]")))
 	require.Equal(t, []string{"ValuesMissing", "VariablesMissing"}, r.codes())
 	require.True(t, r.bundle("a").IsDryRun)
-	require.YAMLEq(t, "db: {pin: '${{ site.s_PIN }}'}", string(r.bundle("b").Files["values.yaml"]))
+	require.YAMLEq(t, "db: {pin: '${{ site.flux_system_s_PIN }}'}", string(r.bundle("b").Files["values.yaml"]))
 	require.NotContains(t, r.text(), "hunter2")
 
 	// The value has passed through a Kustomization that reads no Secret itself.
@@ -82,4 +82,46 @@ func TestNoSecretOfADumpIsWritten(t *testing.T) {
 		require.YAMLEq(t, "pin: ${PIN:=0}", string(r.bundle("pos").Files["values.yaml"]))
 		require.NotContains(t, r.text(), "hunter2")
 	}
+}
+
+func TestALiveObjectThatDiffersFromTheCheckoutMayHaveASecret(t *testing.T) {
+	in := dump(t, home, charts, live(release("pos", "values: {pin: hunter2}"), "apps", ""),
+		kustomization("apps", "path: apps, decryption: {provider: sops}"))
+	r := convert(t, withHome(in, "-- apps/a.yaml --\n", release("pos", "")))
+	require.Equal(t, []string{"SecretsInDump"}, r.codes())
+	require.NotContains(t, r.text(), "hunter2")
+}
+
+func TestACheckoutClearsTheKustomizationsBelowOneThatDecrypts(t *testing.T) {
+	child := kustomization("child", "path: child")
+	in := dump(t, home, kustomization("top", "path: top, decryption: {provider: sops}"), live(child, "top", ""))
+	r := convert(t, withHome(in, "-- top/a.yaml --\n", child, "-- child/a.yaml --\n", namespace("shop")))
+	require.Empty(t, r.Notes)
+	require.Contains(t, r.rendered("child"), "Namespace/shop")
+}
+
+func TestAReleaseWithSecretsIsSuspendedIfTheLiveOneIs(t *testing.T) {
+	in := dump(t, home, charts, live(release("pos", "suspend: true, values: {pin: hunter2}"), "apps", ""),
+		kustomization("apps", "path: apps, postBuild: {substituteFrom: [{kind: Secret, name: s}]}"))
+	r := convert(t, withHome(in, "-- apps/a.yaml --\n", release("pos", "values: {pin: '${PIN}'}")))
+	require.Equal(t, []string{"Suspended", "VariablesMissing"}, r.codes())
+	require.True(t, r.bundle("pos").IsDryRun)
+}
+
+func TestACheckoutMustBeAtTheCommitThatTheDumpTells(t *testing.T) {
+	for commit, isDryRun := range map[string]bool{"abc": false, "def": true} {
+		in := withHome(dump(t, live(home, "", "artifact: {revision: 'main@sha1:abc'}"), kustomization("a", "path: a")),
+			"-- a/a.yaml --\n", namespace("shop"))
+		in.Checkouts[0].Revisions = []string{commit, "main"}
+		require.Equal(t, isDryRun, convert(t, in).bundle("a").IsDryRun, commit)
+	}
+}
+
+func TestADumpTellsWhichChartMakesApps(t *testing.T) {
+	made := strings.Replace(release("pos", ""), "metadata: {",
+		"metadata: {labels: {helm.toolkit.fluxcd.io/name: all, helm.toolkit.fluxcd.io/namespace: flux-system}, ", 1)
+	r := convert(t, dump(t, charts, release("all", ""), made))
+	require.Equal(t, []string{"ChartMakesFluxObjects"}, r.codes())
+	require.True(t, r.bundle("all").IsDryRun)
+	require.False(t, r.bundle("pos").IsDryRun)
 }

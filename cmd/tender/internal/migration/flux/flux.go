@@ -7,6 +7,7 @@ package flux
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 )
@@ -37,6 +38,7 @@ func Convert(ctx context.Context, in migration.Input, names migration.Names) (mi
 	apps.name(names)
 	apps.order(own)
 	apps.createNamespaces()
+	apps.noteSharedVariables()
 	m := migration.Migration{Variables: apps.placeVariables()}
 	for _, a := range apps.sorted() {
 		a.addTo(&m)
@@ -60,6 +62,9 @@ func addOtherObjects(m *migration.Migration, c *cluster, own installation) {
 			note(fluxAutomation, o.ref)
 		case o.kind == "ResourceSet":
 			note(resourceSet, o.ref)
+			m.Apps = append(m.Apps, migration.App{Object: o.String()})
+		case strings.HasSuffix(group, ".contrib.fluxcd.io"):
+			note(otherController, o.ref)
 			m.Apps = append(m.Apps, migration.App{Object: o.String()})
 		case o.kind == kindRelease && o.owner != ref{} && c.objects[o.owner] == nil && o.written.Unstructured == nil:
 			missing[o.owner] = true

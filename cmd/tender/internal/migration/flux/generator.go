@@ -20,7 +20,7 @@ import (
 func (s *sources) readGenerated(a *app, r ref, depth int) artifact {
 	url := "artifact://" + r.namespace + "/" + r.name
 	if _, isGiven := s.cluster.in.Find(url); isGiven {
-		return s.find(a, url, "", "")
+		return s.find(a, url, "")
 	}
 	for _, o := range s.cluster.ofKind("ArtifactGenerator") {
 		spec, _, _ := migration.ReadSpec[generatorSpec](o.actual) // read reports the error
@@ -30,7 +30,7 @@ func (s *sources) readGenerated(a *app, r ref, depth int) artifact {
 			}
 		}
 	}
-	return s.find(a, url, "", "")
+	return s.find(a, url, "")
 }
 
 func (s *sources) generate(a *app, generator *object, rules []copyRule, depth int) artifact {

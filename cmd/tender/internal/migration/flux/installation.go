@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 )
 
 // installation is Flux's own installation.
@@ -17,12 +18,18 @@ type installation struct {
 }
 
 // fluxCharts are the charts that install Flux.
-var fluxCharts = []string{"flux-operator", "flux-instance", "flux2", "flux2-sync"}
+var fluxCharts = []string{"flux-operator", "flux-instance", "flux2"}
+
+// syncChart makes a GitRepository and a Kustomization.
+const syncChart = "flux2-sync"
+
+// fluxAccounts are the ServiceAccounts of Flux's installation. They may do anything, and they go when Flux does.
+var fluxAccounts = []string{"kustomize-controller", "helm-controller", "flux-operator"}
 
 func findInstallation(c *cluster) installation {
 	own := installation{apps: map[ref]bool{}}
 	for _, o := range c.ofKind("") {
-		if o.kind == "FluxInstance" || (o.kind == kindRelease && slices.Contains(fluxCharts, chartName(c, o))) {
+		if o.kind == "FluxInstance" || (o.kind == kindRelease && installsFlux(c, o)) {
 			own.apps[o.ref] = true
 			own.settings += encode(o.actual.Object["spec"])
 		}
@@ -35,6 +42,16 @@ func findInstallation(c *cluster) installation {
 		}
 	}
 	return own
+}
+
+// installsFlux is false for a release of syncChart whose Kustomization is not in the input.
+func installsFlux(c *cluster, release *object) bool {
+	name := chartName(c, release)
+	if name != syncChart {
+		return slices.Contains(fluxCharts, name)
+	}
+	synced := textAt(release.actual.Object, "spec", "values", "kustomization", "spec", "path")
+	return c.in.Objects != nil || manifests.Clean(synced) == manifests.Clean(c.in.Path)
 }
 
 // chartName returns "" if the input does not tell the name.

@@ -192,6 +192,66 @@ func TestASourceHasTheFilesThatFluxWouldSee(t *testing.T) {
 	}
 }
 
+func TestAnObjectWithHookAnnotationsStaysAnOrdinaryObject(t *testing.T) {
+	r := convert(t, checkout(kustomization("a", "path: a"), `
+-- a/a.yaml --
+{apiVersion: v1, kind: ConfigMap, metadata: {name: helm, namespace: shop, annotations: {
+  helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded, helm.sh/hook-weight: "1"}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: argo, namespace: shop, annotations: {
+  argocd.argoproj.io/hook: PreSync, helm.sh/resource-policy: keep}}}
+`))
+	objects := r.rendered("a")
+	require.Empty(t, objects["ConfigMap/helm"].GetAnnotations())
+	require.Equal(t, map[string]string{"helm.sh/resource-policy": "keep"}, objects["ConfigMap/argo"].GetAnnotations())
+}
+
+func TestTheKustomizationOfTheClustersFolderMayHaveAnyName(t *testing.T) {
+	root := object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "root", `spec: {path: ./cluster, prune: false,
+		sourceRef: {kind: GitRepository, name: fleet}, postBuild: {substitute: {REGION: north}}}`)
+	for _, fleet := range []string{"", source("GitRepository", "fleet", "url: 'https://git.example.com/home'")} {
+		in := checkout(root, fleet, configMap("a", "region: '${REGION}'"))
+		in.Home.URL = "https://git.example.com/home"
+		r := convert(t, in)
+		require.Empty(t, r.Notes)
+		require.Len(t, r.Apps, 1)
+		require.True(t, r.bundle("root").KeepsRemovedObjects)
+		require.Equal(t, map[string]any{"region": "north"}, r.data("root", "a"))
+	}
+}
+
+func TestASourceGetsTheCheckoutOfItsBranch(t *testing.T) {
+	const url = "https://git.example.com/home"
+	in := checkout(kustomization("shop/a", "path: a, sourceRef: {kind: GitRepository, name: flux-system}"),
+		source("GitRepository", "shop/flux-system", "url: '"+url+"', ref: {branch: team}"),
+		"-- a/a.yaml --\n", configMap("a", "branch: main"))
+	require.Equal(t, []string{"SourceMissing"}, convert(t, in).codes(), "the name does not make it the home checkout")
+
+	in.Home.URL = url
+	in.Home.Revisions = []string{"main"}
+	require.Equal(t, []string{"OtherRevision"}, convert(t, in).codes())
+
+	in.Checkouts = []migration.Checkout{
+		{URL: url, Revisions: []string{"team"}, Files: files("-- a/a.yaml --\n", configMap("a", "branch: team"))},
+	}
+	r := convert(t, in)
+	require.Empty(t, r.Notes)
+	require.Equal(t, map[string]any{"branch": "team"}, r.data("a", "a"))
+}
+
+func TestOneNameForTwoSecretValuesIsNoted(t *testing.T) {
+	for other, want := range map[string]bool{
+		"substituteFrom: [{kind: Secret, name: s}]":     false,
+		"substituteFrom: [{kind: Secret, name: other}]": true,
+		"substitute: {PIN: public}":                     true,
+	} {
+		r := convert(t, checkout(kustomization("a", "path: a, postBuild: {substituteFrom: [{kind: Secret, name: s}]}"),
+			kustomization("b", "path: b, postBuild: {"+other+"}"),
+			"-- a/a.yaml --\n", configMap("a", "pin: '${PIN}'"), "-- b/a.yaml --\n", configMap("b", "pin: '${PIN}'")))
+		require.Equal(t, want, slices.Contains(r.codes(), "VariableInTwoPlaces"), other)
+	}
+}
+
 func TestHealthExpressionsBecomeRules(t *testing.T) {
 	for expressions, want := range map[string]migration.HealthCheck{
 		`current: "status.conditions.filter(e, e.type == 'Ready').all(e, e.status == 'True')",

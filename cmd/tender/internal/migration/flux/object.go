@@ -27,6 +27,8 @@ const (
 
 	// fluxPrefix starts the labels and annotations of the controller that applies Kustomizations.
 	fluxPrefix = "kustomize.toolkit.fluxcd.io/"
+	// helmPrefix starts the labels of the controller that installs HelmReleases.
+	helmPrefix = "helm.toolkit.fluxcd.io/"
 )
 
 // ref names an object of Flux, a ConfigMap or a Secret.
@@ -56,7 +58,7 @@ type object struct {
 	scope *scope
 	// usesSecrets says that a placeholder of the object may get its value from a Secret.
 	usesSecrets bool
-	// mayHoldSecrets says that only the dump has the object, and that its owner decrypts or substitutes secrets.
+	// mayHoldSecrets says that no build accounts for the live object, whose owner decrypts or substitutes secrets.
 	mayHoldSecrets bool
 }
 
@@ -72,6 +74,15 @@ func isFluxGroup(group string) bool {
 // canBeReferredTo reports whether Flux may read the object.
 func (o *object) canBeReferredTo() bool {
 	return o.isFlux() || (o.group() == "" && (o.kind == kindConfigMap || o.kind == kindSecret))
+}
+
+// isNotUpdated reports whether the cluster may have another version of the object than Git, or none.
+func (o *object) isNotUpdated() bool {
+	has := func(key, value string) bool {
+		return strings.EqualFold(o.actual.GetLabels()[fluxPrefix+key], value) ||
+			strings.EqualFold(o.actual.GetAnnotations()[fluxPrefix+key], value)
+	}
+	return has("reconcile", "disabled") || has("ssa", "Ignore") || has("ssa", "IfNotPresent")
 }
 
 // hasSecrets reports whether the object may have a value in the cluster that must not be written.

@@ -96,9 +96,24 @@ func (k *kustomization) newPlainBundle(objects []*object, checks []migration.Hea
 	return b
 }
 
+// removeHookAnnotations keeps an object an ordinary one, as it is for a Kustomization. A site would otherwise
+// delete the object by its delete policy, run a Job again, or never create the object.
+func removeHookAnnotations(o manifests.Object) {
+	metadata, _ := o.Object.Object["metadata"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	count := len(annotations)
+	maps.DeleteFunc(annotations, func(key string, _ any) bool {
+		return strings.HasPrefix(key, hookAnnotation) || strings.HasPrefix(key, "argocd.argoproj.io/hook")
+	})
+	if count > 0 && len(annotations) == 0 {
+		delete(metadata, "annotations")
+	}
+}
+
 // withMetadata returns a copy with what Flux adds after the build, and with the annotations that stand for settings.
 func (k *kustomization) withMetadata(o manifests.Object) manifests.Object {
 	o.Unstructured = o.DeepCopy()
+	removeHookAnnotations(o)
 	annotations := map[string]string{}
 	maps.Copy(annotations, k.spec.CommonMetadata.Annotations)
 	if k.spec.Force {

@@ -2,6 +2,7 @@ package flux
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/internal/render/chartfolder"
@@ -34,6 +35,7 @@ func (r release) patches(spec releaseSpec) []chartfolder.Patch {
 		}
 	}
 	for _, renderer := range spec.PostRenderers {
+		first := len(patches)
 		for _, p := range renderer.Kustomize.PatchesStrategicMerge {
 			add(string(p), nil)
 		}
@@ -42,6 +44,9 @@ func (r release) patches(spec releaseSpec) []chartfolder.Patch {
 		}
 		for _, p := range renderer.Kustomize.PatchesJSON6902 {
 			add(string(p.Patch), &p.Target)
+		}
+		if mayUseOldName(patches[first:]) {
+			r.doubt(unknownField, "a patch follows one that renames or moves an object, and must now use the new name")
 		}
 	}
 	if common := r.spec.CommonMetadata; len(common.Labels)+len(common.Annotations) > 0 {
@@ -63,6 +68,17 @@ func (r release) patches(spec releaseSpec) []chartfolder.Patch {
 		})
 	}
 	return patches
+}
+
+var namePointer = regexp.MustCompile(`path["']?: *["']?/metadata/name(space)?\b`)
+
+// mayUseOldName reports whether a patch may select an object by the name that it had before an earlier patch.
+// That works within one of Flux's post-renderers, and not in a chart folder.
+func mayUseOldName(patches []chartfolder.Patch) bool {
+	renaming := slices.IndexFunc(patches, func(p chartfolder.Patch) bool { return namePointer.MatchString(p.Patch) })
+	return renaming >= 0 && slices.ContainsFunc(patches[renaming+1:], func(p chartfolder.Patch) bool {
+		return p.Target.Name+p.Target.Namespace != "" || p.Target == chartfolder.Target{}
+	})
 }
 
 // leavesHooksAlone reports whether Flux works as Helm 3, which does not give hooks to a post-renderer.

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 )
 
@@ -35,8 +38,26 @@ func convertRelease(c *cluster, own installation, o *object) *app {
 	chartFinder{app: r.app, cluster: c, flux: own, running: runningVersion(o)}.find(r.spec)
 	r.setContent(r.main)
 	r.checkRecipients(r.main)
+	if r.makesApps() {
+		r.doubt(chartMakesApps, "")
+	}
 	r.validate(r.main)
 	return r.app
+}
+
+var appVersion = regexp.MustCompile(`(helm|kustomize)\.toolkit\.fluxcd\.io/v\d`)
+
+// makesApps reports whether the chart is known to render Kustomizations or HelmReleases.
+func (r release) makesApps() bool {
+	isMade := func(o *object) bool {
+		labels := o.actual.GetLabels()
+		return labels[helmPrefix+"name"] == r.name && labels[helmPrefix+"namespace"] == r.namespace
+	}
+	return chartName(r.cluster, r.object) == syncChart ||
+		slices.ContainsFunc(slices.Concat(r.cluster.ofKind(kindKustomization), r.cluster.ofKind(kindRelease)), isMade) ||
+		slices.ContainsFunc(slices.Collect(maps.Keys(r.main.Files)), func(name string) bool {
+			return render.IsManifestName(name) && appVersion.Match(r.main.Files[name])
+		})
 }
 
 // ownName is how values name the release, for a chart that takes them as templates.

@@ -35,51 +35,41 @@ const maxSourceDepth = 8
 // read returns a source's files, or fails the app.
 func (s *sources) read(a *app, r ref, depth int) artifact {
 	o := s.cluster.objects[r]
-	isHome := r.name == bootstrap.name && r.kind != kindArtifact && s.cluster.in.Objects == nil
 	switch {
 	case depth > maxSourceDepth:
 		a.fail(invalidObject, r.String()+" includes itself")
 	case r.kind == kindArtifact:
 		return s.readGenerated(a, r, depth)
-	case isHome && (o == nil || r.kind == "Bucket"):
-		return s.withoutIgnored("", s.cluster.in.Home.Files, "")
+	case s.isHome(r) && (o == nil || r.kind == "Bucket"):
+		return s.withoutIgnored("home", s.cluster.in.Home.Files, "")
 	case o == nil:
 		a.fail(objectMissing, r.String())
 	case r.kind == "Bucket":
 		fields := o.actual.Object
 		url := "s3://" + path.Join(textAt(fields, "spec", "endpoint"), textAt(fields, "spec", "bucketName"))
-		return s.find(a, url, "", textAt(fields, "spec", "ignore"))
+		return s.find(a, url, textAt(fields, "spec", "ignore"))
 	default:
-		return s.readRepository(a, o, isHome, depth)
+		return s.readRepository(a, o, depth)
 	}
 	return artifact{}
 }
 
-func (s *sources) find(a *app, url, version, ignore string) artifact {
+func (s *sources) find(a *app, url, ignore string) artifact {
 	files, found := s.cluster.in.Find(url)
 	if !found {
-		a.fail(sourceMissing, strings.TrimSuffix(withoutLogin(url)+" at "+version, " at "))
+		a.fail(sourceMissing, withoutLogin(url))
 		return artifact{}
 	}
 	return s.withoutIgnored(url, files, ignore)
 }
 
-func (s *sources) readRepository(a *app, o *object, isHome bool, depth int) artifact {
+func (s *sources) readRepository(a *app, o *object, depth int) artifact {
 	spec, _ := read[sourceSpec](a, o)
 	if spec.Suspend {
 		a.doubt(suspended, o.String())
 	}
-	var found artifact
-	isInHome := s.isInHome(spec.URL)
-	if isHome || isInHome {
-		found = s.withoutIgnored("", s.cluster.in.Home.Files, spec.Ignore)
-	} else {
-		found = s.find(a, spec.URL, spec.Ref.String(), spec.Ignore)
-	}
-	isPinned := spec.Ref.Tag+spec.Ref.Semver+spec.Ref.Commit != ""
-	if o.name != bootstrap.name && ((isInHome && isPinned) || s.hasOtherVersion(o.kind, spec)) {
-		a.doubt(otherRevision, o.String()+" wants "+cmp.Or(spec.Ref.String(), "the default branch"))
-	}
+	checkout, key := s.checkoutOf(a, o, spec)
+	found := s.withoutIgnored(key, checkout, spec.Ignore)
 	if len(spec.SparseCheckout)+len(spec.Include) == 0 {
 		return found
 	}
@@ -90,7 +80,7 @@ func (s *sources) readRepository(a *app, o *object, isHome bool, depth int) arti
 	for _, dir := range spec.SparseCheckout {
 		copyFolder(files, dir, found.files, dir)
 	}
-	key := found.key + encode(spec)
+	key = found.key + encode(spec)
 	for _, include := range spec.Include {
 		other := s.read(a, ref{kindGit, o.namespace, include.Repository.Name}, depth+1)
 		copyFolder(files, cmp.Or(include.ToPath, include.Repository.Name), other.files, include.FromPath)
@@ -99,28 +89,10 @@ func (s *sources) readRepository(a *app, o *object, isHome bool, depth int) arti
 	return artifact{files, key}
 }
 
-// isInHome reports whether a URL is that of the checkout with the cluster's folder.
-func (s *sources) isInHome(url string) bool {
-	if s.cluster.in.Objects != nil || url == "" {
-		return false
-	}
-	o := s.cluster.objects[ref{kindGit, bootstrap.namespace, bootstrap.name}]
-	return migration.IsSameRepository(url, s.cluster.in.Home.URL) ||
-		(o != nil && migration.IsSameRepository(url, textAt(o.actual.Object, "spec", "url")))
-}
-
-// hasOtherVersion reports whether one checkout has to stand for two refs.
-func (s *sources) hasOtherVersion(kind string, spec sourceSpec) bool {
-	return slices.ContainsFunc(s.cluster.ofKind(kind), func(o *object) bool {
-		other, _, _ := migration.ReadSpec[sourceSpec](o.actual) // the app that uses the source reports the error
-		return other.Ref != spec.Ref && migration.IsSameRepository(other.URL, spec.URL)
-	})
-}
-
 // withoutIgnored leaves out what Flux does: the files that .sourceignore files and spec.ignore list,
 // or a default list if they list nothing.
-func (s *sources) withoutIgnored(url string, files migration.Files, ignore string) artifact {
-	key := encode([]string{url, ignore})
+func (s *sources) withoutIgnored(checkoutKey string, files migration.Files, ignore string) artifact {
+	key := encode([]string{checkoutKey, ignore})
 	if kept, isCached := s.cache[key]; isCached {
 		return artifact{kept, key}
 	}

@@ -44,7 +44,7 @@ func (r release) valuesSources(secrets map[string]variable) []valuesSource {
 		case from.TargetPath == "" && isSopsFile(text):
 			found = append(found, valuesSource{from, text, text})
 		case from.TargetPath != "" && (hasKey || !from.Optional):
-			name := notInVariable.ReplaceAllString(from.Name+"_"+key, "_")
+			name := notInVariable.ReplaceAllString(r.namespace+"_"+from.Name+"_"+key, "_")
 			secrets[name] = variable{value: unknown(name), origin: fromSecret, holder: holderRef}
 			found = append(found, valuesSource{from, unknown(name), unknown(name)})
 		default:

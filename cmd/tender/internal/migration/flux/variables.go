@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"regexp"
@@ -209,6 +210,36 @@ func (apps appSet) placeVariables() map[string]string {
 	maps.DeleteFunc(site, func(name, _ string) bool { return conflicts[name] })
 	return site
 }
+
+// noteSharedVariables notes each name that the user must give a value, and that two bundles took from different places.
+// A site's own value for that name would reach both bundles.
+func (apps appSet) noteSharedVariables() {
+	type use struct {
+		variable
+		app *app
+	}
+	uses := map[string][]use{}
+	for _, a := range apps.sorted() {
+		for _, b := range a.bundles() {
+			for name, v := range b.uses {
+				uses[name] = append(uses[name], use{v, a})
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(uses)) {
+		all := uses[name]
+		given := slices.IndexFunc(all, func(u use) bool { return u.isUpToTheUser() })
+		if given < 0 {
+			continue
+		}
+		if other := slices.IndexFunc(all, func(u use) bool { return u.place() != all[given].place() }); other >= 0 {
+			all[given].app.note(sharedVariable, name+" is also used by "+all[other].app.String())
+		}
+	}
+}
+
+// place returns the object that has the value, or that may have it.
+func (v variable) place() ref { return cmp.Or(v.holder, v.unread) }
 
 // isGuessed reports whether a site would take a value or a default that Flux may not have taken.
 func (v variable) isGuessed() bool { return v.unread != ref{} && !hasUnknown(v.value) }
