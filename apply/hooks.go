@@ -173,8 +173,9 @@ func (h *hookRunner) deletePredecessor(ctx context.Context, it *item) error {
 	if it.live == nil {
 		return nil
 	}
-	if h.canAdopt(ctx, it) {
-		return nil
+	isAdopted, err := h.adopt(ctx, it)
+	if isAdopted || err != nil {
+		return it.setError(ctx, err)
 	}
 	isDisposable, err := h.isDisposable(ctx, it)
 	if isDisposable {
@@ -189,15 +190,22 @@ func (h *hookRunner) deletePredecessor(ctx context.Context, it *item) error {
 	return nil
 }
 
-// canAdopt reports whether a hook that another tool has left can be applied in place, so that a takeover deletes
-// nothing that it does not have to. That is so for a kind that runs nothing, unless an immutable field differs.
-func (h *hookRunner) canAdopt(ctx context.Context, it *item) bool {
+// adopt prepares a hook that another tool has left to be applied in place, so that a takeover deletes nothing that it
+// does not have to. It reports false for a kind that runs something, and if an immutable field differs.
+func (h *hookRunner) adopt(ctx context.Context, it *item) (bool, error) {
 	runsNothing := slices.Contains([]plan.Stage{plan.Settings, plan.Bindings, plan.Gates}, plan.StageOf(it.ref().ID))
 	if !runsNothing || it.live.Terminating || h.call.owner.MarkedBy(it.live) != "" || h.call.owns(it) {
-		return false
+		return false, nil
 	}
 	_, _, err := h.call.client.DryRun(ctx, it.object.Payload())
-	return err == nil
+	if kube.Classify(err) == kube.Invalid {
+		return false, nil
+	}
+	// The other tool would have replaced the hook, so the fields that only that tool has set must go.
+	if err == nil && it.mayTakeOverFrom(plan.FormerManagers) {
+		err = h.call.client.Ownership().TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.KeepsFilled())
+	}
+	return err == nil, err
 }
 
 // isDisposable reports whether a live object may be deleted for a hook's sake. A Job or a Pod cannot run again

@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -244,6 +245,26 @@ func TestAHookDeletesNothingThatIsKeptOrForeign(t *testing.T) {
 	require.Contains(t, writes, "delete frozen")
 	b.sync(stays, annotated(configMap("foreign", "3"), asHook))
 	require.Contains(t, b.writes(), "delete foreign", "an adopted hook is like any other")
+}
+
+func TestAnAdoptedHookIsNotDeletedOnADoubtAndKeepsNoOldField(t *testing.T) {
+	b := newTestBundle(t)
+	faults := b.withFaults(cluster.NewAgent())
+	const asHook, id = "helm.sh/hook: pre-upgrade", "ConfigMap/$NS/foreign"
+	b.Policy = apply.AdoptAll
+	b.sync(stays)
+	b.createAs("helm", annotated(configMap("foreign", "1"), asHook))
+	b.patch("helm", id, "{data: {old: x}}")
+	uid := b.uid(id)
+
+	faults.fail(http.StatusServiceUnavailable, func(_ int, r *http.Request) bool {
+		return r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/foreign")
+	})
+	require.Error(t, b.trySync(stays, annotated(configMap("foreign", "2"), asHook)))
+	faults.fail(http.StatusServiceUnavailable, nil)
+	b.sync(stays, annotated(configMap("foreign", "2"), asHook))
+	require.Equal(t, uid, b.uid(id))
+	require.NotContains(t, b.get(id).Object["data"], "old")
 }
 
 func TestAHookWaitsForThePodOfTheOneThatItReplaces(t *testing.T) {
