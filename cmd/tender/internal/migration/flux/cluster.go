@@ -120,8 +120,9 @@ func (c *cluster) collect() map[ref]*object {
 			continue
 		case built != nil:
 			*o = *built
-			// The live object would have the secrets that the built one hides.
-			if built.usesSecrets || isHidden(encode(built.actual.Object)) {
+			// The live object would have the secrets that the built one hides, or name a Secret by another hash.
+			text := encode(built.actual.Object)
+			if built.usesSecrets || isHidden(text) || hashedSecretsIn(text, objects) != nil {
 				o.actual = withSuspension(built.actual, live)
 				break
 			}

@@ -43,10 +43,8 @@ func (r release) setContent(b *bundle) {
 		actual.addTo(b, func(text string) string { return replaceUnknown(variables.Escape(text), placeholder) })
 	}
 	r.noteVariables(b.uses)
-	for _, o := range r.cluster.ofKind("") {
-		if o.hasSecretHash() && strings.Contains(encode(r.spec.Values), o.name) {
-			r.doubt(unknownField, "spec.values names "+o.String()+", whose hash changes when a site decrypts it")
-		}
+	for _, secret := range hashedSecretsIn(encode(r.spec.Values), r.cluster.objects) {
+		r.doubt(unknownField, "spec.values names "+secret.String()+", whose hash changes when a site decrypts it")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 	"github.com/tender-edge/tender/internal/render"
+	"github.com/tender-edge/tender/internal/render/kustomize"
 	"github.com/tender-edge/tender/internal/render/sops"
 )
 
@@ -87,6 +88,22 @@ func (o *object) isNotUpdated() bool {
 
 // hasSecrets reports whether the object may have a value in the cluster that must not be written.
 func (o *object) hasSecrets() bool { return o.mayHoldSecrets || isHidden(encode(o.actual.Object)) }
+
+// hasSecretHash reports whether the object's name ends in a hash that Flux computes of the decrypted content.
+func (o *object) hasSecretHash() bool {
+	return o.written.IsGenerated && kustomize.Hashed.MatchString(o.name) && isEncrypted(encode(dataOf(o.actual)))
+}
+
+// hashedSecretsIn returns the objects with such a hash that a text names.
+func hashedSecretsIn(text string, objects map[ref]*object) (named []ref) {
+	for r, o := range objects {
+		if o.hasSecretHash() && strings.Contains(text, r.name) {
+			named = append(named, r)
+		}
+	}
+	slices.SortFunc(named, compareRefs)
+	return named
+}
 
 func (o *object) statusText(path ...string) string { return textAt(o.status, path...) }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 	"github.com/tender-edge/tender/internal/render"
-	"github.com/tender-edge/tender/internal/render/kustomize"
 	"github.com/tender-edge/tender/internal/render/sops"
 )
 
@@ -110,10 +109,21 @@ func removeHookAnnotations(o manifests.Object) {
 	}
 }
 
+// addPodMetadata gives a Job's pod template the empty metadata that Flux applies. To drop that field would remove
+// the labels that the API server has put in it, so the Job could not be adopted without running it again.
+func addPodMetadata(o manifests.Object) {
+	spec, _ := o.Object.Object["spec"].(map[string]any)
+	template, _ := spec["template"].(map[string]any)
+	if o.GroupVersionKind().GroupKind().String() == "Job.batch" && template != nil && template["metadata"] == nil {
+		template["metadata"] = map[string]any{}
+	}
+}
+
 // withMetadata returns a copy with what Flux adds after the build, and with the annotations that stand for settings.
 func (k *kustomization) withMetadata(o manifests.Object) manifests.Object {
 	o.Unstructured = o.DeepCopy()
 	removeHookAnnotations(o)
+	addPodMetadata(o)
 	annotations := map[string]string{}
 	maps.Copy(annotations, k.spec.CommonMetadata.Annotations)
 	if k.spec.Force {
@@ -180,9 +190,4 @@ func (a *app) checkRecipients(b *bundle) {
 			a.note(notForAge, name)
 		}
 	}
-}
-
-// hasSecretHash reports whether the object's name ends in a hash that Flux computes of the decrypted content.
-func (o *object) hasSecretHash() bool {
-	return o.written.IsGenerated && kustomize.Hashed.MatchString(o.name) && isEncrypted(encode(dataOf(o.actual)))
 }

@@ -63,6 +63,20 @@ nameReference: [{kind: Secret, fieldSpecs: [{kind: HelmRelease, path: spec/value
 		require.NoError(t, err)
 		require.Contains(t, string(pod), objects[names[1]].GetName())
 	})
+	t.Run("a dump names the generated Secret by another hash", func(t *testing.T) {
+		from := func(name string) string { return release("pos", "valuesFrom: [{kind: Secret, name: "+name+"}]") }
+		in := dump(t, home, charts, kustomization("a", decryption+"path: a"), live(from("v-5fm26gdth5"), "a", ""))
+		r := convert(t, withHome(in, `
+-- a/kustomization.yaml --
+{resources: [a.yaml], namespace: flux-system, configurations: [names.yaml],
+ secretGenerator: [{name: v, files: [values.yaml]}]}
+-- a/names.yaml --
+nameReference: [{kind: Secret, fieldSpecs: [{kind: HelmRelease, path: spec/valuesFrom/name}]}]
+-- a/values.yaml --
+`, seal("pin: hunter2\n"), "-- a/a.yaml --\n", from("v")))
+		require.Empty(t, r.Notes)
+		require.Equal(t, []string{"values-from-1.sops.yaml"}, r.bundle("pos").Chart.ValuesFiles)
+	})
 	t.Run("encrypted values cannot leave their file", func(t *testing.T) {
 		r := convertWith(t, decryption,
 			"-- a/s.yaml --\n", seal(secret("v", "values.yaml: 'a: hunter2'"), only("stringData")),
