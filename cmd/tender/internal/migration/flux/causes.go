@@ -33,8 +33,8 @@ var (
 	secretsInDump = migration.Cause{
 		Code:    "SecretsInDump",
 		Summary: "Flux may have put decrypted values into the live object, so it was not read.",
-		NextStep: "Convert again with --checkout URL=DIR for the source of the Kustomization that applies the object, " +
-			"at the commit that runs.",
+		NextStep: "Convert again with --checkout URL=DIR for the source of the Kustomization that applies " +
+			"the object, at the commit that runs.",
 	}
 	otherController = migration.Cause{
 		Code:    "OtherController",

@@ -99,6 +99,9 @@ func isVersion(tag string) bool {
 }
 
 func (f chartFinder) readRepository(o *object) sourceSpec {
+	if o.mayHoldSecrets {
+		f.fail(secretsInDump, o.String()+", applied by "+o.owner.String())
+	}
 	spec, _ := read[sourceSpec](f.app, o)
 	hasLogin := spec.SecretRef.Name+spec.CertSecretRef.Name+spec.ServiceAccountName != "" ||
 		cmp.Or(spec.Provider, "generic") != "generic" || spec.URL != withoutLogin(spec.URL)

@@ -158,7 +158,9 @@ func withSuspension(built, live render.Object) render.Object {
 func freeTextOf(o render.Object) string {
 	spec, _ := o.Object["spec"].(map[string]any)
 	post, _ := spec["postBuild"].(map[string]any)
-	return encode([]any{dataOf(o), spec["values"], spec["postRenderers"], spec["patches"], post["substitute"]})
+	return encode([]any{
+		dataOf(o), spec["url"], spec["values"], spec["postRenderers"], spec["patches"], post["substitute"],
+	})
 }
 
 // markSecrets marks each of the suspects whose owner may have put a secret into it.

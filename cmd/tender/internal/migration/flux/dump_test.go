@@ -125,3 +125,11 @@ func TestADumpTellsWhichChartMakesApps(t *testing.T) {
 	require.True(t, r.bundle("all").IsDryRun)
 	require.False(t, r.bundle("pos").IsDryRun)
 }
+
+func TestALiveRepositorysURLMayHaveASecret(t *testing.T) {
+	r := convert(t, dump(t, home, release("pos", ""),
+		live(source("HelmRepository", "charts", "url: 'https://charts.example.com/hunter2/helm'"), "sources", ""),
+		kustomization("sources", "postBuild: {substituteFrom: [{kind: Secret, name: s}]}")))
+	require.Equal(t, []string{"SecretsInDump", "SourceMissing"}, r.codes())
+	require.NotContains(t, r.text(), "hunter2")
+}

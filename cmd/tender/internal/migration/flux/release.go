@@ -53,8 +53,8 @@ func (r release) makesApps() bool {
 		labels := o.actual.GetLabels()
 		return labels[helmPrefix+"name"] == r.name && labels[helmPrefix+"namespace"] == r.namespace
 	}
-	return chartName(r.cluster, r.object) == syncChart ||
-		slices.ContainsFunc(slices.Concat(r.cluster.ofKind(kindKustomization), r.cluster.ofKind(kindRelease)), isMade) ||
+	apps := slices.Concat(r.cluster.ofKind(kindKustomization), r.cluster.ofKind(kindRelease))
+	return chartName(r.cluster, r.object) == syncChart || slices.ContainsFunc(apps, isMade) ||
 		slices.ContainsFunc(slices.Collect(maps.Keys(r.main.Files)), func(name string) bool {
 			return render.IsManifestName(name) && appVersion.Match(r.main.Files[name])
 		})
