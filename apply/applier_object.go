@@ -217,7 +217,7 @@ func (a *applier) prepare(ctx context.Context, it *item) error {
 		}
 	}
 	if it.planned == Adopted && it.mayTakeOverFrom(plan.FormerManagers) {
-		if err := client.Ownership().TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.KeepsFilled()); err != nil {
+		if err := it.takeOver(ctx, client); err != nil {
 			return err
 		}
 		live, err := client.Get(ctx, it.ref(), kube.WithHealth)

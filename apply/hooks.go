@@ -203,7 +203,7 @@ func (h *hookRunner) adopt(ctx context.Context, it *item) (bool, error) {
 	}
 	// The other tool would have replaced the hook, so the fields that only that tool has set must go.
 	if err == nil && it.mayTakeOverFrom(plan.FormerManagers) {
-		err = h.call.client.Ownership().TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.KeepsFilled())
+		err = it.takeOver(ctx, h.call.client)
 	}
 	return err == nil, err
 }

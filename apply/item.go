@@ -158,6 +158,17 @@ func (it *item) mayTakeOverFrom(managers []string) bool {
 	return !it.object.Merge && it.live != nil && slices.ContainsFunc(it.live.Managers, isListed)
 }
 
+// takeOver moves the fields of the tools that managed the object before to tender.
+func (it *item) takeOver(ctx context.Context, client *kube.Client) error {
+	isFilled := it.object.KeepsFilled()
+	return client.Ownership().TakeOver(ctx, it.ref(), plan.FormerManagers, func(path kube.FieldPath) bool {
+		// Flux applies an empty metadata to a Job's pod template. To remove it would remove
+		// the labels that the API server has put there, and those cannot change.
+		isPodMetadata := slices.Equal(path, kube.FieldPath{"f:spec", "f:template", "f:metadata"})
+		return isFilled(path) || (isPodMetadata && it.object.IsTask())
+	})
+}
+
 // isExpiredJob reports whether the item is a Job that was created and has deleted itself.
 func (it *item) isExpiredJob() bool {
 	return it.entry.RunOnce && it.entry.UID != "" && (it.live == nil || it.live.Terminating)

@@ -109,7 +109,7 @@ func (f *remedyFinder) findInPlace(it *item, refusal error) *remedy {
 		}}
 	case isBadMerge && it.planned == Adopted && it.mayTakeOverFrom(plan.FormerManagers):
 		return &remedy{run: func(ctx context.Context) error {
-			return client.Ownership().TakeOver(ctx, it.ref(), plan.FormerManagers, it.object.KeepsFilled())
+			return it.takeOver(ctx, client)
 		}}
 	case isBadMerge && !it.object.Merge && slices.ContainsFunc(it.live.Managers, kube.IsManual):
 		return &remedy{run: func(ctx context.Context) error {

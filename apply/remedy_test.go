@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -202,4 +203,17 @@ func TestADiffKeepsAPortWhoseProtocolOnlyAnotherHadSet(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(changes[0].After), `"port":80`)
 	require.NotContains(t, string(changes[0].After), `"port":81`)
+}
+
+// Flux applies an empty metadata to a pod template that has none.
+func TestAJobOfFluxIsAdoptedInPlace(t *testing.T) {
+	b := newTestBundle(t)
+	theirs := strings.NewReplacer("template: {", "template: {metadata: {}, ", "name: once", "name: once, namespace: $NS")
+	require.NoError(t, objects.Apply(t.Context(), "kustomize-controller", b.expand(theirs.Replace(job("once", "")))))
+	b.Policy = apply.AdoptAll
+	b.Wait = false
+	b.sync(annotated(job("once", ""), force))
+	require.NotContains(t, b.writes(), "delete once")
+	b.sync(annotated(job("once", ""), force+", a: b"))
+	require.NotContains(t, b.writes(), "delete once")
 }

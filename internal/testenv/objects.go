@@ -106,6 +106,17 @@ func (o Objects) Create(ctx context.Context, manager, document string) error {
 	return cmp.Or(unserved, err)
 }
 
+// Apply sends one YAML document with server-side apply, under a field manager.
+func (o Objects) Apply(ctx context.Context, manager, document string) error {
+	object := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(document), object); err != nil {
+		return fmt.Errorf("%w in:\n%s", err, document)
+	}
+	resource := o.resource(object.GroupVersionKind(), object.GetNamespace())
+	_, err := resource.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: manager})
+	return err
+}
+
 // Patch sends a merge patch, written as YAML, under a field manager.
 func (o Objects) Patch(ctx context.Context, manager, id, patch string, subresource ...string) error {
 	body, err := yaml.YAMLToJSON([]byte(patch))

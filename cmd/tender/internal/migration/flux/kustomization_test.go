@@ -1,7 +1,6 @@
 package flux_test
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"testing"
@@ -205,14 +204,6 @@ func TestAnObjectWithHookAnnotationsStaysAnOrdinaryObject(t *testing.T) {
 	objects := r.rendered("a")
 	require.Empty(t, objects["ConfigMap/helm"].GetAnnotations())
 	require.Equal(t, map[string]string{"helm.sh/resource-policy": "keep"}, objects["ConfigMap/argo"].GetAnnotations())
-}
-
-func TestAJobKeepsTheEmptyPodMetadataThatFluxApplies(t *testing.T) {
-	r := convert(t, checkout(kustomization("a", "path: a"), "-- a/a.yaml --\n",
-		object("batch/v1", "Job", "once", "spec: {template: {spec: {restartPolicy: Never}}}")))
-	spec, err := json.Marshal(r.rendered("a")["Job/once"].Object["spec"])
-	require.NoError(t, err)
-	require.YAMLEq(t, "template: {metadata: {}, spec: {restartPolicy: Never}}", string(spec))
 }
 
 func TestTheKustomizationOfTheClustersFolderMayHaveAnyName(t *testing.T) {

@@ -109,21 +109,10 @@ func removeHookAnnotations(o manifests.Object) {
 	}
 }
 
-// addPodMetadata gives a Job's pod template the empty metadata that Flux applies. To drop that field would remove
-// the labels that the API server has put in it, so the Job could not be adopted without running it again.
-func addPodMetadata(o manifests.Object) {
-	spec, _ := o.Object.Object["spec"].(map[string]any)
-	template, _ := spec["template"].(map[string]any)
-	if o.GroupVersionKind().GroupKind().String() == "Job.batch" && template != nil && template["metadata"] == nil {
-		template["metadata"] = map[string]any{}
-	}
-}
-
 // withMetadata returns a copy with what Flux adds after the build, and with the annotations that stand for settings.
 func (k *kustomization) withMetadata(o manifests.Object) manifests.Object {
 	o.Unstructured = o.DeepCopy()
 	removeHookAnnotations(o)
-	addPodMetadata(o)
 	annotations := map[string]string{}
 	maps.Copy(annotations, k.spec.CommonMetadata.Annotations)
 	if k.spec.Force {
