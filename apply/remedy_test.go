@@ -208,7 +208,7 @@ func TestADiffKeepsAPortWhoseProtocolOnlyAnotherHadSet(t *testing.T) {
 // Flux applies an empty metadata to a pod template that has none.
 func TestAJobOfFluxIsAdoptedInPlace(t *testing.T) {
 	b := newTestBundle(t)
-	theirs := strings.NewReplacer("template: {", "template: {metadata: {}, ", "name: once", "name: once, namespace: $NS")
+	theirs := strings.NewReplacer("template: {", "template: {metadata: {}, ", "once", "once, namespace: $NS")
 	require.NoError(t, objects.Apply(t.Context(), "kustomize-controller", b.expand(theirs.Replace(job("once", "")))))
 	b.Policy = apply.AdoptAll
 	b.Wait = false

@@ -83,7 +83,7 @@ func isolateProcess(transport http.RoundTripper) (restore func()) {
 	oldPath := os.Getenv("PATH")
 	oldTransport := http.DefaultTransport
 	oldStderr := os.Stderr
-	os.Stderr = nil // a write to a nil file only returns an error
+	os.Stderr = nil           // a write to a nil file only returns an error
 	_ = os.Setenv("PATH", "") // Setenv fails only for an invalid name or value
 	http.DefaultTransport = transport
 	return func() {
