@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -68,8 +66,6 @@ func (spec kustomization) source(of ref) ref {
 	return ref{spec.SourceRef.Kind, cmp.Or(spec.SourceRef.Namespace, of.namespace), spec.SourceRef.Name}
 }
 
-var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
-
 // assignName chooses the bundle name for a Kustomization, or notes why the Kustomization cannot be converted.
 func (c *converter) assignName(r ref, spec kustomization) {
 	_, found := c.objects[spec.source(r)]
@@ -84,14 +80,7 @@ func (c *converter) assignName(r ref, spec kustomization) {
 			spec.source(r).String(), " is not in the input; add the source, and run `tender convert` again")
 		return
 	}
-	label := func(text string) string {
-		text = notInLabel.ReplaceAllString(strings.ToLower(text), "-")
-		return strings.Trim(text[max(0, len(text)-63):], "-")
-	}
-	name := label(r.name)
-	for n := 2; slices.Contains(slices.Collect(maps.Values(c.names)), name); n++ {
-		name = label(r.name + "-" + strconv.Itoa(n))
-	}
+	name := c.taken.Take(r.name)
 	c.names[r] = name
 	if name != r.name {
 		c.note(r, "metadata.name", "the bundle is named ", name,

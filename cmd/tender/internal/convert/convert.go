@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/internal/render"
 )
 
@@ -45,6 +46,7 @@ type converter struct {
 	// names has the bundle name of each Kustomization that is converted, and used has the sources of those.
 	names map[ref]string
 	used  map[ref]bool
+	taken migration.Names
 	// incomplete marks each object with a dropped setting that may change what is applied.
 	incomplete map[ref]bool
 	config     configFile
@@ -57,6 +59,7 @@ func Flux(objects []render.Object) (Result, error) {
 		objects:    map[ref]render.Object{},
 		names:      map[ref]string{},
 		used:       map[ref]bool{},
+		taken:      migration.Names{},
 		incomplete: map[ref]bool{},
 		notes:      []Note{},
 	}

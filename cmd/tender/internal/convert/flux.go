@@ -1,14 +1,13 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
@@ -74,54 +73,27 @@ var adviceByField = map[string]advice{
 	"serviceAccountName": {"set the registry's credentials under registries in the config", false},
 }
 
-// readSpec decodes a spec. It notes each field that is set and that S lacks, including fields that Flux adds later.
-func readSpec[S kustomization | repository](c *converter, r ref) (spec S, err error) {
-	data, _ := json.Marshal(c.objects[r].Object["spec"]) // The object was decoded from JSON, so it encodes.
-	var fields map[string]json.RawMessage
-	if err := errors.Join(json.Unmarshal(data, &spec), json.Unmarshal(data, &fields)); err != nil {
-		return spec, wrongTypeError(c.objects[r].Origin, r, err)
+// readSpec decodes a spec. It notes each top-level field that is set and that S lacks, including fields that Flux
+// adds later.
+func readSpec[S kustomization | repository](c *converter, r ref) (S, error) {
+	o := c.objects[r]
+	spec, unknown, err := migration.ReadSpec[S](o)
+	if wrong, ok := errors.AsType[*migration.WrongTypeError](err); ok {
+		return spec, problem.WithHint(
+			fmt.Errorf("%s: %s has a value of the wrong type in %s", o.Origin, r, wrong.Field),
+			cmp.Or(wrong.Fix, "correct the value, so that Flux would accept the "+r.kind))
 	}
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		matchesKey := func(name string) bool { return strings.EqualFold(name, key) }
-		_, known := reflect.TypeFor[S]().FieldByNameFunc(matchesKey)
-		if known || slices.Contains([]string{"false", "null", "[]", "{}", `""`}, string(fields[key])) {
+	fields, _ := o.Object["spec"].(map[string]any)
+	for _, field := range unknown {
+		key := strings.TrimPrefix(field, "spec.")
+		if _, isTopLevel := fields[key]; !isTopLevel {
 			continue
 		}
 		found, hasAdvice := adviceByField[key]
-		c.note(r, "spec."+key, strings.TrimSuffix("not converted; "+found.text, "; "))
+		c.note(r, field, strings.TrimSuffix("not converted; "+found.text, "; "))
 		if found.changesObjects || !hasAdvice {
 			c.incomplete[r] = true
 		}
 	}
-	return spec, nil
-}
-
-// wrongTypeError names the field that cannot be decoded. It never quotes the value, which may be secret.
-func wrongTypeError(origin string, r ref, cause error) error {
-	field := "spec"
-	hint := "correct the value, so that Flux would accept the " + r.kind
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](cause); ok {
-		field = specPath(wrong.Field)
-		switch {
-		case wrong.Type.Kind() == reflect.String && (wrong.Value == "number" || wrong.Value == "bool"):
-			hint = "put quotes around the value, because the field must be a string"
-		case wrong.Type.Kind() == reflect.Bool:
-			hint = "write true or false, without quotes"
-		case wrong.Type.Kind() == reflect.Slice:
-			hint = "write the value as a list"
-		}
-	}
-	return problem.WithHint(fmt.Errorf("%s: %s has a value of the wrong type in %s", origin, r, field), hint)
-}
-
-// specPath turns a path of Go fields, such as PostBuild.Substitute, into the path that a manifest has.
-func specPath(goPath string) string {
-	path := "spec"
-	for name := range strings.FieldsFuncSeq(goPath, func(c rune) bool { return c == '.' }) {
-		if name == "URL" {
-			name = "url"
-		}
-		path += "." + strings.ToLower(name[:1]) + name[1:]
-	}
-	return path
+	return spec, err
 }

@@ -1,5 +1,14 @@
 package migration
 
+// Codes that both converters use, each with its own next step.
+const (
+	SourceMissing     = "SourceMissing"
+	BuildFailed       = "BuildFailed"
+	FieldNotConverted = "FieldNotConverted"
+	OtherRevision     = "OtherRevision"
+	ObjectInTwoApps   = "ObjectInTwoApps"
+)
+
 // Codes of the causes that tell the user to give variables to the sites. A site refuses the bundle until then.
 const (
 	VariablesMissing = "VariablesMissing"

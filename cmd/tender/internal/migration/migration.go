@@ -8,9 +8,6 @@ import (
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 )
 
-// Files are files by their slash-separated paths.
-type Files = map[string][]byte
-
 // Input is what the user has pointed to.
 type Input struct {
 	// Objects are the objects of a dump. They are nil if the source is a folder.
@@ -27,7 +24,7 @@ type Checkout struct {
 	// URL is empty if it is not known.
 	URL   string
 	Files Files
-	// Revisions are the commit that is checked out, and its branches and tags. They are nil if they are not known.
+	// Revisions are the commit that is checked out, and then its branches and tags. They are nil if unknown.
 	Revisions []string
 }
 

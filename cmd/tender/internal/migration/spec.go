@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -85,23 +86,32 @@ func isSet(value any) bool {
 	return !slices.Contains([]string{"false", "null", "[]", "{}", `""`}, string(data))
 }
 
+// WrongTypeError is the error of Decode. It never has the value, which may be secret.
+type WrongTypeError struct {
+	Field string
+	// Fix is empty if the types suggest none.
+	Fix string
+}
+
+func (e *WrongTypeError) Error() string { return e.Field + " has a value of the wrong type" }
+
 func wrongType(field string, cause error) error {
-	hint := "correct the value"
+	e := &WrongTypeError{Field: field}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](cause); ok {
 		for name := range strings.FieldsFuncSeq(wrong.Field, func(c rune) bool { return c == '.' }) {
 			if name == "URL" {
 				name = "url"
 			}
-			field += "." + strings.ToLower(name[:1]) + name[1:]
+			e.Field += "." + strings.ToLower(name[:1]) + name[1:]
 		}
 		switch {
 		case wrong.Type.Kind() == reflect.String && (wrong.Value == "number" || wrong.Value == "bool"):
-			hint = "put quotes around the value, because the field must be a string"
+			e.Fix = "put quotes around the value, because the field must be a string"
 		case wrong.Type.Kind() == reflect.Bool:
-			hint = "write true or false, without quotes"
+			e.Fix = "write true or false, without quotes"
 		case wrong.Type.Kind() == reflect.Slice:
-			hint = "write the value as a list"
+			e.Fix = "write the value as a list"
 		}
 	}
-	return problem.WithHint(fmt.Errorf("%s has a value of the wrong type", field), hint)
+	return problem.WithHint(e, cmp.Or(e.Fix, "correct the value"))
 }

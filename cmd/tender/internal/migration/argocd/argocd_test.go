@@ -17,6 +17,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/variables"
@@ -130,7 +131,7 @@ func (c converted) objects(name, site string) map[string]map[string]any {
 	b := c.bundle(name)
 	settings := render.Settings{Site: site, Path: ".", Substitute: b.Substitute, Variables: c.Sites[site]}
 	if b.Chart != nil {
-		settings.Path = chartDir
+		settings.Path = helmchart.Dir
 		settings.Namespace = "shop"
 		values := settings.Variables.With(variables.Set{"name": site})
 		release, bad := variables.Expand(cmp.Or(b.ReleaseName, b.Chart.ReleaseName), values.Lookup)

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/kustomize"
@@ -73,7 +74,7 @@ func chartBundle(c *chart, wishes []string, isOneOfSeveral bool) *draft {
 		NeedsDecryptionKey: c.isEncrypted,
 	}}
 	if isOneOfSeveral {
-		d.wishes = suffixed(wishes, cmp.Or(readChartFile(c.files, chartDir).Name, path.Base(c.spec.Chart)))
+		d.wishes = suffixed(wishes, cmp.Or(helmchart.ReadMetadata(c.files, helmchart.Dir).Name, path.Base(c.spec.Chart)))
 	}
 	if slices.Equal(c.spec.ValuesFiles, []string{chartfolder.ValuesFile}) && c.files[chartfolder.ValuesFile] != nil {
 		c.spec.ValuesFiles = nil

@@ -5,12 +5,12 @@ import "github.com/tender-edge/tender/cmd/tender/internal/migration"
 // These causes leave an app with no bundle.
 var (
 	sourceMissing = migration.Cause{
-		Code:     "SourceMissing",
+		Code:     migration.SourceMissing,
 		Summary:  "The app's repository is not on this machine.",
 		NextStep: "Check out the revision that Argo CD has synced, and convert again with --checkout URL=DIR.",
 	}
 	unreadable = migration.Cause{
-		Code:     "BuildFailed",
+		Code:     migration.BuildFailed,
 		Summary:  "tender cannot read the app or its files.",
 		NextStep: "Fix what is named, or check out the revision that Argo CD has synced. Then convert again.",
 	}
@@ -47,7 +47,7 @@ var (
 // These causes make an app's bundles dry runs.
 var (
 	fieldNotConverted = migration.Cause{
-		Code:    "FieldNotConverted",
+		Code:    migration.FieldNotConverted,
 		Summary: "A field is not carried over, so the bundle is a dry run.",
 		NextStep: "Run `tender diff` on a site. Make up for each difference in the bundle or under ignoreFields, " +
 			"and then remove dryRun.",
@@ -64,7 +64,7 @@ var (
 			"changes. Or convert a dump, which tells whether the app is synced.",
 	}
 	sharedObject = migration.Cause{
-		Code:     "ObjectInTwoApps",
+		Code:     migration.ObjectInTwoApps,
 		Summary:  "Two apps have the same object, so the second bundle is a dry run.",
 		NextStep: "An object can belong to only one bundle. Delete it from one of the two, and remove dryRun.",
 	}
@@ -83,7 +83,7 @@ var (
 		NextStep: "Convert again with --checkout URL=DIR, to confirm this or to name the right folder.",
 	}
 	revisionUnconfirmed = migration.Cause{
-		Code:    "OtherRevision",
+		Code:    migration.OtherRevision,
 		Summary: "The app's targetRevision may not be what is checked out.",
 		NextStep: "If it is not, check out that revision and convert again. " +
 			"If it is, remove dryRun from the bundle where it is set.",

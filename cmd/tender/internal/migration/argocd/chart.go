@@ -12,21 +12,14 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	"sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/helm"
-)
-
-const (
-	// chartDir is the subfolder of a chart folder that has a chart from Git.
-	chartDir = "chart"
-	// maxChartDepth ends charts that depend on each other.
-	maxChartDepth = 10
 )
 
 // chart is a chart folder.
@@ -39,7 +32,7 @@ type chart struct {
 
 func (l *loader) loadRemoteChart(s source) (content, error) {
 	c := &chart{spec: chartfolder.Spec{Chart: s.Chart, Version: s.TargetRevision}, files: migration.Files{}}
-	url := strings.TrimSuffix(withoutLogin(s.RepoURL), "/")
+	url := strings.TrimSuffix(migration.WithoutLogin(s.RepoURL), "/")
 	if strings.HasPrefix(url, "https://") || strings.HasPrefix(url, "http://") {
 		c.spec.Repo = url
 	} else {
@@ -65,19 +58,19 @@ func (l *loader) loadRemoteChart(s source) (content, error) {
 }
 
 func (l *loader) loadLocalChart(ctx context.Context, s source) (content, error) {
-	if !isChart(s.files, s.dir) {
+	if !helmchart.IsIn(s.files, s.dir) {
 		return content{}, fmt.Errorf("%s.helm is set, but %s has no %s", s.at, s.dir, helm.ChartFile)
 	}
 	isParent := mentions(s.files, s.dir, argoKindLine)
-	names := []string{readChartFile(s.files, s.dir).Name}
-	for _, dependency := range readChartFile(s.files, s.dir).Dependencies {
+	names := []string{helmchart.ReadMetadata(s.files, s.dir).Name}
+	for _, dependency := range helmchart.ReadMetadata(s.files, s.dir).Dependencies {
 		names = append(names, dependency.Name)
 	}
 	if slices.Contains(names, "argo-cd") && !mentions(s.files, s.dir, appKindLine) {
 		return content{}, &failure{argoCDItself, s.dir}
 	}
-	c := &chart{spec: chartfolder.Spec{Chart: "./" + chartDir}, files: migration.Files{}}
-	copyChart(c.files, chartDir, s.files, s.dir, 0)
+	c := &chart{spec: chartfolder.Spec{Chart: "./" + helmchart.Dir}, files: migration.Files{}}
+	helmchart.Copy(c.files, s.files, s.dir)
 	if err := l.configure(c, s); err != nil {
 		return content{}, err
 	}
@@ -136,43 +129,9 @@ func (l *loader) configure(c *chart, s source) error {
 	return err
 }
 
-type chartFile struct {
-	Name         string
-	Dependencies []struct{ Name, Repository string }
-}
-
-func readChartFile(files migration.Files, dir string) (file chartFile) {
-	for _, name := range []string{helm.ChartFile, "requirements.yaml"} {
-		_ = yaml.Unmarshal(files[path.Join(dir, name)], &file) // Helm reports a broken file.
-	}
-	return file
-}
-
-// copyChart also copies the dependencies that are elsewhere in the repository, as `helm dependency build` does.
-func copyChart(to migration.Files, toDir string, from migration.Files, dir string, depth int) {
-	for name, content := range from {
-		inside := strings.TrimPrefix(name, dir+"/")
-		// Argo CD does not read a .sourceignore, and `tender push` would leave out the files that it lists.
-		if isBelow(name, dir) && !strings.HasPrefix(inside, ".argocd-source") && path.Base(name) != ".sourceignore" {
-			to[path.Join(toDir, inside)] = content
-		}
-	}
-	for _, dependency := range readChartFile(from, dir).Dependencies {
-		relative, isLocal := strings.CutPrefix(dependency.Repository, "file://")
-		subchart := path.Join(toDir, "charts", path.Base(dependency.Name))
-		isPresent := isChart(to, subchart)
-		for name := range to {
-			isPresent = isPresent || matchesGlob(subchart+"-[0-9]*.tgz", name, "[^/]")
-		}
-		if isLocal && !isPresent && depth < maxChartDepth {
-			copyChart(to, subchart, from, path.Join(dir, relative), depth+1)
-		}
-	}
-}
-
 // render runs Helm on a chart from Git as Argo CD does: as a first install, and with no cluster.
 func (c *chart) render(ctx context.Context, namespace string) ([]manifests.Object, error) {
-	settings := render.Settings{Path: chartDir, Namespace: cmp.Or(namespace, "default"), Substitute: render.NoSyntax}
+	settings := render.Settings{Path: helmchart.Dir, Namespace: cmp.Or(namespace, "default"), Substitute: render.NoSyntax}
 	settings.Helm.ReleaseName = c.spec.ReleaseName
 	for _, name := range c.spec.ValuesFiles {
 		settings.Helm.ValuesFiles = append(settings.Helm.ValuesFiles,

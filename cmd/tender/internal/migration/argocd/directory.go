@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 )
 
@@ -20,7 +21,7 @@ func loadDirectory(s source) ([]manifests.Object, error) {
 	var names []string
 	for name, content := range s.files {
 		inside := strings.TrimPrefix(name, s.dir+"/")
-		if isBelow(name, s.dir) && options.reads(inside) && !bytes.Contains(content, []byte(skipMark)) {
+		if migration.IsBelow(name, s.dir) && options.reads(inside) && !bytes.Contains(content, []byte(skipMark)) {
 			names = append(names, name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
@@ -33,10 +34,10 @@ func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error)
 	switch {
 	case manifests.HasKustomization(files, dir):
 		objects, err = manifests.Build(withoutInstallation(files, dir), dir, nil)
-	case isChart(files, dir):
+	case helmchart.IsIn(files, dir):
 		if mentions(files, dir, appKindLine) {
 			c := &chart{spec: chartfolder.Spec{ReleaseName: "apps"}, files: migration.Files{}}
-			copyChart(c.files, chartDir, files, dir, 0)
+			helmchart.Copy(c.files, files, dir)
 			if objects, err = c.render(ctx, "argocd"); err != nil {
 				err = problem.WithHint(fmt.Errorf("cannot render the chart in %s: %w", dir, err),
 					"check that `helm template` renders the chart with Helm 3.13 or later, or convert a dump")
@@ -61,11 +62,11 @@ var releaseName = regexp.MustCompile(`\.Release\.Name\b`)
 // usesReleaseName reports whether the source folder is a chart that needs to know its root Application.
 func usesReleaseName(in migration.Input) bool {
 	dir := manifests.Clean(in.Path)
-	if in.Objects != nil || manifests.HasKustomization(in.Home.Files, dir) || !isChart(in.Home.Files, dir) {
+	if in.Objects != nil || manifests.HasKustomization(in.Home.Files, dir) || !helmchart.IsIn(in.Home.Files, dir) {
 		return false
 	}
 	for name, content := range in.Home.Files {
-		if isBelow(name, dir) && path.Ext(name) != ".txt" && releaseName.Match(content) {
+		if migration.IsBelow(name, dir) && path.Ext(name) != ".txt" && releaseName.Match(content) {
 			return true
 		}
 	}
@@ -76,7 +77,7 @@ var fluxGroup = regexp.MustCompile(`apiVersion: \S*toolkit\.fluxcd\.io/`)
 
 func mentionsFlux(files migration.Files, dir string) bool {
 	for name, content := range files {
-		if isBelow(name, dir) && fluxGroup.Match(content) {
+		if migration.IsBelow(name, dir) && fluxGroup.Match(content) {
 			return true
 		}
 	}
@@ -99,15 +100,10 @@ func readPlainRoots(files migration.Files, dir string) ([]manifests.Object, erro
 	return objects, nil
 }
 
-func isChart(files migration.Files, dir string) bool {
-	_, found := files[path.Join(dir, helm.ChartFile)]
-	return found
-}
-
 // builtFolderOf returns the outermost chart or kustomization below dir that contains the file, or "".
 func builtFolderOf(files migration.Files, dir, name string) (folder string) {
 	for parent := path.Dir(name); parent != dir && parent != "."; parent = path.Dir(parent) {
-		if isChart(files, parent) || manifests.HasKustomization(files, parent) {
+		if helmchart.IsIn(files, parent) || manifests.HasKustomization(files, parent) {
 			folder = parent
 		}
 	}
@@ -118,7 +114,7 @@ func builtFolderOf(files migration.Files, dir, name string) (folder string) {
 func nestedFolders(in migration.Input) []string {
 	files := in.Home.Files
 	dir := manifests.Clean(in.Path)
-	if in.Objects != nil || isChart(files, dir) || manifests.HasKustomization(files, dir) {
+	if in.Objects != nil || helmchart.IsIn(files, dir) || manifests.HasKustomization(files, dir) {
 		return nil
 	}
 	folders := map[string]bool{}
@@ -135,7 +131,7 @@ func nestedFolders(in migration.Input) []string {
 // read has the folders of the source's checkout that apps have read.
 func noteUnreached(in migration.Input, roots []render.Object, read map[string]bool) []migration.Note {
 	isRead := func(name string) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(read)), func(dir string) bool { return isBelow(name, dir) })
+		return slices.ContainsFunc(slices.Collect(maps.Keys(read)), func(dir string) bool { return migration.IsBelow(name, dir) })
 	}
 	var notes []migration.Note
 	for _, folder := range nestedFolders(in) {

@@ -14,12 +14,11 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
-	"github.com/tender-edge/tender/internal/render/kustomize"
 )
 
 // loadKustomization builds a folder after the edits that Argo CD makes to its kustomization.
 func (l *loader) loadKustomization(s source) ([]manifests.Object, error) {
-	name := kustomizationIn(s.files, s.dir)
+	name := manifests.KustomizationIn(s.files, s.dir)
 	if name == "" {
 		return nil, fmt.Errorf("%s.kustomize is set, but %s has no kustomization", s.at, s.dir)
 	}
@@ -44,21 +43,12 @@ func (l *loader) loadKustomization(s source) ([]manifests.Object, error) {
 	}
 }
 
-func kustomizationIn(files migration.Files, dir string) string {
-	for name := range files {
-		if path.Dir(name) == dir && kustomize.IsKustomization(name) {
-			return name
-		}
-	}
-	return ""
-}
-
 // installation matches the item of a kustomization's resources that downloads Argo CD's own manifests.
 var installation = regexp.MustCompile(`(?m)^\s*- ["']?\S*github\S*\.com/argoproj/argo-cd[/.]\S*.*$`)
 
 // withoutInstallation lets a kustomization that lists Applications next to Argo CD itself be built with no network.
 func withoutInstallation(files migration.Files, dir string) migration.Files {
-	name := kustomizationIn(files, dir)
+	name := manifests.KustomizationIn(files, dir)
 	if installation.Match(files[name]) {
 		files = maps.Clone(files)
 		files[name] = installation.ReplaceAll(files[name], nil)
@@ -111,7 +101,7 @@ func (l *loader) overlay(s source, k *kustomizeSpec, kustomization []byte) manif
 	var own struct{ Components []string }
 	_ = yaml.Unmarshal(kustomization, &own) // The build reports a broken file.
 	overlay["components"] = slices.DeleteFunc(slices.Clone(k.Components), func(component string) bool {
-		isMissing := !hasFolder(s.files, path.Join(s.dir, component))
+		isMissing := !migration.HasFolder(s.files, path.Join(s.dir, component))
 		return slices.Contains(own.Components, component) || (k.IgnoreMissingComponents && isMissing)
 	})
 	return overlay

@@ -46,7 +46,7 @@ var (
 // mentions reports whether a file in a folder or below it has an object of Argo CD that the pattern finds.
 func mentions(files migration.Files, dir string, pattern *regexp.Regexp) bool {
 	for name, content := range files {
-		if isBelow(name, dir) && hasArgoObject(name, content, pattern) {
+		if migration.IsBelow(name, dir) && hasArgoObject(name, content, pattern) {
 			return true
 		}
 	}
@@ -57,8 +57,6 @@ func hasArgoObject(name string, content []byte, pattern *regexp.Regexp) bool {
 	isManifest := render.IsManifestName(name) || strings.HasSuffix(name, ".tpl")
 	return isManifest && strings.Contains(string(content), "argoproj.io/") && pattern.Match(content)
 }
-
-func isBelow(name, dir string) bool { return dir == "." || strings.HasPrefix(name, dir+"/") }
 
 // noteSettings finds the settings of a project or of Argo CD itself that change how apps are synced.
 func noteSettings(o render.Object) []migration.Note {

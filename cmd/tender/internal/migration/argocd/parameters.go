@@ -5,19 +5,16 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 )
 
-const (
-	// maxListIndex is Helm's limit.
-	maxListIndex = 65536
-	// firstExponent is the least number that a template prints as 1e+06 if it comes from a values file.
-	firstExponent = 1_000_000
-)
+// firstExponent is the least number that a template prints as 1e+06 if it comes from a values file.
+const firstExponent = 1_000_000
 
 // addParameters writes what --set, --set-string and --set-file would set as one more values file.
 func (w *valuesWriter) addParameters(options *helmSpec) error {
@@ -58,7 +55,7 @@ func (w *valuesWriter) addParameters(options *helmSpec) error {
 }
 
 func (w *valuesWriter) set(values map[string]any, name string, value any) error {
-	steps, err := parseName(name)
+	steps, err := helmchart.ParsePath(name)
 	if err != nil {
 		return err
 	}
@@ -68,12 +65,12 @@ func (w *valuesWriter) set(values map[string]any, name string, value any) error 
 			"like 1e+06; if so, put quotes around it")
 	}
 	// A values file replaces a whole list, but --set changes one item of the list that the files have given.
-	if at := slices.IndexFunc(steps, step.isIndex); at >= 0 && valueAt(values, steps[:at]) == nil {
+	if at := slices.IndexFunc(steps, helmchart.Step.IsIndex); at >= 0 && steps[:at].Get(values) == nil {
 		if list := w.listSoFar(name, steps[:at]); list != nil {
-			setAt(values, steps[:at], list)
+			steps[:at].Set(values, list)
 		}
 	}
-	setAt(values, steps, value)
+	steps.Set(values, value)
 	return nil
 }
 
@@ -83,12 +80,12 @@ func isLargeNumber(value any) bool {
 }
 
 // listSoFar returns the list that the last values file with that field has, or nil.
-func (w *valuesWriter) listSoFar(parameter string, steps []step) []any {
+func (w *valuesWriter) listSoFar(parameter string, steps helmchart.Path) []any {
 	for _, name := range slices.Backward(w.chart.spec.ValuesFiles) {
 		var values map[string]any
 		content, isKnown := w.chart.files[name]
 		err := yaml.Unmarshal(content, &values)
-		found := valueAt(values, steps)
+		found := steps.Get(values)
 		if !isKnown || err != nil || (found != nil && values["sops"] != nil) {
 			w.result.doubt(mayDiffer,
 				"the parameter "+parameter+" may change a list in "+name+", which it now replaces")
@@ -100,37 +97,6 @@ func (w *valuesWriter) listSoFar(parameter string, steps []step) []any {
 		}
 	}
 	return nil
-}
-
-// step is a key of a mapping, or else an index of a list.
-type step struct {
-	key   string
-	index int
-}
-
-func (s step) isIndex() bool { return s.key == "" }
-
-var (
-	nameStep = regexp.MustCompile(`^(?:\.((?:\\.|[^\\.\[=,])+)|\[(\d+)\])`)
-	escaped  = regexp.MustCompile(`(?s)\\(.?)`)
-)
-
-// parseName reads a name such as ingress.hosts[0] or annotations.example\.com/note.
-func parseName(name string) ([]step, error) {
-	var steps []step
-	for rest := "." + name; rest != ""; {
-		parts := nameStep.FindStringSubmatch(rest)
-		if parts == nil {
-			return nil, errors.New("the name is not valid")
-		}
-		index, _ := strconv.Atoi(parts[2]) // A key has no index, and an overflow gives the largest number.
-		if index > maxListIndex {
-			return nil, errors.New("the index is too large")
-		}
-		steps = append(steps, step{escaped.ReplaceAllString(parts[1], "$1"), index})
-		rest = rest[len(parts[0]):]
-	}
-	return steps, nil
 }
 
 var listItem = regexp.MustCompile(`(?s)((?:\\.|[^\\,}])*)[,}]`)
@@ -159,47 +125,12 @@ func parseValue(text string, forceString bool) (any, error) {
 }
 
 func parseScalar(text string, forceString bool) (any, error) {
-	text = escaped.ReplaceAllString(text, "$1")
-	number, err := strconv.ParseInt(text, 10, 64)
-	switch lower := strings.ToLower(text); {
-	case forceString:
+	text = helmchart.Unescape(text)
+	if forceString {
 		return text, nil
-	case lower == "true" || lower == "false":
-		return lower == "true", nil
-	case lower == "null":
-		return nil, nil
-	case err == nil && (text == "0" || text[0] != '0'):
-		return number, nil
-	default:
-		return asTyped(text)
 	}
-}
-
-// valueAt follows keys only.
-func valueAt(value any, steps []step) any {
-	for _, s := range steps {
-		fields, _ := value.(map[string]any)
-		value = fields[s.key]
+	if value := helmchart.Typed(text); value != text {
+		return value, nil
 	}
-	return value
-}
-
-// setAt returns parent with the value at steps. It changes a mapping in place.
-func setAt(parent any, steps []step, value any) any {
-	if len(steps) == 0 {
-		return value
-	}
-	s := steps[0]
-	if s.isIndex() {
-		list, _ := parent.([]any)
-		list = append(list, make([]any, max(0, s.index+1-len(list)))...)
-		list[s.index] = setAt(list[s.index], steps[1:], value)
-		return list
-	}
-	fields, _ := parent.(map[string]any)
-	if fields == nil {
-		fields = map[string]any{}
-	}
-	fields[s.key] = setAt(fields[s.key], steps[1:], value)
-	return fields
+	return asTyped(text)
 }

@@ -3,7 +3,6 @@ package argocd
 import (
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
@@ -23,14 +22,9 @@ func newRepositories(in migration.Input) *repositories {
 	return &repositories{in: in, readAtHome: map[string]bool{}}
 }
 
-// login matches a URL's login, and its query, which may be a token. The user in git@HOST:PATH is no secret.
-var login = regexp.MustCompile(`^([a-z+]+://)[^/]*@|^[^/:@]*:[^/@]*@|\?.*$`)
-
-func withoutLogin(url string) string { return login.ReplaceAllString(url, "$1") }
-
 // find returns the files of a source's repository. commit is what a dump says that Argo CD has synced, or "".
 func (rs *repositories) find(s sourceSpec, commit string, r *result) (migration.Files, error) {
-	url := withoutLogin(s.RepoURL)
+	url := migration.WithoutLogin(s.RepoURL)
 	checkout, found := rs.in.FindCheckout(url)
 	isHome := found && checkout.URL == rs.in.Home.URL
 	if !found {
@@ -43,7 +37,7 @@ func (rs *repositories) find(s sourceSpec, commit string, r *result) (migration.
 	if isHome && s.Path != "" {
 		rs.readAtHome[manifests.Clean(s.Path)] = true
 	}
-	checkRevision(s, commit, checkout.Revisions, r)
+	checkRevision(s, commit, checkout, r)
 	return checkout.Files, nil
 }
 
@@ -62,7 +56,7 @@ func (rs *repositories) assumeHome(url, dir string, r *result) bool {
 		dir = path.Dir(dir)
 	}
 	switch {
-	case dir != "." && !hasFolder(home.Files, dir):
+	case dir != "." && !migration.HasFolder(home.Files, dir):
 		return false
 	case hasItsName:
 		r.note(checkoutAssumed, url)
@@ -76,35 +70,18 @@ func (rs *repositories) assumeHome(url, dir string, r *result) bool {
 	return true
 }
 
-func hasFolder(files migration.Files, dir string) bool {
-	for name := range files {
-		if isBelow(name, dir) {
-			return true
-		}
+// checkRevision notes a source whose revision may not be what is checked out.
+func checkRevision(s sourceSpec, commit string, checkout migration.Checkout, r *result) {
+	wanted := migration.ShortRef(s.TargetRevision)
+	if commit != "" && checkout.Revisions != nil {
+		wanted = "the synced commit " + commit
 	}
-	return false
-}
-
-var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
-
-// checkRevision compares a source with the names of the commit that is checked out, which may not be known.
-func checkRevision(s sourceSpec, commit string, checkedOut []string, r *result) {
-	isCheckedOut := func(wanted string) bool {
-		return slices.ContainsFunc(checkedOut, func(name string) bool {
-			return name == wanted || (commitID.MatchString(wanted) && strings.HasPrefix(name, wanted))
-		})
-	}
-	target := strings.TrimPrefix(strings.TrimPrefix(s.TargetRevision, "refs/heads/"), "refs/tags/")
-	of := " of " + withoutLogin(s.RepoURL)
-	switch {
-	case commit != "" && checkedOut != nil:
-		if !isCheckedOut(commit) {
-			r.doubt(revisionUnconfirmed, "the synced commit "+commit+of)
-		}
-	case target == "" || target == "HEAD" || isCheckedOut(target):
-	case target == "main" || target == "master":
-		r.note(revisionUnconfirmed, target+of)
-	default:
-		r.doubt(revisionUnconfirmed, target+of)
+	detail := wanted + " of " + migration.WithoutLogin(s.RepoURL)
+	switch checkout.Compare(s.TargetRevision, commit) {
+	case migration.Differs:
+		r.doubt(revisionUnconfirmed, detail)
+	case migration.MayBeSame:
+		r.note(revisionUnconfirmed, detail)
+	case migration.Same:
 	}
 }

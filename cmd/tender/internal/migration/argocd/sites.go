@@ -165,7 +165,7 @@ func (s *sites) assign(drafts []*draft) (notes []migration.Note) {
 			}
 			s.variables.bySite[c.site] = map[string]string{}
 			if c.hasMadeUpName {
-				detail := "the site at " + withoutLogin(c.server) + " must have the name " + c.site
+				detail := "the site at " + migration.WithoutLogin(c.server) + " must have the name " + c.site
 				notes = append(notes, migration.Note{Cause: siteSetup, Object: d.id, Detail: detail})
 			}
 		}

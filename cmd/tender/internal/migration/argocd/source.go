@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 )
 
@@ -107,8 +108,8 @@ func (l *loader) loadSource(ctx context.Context, s source) (content, error) {
 	if hasToken(s.dir) {
 		return content{}, &needsValue{token: token.FindString(s.dir), choices: choicesIn(s.files, s.dir)}
 	}
-	if !hasFolder(s.files, s.dir) {
-		return content{}, fmt.Errorf("the checkout of %s has no folder %s", withoutLogin(s.RepoURL), s.dir)
+	if !migration.HasFolder(s.files, s.dir) {
+		return content{}, fmt.Errorf("the checkout of %s has no folder %s", migration.WithoutLogin(s.RepoURL), s.dir)
 	}
 	s.dropEmptyOptions()
 	if err := cmp.Or(l.readOverrides(&s), s.refusePlugin()); err != nil {
@@ -152,7 +153,7 @@ func (l *loader) loadFolder(ctx context.Context, s source) (c content, err error
 		err = errors.New(s.at + " has more than one of helm, kustomize and directory")
 	case s.Kustomize != nil, first < 0 && isKustomization:
 		c.objects, err = l.loadKustomization(s)
-	case s.Helm != nil, first < 0 && isChart(s.files, s.dir):
+	case s.Helm != nil, first < 0 && helmchart.IsIn(s.files, s.dir):
 		return l.loadLocalChart(ctx, s)
 	default:
 		c.objects, err = loadDirectory(s)
@@ -211,7 +212,7 @@ func (l *loader) expand(s source, text string) string {
 			"ARGOCD_APP_NAME":                   l.instanceName(),
 			"ARGOCD_APP_NAMESPACE":              l.app.spec.Destination.Namespace,
 			"ARGOCD_APP_PROJECT_NAME":           project,
-			"ARGOCD_APP_SOURCE_REPO_URL":        withoutLogin(s.RepoURL),
+			"ARGOCD_APP_SOURCE_REPO_URL":        migration.WithoutLogin(s.RepoURL),
 			"ARGOCD_APP_SOURCE_PATH":            s.Path,
 			"ARGOCD_APP_SOURCE_TARGET_REVISION": s.TargetRevision,
 		}[name]

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/sops"
 )
@@ -135,11 +136,11 @@ func (w *valuesWriter) addFromRepository(file valuesFile, content []byte) {
 	if _, isEncrypted := sops.Find(string(content)); isEncrypted {
 		w.chart.isEncrypted = true
 	}
-	if file.url != "" || !isBelow(file.name, w.source.dir) {
+	if file.url != "" || !migration.IsBelow(file.name, w.source.dir) {
 		w.add(path.Base(file.name), content)
 		return
 	}
-	inChart := path.Join(chartDir, strings.TrimPrefix(file.name, w.source.dir+"/"))
+	inChart := path.Join(helmchart.Dir, strings.TrimPrefix(file.name, w.source.dir+"/"))
 	w.chart.spec.ValuesFiles = append(w.chart.spec.ValuesFiles, inChart)
 }
 
@@ -164,7 +165,7 @@ func (w *valuesWriter) locate(written string) (valuesFile, migration.Files, erro
 	}
 	written = w.expand(s, written)
 	if strings.Contains(written, "://") {
-		return file, nil, &failure{needsTool, "the values file " + withoutLogin(written)}
+		return file, nil, &failure{needsTool, "the values file " + migration.WithoutLogin(written)}
 	}
 	if strings.HasPrefix(written, "/") {
 		dir = "."

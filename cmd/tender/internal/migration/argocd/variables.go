@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/variables"
@@ -166,7 +167,7 @@ func (d *draft) rewrite(content, rename func(string) string) {
 	files := migration.Files{}
 	for _, name := range slices.Sorted(maps.Keys(d.Files)) {
 		file := d.Files[name]
-		isTemplate := d.Chart != nil && isBelow(name, chartDir) && path.Base(name) != chartfolder.ValuesFile &&
+		isTemplate := d.Chart != nil && migration.IsBelow(name, helmchart.Dir) && path.Base(name) != chartfolder.ValuesFile &&
 			!slices.Contains(d.Chart.ValuesFiles, name)
 		if !isTemplate {
 			file = []byte(content(string(file)))

@@ -80,7 +80,7 @@ func (k *kustomization) overlay(files migration.Files) manifests.Overlay {
 		mergePatches = append(mergePatches, string(p))
 	}
 	components := slices.DeleteFunc(slices.Clone(k.spec.Components), func(name string) bool {
-		return k.spec.IgnoreMissingComponents && len(below(files, path.Join(dir, name))) == 0
+		return k.spec.IgnoreMissingComponents && !migration.HasFolder(files, manifests.Clean(path.Join(dir, name)))
 	})
 	var overlay map[string]any
 	_ = yaml.Unmarshal([]byte(encode(map[string]any{ // it has just been encoded

@@ -11,7 +11,7 @@ const (
 // The app is not converted.
 var (
 	sourceMissing = migration.Cause{
-		Code:     "SourceMissing",
+		Code:     migration.SourceMissing,
 		Summary:  "The files of a source are not in the input.",
 		NextStep: "Put the source's files in a folder, and convert again with --checkout URL=DIR.",
 	}
@@ -21,7 +21,7 @@ var (
 		NextStep: "Add the object to the dump or to the cluster's folder, and convert again.",
 	}
 	invalidObject = migration.Cause{
-		Code:     "BuildFailed",
+		Code:     migration.BuildFailed,
 		Summary:  "The app's objects cannot be built.",
 		NextStep: "Fix the error in a copy of the repository, and convert the copy. Copy in any remote base.",
 	}
@@ -52,7 +52,7 @@ var (
 // The app's bundles are dry runs.
 var (
 	unknownField = migration.Cause{
-		Code:     "FieldNotConverted",
+		Code:     migration.FieldNotConverted,
 		Summary:  "A setting is not converted, so tender may apply something else than Flux did.",
 		NextStep: "Make the same change in the bundle's files, if you need it. " + thenDropDryRun,
 	}
@@ -62,7 +62,7 @@ var (
 		NextStep: thenDropDryRun,
 	}
 	otherRevision = migration.Cause{
-		Code:    "OtherRevision",
+		Code:    migration.OtherRevision,
 		Summary: "The checkout may not be the revision that the cluster runs.",
 		NextStep: "Check out that revision, and convert again. For a second branch or tag of a repository, " +
 			"add --checkout URL=DIR. Or keep the bundle as it is. " + thenDropDryRun,
@@ -95,7 +95,7 @@ var (
 // The app is converted, but there is something to do.
 var (
 	variablesMissing = migration.Cause{
-		Code:     "VariablesMissing",
+		Code:     migration.VariablesMissing,
 		Summary:  "These variables are secret or not in the input. A site refuses the bundle without their values.",
 		NextStep: addSiteValues + " If the bundle has a dryRun for the missing value, remove it.",
 	}
@@ -140,7 +140,7 @@ var (
 		NextStep: "When the dependency has a bundle, add that bundle to dependsOn in the channel file.",
 	}
 	sharedObject = migration.Cause{
-		Code:     "ObjectInTwoApps",
+		Code:     migration.ObjectInTwoApps,
 		Summary:  "Two Kustomizations apply one object with different content. Only the first one's bundle has it.",
 		NextStep: "Check that the object in that bundle is the one that you want.",
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	"sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/helm"
@@ -60,7 +60,7 @@ func (f chartFinder) setMetadata(what string) {
 func (f chartFinder) fromOCIRepository(o *object) {
 	spec := f.readRepository(o)
 	chart := f.main.Chart
-	chart.Chart = strings.TrimSuffix(withoutLogin(spec.URL), "/")
+	chart.Chart = strings.TrimSuffix(migration.WithoutLogin(spec.URL), "/")
 	chart.Version = cmp.Or(spec.Ref.Semver, spec.Ref.Tag)
 	running, metadata, _ := strings.Cut(f.running, "+")
 	if !isVersion(chart.Version) {
@@ -104,9 +104,9 @@ func (f chartFinder) readRepository(o *object) sourceSpec {
 	}
 	spec, _ := read[sourceSpec](f.app, o)
 	hasLogin := spec.SecretRef.Name+spec.CertSecretRef.Name+spec.ServiceAccountName != "" ||
-		cmp.Or(spec.Provider, "generic") != "generic" || spec.URL != withoutLogin(spec.URL)
+		cmp.Or(spec.Provider, "generic") != "generic" || spec.URL != migration.WithoutLogin(spec.URL)
 	if hasLogin || spec.Insecure {
-		f.note(chartLogin, withoutLogin(spec.URL))
+		f.note(chartLogin, migration.WithoutLogin(spec.URL))
 	}
 	if spec.Suspend && f.running == "" {
 		f.doubt(suspended, o.String())
@@ -148,7 +148,7 @@ func (f chartFinder) fromTemplate(holder ref, spec chartSpec) {
 }
 
 func (f chartFinder) fromHelmRepository(o *object, spec chartSpec) {
-	url := strings.TrimSuffix(withoutLogin(f.readRepository(o).URL), "/")
+	url := strings.TrimSuffix(migration.WithoutLogin(f.readRepository(o).URL), "/")
 	chart := f.main.Chart
 	if strings.HasPrefix(url, "oci://") {
 		chart.Chart = url + "/" + spec.Chart
@@ -197,40 +197,23 @@ func (f chartFinder) setKey(namespace string, v verification) {
 	f.main.Files[f.main.Chart.Verify.Key] = []byte(keys[0])
 }
 
-const chartDir = "chart"
-
 func (f chartFinder) copyChart(files migration.Files, dir string) {
 	dir = manifests.Clean(dir)
-	chart := withLocalDependencies(files, dir, 0)
-	if archive, isPacked := files[dir]; isPacked {
-		chart, _ = helm.Unpack(archive) // a broken archive has no Chart.yaml
+	switch archive, isPacked := files[dir]; {
+	case isPacked:
+		chart, _ := helm.Unpack(archive) // a broken archive has no Chart.yaml
+		copyFolder(f.main.Files, helmchart.Dir, chart, ".")
+	case dir == "." && len(files) > 0 && !helmchart.IsIn(files, dir):
+		// An artifact may have the chart in its only folder, as an archive does.
+		top, _, _ := strings.Cut(slices.Min(slices.Collect(maps.Keys(files))), "/")
+		helmchart.Copy(f.main.Files, files, top)
+	default:
+		helmchart.Copy(f.main.Files, files, dir)
 	}
-	// An artifact may have the chart in its only folder, as an archive does.
-	if names := slices.Sorted(maps.Keys(chart)); chart[helm.ChartFile] == nil && dir == "." && len(names) > 0 {
-		top, _, _ := strings.Cut(names[0], "/")
-		chart = withLocalDependencies(files, top, 0)
-	}
-	if chart[helm.ChartFile] == nil {
+	if !helmchart.IsIn(f.main.Files, helmchart.Dir) {
 		f.fail(invalidObject, "the source has no chart at "+dir)
 	}
-	f.main.Chart.Chart = "./" + chartDir
-	copyFolder(f.main.Files, chartDir, chart, ".")
-}
-
-// withLocalDependencies returns a chart's files, with the charts that it takes from other folders of its source.
-func withLocalDependencies(files migration.Files, dir string, depth int) migration.Files {
-	chart := below(files, dir)
-	var metadata struct {
-		Dependencies []struct{ Name, Repository string }
-	}
-	_ = yaml.Unmarshal(chart[helm.ChartFile], &metadata) // Helm reports the error
-	for _, d := range metadata.Dependencies {
-		from, isLocal := strings.CutPrefix(d.Repository, "file://")
-		if to := path.Join("charts", d.Name); isLocal && depth < maxSourceDepth && len(below(chart, to)) == 0 {
-			copyFolder(chart, to, withLocalDependencies(files, path.Join(dir, from), depth+1), ".")
-		}
-	}
-	return chart
+	f.main.Chart.Chart = "./" + helmchart.Dir
 }
 
 // replaceDefaults merges files of the source into the copied chart's values.yaml, as Flux does.
@@ -245,6 +228,6 @@ func (f chartFinder) replaceDefaults(files migration.Files, names []string, mayB
 		merged = mergeValues(merged, values)
 	}
 	if len(names) > 0 {
-		f.main.Files[path.Join(chartDir, chartfolder.ValuesFile)] = format(merged)
+		f.main.Files[path.Join(helmchart.Dir, chartfolder.ValuesFile)] = format(merged)
 	}
 }

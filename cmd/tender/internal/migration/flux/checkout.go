@@ -30,7 +30,8 @@ func (s *sources) isHome(r ref) bool {
 // checkoutOf returns the files of a GitRepository or an OCIRepository, and a key that stands for them.
 // Of several checkouts of one repository, it takes the one that is at the source's revision.
 func (s *sources) checkoutOf(a *app, o *object, spec sourceSpec) (_ migration.Files, key string) {
-	wanted := wantedRevision(o, spec.Ref)
+	name, commit := wantedRevision(o, spec.Ref)
+	wanted := cmp.Or(commit, name)
 	isHome := s.isHome(o.ref)
 	all := append([]migration.Checkout{s.cluster.in.Home}, s.cluster.in.Checkouts...)
 	chosen := -1
@@ -39,7 +40,7 @@ func (s *sources) checkoutOf(a *app, o *object, spec sourceSpec) (_ migration.Fi
 		if !isSame && (i > 0 || !isHome) {
 			continue
 		}
-		if slices.Contains(checkout.Revisions, wanted) {
+		if checkout.IsAt(wanted) {
 			return checkout.Files, strconv.Itoa(i)
 		}
 		if chosen < 0 {
@@ -47,11 +48,10 @@ func (s *sources) checkoutOf(a *app, o *object, spec sourceSpec) (_ migration.Fi
 		}
 	}
 	if chosen < 0 {
-		a.fail(sourceMissing, strings.TrimSuffix(withoutLogin(spec.URL)+" at "+spec.Ref.String(), " at "))
+		a.fail(sourceMissing, strings.TrimSuffix(migration.WithoutLogin(spec.URL)+" at "+spec.Ref.String(), " at "))
 		return nil, "none"
 	}
-	// People convert on a branch of their own, so another name than the usual one proves nothing.
-	isElsewhere := all[chosen].Revisions != nil && !slices.Contains([]string{"", "main", "master"}, wanted)
+	isElsewhere := all[chosen].Compare(name, commit) == migration.Differs
 	isPinned := spec.Ref.Tag+spec.Ref.Semver+spec.Ref.Commit != ""
 	mayBeElsewhere := o.name != bootstrap.name && ((isHome && isPinned) || s.hasOtherVersion(o.kind, spec))
 	if isElsewhere || mayBeElsewhere {
@@ -60,19 +60,17 @@ func (s *sources) checkoutOf(a *app, o *object, spec sourceSpec) (_ migration.Fi
 	return all[chosen].Files, strconv.Itoa(chosen)
 }
 
-// wantedRevision returns the commit that a dump tells, or else the commit, the tag or the branch in the spec.
-// It returns "" if the source is no GitRepository, or names none of these.
-func wantedRevision(o *object, v sourceVersion) string {
+// wantedRevision returns the commit, the tag or the branch in a GitRepository's spec, and the commit that a dump
+// tells. Each may be empty.
+func wantedRevision(o *object, v sourceVersion) (name, commit string) {
 	if o.kind != kindGit {
-		return ""
+		return "", ""
 	}
-	if _, commit, found := strings.Cut(o.statusText("artifact", "revision"), ":"); found {
-		return commit
-	}
+	_, commit, _ = strings.Cut(o.statusText("artifact", "revision"), ":")
 	if v.String() == v.Semver {
-		return ""
+		return "", commit
 	}
-	return strings.TrimPrefix(strings.TrimPrefix(v.String(), "refs/heads/"), "refs/tags/")
+	return migration.ShortRef(v.String()), commit
 }
 
 // hasOtherVersion reports whether one checkout has to stand for two refs.

@@ -60,7 +60,7 @@ func (rule copyRule) copy(to, from migration.Files, pattern string) error {
 	pattern = manifests.Clean(pattern)
 	target := manifests.Clean(strings.TrimPrefix(rule.To, "@artifact/"))
 	_, isFile := from[pattern]
-	isIntoFolder := strings.HasSuffix(rule.To, "/") || len(below(to, target)) > 0
+	isIntoFolder := strings.HasSuffix(rule.To, "/") || migration.HasFolder(to, target)
 	hasMatch := false
 	for _, name := range slices.Sorted(maps.Keys(from)) {
 		match := matchingPart(pattern, name)

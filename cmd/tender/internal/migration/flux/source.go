@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -57,7 +56,7 @@ func (s *sources) read(a *app, r ref, depth int) artifact {
 func (s *sources) find(a *app, url, ignore string) artifact {
 	files, found := s.cluster.in.Find(url)
 	if !found {
-		a.fail(sourceMissing, withoutLogin(url))
+		a.fail(sourceMissing, migration.WithoutLogin(url))
 		return artifact{}
 	}
 	return s.withoutIgnored(url, files, ignore)
@@ -117,28 +116,12 @@ func (s *sources) withoutIgnored(checkoutKey string, files migration.Files, igno
 	return artifact{kept, key}
 }
 
-// below returns the files in a folder and its subfolders, by their paths in that folder.
-func below(files migration.Files, dir string) migration.Files {
-	dir = manifests.Clean(dir)
-	inside := migration.Files{}
-	for name, content := range files {
-		if rest, ok := strings.CutPrefix(name, dir+"/"); ok || dir == "." {
-			inside[rest] = content
-		}
-	}
-	return inside
-}
-
 // copyFolder copies a folder's content, or one file.
 func copyFolder(to migration.Files, toDir string, from migration.Files, fromDir string) {
 	if content, isFile := from[manifests.Clean(fromDir)]; isFile {
 		to[manifests.Clean(toDir)] = content
 	}
-	for name, content := range below(from, fromDir) {
+	for name, content := range migration.Below(from, manifests.Clean(fromDir)) {
 		to[path.Join(manifests.Clean(toDir), name)] = content
 	}
 }
-
-var login = regexp.MustCompile(`^((?:https?|oci)://)[^/]*@`)
-
-func withoutLogin(url string) string { return login.ReplaceAllString(url, "$1") }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"maps"
 	"regexp"
-	"strconv"
 	"strings"
 
+	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/internal/render/sops"
 )
 
@@ -125,50 +125,25 @@ func mergeValues(first, second map[string]any) map[string]any {
 	return merged
 }
 
-var (
-	// pathStep matches a list index, or a key with the dot before it.
-	pathStep = regexp.MustCompile(`^(?:\[(\d{1,4})\]|\.((?:\\.|[^.\[\\=,])+))`)
-	listItem = regexp.MustCompile(`(?s)(?:\\.|[^,\\])+`)
-	escaped  = regexp.MustCompile(`(?s)\\(.)`)
-)
-
 // setPath sets a value as `helm --set` does, or as `--set-string` if the value has quotes around it.
 func setPath(values map[string]any, targetPath, text string, isLiteral bool) error {
+	steps, err := helmchart.ParsePath(targetPath)
+	if err != nil {
+		return errors.New("the targetPath is not valid")
+	}
 	var value any = text
 	if !isLiteral {
-		var err error
 		if value, err = parseSetValue(text); err != nil {
 			return err
 		}
 	}
-	_, err := setStep(values, "."+targetPath, value)
-	return err
+	steps.Set(values, value)
+	return nil
 }
 
-func setStep(parent any, rest string, value any) (_ any, err error) {
-	if rest == "" {
-		return value, nil
-	}
-	step := pathStep.FindStringSubmatch(rest)
-	if step == nil {
-		return nil, errors.New("the targetPath is not valid")
-	}
-	rest = rest[len(step[0]):]
-	if index, notIndex := strconv.Atoi(step[1]); notIndex == nil {
-		items, _ := parent.([]any)
-		items = append(items, make([]any, max(0, index+1-len(items)))...)
-		items[index], err = setStep(items[index], rest, value)
-		return items, err
-	}
-	fields, _ := parent.(map[string]any)
-	if fields == nil {
-		fields = map[string]any{}
-	}
-	key := escaped.ReplaceAllString(step[2], "$1")
-	fields[key], err = setStep(fields[key], rest, value)
-	return fields, err
-}
+var listItem = regexp.MustCompile(`(?s)(?:\\.|[^,\\])+`)
 
+// parseSetValue lets only the last brace end a list, because an item may be a placeholder such as ${NAME}.
 func parseSetValue(text string) (any, error) {
 	isQuoted := len(text) > 0 && strings.ContainsRune(`'"`, rune(text[0])) && text[0] == text[len(text)-1]
 	if isQuoted {
@@ -180,11 +155,11 @@ func parseSetValue(text string) (any, error) {
 	}
 	items := []any{}
 	for _, item := range listItem.FindAllString(text, -1) {
-		item = escaped.ReplaceAllString(item, "$1")
+		item = helmchart.Unescape(item)
 		if isQuoted {
 			items = append(items, item)
 		} else {
-			items = append(items, typed(item))
+			items = append(items, helmchart.Typed(item))
 		}
 	}
 	switch {
@@ -196,20 +171,6 @@ func parseSetValue(text string) (any, error) {
 		return "", nil
 	default:
 		return items[0], nil
-	}
-}
-
-func typed(text string) any {
-	number, err := strconv.ParseInt(text, 10, 64)
-	switch {
-	case strings.EqualFold(text, "true"), strings.EqualFold(text, "false"):
-		return strings.EqualFold(text, "true")
-	case strings.EqualFold(text, "null"):
-		return nil
-	case err == nil && (text == "0" || text[0] != '0'):
-		return number
-	default:
-		return text
 	}
 }
 

@@ -54,7 +54,7 @@ func Read(ctx context.Context, o Options, source string) (migration.Input, []mig
 		in.Home.Revisions = revisionsOf(ctx, root)
 		in.Home.Files, err = r.read(ctx, root)
 	}
-	if err == nil && in.Objects == nil && !hasFileIn(in.Home.Files, in.Path) {
+	if err == nil && in.Objects == nil && !migration.HasFolder(in.Home.Files, in.Path) {
 		err = problem.WithHint(fmt.Errorf("%s has no file that Git tracks, or is empty", source),
 			"pass the cluster's folder; if its files are new, run `git add` on them")
 	}
@@ -65,15 +65,6 @@ func Read(ctx context.Context, o Options, source string) (migration.Input, []mig
 func IsFolder(source string) bool {
 	info, err := os.Stat(source)
 	return source != "-" && err == nil && info.IsDir()
-}
-
-func hasFileIn(files migration.Files, dir string) bool {
-	for name := range files {
-		if dir == "." || strings.HasPrefix(name, dir+"/") {
-			return true
-		}
-	}
-	return false
 }
 
 // locate returns the checkout's top, and the source's path in the checkout. root may be empty.

@@ -79,10 +79,11 @@ func hasCiphertext(value any) bool {
 
 // HasKustomization reports whether a folder has a kustomization file.
 func HasKustomization(files migration.Files, dir string) bool {
-	return kustomizationIn(files, dir) != ""
+	return KustomizationIn(files, dir) != ""
 }
 
-func kustomizationIn(files migration.Files, dir string) string {
+// KustomizationIn returns the path of a folder's kustomization file, or "".
+func KustomizationIn(files migration.Files, dir string) string {
 	for _, name := range []string{"kustomization.yaml", "kustomization.yml", "Kustomization"} {
 		if _, ok := files[path.Join(dir, name)]; ok {
 			return path.Join(dir, name)
@@ -107,14 +108,7 @@ func List(files migration.Files, dir string, recurse bool) []string {
 
 // below returns the files in a folder and its subfolders, relative to the folder and in order.
 func below(files migration.Files, dir string) []string {
-	var names []string
-	for name := range files {
-		if rest, ok := strings.CutPrefix(name, dir+"/"); ok || dir == "." {
-			names = append(names, rest)
-		}
-	}
-	slices.Sort(names)
-	return names
+	return slices.Sorted(maps.Keys(migration.Below(files, dir)))
 }
 
 // Read returns the objects in files of plain manifests. It skips documents with no kind or no apiVersion.

@@ -22,7 +22,7 @@ type Overlay map[string]any
 // rootKustomization returns the name and the fields of the folder's kustomization, with the overlay in it.
 func rootKustomization(files migration.Files, dir string, overlay Overlay) (string, map[string]any, error) {
 	fields := map[string]any{}
-	name := kustomizationIn(files, dir)
+	name := KustomizationIn(files, dir)
 	if name == "" {
 		names := below(files, dir)
 		if names == nil {
