@@ -67,12 +67,6 @@ var (
 		NextStep: "Check out that revision, and convert again. For a second branch or tag of a repository, " +
 			"add --checkout URL=DIR. Or keep the bundle as it is. " + thenDropDryRun,
 	}
-	chartMakesApps = migration.Cause{
-		Code:    "ChartMakesFluxObjects",
-		Summary: "The chart renders Kustomizations or HelmReleases, which do nothing without Flux.",
-		NextStep: "Convert a dump, which has those apps. Then delete this bundle, or patch Flux's objects out of it. " +
-			thenDropDryRun,
-	}
 	valuesMissing = migration.Cause{
 		Code:    "ValuesMissing",
 		Summary: "Some of the chart's values are secret, or are not in the input.",

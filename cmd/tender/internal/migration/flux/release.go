@@ -39,7 +39,7 @@ func convertRelease(c *cluster, own installation, o *object) *app {
 	r.setContent(r.main)
 	r.checkRecipients(r.main)
 	if r.makesApps() {
-		r.doubt(chartMakesApps, "")
+		r.doubt(migration.ChartMakesFluxObjects, "")
 	}
 	r.validate(r.main)
 	return r.app

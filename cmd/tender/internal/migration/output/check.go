@@ -38,10 +38,11 @@ func (d *draft) complete(ctx context.Context, b *migration.Bundle) {
 	for _, place := range unmatched {
 		d.note(patchUnmatched, folderOf(b), place)
 	}
-	if len(sites) > 0 && b.WasAlwaysAnInstall {
-		d.compareWithArgoCD(ctx, b, sites[0])
+	if len(sites) > 0 && b.Chart != nil {
+		d.inspectChart(ctx, b, sites[0])
 	}
-	job := render.Job{Files: b.Files, AcceptsUnread: true, LacksSiteValues: d.awaitsValues(b)}
+	awaitsValues := d.appHasNote(b, migration.VariablesMissing, migration.SiteNeedsValues)
+	job := render.Job{Files: b.Files, AcceptsUnread: true, LacksSiteValues: awaitsValues}
 	switch err := check(ctx, job, sites); {
 	case b.Chart != nil && len(b.Chart.Resources) > 0 && problem.Is(err, problem.DuplicateObject):
 		d.doubt(objectRepeated, b, messageOf(err))
@@ -50,11 +51,10 @@ func (d *draft) complete(ctx context.Context, b *migration.Bundle) {
 	}
 }
 
-// awaitsValues reports whether a note already asks the user for variables of the bundle's app.
-func (d *draft) awaitsValues(b *migration.Bundle) bool {
+// appHasNote reports whether the bundle's app has a note with one of the codes.
+func (d *draft) appHasNote(b *migration.Bundle, codes ...string) bool {
 	return slices.ContainsFunc(d.Notes, func(n migration.Note) bool {
-		isAboutValues := n.Cause.Code == migration.VariablesMissing || n.Cause.Code == migration.SiteNeedsValues
-		return isAboutValues && slices.ContainsFunc(d.Apps, func(app migration.App) bool {
+		return slices.Contains(codes, n.Cause.Code) && slices.ContainsFunc(d.Apps, func(app migration.App) bool {
 			return app.Object == n.Object && slices.Contains(app.Bundles, b.Name)
 		})
 	})

@@ -53,6 +53,35 @@ func TestAChartThatDiffersFromArgoCDsIsADryRun(t *testing.T) {
 	require.Contains(t, string(read(t, o, "README.md")), "0 of 1")
 }
 
+func TestAChartThatRendersFluxsAppsIsADryRun(t *testing.T) {
+	t.Setenv("PATH", filepath.Dir(testenv.NeedProgram(t, "helm")))
+	chart := func(name, apiVersion, kind string) migration.Bundle {
+		return migration.Bundle{Name: name, Chart: &chartfolder.Spec{Chart: "./chart"}, Files: migration.Files{
+			"chart/Chart.yaml":       []byte("{apiVersion: v2, name: a, version: 1.0.0}"),
+			"chart/templates/a.yaml": []byte("apiVersion: " + apiVersion + "\nkind: " + kind + "\nmetadata: {name: a}"),
+		}}
+	}
+	const app = "HelmRelease/shop/noted"
+	o := options(t)
+	o.Download = (&vendoring.Downloader{}).Newest
+	causes, document := write(t, o, migration.Migration{
+		Apps:  []migration.App{{Object: app, Bundles: []string{"noted"}, IsConverted: true}},
+		Notes: []migration.Note{{Cause: migration.ChartMakesFluxObjects, Object: app}},
+		Bundles: []migration.Bundle{
+			chart("release", "helm.toolkit.fluxcd.io/v2", "HelmRelease"),
+			chart("sync", "kustomize.toolkit.fluxcd.io/v1", "Kustomization"),
+			chart("noted", "helm.toolkit.fluxcd.io/v2", "HelmRelease"),
+			chart("other", "example.com/v1", "HelmRelease"),
+		},
+	})
+	require.Equal(t, map[string][]string{
+		migration.ChartMakesFluxObjects.Code: {app, "bundles/release", "bundles/sync"},
+	}, causes)
+	require.Contains(t, document.Entry("release").Settings, "dryRun")
+	require.Contains(t, document.Entry("sync").Settings, "dryRun")
+	require.NotContains(t, document.Entry("other").Settings, "dryRun")
+}
+
 func TestAVariableThatANoteAsksForGivesNoDryRun(t *testing.T) {
 	const app = "Kustomization/shop/pos"
 	causes, document := write(t, options(t), migration.Migration{

@@ -25,16 +25,33 @@ func objectsOf(ctx context.Context, job render.Job, settings render.Settings) (o
 	return objects
 }
 
-// compareWithArgoCD finds what only shows once a chart has been downloaded: the Applications that it makes,
-// and the objects that it drops at an upgrade, which never happened under Argo CD.
-func (d *draft) compareWithArgoCD(ctx context.Context, b *migration.Bundle, settings render.Settings) {
+// inspectChart finds what only shows once a chart has been downloaded.
+func (d *draft) inspectChart(ctx context.Context, b *migration.Bundle, settings render.Settings) {
 	objectsAt := func(stage helm.Stage) []object {
 		job := render.Job{Files: b.Files, AcceptsUnread: true, LacksSiteValues: true, Target: helm.Target{Stage: stage}}
 		return objectsOf(ctx, job, settings)
 	}
-	// The revision stays, since a Job that has the revision in its name is meant to be replaced.
-	upgraded := objectsAt(helm.Stage{Revision: 1, IsUpgrade: true})
-	for _, o := range objectsAt(helm.Stage{Revision: 1}) {
+	installed := objectsAt(helm.Stage{Revision: 1})
+	for _, o := range installed {
+		if isFluxApp(o) && !d.appHasNote(b, migration.ChartMakesFluxObjects.Code) {
+			d.doubt(migration.ChartMakesFluxObjects, b, o.Kind+"/"+o.Name)
+		}
+	}
+	if b.WasAlwaysAnInstall {
+		// The revision stays, since a Job that has the revision in its name is meant to be replaced.
+		d.compareWithArgoCD(b, installed, objectsAt(helm.Stage{Revision: 1, IsUpgrade: true}))
+	}
+}
+
+func isFluxApp(o object) bool {
+	kind := o.GroupVersionKind().GroupKind().String()
+	return kind == "Kustomization.kustomize.toolkit.fluxcd.io" || kind == "HelmRelease.helm.toolkit.fluxcd.io"
+}
+
+// compareWithArgoCD finds the Applications that a chart makes, and the objects that it drops at an upgrade,
+// which never happened under Argo CD.
+func (d *draft) compareWithArgoCD(b *migration.Bundle, installed, upgraded []object) {
+	for _, o := range installed {
 		isSame := func(other object) bool {
 			return other.Kind == o.Kind && other.Namespace == o.Namespace && other.Name == o.Name
 		}
