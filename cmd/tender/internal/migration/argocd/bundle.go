@@ -74,7 +74,8 @@ func chartBundle(c *chart, wishes []string, isOneOfSeveral bool) *draft {
 		NeedsDecryptionKey: c.isEncrypted,
 	}}
 	if isOneOfSeveral {
-		d.wishes = suffixed(wishes, cmp.Or(helmchart.ReadMetadata(c.files, helmchart.Dir).Name, path.Base(c.spec.Chart)))
+		name := helmchart.ReadMetadata(c.files, helmchart.Dir).Name
+		d.wishes = suffixed(wishes, cmp.Or(name, path.Base(c.spec.Chart)))
 	}
 	if slices.Equal(c.spec.ValuesFiles, []string{chartfolder.ValuesFile}) && c.files[chartfolder.ValuesFile] != nil {
 		c.spec.ValuesFiles = nil

@@ -131,7 +131,8 @@ func (l *loader) configure(c *chart, s source) error {
 
 // render runs Helm on a chart from Git as Argo CD does: as a first install, and with no cluster.
 func (c *chart) render(ctx context.Context, namespace string) ([]manifests.Object, error) {
-	settings := render.Settings{Path: helmchart.Dir, Namespace: cmp.Or(namespace, "default"), Substitute: render.NoSyntax}
+	settings := render.Settings{Path: helmchart.Dir, Substitute: render.NoSyntax}
+	settings.Namespace = cmp.Or(namespace, "default")
 	settings.Helm.ReleaseName = c.spec.ReleaseName
 	for _, name := range c.spec.ValuesFiles {
 		settings.Helm.ValuesFiles = append(settings.Helm.ValuesFiles,

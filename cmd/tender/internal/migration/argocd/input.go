@@ -131,7 +131,9 @@ func nestedFolders(in migration.Input) []string {
 // read has the folders of the source's checkout that apps have read.
 func noteUnreached(in migration.Input, roots []render.Object, read map[string]bool) []migration.Note {
 	isRead := func(name string) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(read)), func(dir string) bool { return migration.IsBelow(name, dir) })
+		return slices.ContainsFunc(slices.Collect(maps.Keys(read)), func(dir string) bool {
+			return migration.IsBelow(name, dir)
+		})
 	}
 	var notes []migration.Note
 	for _, folder := range nestedFolders(in) {

@@ -167,8 +167,8 @@ func (d *draft) rewrite(content, rename func(string) string) {
 	files := migration.Files{}
 	for _, name := range slices.Sorted(maps.Keys(d.Files)) {
 		file := d.Files[name]
-		isTemplate := d.Chart != nil && migration.IsBelow(name, helmchart.Dir) && path.Base(name) != chartfolder.ValuesFile &&
-			!slices.Contains(d.Chart.ValuesFiles, name)
+		isTemplate := d.Chart != nil && migration.IsBelow(name, helmchart.Dir) &&
+			path.Base(name) != chartfolder.ValuesFile && !slices.Contains(d.Chart.ValuesFiles, name)
 		if !isTemplate {
 			file = []byte(content(string(file)))
 		}
