@@ -115,6 +115,14 @@ func TestCrowdedLinesAreFound(t *testing.T) {
 }
 
 func TestEachLineHasOneStatement(t *testing.T) {
+	eachGoFile(t, func(files *token.FileSet, file *ast.File) {
+		for _, message := range crowdedLines(files, file) {
+			t.Error(message)
+		}
+	})
+}
+
+func eachGoFile(t *testing.T, visit func(*token.FileSet, *ast.File)) {
 	files := token.NewFileSet()
 	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == ".." {
@@ -130,9 +138,7 @@ func TestEachLineHasOneStatement(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		for _, message := range crowdedLines(files, file) {
-			t.Error(message)
-		}
+		visit(files, file)
 		return nil
 	})
 	require.NoError(t, err)

@@ -75,7 +75,7 @@ type rename struct{ from, to []byte }
 // rehash names a generated object by its content after substitution, so that a changed value restarts
 // the pods that use the object. It returns no rename for any other object.
 func rehash(d document) []rename {
-	name := kustomize.Hashed.FindStringSubmatch(d.metadata("name"))
+	name := kustomize.Hashed().FindStringSubmatch(d.metadata("name"))
 	if name == nil || (!d.isSecret() && d.text("kind") != "ConfigMap") {
 		return nil
 	}

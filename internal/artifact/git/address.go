@@ -7,10 +7,10 @@ package git
 import (
 	"errors"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
@@ -21,11 +21,11 @@ var schemes = []string{"https", "ssh", "file", "http"}
 
 var (
 	// No part starts with a dash, so neither git nor ssh can take one for an option.
-	hostPattern = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9._-]*|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?$`)
-	userPattern = regexp.MustCompile(`^[a-zA-Z0-9_][a-zA-Z0-9._-]*$`)
-	pathPattern = regexp.MustCompile(`^(/[a-zA-Z0-9._~+@]([a-zA-Z0-9._~+@-]|%20)*)+/?$`)
-	refPattern  = regexp.MustCompile(`^[a-zA-Z0-9_][a-zA-Z0-9._/+@-]{0,254}$`)
-	idPattern   = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+	hostPattern = lazy.Regexp(`^([a-zA-Z0-9][a-zA-Z0-9._-]*|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?$`)
+	userPattern = lazy.Regexp(`^[a-zA-Z0-9_][a-zA-Z0-9._-]*$`)
+	pathPattern = lazy.Regexp(`^(/[a-zA-Z0-9._~+@]([a-zA-Z0-9._~+@-]|%20)*)+/?$`)
+	refPattern  = lazy.Regexp(`^[a-zA-Z0-9_][a-zA-Z0-9._/+@-]{0,254}$`)
+	idPattern   = lazy.Regexp(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 )
 
 // ErrLogin is the error for an address with a password or a token in it.
@@ -42,13 +42,13 @@ func ParseURL(address string) (*url.URL, error) {
 	_, hasPassword := u.User.Password()
 	switch {
 	case hasPassword, mask.HasMisreadLogin(address),
-		u.User != nil && (u.Scheme != "ssh" || !userPattern.MatchString(u.User.String())):
+		u.User != nil && (u.Scheme != "ssh" || !userPattern().MatchString(u.User.String())):
 		return nil, ErrLogin
 	case u.Scheme == "file" && u.Host != "":
 		return nil, errors.New("a git+file URL needs an absolute path, as in git+file:///srv/pos.git")
-	case u.Scheme != "file" && !hostPattern.MatchString(u.Host):
+	case u.Scheme != "file" && !hostPattern().MatchString(u.Host):
 		return nil, errors.New("the Git URL has no valid host: write HOST or HOST:PORT after the scheme")
-	case strings.ContainsAny(address, "?# ") || !pathPattern.MatchString(u.EscapedPath()):
+	case strings.ContainsAny(address, "?# ") || !pathPattern().MatchString(u.EscapedPath()):
 		return nil, errors.New("the path of a Git URL may contain only letters, digits, %20 and . _ ~ + @ - /, " +
 			"and no part of the path may start with a dash")
 	}
@@ -56,7 +56,7 @@ func ParseURL(address string) (*url.URL, error) {
 }
 
 // IsRef reports whether a name can be that of a branch or a tag, or is an id.
-func IsRef(name string) bool { return refPattern.MatchString(name) && !strings.Contains(name, "..") }
+func IsRef(name string) bool { return refPattern().MatchString(name) && !strings.Contains(name, "..") }
 
 // IsID reports whether text is the whole id of an object.
-func IsID(text string) bool { return idPattern.MatchString(text) }
+func IsID(text string) bool { return idPattern().MatchString(text) }

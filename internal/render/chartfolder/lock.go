@@ -4,13 +4,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/artifact/ociname"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render/decode"
 )
 
@@ -46,9 +46,9 @@ type Locked struct {
 }
 
 // FileNamePart matches a chart's name or version that is safe in a file name.
-var FileNamePart = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,99}$`)
+var FileNamePart = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,99}$`)
 
-var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+var digestPattern = lazy.Regexp(`^sha256:[0-9a-f]{64}$`)
 
 // File returns the archive's path in the folder.
 func (l Locked) File() string { return path.Join(VendorDir, l.Name+"-"+l.Version+".tgz") }
@@ -108,12 +108,12 @@ func setLocked(l *Locked) decode.Setter {
 	return func(key string, node *yaml.Node) error {
 		const rule = "letters, digits, dots, dashes, _ and +"
 		err := decode.Mapping(key, node, decode.Fields{
-			"name":    decode.Matching(&l.Name, FileNamePart, rule),
-			"version": decode.Matching(&l.Version, FileNamePart, rule),
+			"name":    decode.Matching(&l.Name, FileNamePart(), rule),
+			"version": decode.Matching(&l.Version, FileNamePart(), rule),
 			"source":  decode.String(&l.Source),
 			"digest":  decode.String(&l.Digest),
 
-			"manifest":     decode.Matching(&l.Manifest, digestPattern, "a sha256 digest"),
+			"manifest":     decode.Matching(&l.Manifest, digestPattern(), "a sha256 digest"),
 			"verifiedWith": decode.String(&l.VerifiedWith),
 		})
 		if err == nil && (l.Name == "" || l.Version == "" || l.Source == "" || !ociname.IsDigest(l.Digest)) {

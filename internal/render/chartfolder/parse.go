@@ -3,18 +3,18 @@ package chartfolder
 import (
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tender-edge/tender/internal/artifact/ociname"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render/decode"
 )
 
 var (
-	versionMetadata = regexp.MustCompile(`^[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*$`)
-	namespaceName   = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	versionMetadata = lazy.Regexp(`^[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*$`)
+	namespaceName   = lazy.Regexp(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 )
 
 // ParseSpec reads a SpecFile. name is the file's name in errors.
@@ -25,15 +25,15 @@ func ParseSpec(name string, raw []byte) (Spec, error) {
 		"repo":        setRepo(&s.Repo),
 		"version":     decode.String(&s.Version),
 		"verify":      decode.Nested(verifyFields(&s.Verify)),
-		"releaseName": decode.Matching(&s.ReleaseName, ReleaseNamePattern, ReleaseNameRule),
+		"releaseName": decode.Matching(&s.ReleaseName, ReleaseNamePattern(), ReleaseNameRule),
 		"valuesFiles": setList(&s.ValuesFiles, setPath),
 		"skipCRDs":    decode.Bool(&s.SkipCRDs),
 		"resources":   setList(&s.Resources, setPath),
 		"patches":     setList(&s.Patches, setPatch),
 		"images":      setList(&s.Images, setImage),
 
-		"versionMetadata":  decode.Matching(&s.VersionMetadata, versionMetadata, "letters, digits, dots and dashes"),
-		"storageNamespace": decode.Matching(&s.StorageNamespace, namespaceName, "the name of a namespace"),
+		"versionMetadata":  decode.Matching(&s.VersionMetadata, versionMetadata(), "letters, digits, dots and dashes"),
+		"storageNamespace": decode.Matching(&s.StorageNamespace, namespaceName(), "the name of a namespace"),
 	})
 	if err != nil {
 		return Spec{}, err

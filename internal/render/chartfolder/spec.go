@@ -7,9 +7,10 @@ package chartfolder
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 const (
@@ -89,7 +90,7 @@ type Image struct {
 }
 
 // ReleaseNamePattern matches the names that Helm allows. ReleaseNameRule says the same in words.
-var ReleaseNamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,51}[a-z0-9])?$`)
+var ReleaseNamePattern = lazy.Regexp(`^[a-z0-9]([a-z0-9.-]{0,51}[a-z0-9])?$`)
 
 // ReleaseNameRule describes ReleaseNamePattern in errors.
 const ReleaseNameRule = "up to 53 lower-case letters, digits, dots and dashes, with no dot or dash at either end"

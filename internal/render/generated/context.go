@@ -2,9 +2,10 @@ package generated
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // hole takes the place of each generated value in a text whose structure is parsed.
@@ -25,15 +26,15 @@ const (
 )
 
 var (
-	wordOrBlank = regexp.MustCompile(`[\pL\pN_.-]*[\pL\pN]|\x00`)
-	iniSection  = regexp.MustCompile(`^\s*\[\[?[^\[\]{},\x00]+\]\]?\s*$`)
-	indentation = regexp.MustCompile(`^[ \t]*(- +|-$)?`)
-	nextSetting = regexp.MustCompile(`[\s;&,]+([\w.-]+=)`)
+	wordOrBlank = lazy.Regexp(`[\pL\pN_.-]*[\pL\pN]|\x00`)
+	iniSection  = lazy.Regexp(`^\s*\[\[?[^\[\]{},\x00]+\]\]?\s*$`)
+	indentation = lazy.Regexp(`^[ \t]*(- +|-$)?`)
+	nextSetting = lazy.Regexp(`[\s;&,]+([\w.-]+=)`)
 	// afterLogin is the host and the path of an address. They may change while the account stays.
-	afterLogin  = regexp.MustCompile(`(://[^\s/@]*\x00)@[^\s\x00"',]*`)
-	onlyAddress = regexp.MustCompile(`^([\w+.-]+://)[^\s/@\x00]*(\x00@[^\s\x00,]*\s*)$`)
+	afterLogin  = lazy.Regexp(`(://[^\s/@]*\x00)@[^\s\x00"',]*`)
+	onlyAddress = lazy.Regexp(`^([\w+.-]+://)[^\s/@\x00]*(\x00@[^\s\x00,]*\s*)$`)
 	// accountKey matches the settings that say whose the password beside them is.
-	accountKey = regexp.MustCompile(`(?i)(user|name|login|account|role|id)$`)
+	accountKey = lazy.Regexp(`(?i)(user|name|login|account|role|id)$`)
 )
 
 // structure is the statements of a text, in their order.
@@ -42,13 +43,13 @@ type structure []statement
 func readStructure(text string) structure {
 	var s structure
 	brackets := 0
-	for line := range strings.SplitSeq(afterLogin.ReplaceAllString(text, "$1"), "\n") {
-		start := indentation.FindStringSubmatch(line)
+	for line := range strings.SplitSeq(afterLogin().ReplaceAllString(text, "$1"), "\n") {
+		start := indentation().FindStringSubmatch(line)
 		switch {
 		case strings.HasPrefix(strings.TrimSpace(line), "#"):
 			// A comment's indentation and brackets mean nothing.
 			s.add(line, (brackets+1)*bracketDepth-1)
-		case brackets == 0 && iniSection.MatchString(line):
+		case brackets == 0 && iniSection().MatchString(line):
 			s.add(line, sectionDepth)
 		default:
 			if start[1] != "" && brackets == 0 {
@@ -77,7 +78,7 @@ func (s *structure) addLine(line string, indent, brackets int) int {
 		s.addSettings(line[:end], depth)
 		switch line[end] {
 		case '{', '[':
-			if !wordOrBlank.MatchString(line[:end]) {
+			if !wordOrBlank().MatchString(line[:end]) {
 				s.add("", depth)
 			}
 			brackets++
@@ -91,8 +92,8 @@ func (s *structure) addLine(line string, indent, brackets int) int {
 
 // addSettings reads a row of key=value. Words in front of the row are its header.
 func (s *structure) addSettings(text string, depth int) {
-	for i, setting := range strings.Split(nextSetting.ReplaceAllString(text, "\n$1"), "\n") {
-		if wordOrBlank.MatchString(setting) {
+	for i, setting := range strings.Split(nextSetting().ReplaceAllString(text, "\n$1"), "\n") {
+		if wordOrBlank().MatchString(setting) {
 			s.add(setting, depth)
 			if i == 0 && !strings.Contains(setting, "=") {
 				depth++
@@ -106,7 +107,7 @@ func (s *structure) add(text string, depth int) {
 	for parent >= 0 && (*s)[parent].depth >= depth {
 		parent = (*s)[parent].parent
 	}
-	*s = append(*s, statement{wordOrBlank.FindAllString(text, -1), parent, depth})
+	*s = append(*s, statement{wordOrBlank().FindAllString(text, -1), parent, depth})
 }
 
 // valueContext is the text around one generated value. It tells which account the value belongs to.
@@ -126,7 +127,7 @@ type valueContext struct {
 // contextsIn returns the valueContext of each hole in a text.
 func contextsIn(text string) (contexts []valueContext) {
 	// In a field that holds only a URL, the field's key identifies the account. So the URL's user may change.
-	s := readStructure(onlyAddress.ReplaceAllString(text, "$1$2"))
+	s := readStructure(onlyAddress().ReplaceAllString(text, "$1$2"))
 	var words []string
 	var positions []int
 	settings := map[string]int{}
@@ -212,7 +213,7 @@ func (s structure) namesBeside(i int) []int {
 			continue
 		}
 		all = append(all, j)
-		if key := s[j].words[0]; s[j].parent == parent && accountKey.MatchString(key) && key != "hostname" {
+		if key := s[j].words[0]; s[j].parent == parent && accountKey().MatchString(key) && key != "hostname" {
 			names = append(names, j)
 		}
 	}

@@ -112,7 +112,7 @@ func (s span) unplacedWords(rendered, live string) []string {
 		return nil
 	}
 	hasAnySymbols := s.hasAnySymbols()
-	return slices.DeleteFunc(alphanumeric.FindAllString(live, -1), func(word string) bool {
+	return slices.DeleteFunc(alphanumeric().FindAllString(live, -1), func(word string) bool {
 		isLikely := hasAnySymbols || (len(word) >= minUnplacedWordLength && s.looksGenerated(word))
 		return !isLikely || strings.Contains(rendered, word)
 	})
@@ -134,7 +134,7 @@ func (m match) linePatterns() (lines []linePattern) {
 	for i, s := range append(slices.Clone(m.spans), span{"\n"}) {
 		switch {
 		case s.isRandom() && formatOf(s[0]) != "":
-			pattern += "(" + formatted.String() + ")"
+			pattern += "(" + formatted().String() + ")"
 			line.spans = append(line.spans, i)
 		case s.isRandom():
 			pattern += fmt.Sprintf("(.{%d}|.+?)", min(max(len(s[0]), 1), maxRepeats))

@@ -1,11 +1,11 @@
 package generated
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
@@ -24,10 +24,10 @@ const (
 var (
 	// formatted matches the values that are partly the same in each render, and must not be split there:
 	// a PEM block, also in base64, a bcrypt hash, a UUID and a time.
-	formatted = regexp.MustCompile(`(?s:-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----)|LS0tLS1CRUdJTi[\w+/]+=*|` +
+	formatted = lazy.Regexp(`(?s:-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----)|LS0tLS1CRUdJTi[\w+/]+=*|` +
 		`\$2[aby]\$\d\d\$[\w./]{53}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|` + timePattern)
-	wholeTime    = regexp.MustCompile(`^` + timePattern + `$`)
-	alphanumeric = regexp.MustCompile(`[A-Za-z0-9]+`)
+	wholeTime    = lazy.Regexp(`^` + timePattern + `$`)
+	alphanumeric = lazy.Regexp(`[A-Za-z0-9]+`)
 )
 
 // splitSpans splits the renders of one text into pieces. Renders that cannot be lined up are one random piece.
@@ -60,8 +60,8 @@ func splitSpans(renders []string) (spans []span) {
 
 // splitLines returns each line, each newline and each formatted value as a part of its own.
 func splitLines(text string) (parts []string) {
-	values := formatted.FindAllString(text, -1)
-	for i, between := range formatted.Split(text, -1) {
+	values := formatted().FindAllString(text, -1)
+	for i, between := range formatted().Split(text, -1) {
 		for j, line := range strings.Split(between, "\n") {
 			if j > 0 {
 				parts = append(parts, "\n")
@@ -78,11 +78,11 @@ func splitLines(text string) (parts []string) {
 // formatOf names the format of a value that the pattern formatted matches as a whole. It returns "" for other text.
 func formatOf(text string) string {
 	switch block := decodePEM(text); {
-	case text == "" || formatted.FindString(text) != text:
+	case text == "" || formatted().FindString(text) != text:
 		return ""
 	case block != nil:
 		return block.Type
-	case wholeTime.MatchString(text):
+	case wholeTime().MatchString(text):
 		return timeFormat
 	case text[0] == '$':
 		return "bcrypt"
@@ -156,7 +156,7 @@ func (s span) sharedEnds() (head, tail int) {
 
 func byLength(a, b string) int { return len(a) - len(b) }
 
-func symbolsIn(text string) string { return alphanumeric.ReplaceAllString(text, "") }
+func symbolsIn(text string) string { return alphanumeric().ReplaceAllString(text, "") }
 
 // hasAnySymbols reports whether the span may hold any symbol, as with randAscii.
 // Only the text around such a value tells where the value ends.
@@ -196,8 +196,8 @@ func (s span) hasFixedTextOf(value string) bool {
 	if head+tail > 0 && s.hasOneLength() && len(value) != len(s[0]) {
 		return false // a shorter value may end in the chart's letter by chance
 	}
-	for _, word := range alphanumeric.FindAllString(s[0], -1) {
-		lacksWord := func(text string) bool { return !slices.Contains(alphanumeric.FindAllString(text, -1), word) }
+	for _, word := range alphanumeric().FindAllString(s[0], -1) {
+		lacksWord := func(text string) bool { return !slices.Contains(alphanumeric().FindAllString(text, -1), word) }
 		if !slices.ContainsFunc(s, lacksWord) && lacksWord(value) {
 			return false
 		}
@@ -212,18 +212,18 @@ func (s span) looksGenerated(value string) bool { return !mask.IsName(value) || 
 func (s span) search(text string) [][]int {
 	if formatOf(s[0]) != "" {
 		misfits := func(at []int) bool { return !s.fits(text[at[0]:at[1]]) }
-		return slices.DeleteFunc(formatted.FindAllStringIndex(text, -1), misfits)
+		return slices.DeleteFunc(formatted().FindAllStringIndex(text, -1), misfits)
 	}
 	if s.hasAnySymbols() {
 		return nil
 	}
-	run := alphanumeric
+	run := alphanumeric()
 	if symbolsIn(strings.Join(s, "")) != "" {
-		run = encodedRun
+		run = encodedRun()
 	}
 	return slices.DeleteFunc(run.FindAllStringIndex(text, -1), func(at []int) bool {
 		return at[1]-at[0] != len(s[0]) || !s.fits(text[at[0]:at[1]])
 	})
 }
 
-var encodedRun = regexp.MustCompile(`[\w+/%.~-]+`)
+var encodedRun = lazy.Regexp(`[\w+/%.~-]+`)

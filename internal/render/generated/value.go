@@ -4,10 +4,10 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
@@ -109,7 +109,7 @@ func findGeneratedInList(field string, renders, live []any) (found []generatedVa
 	}
 	if joined.isRandom() && !slices.Contains(joined, "") {
 		set := func(text string) {
-			for i, item := range itemEnd.Split(text, len(first)+1)[:len(first)] {
+			for i, item := range itemEnd().Split(text, len(first)+1)[:len(first)] {
 				first[i] = item
 			}
 		}
@@ -127,7 +127,7 @@ func findGeneratedInList(field string, renders, live []any) (found []generatedVa
 
 const itemSeparator = "\x1e"
 
-var itemEnd = regexp.MustCompile(itemSeparator + `[\n ]`)
+var itemEnd = lazy.Regexp(itemSeparator + `[\n ]`)
 
 // joinItems makes one text of a list of texts, such as a command's arguments, so that items may come and go
 // around a generated value. A flag shares a line with its value. Any other list gives "".
@@ -172,7 +172,7 @@ func hasSameName(renders []any, live any) bool {
 }
 
 func hasSameAccount(renders []any, live any) bool {
-	return matchesInKeys(renders, live, accountKey.MatchString)
+	return matchesInKeys(renders, live, accountKey().MatchString)
 }
 
 // matchesInKeys reports whether an item has fixed text under at least one chosen key,

@@ -1,9 +1,10 @@
 package helm
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // builtinGroups are in every cluster that tender is meant for, in their stable versions alone.
@@ -14,7 +15,7 @@ var builtinGroups = []string{
 	"networking.k8s.io", "node.k8s.io", "policy", "rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io",
 }
 
-var apiName = regexp.MustCompile(`^(?:([^/]+)/)?(v\d+)(\w*)(?:/[A-Z]\w*)?$`)
+var apiName = lazy.Regexp(`^(?:([^/]+)/)?(v\d+)(\w*)(?:/[A-Z]\w*)?$`)
 
 // SortAPIs says which of the APIs that a chart asks for a cluster has, and of which that is not known.
 // present and absent are the user's word. A GROUP/VERSION there stands for each of its kinds too.
@@ -23,7 +24,7 @@ func SortAPIs(asked, present, absent []string) (served, unknown []string) {
 		// A kind's version is served too.
 		impliesIt := func(given string) bool { return covers(given, api) || covers(api, given) }
 		rulesItOut := func(given string) bool { return covers(given, api) }
-		parts := apiName.FindStringSubmatch(api)
+		parts := apiName().FindStringSubmatch(api)
 		switch {
 		case slices.ContainsFunc(absent, rulesItOut):
 		case slices.ContainsFunc(present, impliesIt):

@@ -4,17 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/subprocess"
 )
 
-var gatewayURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+/[A-Z2-7]+`)
+var gatewayURL = lazy.Regexp(`http://127\.0\.0\.1:\d+/[A-Z2-7]+`)
 
 // explain turns the stderr of a failed helm into an error whose chain has a *mask.Error.
 func (r Release) explain(stderr string, exit error) error {
@@ -26,7 +26,7 @@ func (r Release) explain(stderr string, exit error) error {
 	if !found {
 		message = exit.Error()
 	}
-	message = strings.Join(strings.Fields(gatewayURL.ReplaceAllString(message, "")), " ")
+	message = strings.Join(strings.Fields(gatewayURL().ReplaceAllString(message, "")), " ")
 
 	full := failed(message).
 		WithHint("fix the chart or its values, and check the result with `tender render`")
@@ -92,16 +92,16 @@ var errorKinds = mask.Kinds{
 }
 
 var (
-	templatePosition = regexp.MustCompile(`([\w./+-]+/)(templates/[\w./+-]+)((?::\d{1,5}){0,2})`)
-	outputLine       = regexp.MustCompile(`error converting YAML to JSON: yaml: line (\d{1,6}):`)
-	expression       = regexp.MustCompile(` at <[^>]*?(\.Values(?:\.\w+)+)`)
-	function         = regexp.MustCompile(`error calling (\w+):|function "(\w+)" not defined`)
-	servedKind       = regexp.MustCompile(`no matches for kind "(\w+)"`)
+	templatePosition = lazy.Regexp(`([\w./+-]+/)(templates/[\w./+-]+)((?::\d{1,5}){0,2})`)
+	outputLine       = lazy.Regexp(`error converting YAML to JSON: yaml: line (\d{1,6}):`)
+	expression       = lazy.Regexp(` at <[^>]*?(\.Values(?:\.\w+)+)`)
+	function         = lazy.Regexp(`error calling (\w+):|function "(\w+)" not defined`)
+	servedKind       = lazy.Regexp(`no matches for kind "(\w+)"`)
 	// schemaField has the wordings of Helm 3.18 and later, and of the releases before.
-	schemaField = regexp.MustCompile(`- at '([^']*)':(?: missing property '(\w+)')?|` +
+	schemaField = lazy.Regexp(`- at '([^']*)':(?: missing property '(\w+)')?|` +
 		`- ([\w.()]+): (?:(\w+) is required)?`)
 	// ownMessage is the text that a chart passes to required or fail, or the start of a format for one.
-	ownMessage = regexp.MustCompile(`\b(?:required|fail)\s+(?:\(printf?\s+)?("(?:[^"\\]|\\.)*")`)
+	ownMessage = lazy.Regexp(`\b(?:required|fail)\s+(?:\(printf?\s+)?("(?:[^"\\]|\\.)*")`)
 )
 
 // summarize says where and of what kind Helm's error is. Each name in the summary is also in the chart's own files.
@@ -109,21 +109,21 @@ func (c Chart) summarize(message string) string {
 	own := c.source()
 	kind := cmp.Or(errorKinds.First(message), "the chart cannot be rendered")
 	var field, detail string
-	if found := mask.Submatch(expression, message); own.has(found) {
+	if found := mask.Submatch(expression(), message); own.has(found) {
 		field = found
 	}
-	if line := mask.Submatch(outputLine, message); line != "" {
+	if line := mask.Submatch(outputLine(), message); line != "" {
 		field = "line " + line + " of the output"
 	}
 	if strings.Contains(message, "specifications of the schema") {
 		field = own.schemaFields(message)
 	}
-	for _, match := range function.FindAllStringSubmatch(message, -1) {
+	for _, match := range function().FindAllStringSubmatch(message, -1) {
 		if name := match[1] + match[2]; own.has(name) {
 			detail = "the function " + name
 		}
 	}
-	if name := mask.Submatch(servedKind, message); own.has(name) {
+	if name := mask.Submatch(servedKind(), message); own.has(name) {
 		detail = name
 	}
 	return mask.Join(own.templateLocation(message), field, kind, cmp.Or(own.failMessage(message), detail))
@@ -158,7 +158,7 @@ func (s source) has(text string) bool { return text != "" && bytes.Contains(s.te
 func (s source) templateLocation(message string) string {
 	isUnknown := func(folder string) bool { return folder != "charts" && !bytes.Contains(s.charts, []byte(folder)) }
 	var locations []string
-	for _, match := range templatePosition.FindAllStringSubmatch(message, -1) {
+	for _, match := range templatePosition().FindAllStringSubmatch(message, -1) {
 		known := slices.Contains(s.templateNames, match[2]) &&
 			!slices.ContainsFunc(strings.Split(match[1], "/"), isUnknown)
 		if known && (locations == nil || match[3] != "") {
@@ -180,7 +180,7 @@ func (s source) failMessage(message string) string {
 	}
 	_, reported, _ = strings.Cut(reported, "): ")
 	longest := ""
-	for _, match := range ownMessage.FindAllSubmatch(s.templates, -1) {
+	for _, match := range ownMessage().FindAllSubmatch(s.templates, -1) {
 		words, _ := strconv.Unquote(string(match[1])) // Helm fails to parse such a template earlier
 		words, _, _ = strings.Cut(strings.Join(strings.Fields(words), " "), "%")
 		if len(words) > len(longest) && strings.HasPrefix(reported, words) {
@@ -200,7 +200,7 @@ const maxSchemaFields = 5
 func (s source) schemaFields(message string) string {
 	inSchema := func(key string) bool { return bytes.Contains(s.schemas, []byte(strconv.Quote(key))) }
 	var fields []string
-	for _, match := range schemaField.FindAllStringSubmatch(message, maxSchemaFields) {
+	for _, match := range schemaField().FindAllStringSubmatch(message, maxSchemaFields) {
 		steps := strings.FieldsFunc(strings.Join(match[1:], "/"), func(r rune) bool { return r == '/' || r == '.' })
 		steps = slices.DeleteFunc(steps, func(step string) bool { return step == "(root)" })
 		if len(steps) > 0 {

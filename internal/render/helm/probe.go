@@ -4,17 +4,18 @@ import (
 	"bytes"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
-var lookupCall = regexp.MustCompile(`([\s({|=])lookup([\s)}])`)
+var lookupCall = lazy.Regexp(`([\s({|=])lookup([\s)}])`)
 
 // WithFailingLookup returns a release whose render fails if it calls lookup. Its output is of no use.
 // Many charts have a call in a branch that the values turn off, so a search of their text would not do.
 func (r Release) WithFailingLookup() Release {
-	change := func(content []byte) []byte { return lookupCall.ReplaceAll(content, []byte("${1}fail${2}")) }
+	change := func(content []byte) []byte { return lookupCall().ReplaceAll(content, []byte("${1}fail${2}")) }
 	r.Chart = r.Chart.mapFiles(change)
 	// A chart may pass a value to tpl.
 	r.Values = slices.Clone(r.Values)
@@ -38,7 +39,7 @@ func (c Chart) mapFiles(change func([]byte) []byte) Chart {
 	return changed
 }
 
-var quotedAPI = regexp.MustCompile("[\"`]((?:[a-z][a-z0-9.-]*/)?v\\d+(?:(?:alpha|beta)\\d+)?(?:/[A-Z]\\w*)?)[\"`]")
+var quotedAPI = lazy.Regexp("[\"`]((?:[a-z][a-z0-9.-]*/)?v\\d+(?:(?:alpha|beta)\\d+)?(?:/[A-Z]\\w*)?)[\"`]")
 
 // AskedAPIs returns what the chart may look for in .Capabilities.APIVersions:
 // each quoted GROUP/VERSION and GROUP/VERSION/KIND in its templates.
@@ -50,7 +51,7 @@ func (c Chart) AskedAPIs() []string {
 			return
 		}
 		asks = asks || bytes.Contains(content, []byte("APIVersions"))
-		for _, match := range quotedAPI.FindAllSubmatch(content, -1) {
+		for _, match := range quotedAPI().FindAllSubmatch(content, -1) {
 			found[string(match[1])] = true
 		}
 	})

@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/mask"
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
 var (
-	accumulation = regexp.MustCompile(`accumulating (resources|components)( from '[^']*')?: |accumulation err='|` +
+	accumulation = lazy.Regexp(`accumulating (resources|components)( from '[^']*')?: |accumulation err='|` +
 		`recursed accumulation of path '[^']*': |must resolve to a file': `)
-	resourceName = regexp.MustCompile(`accumulating resources from '([^']*)'`)
+	resourceName = lazy.Regexp(`accumulating resources from '([^']*)'`)
 )
 
 // explain returns the error for a build that has failed. It is a *mask.Error where it quotes kustomize.
@@ -30,7 +30,7 @@ func (f *fileSystem) explain(root, message string, fetched bool) error {
 		return &mask.Error{Full: refusal(what + name), Summary: refusal(what)}
 	}
 	var name string
-	if names := resourceName.FindAllStringSubmatch(message, -1); names != nil {
+	if names := resourceName().FindAllStringSubmatch(message, -1); names != nil {
 		address, _, _ := strings.Cut(names[len(names)-1][1], "?") // a query may hold a token
 		name = fmt.Sprintf(" (%.200s)", address)
 	}
@@ -52,7 +52,7 @@ func (f *fileSystem) explain(root, message string, fetched bool) error {
 	}
 	// kustomize tries a path as a file and as a folder, and reports both errors. The second adds nothing.
 	message, _, _ = strings.Cut(message, "': must build at directory")
-	full := strings.ReplaceAll(accumulation.ReplaceAllString(message, ""), mount, ".")
+	full := strings.ReplaceAll(accumulation().ReplaceAllString(message, ""), mount, ".")
 	command := "kustomize build " + root
 	return &mask.Error{
 		Full: failed(strings.Join(strings.Fields(full), " ")).
@@ -105,29 +105,30 @@ var errorKinds = mask.Kinds{
 }
 
 var (
-	namedField = regexp.MustCompile("(?:unknown field|unable to find field|fieldPath|considering field) " +
+	namedField = lazy.Regexp("(?:unknown field|unable to find field|fieldPath|considering field) " +
 		"[\"`']([^\"`']+)")
-	objectID = regexp.MustCompile(`\b([A-Z][A-Za-z]+)\.(?:v\w+|\[noVer\])\.[\w.\[\]]+/([a-z0-9-]+)\.`)
-	yamlLine = regexp.MustCompile(`yaml: (?:unmarshal errors:\s+)?(line \d{1,6}):`)
-	fileName = regexp.MustCompile(`^[\w./+ -]+\.(ya?ml|json|env)$`)
+	objectID = lazy.Regexp(`\b([A-Z][A-Za-z]+)\.(?:v\w+|\[noVer\])\.[\w.\[\]]+/([a-z0-9-]+)\.`)
+	yamlLine = lazy.Regexp(`yaml: (?:unmarshal errors:\s+)?(line \d{1,6}):`)
+	fileName = lazy.Regexp(`^[\w./+ -]+\.(ya?ml|json|env)$`)
 )
 
 // summarize says where and of what kind kustomize's error is, and quotes only names.
 func (f *fileSystem) summarize(root, message string) string {
 	var object, missing string
-	if id := objectID.FindStringSubmatch(message); id != nil {
+	if id := objectID().FindStringSubmatch(message); id != nil {
 		object = id[1] + "/" + id[2]
 	}
 	// A literal under files, or a patch that does not parse, is looked up as a file too.
 	mayBeValue := strings.Contains(message, "file sources") && path.Ext(f.missing) == ""
-	if strings.Contains(message, "file does not exist") && (fileName.MatchString(f.missing) ||
+	if strings.Contains(message, "file does not exist") && (fileName().MatchString(f.missing) ||
 		mask.IsName(f.missing) && !mayBeValue) {
 		missing = f.missing
 	}
 	return mask.Join(
-		cmp.Or(f.lastNamedFile(message), f.lastKustomization(root, message)), mask.Submatch(yamlLine, message), object,
+		cmp.Or(f.lastNamedFile(message), f.lastKustomization(root, message)),
+		mask.Submatch(yamlLine(), message), object,
 		cmp.Or(errorKinds.First(message), "the build failed"),
-		mask.Path(mask.Submatch(namedField, message), mask.IsName), missing,
+		mask.Path(mask.Submatch(namedField(), message), mask.IsName), missing,
 	)
 }
 
@@ -141,12 +142,12 @@ func (f *fileSystem) lastNamedFile(message string) string {
 	return ""
 }
 
-var enteredFolder = regexp.MustCompile(`recursed accumulation of path '([^']*)'`)
+var enteredFolder = lazy.Regexp(`recursed accumulation of path '([^']*)'`)
 
 // lastKustomization returns the innermost kustomization that the build was in.
 func (f *fileSystem) lastKustomization(root, message string) string {
 	folder := root
-	if entered := enteredFolder.FindAllStringSubmatch(message, -1); entered != nil {
+	if entered := enteredFolder().FindAllStringSubmatch(message, -1); entered != nil {
 		folder = entered[len(entered)-1][1]
 	}
 	for _, name := range f.opened {

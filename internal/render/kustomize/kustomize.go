@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 
 	"sigs.k8s.io/kustomize/api/hasher"
@@ -19,6 +18,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/utils"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // IsKustomization reports whether a file's name makes its folder a kustomization.
@@ -115,7 +116,7 @@ func (n *noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
 }
 
 // Hashed matches a name to which a generator has added the hash of its content.
-var Hashed = regexp.MustCompile(`^(.+)-[bcdfghkmt2456789]{10}$`)
+var Hashed = lazy.Regexp(`^(.+)-[bcdfghkmt2456789]{10}$`)
 
 // Hash returns the suffix that a generator would give a ConfigMap or a Secret.
 func Hash(object map[string]any) (string, error) {

@@ -28,7 +28,7 @@ func helmFields(h *render.Helm, valuesFiles decode.Setter) decode.Fields {
 }
 
 func setReleaseName(target *string) decode.Setter {
-	return decode.Matching(target, chartfolder.ReleaseNamePattern, chartfolder.ReleaseNameRule)
+	return decode.Matching(target, chartfolder.ReleaseNamePattern(), chartfolder.ReleaseNameRule)
 }
 
 // setHelmValues stores JSON, so that neither a comment nor the order of keys makes a new release.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
@@ -16,6 +15,7 @@ import (
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/input"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/output"
 	"github.com/tender-edge/tender/cmd/tender/internal/vendoring"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/trust/keylist"
 	"github.com/tender-edge/tender/source"
@@ -69,11 +69,11 @@ func checkRegistry(registry string) error {
 	return nil
 }
 
-var dnsLabel = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+var dnsLabel = lazy.Regexp(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
 // checkSite is stricter than a config, because the name is also the tag of the bundles and the channel.
 func checkSite(name string) error {
-	if name != "" && (!dnsLabel.MatchString(name) || name == keylist.DefaultTag) {
+	if name != "" && (!dnsLabel().MatchString(name) || name == keylist.DefaultTag) {
 		return problem.Usage(fmt.Sprintf("--site cannot be %.80q", name),
 			"use up to 63 lower-case letters, digits and dashes, but not the word "+keylist.DefaultTag)
 	}

@@ -1,10 +1,10 @@
 package migration
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/mask"
 )
 
@@ -25,14 +25,14 @@ func (in Input) FindCheckout(url string) (Checkout, bool) {
 }
 
 var (
-	schemeAndLogin = regexp.MustCompile(`^([a-z+]+://)?([^/]*@)?`)
-	portOrColon    = regexp.MustCompile(`:(\d+/)?`)
+	schemeAndLogin = lazy.Regexp(`^([a-z+]+://)?([^/]*@)?`)
+	portOrColon    = lazy.Regexp(`:(\d+/)?`)
 )
 
 // repositoryOf is equal for the HTTPS and the SSH address of one repository.
 func repositoryOf(url string) string {
-	url = schemeAndLogin.ReplaceAllString(strings.ToLower(WithoutLogin(url)), "")
-	url = portOrColon.ReplaceAllString(url, "/")
+	url = schemeAndLogin().ReplaceAllString(strings.ToLower(WithoutLogin(url)), "")
+	url = portOrColon().ReplaceAllString(url, "/")
 	return strings.TrimSuffix(strings.TrimSuffix(url, "/"), ".git")
 }
 
@@ -40,14 +40,14 @@ func repositoryOf(url string) string {
 func IsSameRepository(a, b string) bool { return repositoryOf(a) == repositoryOf(b) }
 
 // login matches a URL's login, and its query, which may be a token. The user in git@HOST:PATH is no secret.
-var login = regexp.MustCompile(`^([a-z+]+://)[^/]*@|^[^/:@]*:[^/@]*@|\?.*$`)
+var login = lazy.Regexp(`^([a-z+]+://)[^/]*@|^[^/:@]*:[^/@]*@|\?.*$`)
 
 // WithoutLogin returns the address of a source without the parts that may be secret. The address need not be valid.
 func WithoutLogin(url string) string {
 	if mask.HasMisreadLogin(url) {
 		url = mask.Logins(url, mask.Hidden)
 	}
-	return login.ReplaceAllString(url, "$1")
+	return login().ReplaceAllString(url, "$1")
 }
 
 // Match says whether a checkout has the revision that a source wants.
@@ -80,12 +80,12 @@ func (c Checkout) Compare(ref, commit string) Match {
 	}
 }
 
-var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
+var commitID = lazy.Regexp(`^[0-9a-f]{7,64}$`)
 
 // IsAt reports whether a branch, a tag or a commit is known to be checked out. A commit may be abbreviated.
 func (c Checkout) IsAt(name string) bool {
 	return slices.Contains(c.Revisions, name) ||
-		(len(c.Revisions) > 0 && commitID.MatchString(name) && strings.HasPrefix(c.Revisions[0], name))
+		(len(c.Revisions) > 0 && commitID().MatchString(name) && strings.HasPrefix(c.Revisions[0], name))
 }
 
 // ShortRef returns a branch or a tag as Revisions has it.

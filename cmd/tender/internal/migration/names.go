@@ -1,9 +1,10 @@
 package migration
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // Names gives out bundle names, each only once.
@@ -24,9 +25,9 @@ func (taken Names) Take(wishes ...string) string {
 	return name
 }
 
-var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+var notInLabel = lazy.Regexp(`[^a-z0-9]+`)
 
 func asLabel(text string) string {
-	text = notInLabel.ReplaceAllString(strings.ToLower(text), "-")
+	text = notInLabel().ReplaceAllString(strings.ToLower(text), "-")
 	return strings.Trim(text[max(0, len(text)-63):], "-")
 }

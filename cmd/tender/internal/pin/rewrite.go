@@ -3,14 +3,14 @@ package pin
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 
 	"github.com/tender-edge/tender/internal/artifact/images"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/sops"
 )
 
-var word = regexp.MustCompile(`[^\s"',{}\[\]]+`)
+var word = lazy.Regexp(`[^\s"',{}\[\]]+`)
 
 // rewrite adds digests to the image names in a manifest, and changes no other byte, so comments and line numbers stay.
 // An image's name may also occur as a label or an argument. So rewrite first replaces each occurrence with
@@ -21,7 +21,7 @@ func rewrite(name string, content []byte, digests map[string]string) []byte {
 	}
 	replace := func(with func(image, numbered string) string) []byte {
 		count := 0
-		return word.ReplaceAllFunc(content, func(found []byte) []byte {
+		return word().ReplaceAllFunc(content, func(found []byte) []byte {
 			if digests[string(found)] == "" {
 				return found
 			}

@@ -8,11 +8,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/folder"
 	"github.com/tender-edge/tender/internal/base/kubeconfig"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/fleet/sitelist"
 	"github.com/tender-edge/tender/internal/render"
@@ -105,11 +105,11 @@ func defaultName(src string) string {
 		return config.BundleName(ref.Repository)
 	}
 	absolute, _ := filepath.Abs(src) // An empty path gives the fallback name.
-	return config.BundleName(packedChartEnding.ReplaceAllString(absolute, ""))
+	return config.BundleName(packedChartEnding().ReplaceAllString(absolute, ""))
 }
 
 // packedChartEnding is what `helm package` adds to a chart's name.
-var packedChartEnding = regexp.MustCompile(`(-v?\d+\.\d+\.\d+[^/]*)?\.tgz$`)
+var packedChartEnding = lazy.Regexp(`(-v?\d+\.\d+\.\d+[^/]*)?\.tgz$`)
 
 // settings returns the config of one site. Its values may be nil. fallbackName applies if nothing else names the site.
 func (p *preview) settings(siteValues variables.Set, fallbackName string) (*config.Config, *config.Bundle, error) {

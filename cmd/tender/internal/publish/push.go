@@ -11,7 +11,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +22,7 @@ import (
 	"github.com/tender-edge/tender/cmd/tender/internal/remote"
 	"github.com/tender-edge/tender/internal/artifact/images"
 	"github.com/tender-edge/tender/internal/artifact/semver"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/site/config"
@@ -203,13 +203,13 @@ func withDefaults(m source.Metadata, commit folder.Commit, to source.Ref) (sourc
 	return m, nil
 }
 
-var ageIdentity = regexp.MustCompile(`\A(\s*#.*\n)*\s*AGE-SECRET-KEY-`)
+var ageIdentity = lazy.Regexp(`\A(\s*#.*\n)*\s*AGE-SECRET-KEY-`)
 
 // dropPrivateKeys makes sure that no signing key and no age identity is published.
 func (o PushOptions) dropPrivateKeys(files map[string][]byte, private keyfile.Private) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		content := bytes.TrimSpace(files[name])
-		if keys.IsSigningKey(content) || ageIdentity.Match(content) || private.IsKeyFile(content) {
+		if keys.IsSigningKey(content) || ageIdentity().Match(content) || private.IsKeyFile(content) {
 			delete(files, name)
 			o.Note("Left " + name + " out of the bundle, because the file is a private key.")
 		}

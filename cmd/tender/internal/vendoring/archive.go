@@ -43,7 +43,7 @@ func readMetadata(raw []byte) (metadata, error) {
 	if err := yaml.Unmarshal(raw, &m); err != nil {
 		return m, fmt.Errorf("%s: %w", helm.ChartFile, err)
 	}
-	if !chartfolder.FileNamePart.MatchString(m.Name) || !chartfolder.FileNamePart.MatchString(m.Version) {
+	if !chartfolder.FileNamePart().MatchString(m.Name) || !chartfolder.FileNamePart().MatchString(m.Version) {
 		return m, errors.New("its " + helm.ChartFile + " has no valid name and version")
 	}
 	return m, nil

@@ -47,7 +47,7 @@ func (r Request) upstream(d *Downloader) (upstream, error) {
 			chart: ociScheme + ref.Host + "/" + ref.Repository, tag: versionOfTag(ref.Tag), digest: ref.Digest,
 		}, err
 	}
-	isName := chartfolder.FileNamePart.MatchString
+	isName := chartfolder.FileNamePart().MatchString
 	repository, name, _ := strings.Cut(chart, "/")
 	switch {
 	case repo == "" && isName(repository) && isName(name):
@@ -91,7 +91,7 @@ func (r Request) check(d *Downloader) error {
 	case r.Version != "" && badRange != nil && !isTag(r.Version):
 		return problem.Usage(fmt.Sprintf("--version %q is neither a version nor a range", r.Version),
 			`use a version such as 1.2.3, or a range such as 1.x or ">=1.2.0 <2.0.0"`)
-	case r.ReleaseName != "" && !chartfolder.ReleaseNamePattern.MatchString(r.ReleaseName):
+	case r.ReleaseName != "" && !chartfolder.ReleaseNamePattern().MatchString(r.ReleaseName):
 		return problem.Usage("--release-name is not a name that Helm allows", "use "+chartfolder.ReleaseNameRule)
 	default:
 		return remote.CheckSettings(d.Registry)
@@ -135,7 +135,7 @@ func (r Request) apply(spec chartfolder.Spec, from upstream) (_ chartfolder.Spec
 func defaultReleaseName(dir, chart string) string {
 	absolute, _ := filepath.Abs(dir) // on an error the chart's name is used
 	for _, name := range []string{filepath.Base(absolute), strings.ToLower(path.Base(chart))} {
-		if chartfolder.ReleaseNamePattern.MatchString(name) {
+		if chartfolder.ReleaseNamePattern().MatchString(name) {
 			return name
 		}
 	}

@@ -208,7 +208,7 @@ func identify(got download, w want) (archive, metadata, error) {
 		isNamed = isNamed || (w.name == "" && strings.Contains(repository, strings.ToLower(m.Name)))
 	}
 	isVersion := isSameVersion(m.Version, locked.Version) || isMovingTag(w.source, locked.Version)
-	if !isNamed || !isVersion || !chartfolder.FileNamePart.MatchString(locked.Version) {
+	if !isNamed || !isVersion || !chartfolder.FileNamePart().MatchString(locked.Version) {
 		message := fmt.Sprintf("%s contains a different chart: %s %s", got.origin, m.Name, m.Version)
 		return archive{}, m, problem.New(problem.WrongName, message).
 			WithHint("check the chart's name and URL, choose another version, or tell the repository's owner")

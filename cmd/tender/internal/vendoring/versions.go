@@ -3,12 +3,12 @@ package vendoring
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
@@ -56,7 +56,7 @@ func ascending(versions []string) []*semver.Version {
 	return sorted
 }
 
-var versionInRange = regexp.MustCompile(`\d+(\.\d+){0,2}`)
+var versionInRange = lazy.Regexp(`\d+(\.\d+){0,2}`)
 
 // nearest returns up to six versions around the first one that the range names, or else the highest ones.
 func nearest(versions []string, wanted string) []string {
@@ -67,7 +67,7 @@ func nearest(versions []string, wanted string) []string {
 		sorted = releases
 	}
 	at := len(sorted)
-	if named, err := semver.NewVersion(versionInRange.FindString(wanted)); err == nil {
+	if named, err := semver.NewVersion(versionInRange().FindString(wanted)); err == nil {
 		at, _ = slices.BinarySearchFunc(sorted, named, (*semver.Version).Compare)
 	}
 	end := min(max(at+count/2, count), len(sorted))

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
@@ -61,12 +61,12 @@ func (l *loader) loadLocalChart(ctx context.Context, s source) (content, error) 
 	if !helmchart.IsIn(s.files, s.dir) {
 		return content{}, fmt.Errorf("%s.helm is set, but %s has no %s", s.at, s.dir, helm.ChartFile)
 	}
-	isParent := mentions(s.files, s.dir, argoKindLine)
+	isParent := mentions(s.files, s.dir, argoKindLine())
 	names := []string{helmchart.ReadMetadata(s.files, s.dir).Name}
 	for _, dependency := range helmchart.ReadMetadata(s.files, s.dir).Dependencies {
 		names = append(names, dependency.Name)
 	}
-	if slices.Contains(names, "argo-cd") && !mentions(s.files, s.dir, appKindLine) {
+	if slices.Contains(names, "argo-cd") && !mentions(s.files, s.dir, appKindLine()) {
 		return content{}, &failure{argoCDItself, s.dir}
 	}
 	c := &chart{spec: chartfolder.Spec{Chart: "./" + helmchart.Dir}, files: migration.Files{}}
@@ -74,7 +74,7 @@ func (l *loader) loadLocalChart(ctx context.Context, s source) (content, error) 
 	if err := l.configure(c, s); err != nil {
 		return content{}, err
 	}
-	isParent = isParent || slices.Contains(names, "argocd-apps") || mentions(c.files, ".", argoKindLine)
+	isParent = isParent || slices.Contains(names, "argocd-apps") || mentions(c.files, ".", argoKindLine())
 	if isParent {
 		return l.loadParentChart(ctx, c)
 	}
@@ -89,7 +89,7 @@ func (l *loader) loadLocalChart(ctx context.Context, s source) (content, error) 
 // loadParentChart renders a chart that may make objects of Argo CD. If it does, the chart gives way to its objects.
 func (l *loader) loadParentChart(ctx context.Context, c *chart) (content, error) {
 	namespace := l.app.spec.Destination.Namespace
-	for _, t := range token.FindAllString(c.spec.ReleaseName+namespace+string(joined(c.files)), -1) {
+	for _, t := range token().FindAllString(c.spec.ReleaseName+namespace+string(joined(c.files)), -1) {
 		// The address of a cluster only tells where the children go.
 		if !strings.HasSuffix(t, addressMark) {
 			return content{}, &needsValue{token: t}
@@ -106,13 +106,13 @@ func (l *loader) loadParentChart(ctx context.Context, c *chart) (content, error)
 	if !slices.ContainsFunc(objects, isArgo) {
 		return content{chart: c, objects: objects}, nil
 	}
-	if word := varyingInput.Find(joined(c.files)); word != nil {
+	if word := varyingInput().Find(joined(c.files)); word != nil {
 		l.result.doubt(mayDiffer, "the chart uses "+string(word)+", and was rendered once, with no cluster")
 	}
 	return content{objects: objects}, nil
 }
 
-var varyingInput = regexp.MustCompile(`\.Capabilities|\b(rand|gen)(Alpha|Ascii|Numeric|Bytes|CA|SelfSigned)\w*`)
+var varyingInput = lazy.Regexp(`\.Capabilities|\b(rand|gen)(Alpha|Ascii|Numeric|Bytes|CA|SelfSigned)\w*`)
 
 // configure gives a chart the source's release name and values.
 func (l *loader) configure(c *chart, s source) error {

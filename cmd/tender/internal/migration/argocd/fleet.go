@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render/variables"
 )
 
@@ -76,7 +76,7 @@ func (f *fleet) checkResult(g group, r *result) error {
 		return &needsValue{token: f.siteName().token} // Each site has children of its own.
 	}
 	for _, d := range r.bundles {
-		for _, t := range token.FindAllString(string(joined(d.Files)), -1) {
+		for _, t := range token().FindAllString(string(joined(d.Files)), -1) {
 			v := f.tree.sites.variables.of(t)
 			if v == nil || v.values == nil || !strings.HasSuffix(t, typedMark) || g.place.members == nil {
 				continue
@@ -158,21 +158,21 @@ func (v *variable) groupsOf(sites []string) [][]string {
 
 var (
 	// unwrittenField matches the fields of an Application that reach no bundle.
-	unwrittenField = regexp.MustCompile(
+	unwrittenField = lazy.Regexp(
 		`^\.(metadata\.(labels|annotations|finalizers)|spec\.(destination\.(server|name)|info)|status)(\.|$)`)
 	// openField matches the fields in which a placeholder does what its value would.
 	// A path is checked where it is read.
-	openField = regexp.MustCompile(`^\.(metadata\.name|spec\.(project|destination\.namespace|` +
+	openField = lazy.Regexp(`^\.(metadata\.name|spec\.(project|destination\.namespace|` +
 		`syncPolicy\.managedNamespaceMetadata\..*|sources?\.(path|` +
 		`helm\.(releaseName|values|valuesObject\..*|parameters\.value|valueFiles|fileParameters\.path)|` +
 		`kustomize\.(images|commonLabels\..*|commonAnnotations\..*))))$`)
 	// beforeTag matches an image with a token in its name, which decides what the override matches.
-	beforeTag = regexp.MustCompile(`^[^:]*tendersite|tendersite.*[=/:@]`)
+	beforeTag = lazy.Regexp(`^[^:]*tendersite|tendersite.*[=/:@]`)
 )
 
 // checkTokens fails for the first token in JSON values that cannot become a placeholder.
 func (f *fleet) checkTokens(g group, at string, value any) error {
-	if unwrittenField.MatchString(at) {
+	if unwrittenField().MatchString(at) {
 		return nil
 	}
 	switch value := value.(type) {
@@ -189,10 +189,11 @@ func (f *fleet) checkTokens(g group, at string, value any) error {
 			}
 		}
 	case string:
-		if !openField.MatchString(at) || (strings.HasSuffix(at, ".kustomize.images") && beforeTag.MatchString(value)) {
+		isImageName := strings.HasSuffix(at, ".kustomize.images") && beforeTag().MatchString(value)
+		if !openField().MatchString(at) || isImageName {
 			return requireValues(value)
 		}
-		for _, t := range token.FindAllString(value, -1) {
+		for _, t := range token().FindAllString(value, -1) {
 			if v := f.tree.sites.variables.of(t); v != nil && v.values != nil && !v.isPlainAt(g.place.members) {
 				return &needsValue{token: t}
 			}
@@ -208,7 +209,7 @@ func (f *fleet) placeOf(g group) (*place, error) {
 	server, _ := destination["server"].(string)
 	name, _ := destination["name"].(string)
 	_, isOneSite := g.fixed[f.siteName()]
-	switch isTheCluster := f.isClosed || ownAddress.MatchString(server+name); {
+	switch isTheCluster := f.isClosed || ownAddress().MatchString(server+name); {
 	case isOneSite && g.place.members != nil && isTheCluster:
 		return &place{server: f.tree.sites.addressOf(g.place.members[0])}, nil
 	case isTheCluster:
@@ -220,12 +221,12 @@ func (f *fleet) placeOf(g group) (*place, error) {
 	}
 }
 
-var ownAddress = regexp.MustCompile(`^\{\{-?\s*\.?(server|name)\s*-?\}\}$`)
+var ownAddress = lazy.Regexp(`^\{\{-?\s*\.?(server|name)\s*-?\}\}$`)
 
 // wishes names the bundle after its Applications, without the parts that differ between them.
 func (f *fleet) wishes(g group, name string) []string {
 	set := f.node.object.GetName()
-	name = cmp.Or(strings.Trim(token.ReplaceAllString(name, ""), "-."), set)
+	name = cmp.Or(strings.Trim(token().ReplaceAllString(name, ""), "-."), set)
 	for _, part := range strings.Fields(g.suffix) {
 		if !strings.Contains("-"+name+"-", "-"+part+"-") {
 			name += "-" + part

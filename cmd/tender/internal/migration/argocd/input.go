@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
@@ -26,7 +26,7 @@ func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error)
 	}
 	files := in.Home.Files
 	dir := manifests.Clean(in.Path)
-	if !mentions(files, ".", appKindLine) {
+	if !mentions(files, ".", appKindLine()) {
 		return nil, nil
 	}
 	var objects []manifests.Object
@@ -35,7 +35,7 @@ func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error)
 	case manifests.HasKustomization(files, dir):
 		objects, err = manifests.Build(withoutInstallation(files, dir), dir, nil)
 	case helmchart.IsIn(files, dir):
-		if mentions(files, dir, appKindLine) {
+		if mentions(files, dir, appKindLine()) {
 			c := &chart{spec: chartfolder.Spec{ReleaseName: "apps"}, files: migration.Files{}}
 			helmchart.Copy(c.files, files, dir)
 			if objects, err = c.render(ctx, "argocd"); err != nil {
@@ -46,7 +46,7 @@ func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error)
 	default:
 		objects, err = readPlainRoots(files, dir)
 	}
-	if err != nil && !mentions(files, dir, appKindLine) && mentionsFlux(files, dir) {
+	if err != nil && !mentions(files, dir, appKindLine()) && mentionsFlux(files, dir) {
 		return nil, nil
 	}
 	var roots []render.Object
@@ -57,7 +57,7 @@ func readRoots(ctx context.Context, in migration.Input) ([]render.Object, error)
 	return roots, err
 }
 
-var releaseName = regexp.MustCompile(`\.Release\.Name\b`)
+var releaseName = lazy.Regexp(`\.Release\.Name\b`)
 
 // usesReleaseName reports whether the source folder is a chart that needs to know its root Application.
 func usesReleaseName(in migration.Input) bool {
@@ -66,18 +66,18 @@ func usesReleaseName(in migration.Input) bool {
 		return false
 	}
 	for name, content := range in.Home.Files {
-		if migration.IsBelow(name, dir) && path.Ext(name) != ".txt" && releaseName.Match(content) {
+		if migration.IsBelow(name, dir) && path.Ext(name) != ".txt" && releaseName().Match(content) {
 			return true
 		}
 	}
 	return false
 }
 
-var fluxGroup = regexp.MustCompile(`apiVersion: \S*toolkit\.fluxcd\.io/`)
+var fluxGroup = lazy.Regexp(`apiVersion: \S*toolkit\.fluxcd\.io/`)
 
 func mentionsFlux(files migration.Files, dir string) bool {
 	for name, content := range files {
-		if migration.IsBelow(name, dir) && fluxGroup.Match(content) {
+		if migration.IsBelow(name, dir) && fluxGroup().Match(content) {
 			return true
 		}
 	}
@@ -92,7 +92,7 @@ func readPlainRoots(files migration.Files, dir string) ([]manifests.Object, erro
 			continue
 		}
 		found, err := manifests.Read(files, []string{name})
-		if err != nil && hasArgoObject(name, files[name], argoKindLine) {
+		if err != nil && hasArgoObject(name, files[name], argoKindLine()) {
 			return nil, err
 		}
 		objects = append(objects, found...)
@@ -119,7 +119,7 @@ func nestedFolders(in migration.Input) []string {
 	}
 	folders := map[string]bool{}
 	for _, name := range manifests.List(files, dir, true) {
-		if hasArgoObject(name, files[name], appKindLine) {
+		if hasArgoObject(name, files[name], appKindLine()) {
 			folders[builtFolderOf(files, dir, name)] = true
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // loadKustomization builds a folder after the edits that Argo CD makes to its kustomization.
@@ -23,7 +23,7 @@ func (l *loader) loadKustomization(s source) ([]manifests.Object, error) {
 		return nil, fmt.Errorf("%s.kustomize is set, but %s has no kustomization", s.at, s.dir)
 	}
 	options := cmp.Or(s.Kustomize, &kustomizeSpec{})
-	if installation.Match(s.files[name]) && !mentions(s.files, s.dir, appKindLine) {
+	if installation().Match(s.files[name]) && !mentions(s.files, s.dir, appKindLine()) {
 		return nil, &failure{argoCDItself, s.dir}
 	}
 	files := withoutInstallation(s.files, s.dir)
@@ -36,28 +36,28 @@ func (l *loader) loadKustomization(s source) ([]manifests.Object, error) {
 	switch {
 	case err == nil:
 		return objects, nil
-	case needsMoreThanFiles.MatchString(err.Error()):
-		return nil, &failure{needsTool, name + " " + needsMoreThanFiles.FindString(err.Error())}
+	case needsMoreThanFiles().MatchString(err.Error()):
+		return nil, &failure{needsTool, name + " " + needsMoreThanFiles().FindString(err.Error())}
 	default:
 		return nil, err
 	}
 }
 
 // installation matches the item of a kustomization's resources that downloads Argo CD's own manifests.
-var installation = regexp.MustCompile(`(?m)^\s*- ["']?\S*github\S*\.com/argoproj/argo-cd[/.]\S*.*$`)
+var installation = lazy.Regexp(`(?m)^\s*- ["']?\S*github\S*\.com/argoproj/argo-cd[/.]\S*.*$`)
 
 // withoutInstallation lets a kustomization that lists Applications next to Argo CD itself be built with no network.
 func withoutInstallation(files migration.Files, dir string) migration.Files {
 	name := manifests.KustomizationIn(files, dir)
-	if installation.Match(files[name]) {
+	if installation().Match(files[name]) {
 		files = maps.Clone(files)
-		files[name] = installation.ReplaceAll(files[name], nil)
+		files[name] = installation().ReplaceAll(files[name], nil)
 	}
 	return files
 }
 
 // needsMoreThanFiles matches the errors of a build that has met a remote base, a plugin or helmCharts.
-var needsMoreThanFiles = regexp.MustCompile(`has a remote base or file( \(\S*\))?|runs Helm|runs a plugin`)
+var needsMoreThanFiles = lazy.Regexp(`has a remote base or file( \(\S*\))?|runs Helm|runs a plugin`)
 
 func (l *loader) expandAll(s source, texts []string) []string {
 	var all []string

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render"
 )
 
@@ -39,8 +40,8 @@ func belongsToArgoCD(o render.Object) bool {
 }
 
 var (
-	appKindLine  = regexp.MustCompile(`kind"?:\s*["']?Application(Set)?\b`)
-	argoKindLine = regexp.MustCompile(`kind"?:\s*["']?(Application(Set)?|AppProject)\b|` + secretTypeLabel)
+	appKindLine  = lazy.Regexp(`kind"?:\s*["']?Application(Set)?\b`)
+	argoKindLine = lazy.Regexp(`kind"?:\s*["']?(Application(Set)?|AppProject)\b|` + secretTypeLabel)
 )
 
 // mentions reports whether a file in a folder or below it has an object of Argo CD that the pattern finds.

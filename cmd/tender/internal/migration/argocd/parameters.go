@@ -3,7 +3,6 @@ package argocd
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // firstExponent is the least number that a template prints as 1e+06 if it comes from a values file.
@@ -99,7 +99,7 @@ func (w *valuesWriter) listSoFar(parameter string, steps helmchart.Path) []any {
 	return nil
 }
 
-var listItem = regexp.MustCompile(`(?s)((?:\\.|[^\\,}])*)[,}]`)
+var listItem = lazy.Regexp(`(?s)((?:\\.|[^\\,}])*)[,}]`)
 
 // parseValue reads a value as Helm does. Argo CD escapes the commas, except in a list such as {a,b}.
 func parseValue(text string, forceString bool) (any, error) {
@@ -108,7 +108,7 @@ func parseValue(text string, forceString bool) (any, error) {
 		return parseScalar(text, forceString)
 	}
 	var list []any
-	for _, item := range listItem.FindAllStringSubmatch(inner, -1) {
+	for _, item := range listItem().FindAllStringSubmatch(inner, -1) {
 		value, err := parseScalar(item[1], forceString)
 		if err != nil {
 			return nil, err

@@ -106,7 +106,7 @@ func (l *loader) loadSource(ctx context.Context, s source) (content, error) {
 	}
 	s.dir = manifests.Clean(s.Path)
 	if hasToken(s.dir) {
-		return content{}, &needsValue{token: token.FindString(s.dir), choices: choicesIn(s.files, s.dir)}
+		return content{}, &needsValue{token: token().FindString(s.dir), choices: choicesIn(s.files, s.dir)}
 	}
 	if !migration.HasFolder(s.files, s.dir) {
 		return content{}, fmt.Errorf("the checkout of %s has no folder %s", migration.WithoutLogin(s.RepoURL), s.dir)

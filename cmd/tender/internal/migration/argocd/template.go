@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // lookup returns a generator's parameter, by a key such as "metadata.labels.env".
@@ -52,17 +53,17 @@ func (t templater) tree(value any) (any, error) {
 }
 
 var (
-	plainAction = regexp.MustCompile(`(?s)\{\{(.*?)\}\}`)
-	goAction    = regexp.MustCompile(`(?s)(?:\s*\{\{-\s|\{\{)((?:` + quoted + `|.)*?)(?:\s-\}\}\s*|\}\})`)
-	goWord      = regexp.MustCompile(quoted + `|[|()]|[^\s|()]+`)
-	goField     = regexp.MustCompile(`^\$?(\.\w+)+$`)
+	plainAction = lazy.Regexp(`(?s)\{\{(.*?)\}\}`)
+	goAction    = lazy.Regexp(`(?s)(?:\s*\{\{-\s|\{\{)((?:` + quoted + `|.)*?)(?:\s-\}\}\s*|\}\})`)
+	goWord      = lazy.Regexp(quoted + `|[|()]|[^\s|()]+`)
+	goField     = lazy.Regexp(`^\$?(\.\w+)+$`)
 )
 
 const quoted = `"(?:[^"\\]|\\.)*"|` + "`[^`]*`"
 
 func (t templater) text(template string) (string, error) {
 	if !t.isGo {
-		return plainAction.ReplaceAllStringFunc(template, func(action string) string {
+		return plainAction().ReplaceAllStringFunc(template, func(action string) string {
 			if value, found := t.lookup(strings.TrimSpace(action[2 : len(action)-2])); found {
 				return value
 			}
@@ -70,8 +71,8 @@ func (t templater) text(template string) (string, error) {
 		}), nil
 	}
 	var first error
-	filled := goAction.ReplaceAllStringFunc(template, func(action string) string {
-		words := goWord.FindAllString(goAction.FindStringSubmatch(action)[1], -1)
+	filled := goAction().ReplaceAllStringFunc(template, func(action string) string {
+		words := goWord().FindAllString(goAction().FindStringSubmatch(action)[1], -1)
 		result, rest, err := t.pipeline(words)
 		if err == nil && (len(rest) > 0 || !result.found) {
 			err = errUnsupported
@@ -136,9 +137,9 @@ func (t templater) operand(words []string) (operand, []string, error) {
 	switch {
 	case word == ".":
 		return operand{}, rest, nil
-	case smallNumber.MatchString(word):
+	case smallNumber().MatchString(word):
 		return operand{text: word, found: true}, rest, nil
-	case goField.MatchString(word):
+	case goField().MatchString(word):
 		return t.field(strings.TrimLeft(word, "$.")), rest, nil
 	default:
 		return operand{}, nil, errUnsupported
@@ -207,10 +208,10 @@ func (t templater) withDefault(fallback, value operand) (operand, error) {
 	}
 }
 
-var notInName = regexp.MustCompile(`[^-a-z0-9.]`)
+var notInName = lazy.Regexp(`[^-a-z0-9.]`)
 
 // normalize is Argo CD's function of that name.
 func normalize(name string) string {
-	name = notInName.ReplaceAllString(strings.ToLower(name), "-")
+	name = notInName().ReplaceAllString(strings.ToLower(name), "-")
 	return strings.Trim(name[:min(len(name), 253)], "-.")
 }

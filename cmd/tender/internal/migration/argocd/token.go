@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // While an ApplicationSet's template is converted, a token stands for each value that differs between sites.
@@ -20,9 +21,9 @@ const (
 	addressMark = "a"
 )
 
-var token = regexp.MustCompile(`tendersite(\d+)([xta])`)
+var token = lazy.Regexp(`tendersite(\d+)([xta])`)
 
-func hasToken(text string) bool { return token.MatchString(text) }
+func hasToken(text string) bool { return token().MatchString(text) }
 
 // needsValue is the error for a token whose value decides what the bundle has, so that no placeholder can replace it.
 type needsValue struct {
@@ -39,7 +40,7 @@ func (n *needsValue) Error() string {
 // requireValues fails for a text with a token.
 func requireValues(text string) error {
 	if hasToken(text) {
-		return &needsValue{token: token.FindString(text)}
+		return &needsValue{token: token().FindString(text)}
 	}
 	return nil
 }
@@ -47,8 +48,8 @@ func requireValues(text string) error {
 // choicesIn returns the values of a path's first token with which the path names a file or a folder.
 func choicesIn(files migration.Files, name string) []string {
 	const word = `[A-Za-z0-9][\w.-]*`
-	quoted := strings.Replace(regexp.QuoteMeta(name), token.FindString(name), "("+word+")", 1)
-	pattern := regexp.MustCompile("^" + token.ReplaceAllLiteralString(quoted, word) + "(/|$)")
+	quoted := strings.Replace(regexp.QuoteMeta(name), token().FindString(name), "("+word+")", 1)
+	pattern := regexp.MustCompile("^" + token().ReplaceAllLiteralString(quoted, word) + "(/|$)")
 	choices := map[string]bool{}
 	for file := range files {
 		if match := pattern.FindStringSubmatch(file); match != nil {
@@ -58,14 +59,14 @@ func choicesIn(files migration.Files, name string) []string {
 	return slices.Sorted(maps.Keys(choices))
 }
 
-var numberPart = regexp.MustCompile(`^[-+.\d]*$`)
+var numberPart = lazy.Regexp(`^[-+.\d]*$`)
 
 // asTyped is for a text that gets its type from what it looks like.
 func asTyped(text string) (string, error) {
 	switch {
-	case text == token.FindString(text) && strings.HasSuffix(text, textMark):
+	case text == token().FindString(text) && strings.HasSuffix(text, textMark):
 		return strings.TrimSuffix(text, textMark) + typedMark, nil
-	case text != token.FindString(text) && numberPart.MatchString(token.ReplaceAllString(text, "")):
+	case text != token().FindString(text) && numberPart().MatchString(token().ReplaceAllString(text, "")):
 		return text, requireValues(text)
 	default:
 		return text, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/sops"
 )
@@ -145,14 +145,14 @@ func (w *valuesWriter) addFromRepository(file valuesFile, content []byte) {
 }
 
 // helmSecrets matches what the plugin helm-secrets puts before the path of a file that SOPS has encrypted.
-var helmSecrets = regexp.MustCompile(`^secrets(://|\+(age|gpg)-import[a-z-]*://[^?]*\?)`)
+var helmSecrets = lazy.Regexp(`^secrets(://|\+(age|gpg)-import[a-z-]*://[^?]*\?)`)
 
 // locate resolves an item of valueFiles or fileParameters. It returns no files for one inside a remote chart.
 func (w *valuesWriter) locate(written string) (valuesFile, migration.Files, error) {
 	s := w.source
 	files, dir := s.files, s.dir
 	var file valuesFile
-	written = helmSecrets.ReplaceAllString(written, "")
+	written = helmSecrets().ReplaceAllString(written, "")
 	first, rest, _ := strings.Cut(written, "/")
 	if at := slices.IndexFunc(w.sources, func(s source) bool { return s.Ref != "" && "$"+s.Ref == first }); at >= 0 {
 		var err error
@@ -174,7 +174,7 @@ func (w *valuesWriter) locate(written string) (valuesFile, migration.Files, erro
 	if strings.HasPrefix(file.name, "../") {
 		return file, nil, fmt.Errorf("the values file %s is outside the repository", written)
 	}
-	if t := token.FindString(file.name); t != "" {
+	if t := token().FindString(file.name); t != "" {
 		excluded, isRest := w.app.excluded[t]
 		isExcluded := func(choice string) bool { return slices.Contains(excluded, choice) }
 		needs := &needsValue{token: t, choices: slices.DeleteFunc(choicesIn(files, file.name), isExcluded)}

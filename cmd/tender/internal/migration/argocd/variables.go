@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/variables"
@@ -56,7 +56,7 @@ func (vs *variableSet) declare(owner, mark string, v variable) *variable {
 
 // of returns nil for a text that is not one of the tokens.
 func (vs *variableSet) of(text string) *variable {
-	parts := token.FindStringSubmatch(text)
+	parts := token().FindStringSubmatch(text)
 	if parts == nil {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (vs *variableSet) siteOfAddress(server string) string {
 	return ""
 }
 
-var notInVariableName = regexp.MustCompile(`^[^A-Za-z]+|[^A-Za-z0-9_]+`)
+var notInVariableName = lazy.Regexp(`^[^A-Za-z]+|[^A-Za-z0-9_]+`)
 
 // nameOf gives a variable a name that is also valid in a selector.
 func (vs *variableSet) nameOf(v *variable) string {
@@ -82,7 +82,7 @@ func (vs *variableSet) nameOf(v *variable) string {
 		if i >= len(v.wishes) {
 			name += "-" + strconv.Itoa(i)
 		}
-		name = notInVariableName.ReplaceAllString(name[max(0, len(name)-63):], "-")
+		name = notInVariableName().ReplaceAllString(name[max(0, len(name)-63):], "-")
 		name = strings.Trim(name, "-_")
 		isTaken := slices.ContainsFunc(vs.all, func(other *variable) bool { return other.name == name })
 		if !isTaken && name != variables.SiteName {
@@ -111,7 +111,7 @@ func (vs *variableSet) use(v *variable, id string) []migration.Note {
 
 // withNames is for a text that people read.
 func (vs *variableSet) withNames(text string) string {
-	return token.ReplaceAllStringFunc(text, func(t string) string {
+	return token().ReplaceAllStringFunc(text, func(t string) string {
 		if v := vs.of(t); v != nil {
 			return "site." + vs.nameOf(v)
 		}
@@ -125,7 +125,7 @@ func (vs *variableSet) fill(d *draft) (notes []migration.Note) {
 		notes = append(notes, vs.use(v, d.id)...)
 	}
 	placeholders := func(text string) string {
-		return token.ReplaceAllStringFunc(text, func(t string) string {
+		return token().ReplaceAllStringFunc(text, func(t string) string {
 			v := vs.of(t)
 			if v == nil {
 				return t
@@ -151,7 +151,7 @@ func (vs *variableSet) fill(d *draft) (notes []migration.Note) {
 	if d.Chart != nil {
 		content = append(content, d.Chart.Format()...)
 	}
-	if !token.Match(content) {
+	if !token().Match(content) {
 		if variables.In(string(content)) {
 			d.Substitute = render.NoSyntax
 		}
@@ -197,14 +197,14 @@ func joined(files migration.Files) []byte {
 }
 
 // plainValue matches a value that reads the same in any YAML string, and in a parameter of Helm.
-var plainValue = regexp.MustCompile(`^[\pL\pN]([\pL\pN_./@-]|[: ][\pL\pN/])*$`)
+var plainValue = lazy.Regexp(`^[\pL\pN]([\pL\pN_./@-]|[: ][\pL\pN/])*$`)
 
 // isPlainAt reports whether each of the sites has a value that a token can stand for.
 func (v *variable) isPlainAt(sites []string) bool {
-	return !slices.ContainsFunc(sites, func(site string) bool { return !plainValue.MatchString(v.values[site]) })
+	return !slices.ContainsFunc(sites, func(site string) bool { return !plainValue().MatchString(v.values[site]) })
 }
 
-var smallNumber = regexp.MustCompile(`^(0|[1-9]\d{0,5})$`)
+var smallNumber = lazy.Regexp(`^(0|[1-9]\d{0,5})$`)
 
 // filterFor returns the filter that gives the sites' values the type that Helm would give them, if there is one.
 func (v *variable) filterFor(sites []string) (filter string, isExact bool) {
@@ -217,7 +217,7 @@ func (v *variable) filterFor(sites []string) (filter string, isExact bool) {
 		switch {
 		case value == "true" || value == "false":
 			filter = " | bool"
-		case smallNumber.MatchString(value):
+		case smallNumber().MatchString(value):
 			filter = " | int"
 		case asYAML == value && asParameter == value:
 			filter = ""

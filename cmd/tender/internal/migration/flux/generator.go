@@ -14,6 +14,7 @@ import (
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/manifests"
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // readGenerated returns the files of an ExternalArtifact.
@@ -137,7 +138,7 @@ func (rule copyRule) excludes(name, base string) bool {
 	return false
 }
 
-var globPiece = regexp.MustCompile(`\*\*/|/\*\*$|\*\*|\[[^]]+\]|.`)
+var globPiece = lazy.Regexp(`\*\*/|/\*\*$|\*\*|\[[^]]+\]|.`)
 
 func globToRegexp(pattern string) string {
 	meanings := map[string]string{
@@ -146,7 +147,7 @@ func globToRegexp(pattern string) string {
 	if strings.Contains(pattern, "{") {
 		meanings[","] = "|"
 	}
-	return globPiece.ReplaceAllStringFunc(pattern, func(piece string) string {
+	return globPiece().ReplaceAllStringFunc(pattern, func(piece string) string {
 		if len(piece) > 2 && piece[0] == '[' {
 			return strings.Replace(piece, "[!", "[^", 1)
 		}

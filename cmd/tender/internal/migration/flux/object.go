@@ -91,7 +91,7 @@ func (o *object) hasSecrets() bool { return o.mayHoldSecrets || isHidden(encode(
 
 // hasSecretHash reports whether the object's name ends in a hash that Flux computes of the decrypted content.
 func (o *object) hasSecretHash() bool {
-	return o.written.IsGenerated && kustomize.Hashed.MatchString(o.name) && isEncrypted(encode(dataOf(o.actual)))
+	return o.written.IsGenerated && kustomize.Hashed().MatchString(o.name) && isEncrypted(encode(dataOf(o.actual)))
 }
 
 // hashedSecretsIn returns the objects with such a hash that a text names.

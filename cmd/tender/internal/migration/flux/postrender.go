@@ -1,16 +1,16 @@
 package flux
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 )
 
 const hookAnnotation = "helm.sh/hook"
 
-var documentStart = regexp.MustCompile(`(?m)^--- *(#.*)?\n`)
+var documentStart = lazy.Regexp(`(?m)^--- *(#.*)?\n`)
 
 // patches returns the patches of the post-renderers in spec, and those that stand for the release's settings.
 // In Flux, a patch with a target may match nothing.
@@ -28,7 +28,7 @@ func (r release) patches(spec releaseSpec) []chartfolder.Patch {
 				p.Target.AnnotationSelector = strings.TrimPrefix(target.AnnotationSelector+",!"+hookAnnotation, ",")
 			}
 		}
-		for _, p.Patch = range documentStart.Split(text, -1) {
+		for _, p.Patch = range documentStart().Split(text, -1) {
 			if parsed, err := parse(p.Patch); err != nil || parsed != nil {
 				patches = append(patches, p)
 			}
@@ -70,12 +70,12 @@ func (r release) patches(spec releaseSpec) []chartfolder.Patch {
 	return patches
 }
 
-var namePointer = regexp.MustCompile(`path["']?: *["']?/metadata/name(space)?\b`)
+var namePointer = lazy.Regexp(`path["']?: *["']?/metadata/name(space)?\b`)
 
 // mayUseOldName reports whether a patch may select an object by the name that it had before an earlier patch.
 // That works within one of Flux's post-renderers, and not in a chart folder.
 func mayUseOldName(patches []chartfolder.Patch) bool {
-	renaming := slices.IndexFunc(patches, func(p chartfolder.Patch) bool { return namePointer.MatchString(p.Patch) })
+	renaming := slices.IndexFunc(patches, func(p chartfolder.Patch) bool { return namePointer().MatchString(p.Patch) })
 	return renaming >= 0 && slices.ContainsFunc(patches[renaming+1:], func(p chartfolder.Patch) bool {
 		return p.Target.Name+p.Target.Namespace != "" || p.Target == chartfolder.Target{}
 	})

@@ -5,11 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 )
@@ -33,7 +33,8 @@ func convertRelease(c *cluster, own installation, o *object) *app {
 	r.main = r.newBundle(r.spec.commonSpec)
 	r.main.Files = migration.Files{}
 	r.main.Chart = &chartfolder.Spec{ReleaseName: releaseName(r.name, r.spec)}
-	r.main.values = ownName.ReplaceAllString(encode(r.spec.Values)+encode(r.spec.ValuesFrom), r.main.Chart.ReleaseName)
+	values := encode(r.spec.Values) + encode(r.spec.ValuesFrom)
+	r.main.values = ownName().ReplaceAllString(values, r.main.Chart.ReleaseName)
 	r.setSettings(r.main)
 	chartFinder{app: r.app, cluster: c, flux: own, running: runningVersion(o)}.find(r.spec)
 	r.setContent(r.main)
@@ -45,7 +46,7 @@ func convertRelease(c *cluster, own installation, o *object) *app {
 	return r.app
 }
 
-var appVersion = regexp.MustCompile(`(helm|kustomize)\.toolkit\.fluxcd\.io/v\d`)
+var appVersion = lazy.Regexp(`(helm|kustomize)\.toolkit\.fluxcd\.io/v\d`)
 
 // makesApps reports whether the chart is known to render Kustomizations or HelmReleases.
 func (r release) makesApps() bool {
@@ -56,12 +57,12 @@ func (r release) makesApps() bool {
 	apps := slices.Concat(r.cluster.ofKind(kindKustomization), r.cluster.ofKind(kindRelease))
 	return chartName(r.cluster, r.object) == syncChart || slices.ContainsFunc(apps, isMade) ||
 		slices.ContainsFunc(slices.Collect(maps.Keys(r.main.Files)), func(name string) bool {
-			return render.IsManifestName(name) && appVersion.Match(r.main.Files[name])
+			return render.IsManifestName(name) && appVersion().Match(r.main.Files[name])
 		})
 }
 
 // ownName is how values name the release, for a chart that takes them as templates.
-var ownName = regexp.MustCompile(`\{\{-? *\$?\.Release\.Name *-?\}\}`)
+var ownName = lazy.Regexp(`\{\{-? *\$?\.Release\.Name *-?\}\}`)
 
 // releaseName shortens a long name as Flux does.
 func releaseName(name string, spec releaseSpec) string {
@@ -116,7 +117,7 @@ func (r release) setSettings(b *bundle) {
 // validate fails a release whose chart folder tender would refuse.
 func (r release) validate(b *bundle) {
 	text := b.Chart.Format()
-	if name := unknownText.FindString(string(text) + b.Namespace + b.ServiceAccount + r.String()); name != "" {
+	if name := unknownText().FindString(string(text) + b.Namespace + b.ServiceAccount + r.String()); name != "" {
 		r.fail(invalidObject, "a name or the chart has the variable "+name+", whose value is not known")
 	} else if _, err := chartfolder.ParseSpec(chartfolder.SpecFile, text); err != nil {
 		r.fail(invalidObject, err.Error())

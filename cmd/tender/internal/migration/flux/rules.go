@@ -1,7 +1,6 @@
 package flux
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 func (a *app) healthChecks(all []healthExpressions) []migration.HealthCheck {
@@ -38,21 +38,21 @@ func healthCheck(e healthExpressions) (migration.HealthCheck, bool) {
 
 // These match expressions with no spaces, and with single quotes.
 var (
-	conditionTest = regexp.MustCompile(`^(?:has\(status\.conditions\)&&)?status\.conditions\.(?:` +
+	conditionTest = lazy.Regexp(`^(?:has\(status\.conditions\)&&)?status\.conditions\.(?:` +
 		`filter\(\w+,\w+\.type=='([\w./-]+)'\)\.(?:all|exists)\(\w+,\w+\.status=='True'\)|` +
 		`exists\(\w+,\w+\.type=='([\w./-]+)'&&\w+\.status=='True'\))$`)
-	fieldTest = regexp.MustCompile(`^(status(?:\.\w+)+)(?:==('[^']*')|in\[('[^']*'(?:,'[^']*')*)\])$`)
-	quoted    = regexp.MustCompile(`'[^']*'|"[^"']*"`)
-	token     = regexp.MustCompile(quoted.String() + `|\S`)
+	fieldTest = lazy.Regexp(`^(status(?:\.\w+)+)(?:==('[^']*')|in\[('[^']*'(?:,'[^']*')*)\])$`)
+	quoted    = lazy.Regexp(`'[^']*'|"[^"']*"`)
+	token     = lazy.Regexp(quoted().String() + `|\S`)
 )
 
 func normalize(expression string) string {
-	return strings.ReplaceAll(strings.Join(token.FindAllString(expression, -1), ""), `"`, "'")
+	return strings.ReplaceAll(strings.Join(token().FindAllString(expression, -1), ""), `"`, "'")
 }
 
 // conditionOf returns the type of the condition that the expression wants to be True, or "".
 func conditionOf(expression string) string {
-	if parts := conditionTest.FindStringSubmatch(normalize(expression)); parts != nil {
+	if parts := conditionTest().FindStringSubmatch(normalize(expression)); parts != nil {
 		return parts[1] + parts[2]
 	}
 	return ""
@@ -60,24 +60,24 @@ func conditionOf(expression string) string {
 
 // comparisonOf returns the field that the expression compares with texts, or "".
 func comparisonOf(expression string) (field string, values []string) {
-	parts := fieldTest.FindStringSubmatch(normalize(expression))
+	parts := fieldTest().FindStringSubmatch(normalize(expression))
 	if parts == nil {
 		return "", nil
 	}
-	for _, value := range quoted.FindAllString(parts[2]+parts[3], -1) {
+	for _, value := range quoted().FindAllString(parts[2]+parts[3], -1) {
 		values = append(values, strings.Trim(value, "'"))
 	}
 	return parts[1], values
 }
 
-var plainName = regexp.MustCompile(`^[\w.:-]*$`)
+var plainName = lazy.Regexp(`^[\w.:-]*$`)
 
 // ignoreFields converts the rules that name their objects with no pattern and no selector.
 func (a *app) ignoreFields(rules []ignoreRule) []apply.FieldRule {
 	var converted []apply.FieldRule
 	for _, rule := range rules {
 		t := rule.Target
-		isPattern := !plainName.MatchString(t.Group + t.Kind + t.Namespace + t.Name)
+		isPattern := !plainName().MatchString(t.Group + t.Kind + t.Namespace + t.Name)
 		hasSelector := t.LabelSelector+t.AnnotationSelector != ""
 		if isPattern || hasSelector || len(rule.Paths) == 0 || slices.Contains(rule.Paths, "") {
 			a.doubt(unknownField, "an ignore rule has a pattern or a selector, or is for whole objects")

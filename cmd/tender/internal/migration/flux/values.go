@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration/helmchart"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render/sops"
 )
 
@@ -44,7 +44,7 @@ func (r release) valuesSources(secrets map[string]variable) []valuesSource {
 		case from.TargetPath == "" && isSopsFile(text):
 			found = append(found, valuesSource{from, text, text})
 		case from.TargetPath != "" && (hasKey || !from.Optional):
-			name := notInVariable.ReplaceAllString(r.namespace+"_"+from.Name+"_"+key, "_")
+			name := notInVariable().ReplaceAllString(r.namespace+"_"+from.Name+"_"+key, "_")
 			secrets[name] = variable{value: unknown(name), origin: fromSecret, holder: holderRef}
 			found = append(found, valuesSource{from, unknown(name), unknown(name)})
 		default:
@@ -54,7 +54,7 @@ func (r release) valuesSources(secrets map[string]variable) []valuesSource {
 	return found
 }
 
-var notInVariable = regexp.MustCompile(`^[0-9]|\W`)
+var notInVariable = lazy.Regexp(`^[0-9]|\W`)
 
 func isSopsFile(text string) bool {
 	found, ok := sops.Find(text)
@@ -141,7 +141,7 @@ func setPath(values map[string]any, targetPath, text string, isLiteral bool) err
 	return nil
 }
 
-var listItem = regexp.MustCompile(`(?s)(?:\\.|[^,\\])+`)
+var listItem = lazy.Regexp(`(?s)(?:\\.|[^,\\])+`)
 
 // parseSetValue lets only the last brace end a list, because an item may be a placeholder such as ${NAME}.
 func parseSetValue(text string) (any, error) {
@@ -154,7 +154,7 @@ func parseSetValue(text string) (any, error) {
 		text = text[1 : len(text)-1]
 	}
 	items := []any{}
-	for _, item := range listItem.FindAllString(text, -1) {
+	for _, item := range listItem().FindAllString(text, -1) {
 		item = helmchart.Unescape(item)
 		if isQuoted {
 			items = append(items, item)

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/envsubst"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // scope has the variables of one Kustomization.
@@ -44,13 +45,13 @@ const (
 func unknown(name string) string { return "tender0unknown(" + name + ")" }
 
 // unknownText allows any case, because a placeholder can change the case of a value.
-var unknownText = regexp.MustCompile(`(?i)tender0unknown\(([^()]*)\)`)
+var unknownText = lazy.Regexp(`(?i)tender0unknown\(([^()]*)\)`)
 
-func hasUnknown(text string) bool { return unknownText.MatchString(text) }
+func hasUnknown(text string) bool { return unknownText().MatchString(text) }
 
 func replaceUnknown(text string, placeholder func(name string) string) string {
-	return unknownText.ReplaceAllStringFunc(text, func(match string) string {
-		return placeholder(unknownText.FindStringSubmatch(match)[1])
+	return unknownText().ReplaceAllStringFunc(text, func(match string) string {
+		return placeholder(unknownText().FindStringSubmatch(match)[1])
 	})
 }
 

@@ -2,9 +2,10 @@ package helmchart
 
 import (
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/tender-edge/tender/internal/base/lazy"
 )
 
 // maxListIndex is Helm's limit.
@@ -23,15 +24,15 @@ type Step struct {
 func (s Step) IsIndex() bool { return s.key == "" }
 
 var (
-	nextStep = regexp.MustCompile(`^(?:\.((?:\\.|[^\\.\[=,])+)|\[(\d+)\])`)
-	escaped  = regexp.MustCompile(`(?s)\\(.?)`)
+	nextStep = lazy.Regexp(`^(?:\.((?:\\.|[^\\.\[=,])+)|\[(\d+)\])`)
+	escaped  = lazy.Regexp(`(?s)\\(.?)`)
 )
 
 // ParsePath reads a name such as ingress.hosts[0] or annotations.example\.com/note.
 func ParsePath(name string) (Path, error) {
 	var steps Path
 	for rest := "." + name; rest != ""; {
-		parts := nextStep.FindStringSubmatch(rest)
+		parts := nextStep().FindStringSubmatch(rest)
 		if parts == nil {
 			return nil, errors.New("the name is not valid")
 		}
@@ -75,7 +76,7 @@ func (p Path) Set(parent, value any) any {
 }
 
 // Unescape removes the backslashes that protect characters in --set.
-func Unescape(text string) string { return escaped.ReplaceAllString(text, "$1") }
+func Unescape(text string) string { return escaped().ReplaceAllString(text, "$1") }
 
 // Typed returns the boolean, the null or the integer that --set makes of a text, or else the text.
 func Typed(text string) any {

@@ -10,10 +10,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/problem"
 	"github.com/tender-edge/tender/internal/base/term"
 	"github.com/tender-edge/tender/internal/render"
@@ -162,8 +162,8 @@ func (r *reader) skip(name string, cause error) {
 	}
 }
 
-var ageIdentity = regexp.MustCompile(`AGE-SECRET-KEY-(PQ-)?1[0-9A-Z]{58}`)
+var ageIdentity = lazy.Regexp(`AGE-SECRET-KEY-(PQ-)?1[0-9A-Z]{58}`)
 
 func isPrivateKey(content []byte) bool {
-	return keys.IsSigningKey(bytes.TrimSpace(content)) || ageIdentity.Match(content)
+	return keys.IsSigningKey(bytes.TrimSpace(content)) || ageIdentity().Match(content)
 }

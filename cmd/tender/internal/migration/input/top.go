@@ -4,8 +4,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render"
 )
 
@@ -28,7 +28,7 @@ func gitTop(dir string) string {
 	return ""
 }
 
-var pathLine = regexp.MustCompile(`(?m)^[\s-]*path: +["']?([\w./-]*\w)`)
+var pathLine = lazy.Regexp(`(?m)^[\s-]*path: +["']?([\w./-]*\w)`)
 
 // guessTop is for a copy with no .git. The paths in Kustomizations and Applications start at the repository's top.
 // So the top is the nearest folder, at or above dir, in which most of those paths are folders.
@@ -37,7 +37,7 @@ func guessTop(dir string) string {
 	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error { // the read reports errors
 		if err == nil && entry.Type().IsRegular() && render.IsManifestName(name) {
 			content, _ := readFile(name)
-			for _, match := range pathLine.FindAllSubmatch(content, -1) {
+			for _, match := range pathLine().FindAllSubmatch(content, -1) {
 				paths = append(paths, string(match[1]))
 			}
 		}

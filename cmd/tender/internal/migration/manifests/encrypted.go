@@ -76,7 +76,7 @@ func (w *writer) addSourceTree(objects []Object) {
 	for i, built := range from.objects {
 		// kustomize adds the hash to a generated name only after all patches.
 		name := built.GetName()
-		if parts := kustomize.Hashed.FindStringSubmatch(name); parts != nil && built.IsGenerated {
+		if parts := kustomize.Hashed().FindStringSubmatch(name); parts != nil && built.IsGenerated {
 			name = parts[1]
 		}
 		if kept := slices.IndexFunc(objects, func(o Object) bool { return o.index == i }); kept >= 0 {

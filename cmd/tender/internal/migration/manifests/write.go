@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tender-edge/tender/cmd/tender/internal/migration"
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/render"
 )
 
@@ -118,16 +118,16 @@ func extensionOf(name string) string {
 }
 
 var (
-	notInFileName = regexp.MustCompile(`[^a-z0-9._]+`)
+	notInFileName = lazy.Regexp(`[^a-z0-9._]+`)
 	// reserved matches the names of files that mean something else to tender.
-	reserved = regexp.MustCompile(`^(|kustomization|chart|values|variables|vendor|tender-.*)$`)
+	reserved = lazy.Regexp(`^(|kustomization|chart|values|variables|vendor|tender-.*)$`)
 )
 
 // take returns a free name at the top, and lists it as a resource. A folder has no extension.
 func (w *writer) take(wish, extension string) string {
-	wish = notInFileName.ReplaceAllString(strings.TrimSuffix(strings.ToLower(wish), extension), "-")
+	wish = notInFileName().ReplaceAllString(strings.TrimSuffix(strings.ToLower(wish), extension), "-")
 	wish = strings.Trim(wish[:min(len(wish), 100)], "-.")
-	if reserved.MatchString(wish) {
+	if reserved().MatchString(wish) {
 		wish = strings.TrimSuffix("manifest-"+wish, "-")
 	}
 	name := wish + extension
