@@ -1,7 +1,6 @@
 package render
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -66,8 +65,8 @@ func (c chartChanges) apply(documents []document) ([]document, []Unmatched, erro
 	}
 	var unmatched []Unmatched
 	for _, step := range c.steps() {
-		changed, matched, err := step.apply(manifests)
-		if failure, ok := errors.AsType[*kustomize.ChangeError](err); ok {
+		changed, matched, failure := step.apply(manifests)
+		if failure != nil {
 			return nil, nil, c.explain(step, failure)
 		}
 		if !matched && !step.isOptional {
@@ -84,7 +83,7 @@ func (c chartChanges) apply(documents []document) ([]document, []Unmatched, erro
 
 // changeStep is one patch or one image override. Each sees the objects as the step before has left them.
 type changeStep struct {
-	apply      func([]kustomize.Manifest) (changed []kustomize.Manifest, matched bool, _ error)
+	apply      func([]kustomize.Manifest) (changed []kustomize.Manifest, matched bool, _ *kustomize.Failure)
 	subject    string
 	line       int
 	isOptional bool
@@ -92,7 +91,7 @@ type changeStep struct {
 
 func (c chartChanges) steps() (steps []changeStep) {
 	for _, p := range c.patches {
-		apply := func(manifests []kustomize.Manifest) ([]kustomize.Manifest, bool, error) {
+		apply := func(manifests []kustomize.Manifest) ([]kustomize.Manifest, bool, *kustomize.Failure) {
 			if p.own.Object != nil {
 				p.Target = kustomize.TargetOf(p.own, manifests, c.namespace)
 			}
@@ -110,7 +109,7 @@ func (c chartChanges) steps() (steps []changeStep) {
 	return steps
 }
 
-func (c chartChanges) explain(step changeStep, failure *kustomize.ChangeError) error {
+func (c chartChanges) explain(step changeStep, failure *kustomize.Failure) error {
 	describe := func(cause string) *problem.Problem {
 		message := fmt.Sprintf("%s:%d: %s cannot be applied: %s", c.specFile, step.line, step.subject, cause)
 		return problem.New(problem.InvalidManifest, message).

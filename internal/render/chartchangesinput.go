@@ -126,28 +126,13 @@ func (l changesLoader) patches(entry chartfolder.Patch, place string) ([]folderP
 
 // patchBodies returns each document of a patch, which is a mapping or a list of operations.
 func patchBodies(name string, raw []byte) (bodies []any, _ error) {
-	data, err := decodeText(name, raw)
-	if err != nil {
-		return nil, err
-	}
-	decoder := newNodeDecoder()
-	next := text.FileDocuments(name, data)
-	for {
-		node, bad := next()
-		if bad != nil {
-			return nil, invalidIn(name, bad)
-		}
-		if node == nil {
-			return bodies, nil
-		}
-		body, bad := decoder.value(node, 0)
-		if bad != nil {
-			return nil, invalidIn(name, bad)
-		}
-		if fields, isMapping := body.(map[string]any); body != nil && (!isMapping || len(fields) > 0) {
+	err := eachValue(name, raw, newNodeDecoder(), func(_ string, body any) error {
+		if fields, isMapping := body.(map[string]any); !isMapping || len(fields) > 0 {
 			bodies = append(bodies, body)
 		}
-	}
+		return nil
+	})
+	return bodies, err
 }
 
 func subjectOf(entry chartfolder.Patch) string {
@@ -168,15 +153,7 @@ func (l changesLoader) ownSubject(entry chartfolder.Patch, body any) string {
 
 // fill returns a copy with the site's variables in it.
 func (l changesLoader) fill(d document) document {
-	switch l.site.Substitute {
-	case FluxSyntax:
-		data, _ := json.Marshal(d.fields) // JSON values always encode
-		d = l.sub.flux(d, data)
-	case SiteSyntax:
-		d = l.sub.document(d)
-	case NoSyntax:
-	}
-	return d.clone()
+	return l.sub.inSyntax(d, l.site.Substitute).clone()
 }
 
 // fillTexts substitutes in place. A value stays text, even if it looks like a number.

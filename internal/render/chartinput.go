@@ -94,7 +94,7 @@ func (l chartLoader) releaseOf(folder chartFolder) (helm.Release, error) {
 	if release.Values, err = (valuesLoader{s}).ofFolder(folder, release.Chart); err != nil {
 		return release, err
 	}
-	// A downloaded chart is somebody else's, so it gets no variables but through the folder's values.
+	// A downloaded chart is somebody else's, so it gets variables only through the folder's values.
 	if folder.IsLocal() {
 		release.Chart = release.Chart.WithoutIgnored()
 		if err := (valuesLoader{s}).prepareDefaults(folder.path(folder.Chart), release.Chart); err != nil {

@@ -3,7 +3,6 @@ package render
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -183,13 +182,7 @@ func (l valuesLoader) substituteValues(name string, content []byte, syntax Subst
 	sub := l.site.newSubstituter()
 	var out []byte
 	err := eachDocument(name, content, newHelmNodeDecoder(), func(d document) error {
-		if syntax == FluxSyntax {
-			data, _ := json.Marshal(d.fields) // JSON values always encode
-			d = sub.flux(d, data)
-		} else {
-			d = sub.document(d)
-		}
-		data, err := yaml.Marshal(d.fields)
+		data, err := yaml.Marshal(sub.inSyntax(d, syntax).fields)
 		out = fmt.Appendf(out, "---\n%s", data)
 		return err
 	})

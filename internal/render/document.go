@@ -31,6 +31,17 @@ func decodeText(name string, raw []byte) ([]byte, error) {
 
 // eachDocument calls fn for each document of a file that is not empty.
 func eachDocument(name string, raw []byte, decoder *nodeDecoder, fn func(document) error) error {
+	return eachValue(name, raw, decoder, func(origin string, value any) error {
+		fields, ok := value.(map[string]any)
+		if !ok {
+			return invalid(origin+": the YAML document is a list or a single value, not a mapping", notManifestHint)
+		}
+		return fn(document{origin: origin, fields: fields})
+	})
+}
+
+// eachValue is eachDocument for a file whose documents need not be mappings.
+func eachValue(name string, raw []byte, decoder *nodeDecoder, fn func(origin string, value any) error) error {
 	data, err := decodeText(name, raw)
 	if err != nil {
 		return err
@@ -51,12 +62,7 @@ func eachDocument(name string, raw []byte, decoder *nodeDecoder, fn func(documen
 		if value == nil {
 			continue
 		}
-		origin := fmt.Sprintf("%s:%d", name, node.Line)
-		fields, ok := value.(map[string]any)
-		if !ok {
-			return invalid(origin+": the YAML document is a list or a single value, not a mapping", notManifestHint)
-		}
-		if err := fn(document{origin: origin, fields: fields}); err != nil {
+		if err := fn(fmt.Sprintf("%s:%d", name, node.Line), value); err != nil {
 			return err
 		}
 	}

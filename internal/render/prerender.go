@@ -19,23 +19,16 @@ import (
 // It refuses a chart whose objects would differ from one site or cluster to the next,
 // in a way that job.Target and job.AbsentAPIs do not settle.
 func Prerender(ctx context.Context, job Job, settings Settings) (map[string][]byte, error) {
-	var result Output
-	var renderErr error
-	req := request{Job: job, Sites: []Settings{settings}, Purpose: toPrerender}
-	err := run(ctx, req, func(_ int, out Output, err error) {
-		result = out
-		renderErr = err
-	})
+	out, err := runForSite(ctx, job, settings, toPrerender)
 	if err != nil {
 		return nil, err
 	}
-	record, _ := json.Marshal(result.Prerendered) // texts always encode
-	return map[string][]byte{"manifests.yaml": asFile(result.Manifests, settings.Namespace), PrerenderedFile: record},
-		renderErr
+	record, _ := json.Marshal(out.Prerendered) // texts always encode
+	return map[string][]byte{"manifests.yaml": asFile(out.Manifests, settings.Namespace), PrerenderedFile: record}, nil
 }
 
-// asFile writes the namespace into each object, so that a site's namespace setting cannot part the objects from
-// the references to them. A site drops the namespace of a kind that turns out to have none.
+// asFile writes the namespace into each object, because the chart may have put that namespace in references to the
+// objects too. A site drops the namespace of a kind that turns out to have none.
 func asFile(manifests []apply.Manifest, namespace string) []byte {
 	objects := objectsOf(manifests)
 	scopes := crdScopes(objects)

@@ -87,16 +87,7 @@ const (
 
 // Render returns the manifests for one site.
 func Render(ctx context.Context, job Job, settings Settings) (Output, error) {
-	var out Output
-	var renderErr error
-	err := run(ctx, request{Job: job, Sites: []Settings{settings}}, func(_ int, result Output, err error) {
-		out = result
-		renderErr = err
-	})
-	if err != nil {
-		return out, err
-	}
-	return out, renderErr
+	return runForSite(ctx, job, settings, toApply)
 }
 
 // Check renders and validates a bundle for each site, with no cluster, and calls each with the results in order.

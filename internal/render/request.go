@@ -47,6 +47,15 @@ func run(ctx context.Context, req request, each resultFunc) error {
 	return runInProcess(ctx, req, each)
 }
 
+func runForSite(ctx context.Context, job Job, settings Settings, goal purpose) (out Output, _ error) {
+	var renderErr error
+	err := run(ctx, request{Job: job, Sites: []Settings{settings}, Purpose: goal}, func(_ int, o Output, err error) {
+		out = o
+		renderErr = err
+	})
+	return out, cmp.Or(err, renderErr)
+}
+
 func runInProcess(ctx context.Context, req request, each resultFunc) error {
 	return renderSites(ctx, req, func(i int, r reply) error {
 		each(i, r.Output, r.err())

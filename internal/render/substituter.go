@@ -111,6 +111,19 @@ func (s *substituter) err() error {
 	return refusal(problems)
 }
 
+// inSyntax fills in a document's placeholders of one syntax.
+func (s *substituter) inSyntax(d document, syntax Substitution) document {
+	switch syntax {
+	case FluxSyntax:
+		data, _ := json.Marshal(d.fields) // JSON values always encode
+		return s.flux(d, data)
+	case SiteSyntax:
+		return s.document(d)
+	default:
+		return d
+	}
+}
+
 // document returns a substituted copy, since the next site needs the original.
 func (s *substituter) document(d document) document {
 	s.origin = d.origin

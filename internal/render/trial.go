@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/apply"
 	"github.com/tender-edge/tender/internal/base/problem"
 )
 
@@ -23,17 +24,12 @@ type Trial struct {
 // Try renders the chart folder at settings.Path with whatever the settings have. They need not have a
 // namespace or a release name. An error with the code RenderFailed says that Helm is missing or has failed, perhaps
 // for lack of a site's values. Any other error is a fault of the folder, for which every site would refuse it.
-func Try(ctx context.Context, files map[string][]byte, settings Settings) (trial Trial, _ error) {
-	var trialErr error
-	req := request{Job: Job{Files: files}, Sites: []Settings{settings}, Purpose: toTry}
-	err := run(ctx, req, func(_ int, out Output, err error) {
-		trial = out.Trial
-		trialErr = err
-	})
-	if err != nil {
-		return trial, problem.From(err, problem.RenderFailed)
+func Try(ctx context.Context, files map[string][]byte, settings Settings) (Trial, error) {
+	out, err := runForSite(ctx, Job{Files: files}, settings, toTry)
+	if _, isRefusal := errors.AsType[*apply.Error](err); err != nil && !isRefusal {
+		return out.Trial, problem.From(err, problem.RenderFailed)
 	}
-	return trial, trialErr
+	return out.Trial, err
 }
 
 // CheckPatches refuses a chart folder with a patch or an image override that does not fit the chart with the

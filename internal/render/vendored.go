@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tender-edge/tender/internal/base/lazy"
 	"github.com/tender-edge/tender/internal/base/text"
 	"github.com/tender-edge/tender/internal/render/chartfolder"
 	"github.com/tender-edge/tender/internal/render/helm"
@@ -171,13 +171,13 @@ func (f chartFolder) unusedFiles(inputs map[string][]byte) (unused []string) {
 	return unused
 }
 
-var likeValuesFile = regexp.MustCompile(`(?i)^values?\.ya?ml$`)
+var likeValuesFile = lazy.Regexp(`(?i)^values?\.ya?ml$`)
 
 // refuseMisnamed refuses a file that was surely meant to be the folder's values. Without
 // them the chart would have its defaults, and a site would prune what the values turn on.
 func (f chartFolder) refuseMisnamed(unused []string) error {
 	for _, name := range unused {
-		if path.Dir(name) == f.root && likeValuesFile.MatchString(path.Base(name)) {
+		if path.Dir(name) == f.root && likeValuesFile().MatchString(path.Base(name)) {
 			return invalid(name+": tender does not read this file",
 				"move the values to "+chartfolder.ValuesFile+", or list the file under valuesFiles")
 		}

@@ -48,8 +48,6 @@ type Locked struct {
 // FileNamePart matches a chart's name or version that is safe in a file name.
 var FileNamePart = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,99}$`)
 
-var digestPattern = lazy.Regexp(`^sha256:[0-9a-f]{64}$`)
-
 // File returns the archive's path in the folder.
 func (l Locked) File() string { return path.Join(VendorDir, l.Name+"-"+l.Version+".tgz") }
 
@@ -113,7 +111,7 @@ func setLocked(l *Locked) decode.Setter {
 			"source":  decode.String(&l.Source),
 			"digest":  decode.String(&l.Digest),
 
-			"manifest":     decode.Matching(&l.Manifest, digestPattern(), "a sha256 digest"),
+			"manifest":     setDigest(&l.Manifest),
 			"verifiedWith": decode.String(&l.VerifiedWith),
 		})
 		if err == nil && (l.Name == "" || l.Version == "" || l.Source == "" || !ociname.IsDigest(l.Digest)) {
@@ -122,4 +120,14 @@ func setLocked(l *Locked) decode.Setter {
 		}
 		return err
 	}
+}
+
+func setDigest(target *string) decode.Setter {
+	return decode.Scalar(func(value string) string {
+		*target = value
+		if !ociname.IsDigest(value) {
+			return "a sha256 digest"
+		}
+		return ""
+	})
 }

@@ -38,8 +38,8 @@ func Below(files map[string][]byte, dir string) Chart {
 	return chart
 }
 
-// maxUnpackedBytes is Helm's own limit for a chart.
-const maxUnpackedBytes = 100 << 20
+// MaxUnpackedBytes is Helm's own limit for a chart.
+const MaxUnpackedBytes = 100 << 20
 
 // Unpack reads what `helm package` wrote.
 func Unpack(archive []byte) (Chart, error) {
@@ -54,14 +54,14 @@ func Unpack(archive []byte) (Chart, error) {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			// gzip checks its checksum only at the end, and a tar that was cut between two files looks whole.
-			_, err = io.Copy(io.Discard, io.LimitReader(zip, maxUnpackedBytes))
+			_, err = io.Copy(io.Discard, io.LimitReader(zip, MaxUnpackedBytes))
 			return chart, err
 		}
 		if err != nil {
 			return nil, err
 		}
-		if size += 512 + min(header.Size, maxUnpackedBytes); size > maxUnpackedBytes {
-			return nil, fmt.Errorf("the chart is larger than %d MiB when unpacked", maxUnpackedBytes>>20)
+		if size += 512 + min(header.Size, MaxUnpackedBytes); size > MaxUnpackedBytes {
+			return nil, fmt.Errorf("the chart is larger than %d MiB when unpacked", MaxUnpackedBytes>>20)
 		}
 		if !filepath.IsLocal(header.Name) {
 			return nil, fmt.Errorf("the path %.100q leads outside the chart", header.Name)
@@ -142,13 +142,14 @@ func (c Chart) pack(out io.Writer, level int) error {
 func (c Chart) each(fn func(name string, content []byte)) {
 	for name, content := range c {
 		fn(name, content)
-		if isPackedSubchart(name) {
+		if IsPackedSubchart(name) {
 			inner, _ := Unpack(content) // Helm reports a broken archive
 			inner.each(fn)
 		}
 	}
 }
 
-func isPackedSubchart(name string) bool {
+// IsPackedSubchart reports whether a chart's file is the archive of a subchart.
+func IsPackedSubchart(name string) bool {
 	return path.Ext(name) == ".tgz" && path.Base(path.Dir(name)) == "charts"
 }

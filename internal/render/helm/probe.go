@@ -29,7 +29,7 @@ func (r Release) WithFailingLookup() Release {
 func (c Chart) mapFiles(change func([]byte) []byte) Chart {
 	changed := maps.Clone(c)
 	for name, content := range c {
-		if isPackedSubchart(name) {
+		if IsPackedSubchart(name) {
 			inner, _ := Unpack(content)                      // Helm reports a broken archive
 			changed[name], _ = inner.mapFiles(change).Pack() // writing to memory does not fail
 		} else {

@@ -12,7 +12,7 @@ import (
 type Image types.Image
 
 // Apply is Patch.Apply for an image override.
-func (image Image) Apply(manifests []Manifest) (changed []Manifest, matched bool, _ error) {
+func (image Image) Apply(manifests []Manifest) (changed []Manifest, matched bool, _ *Failure) {
 	// kustomize reads the name as a pattern, and takes an invalid one to match nothing.
 	pattern, err := regexp.Compile("^" + image.Name + `(:[\w.{}-]*)?(@.+)?$`)
 	hasImage := func(m Manifest) bool {

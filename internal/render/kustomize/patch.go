@@ -24,21 +24,19 @@ type Patch struct {
 	Target Target
 }
 
-// ChangeError says why a patch or an image override cannot be applied.
-type ChangeError struct {
+// Failure says why a patch or an image override cannot be applied.
+type Failure struct {
 	// Detail may quote the objects and the patch. Summary quotes nothing.
 	Detail, Summary string
 }
 
-func (e *ChangeError) Error() string { return e.Summary }
-
-// Apply returns the manifests after the patch, and whether the patch has matched any. Its error is a *ChangeError.
+// Apply returns the manifests after the patch, and whether the patch has matched any.
 // The remark on Build about the process applies here too.
-func (p Patch) Apply(manifests []Manifest) (patched []Manifest, matched bool, _ error) {
+func (p Patch) Apply(manifests []Manifest) (patched []Manifest, matched bool, _ *Failure) {
 	selects, err := p.Target.selector()
 	if err != nil {
 		const summary = "the target has a pattern or a selector that is not valid"
-		return nil, false, &ChangeError{Detail: summary + ": " + err.Error(), Summary: summary}
+		return nil, false, &Failure{Detail: summary + ": " + err.Error(), Summary: summary}
 	}
 	if !slices.ContainsFunc(manifests, selects) {
 		return manifests, false, nil
@@ -57,19 +55,19 @@ func (p Patch) Apply(manifests []Manifest) (patched []Manifest, matched bool, _ 
 	return patched, true, checkChange(manifests, patched, err)
 }
 
-// checkChange turns kustomize's error into a *ChangeError. It also refuses a result that lacks an object,
+// checkChange turns kustomize's error into a *Failure. It also refuses a result that lacks an object,
 // which a site would prune.
-func checkChange(before, after []Manifest, err error) error {
+func checkChange(before, after []Manifest, err error) *Failure {
 	if quoting, ok := errors.AsType[*mask.Error](err); ok {
 		detail := quoting.Full.Message
-		return &ChangeError{Detail: detail, Summary: cmp.Or(errorKinds.First(detail), "kustomize failed")}
+		return &Failure{Detail: detail, Summary: cmp.Or(errorKinds.First(detail), "kustomize failed")}
 	}
 	if err != nil {
-		return &ChangeError{Detail: err.Error(), Summary: "kustomize failed"}
+		return &Failure{Detail: err.Error(), Summary: "kustomize failed"}
 	}
 	if len(after) != len(before) {
 		const summary = "kustomize would drop an object, as it does with local config or a kind that ends in List"
-		return &ChangeError{Detail: summary, Summary: summary}
+		return &Failure{Detail: summary, Summary: summary}
 	}
 	return nil
 }

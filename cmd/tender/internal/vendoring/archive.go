@@ -20,7 +20,7 @@ import (
 
 // Limits on one chart with its subcharts. The size is also Helm's limit.
 const (
-	maxChartBytes = 100 << 20
+	maxChartBytes = helm.MaxUnpackedBytes
 	maxChartFiles = 50_000
 	maxChartDepth = 16
 )
@@ -97,7 +97,7 @@ func (b *budget) spend(archive io.Reader, depth int) error {
 		}
 		b.bytes -= max(header.Size, 0)
 		b.files--
-		if path.Ext(name) != ".tgz" || path.Base(path.Dir(name)) != "charts" {
+		if !helm.IsPackedSubchart(name) {
 			continue
 		}
 		// Helm reports a subchart that is broken in another way, unless it ignores that file.
