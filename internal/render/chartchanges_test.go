@@ -140,3 +140,20 @@ func TestAResourceCannotRepeatAnObjectOfTheChart(t *testing.T) {
 	_, err := vendored(t, upstream, "resources: [a.yaml]").and(repeated).render(t, atShop(nil))
 	require.True(t, problem.Is(err, problem.DuplicateObject), err)
 }
+
+func TestAPatchKeepsTwoPortsWithOneNumber(t *testing.T) {
+	useHelm(t, "helm")
+	dns := upstream.and(files{"templates/web.yaml": `
+{apiVersion: v1, kind: Service, metadata: {name: dns},
+  spec: {ports: [{name: udp, port: 53, protocol: UDP}, {name: tcp, port: 53}, {name: web, port: 80}]}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: dns}, spec: {template: {spec: {containers: [
+  {name: dns, ports: [{name: tcp, containerPort: 53}, {name: udp, containerPort: 53, protocol: UDP}]}]}}}}`})
+	const label = "patches: [{target: {name: dns}, patch: '{metadata: {labels: {a: b}}}'}]"
+	objects := vendored(t, dns, label).objects(t, atShop(nil))
+	for _, name := range []string{"Service/dns", "Deployment/dns"} {
+		require.Contains(t, objects[name], `"name":"tcp"`)
+		require.Contains(t, objects[name], `"name":"udp"`)
+	}
+	require.Contains(t, objects["Service/dns"], `{"name":"web","port":80}`)
+}

@@ -88,5 +88,6 @@ func (s *siteRender) prerender(ctx context.Context) (Output, error) {
 	}
 	out.Prerendered = Prerendered{ReleaseName: input.release.Name, Namespace: s.Namespace}
 	out.Prerendered.IsDefaultName = s.Helm.ReleaseName == "" && !s.resolver.used[releaseNameUse]
-	return out, (&prober{input: input, target: s.Target, limits: s.Limits}).check(ctx, unknown)
+	p := prober{input: input, target: s.Target, limits: s.Limits, hasAbsentAPIs: len(s.AbsentAPIs) > 0}
+	return out, p.check(ctx, unknown)
 }

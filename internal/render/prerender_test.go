@@ -103,7 +103,11 @@ func TestAChartThatDiffersBetweenSitesIsNotPrerendered(t *testing.T) {
 		"a password":           {change: files{"templates/b.yaml": password}},
 		"a private key":        {change: data(`{{ genPrivateKey "ed25519" | replace "\n" " " | trim }}`)},
 		"the version":          {asksForVersion, withVersion, "atrue"},
-		"an absent API":        {asksForAPI, render.Job{AbsentAPIs: []string{"tills.example.com/v1"}}, "afalse"},
+		"a computed API": {
+			data(`{{ $.Capabilities.APIVersions.Has (printf "%s/v1" "tills.example.com") }}`),
+			render.Job{Target: helm.Target{APIVersions: []string{"tills.example.com/v1"}}}, "atrue",
+		},
+		"an absent API": {asksForAPI, render.Job{AbsentAPIs: []string{"tills.example.com/v1"}}, "afalse"},
 		"a served API": {
 			asksForAPI, render.Job{Target: helm.Target{APIVersions: []string{"tills.example.com/v1"}}}, "atrue",
 		},

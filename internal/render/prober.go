@@ -20,6 +20,8 @@ type prober struct {
 	input  chartInput
 	target helm.Target
 	limits subprocess.Limits
+	// hasAbsentAPIs says that the user has named APIs which no cluster has.
+	hasAbsentAPIs bool
 	// usual is the render for target, and random has its fields that differ in a second such render.
 	usual  leaves
 	random map[leafPath]bool
@@ -44,7 +46,24 @@ func (p *prober) check(ctx context.Context, unknownAPIs []string) error {
 	if err := p.checkVersions(ctx); err != nil {
 		return err
 	}
-	return p.checkAPIs(ctx, unknownAPIs)
+	if err := p.checkAPIs(ctx, unknownAPIs); err != nil {
+		return err
+	}
+	return p.checkComputedAPIs(ctx)
+}
+
+// checkComputedAPIs cannot tell which API the chart has missed, so any API that is said to be absent settles it.
+func (p *prober) checkComputedAPIs(ctx context.Context) error {
+	if p.hasAbsentAPIs {
+		return nil
+	}
+	other := *p
+	other.input.release = p.input.release.WithComputedAPIs()
+	if where := other.difference(ctx, p.target); where != "" {
+		return needsSite("its objects depend on an API whose name it computes ("+where+")",
+			"find that API in the chart, and list it under --api-versions or --absent-api-versions")
+	}
+	return nil
 }
 
 func (p *prober) checkVersions(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,8 +15,15 @@ var lookupCall = lazy.Regexp(`([\s({|=])lookup([\s)}])`)
 
 // WithFailingLookup returns a release whose render fails if it calls lookup. Its output is of no use.
 // Many charts have a call in a branch that the values turn off, so a search of their text would not do.
-func (r Release) WithFailingLookup() Release {
-	change := func(content []byte) []byte { return lookupCall().ReplaceAll(content, []byte("${1}fail${2}")) }
+func (r Release) WithFailingLookup() Release { return r.rewrite(lookupCall(), "${1}fail${2}") }
+
+var computedAPI = lazy.Regexp(`[$\w.]*\.APIVersions\.Has(\s+[($.])`)
+
+// WithComputedAPIs returns a release that finds every API whose name the chart computes, which AskedAPIs cannot know.
+func (r Release) WithComputedAPIs() Release { return r.rewrite(computedAPI(), "ne ``${1}") }
+
+func (r Release) rewrite(pattern *regexp.Regexp, replacement string) Release {
+	change := func(content []byte) []byte { return pattern.ReplaceAll(content, []byte(replacement)) }
 	r.Chart = r.Chart.mapFiles(change)
 	// A chart may pass a value to tpl.
 	r.Values = slices.Clone(r.Values)

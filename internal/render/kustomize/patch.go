@@ -41,6 +41,12 @@ func (p Patch) Apply(manifests []Manifest) (patched []Manifest, matched bool, _ 
 	if !slices.ContainsFunc(manifests, selects) {
 		return manifests, false, nil
 	}
+	for _, m := range manifests {
+		// kustomize merges the ports of built-in kinds alone, and only in a strategic merge patch.
+		if bytes.HasPrefix(p.JSON, []byte("{")) && selects(m) && IsNamespaced(m.GetAPIVersion(), m.GetKind()) {
+			nameProtocols(m.Object)
+		}
+	}
 	k := types.Kustomization{Patches: []types.Patch{{Patch: string(p.JSON), Target: p.Target.native()}}}
 	patched, err = transform(manifests, selects, k)
 	if err == nil && bytes.Contains(p.JSON, []byte(`"$patch":"delete"`)) {
